@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO_RELEASES := 1.24.0 2.0.2 2.1.0 3.5.0 4.0.0 5.4.0 7.8.1
+
+.PHONY: setup demo test lint
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.test-installed: .venv/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[test]'
+	touch $@
+
+demo: setup
+	$(BIN)/opwatch track --tier smoke $(foreach release,$(DEMO_RELEASES),'v$(release)^!')
+
+test: .venv/.test-installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/.test-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

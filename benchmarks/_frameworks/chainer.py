@@ -1,0 +1,97 @@
+import collections
+import collections.abc
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .base import Framework, Unsupported
+from .cupy import first_gpu
+
+
+class Chainer(Framework):
+    name = "chainer"
+    differentiates = True
+    index_dtype = "int32"
+
+    def __init__(self, device: str, library_off: str | None) -> None:
+        super().__init__(device, library_off)
+        self.api = self.module.functions
+        self._cuda = self.module.cuda
+        np.random.seed(0)  # Chainer's random operators draw from NumPy's global stream.
+        if device == "cuda":
+            if not self._cuda.available:
+                raise Unsupported("no CUDA device: Chainer has no working CuPy here")
+            self._gpu = first_gpu(self._cuda.cupy)
+            self._use_cudnn(library_off != "cudnn")
+
+    @classmethod
+    def load(cls) -> Any:
+        _restore_removed_names()
+        # Old code is full of deprecated calls, and printing a warning would be timed.
+        warnings.filterwarnings("ignore", module="chainer")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return super().load()
+
+    def _use_cudnn(self, wanted: bool) -> None:
+        if wanted and not self._cuda.cudnn_enabled:
+            raise Unsupported("this CuPy has no cuDNN")
+        if hasattr(self.module, "global_config"):
+            self.module.global_config.use_cudnn = "always" if wanted else "never"
+        else:
+            # Chainer 1 takes `use_cudnn` as an argument, on by default, and consults this flag beside it.
+            self._cuda.cudnn_enabled = wanted
+
+    def synchronize(self) -> None:
+        if self.device == "cuda":
+            self._gpu.synchronize()
+
+    def free_device_bytes(self) -> int | None:
+        return int(self._cuda.cupy.cuda.runtime.memGetInfo()[0]) if self.device == "cuda" else None
+
+    def from_host(self, array: np.ndarray) -> Any:
+        return self._cuda.to_gpu(array) if self.device == "cuda" else array.copy()
+
+    def to_host(self, output: Any) -> np.ndarray:
+        array = output.data if isinstance(output, self.module.Variable) else output
+        return np.asarray(self._cuda.to_cpu(array) if self.device == "cuda" else array)
+
+    def as_leaf(self, array: Any) -> Any:
+        return self.module.Variable(array)
+
+    def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
+        def run() -> list[Any]:
+            # One method for every version: gradients accumulate, and from 6 on the output's is dropped.
+            for leaf in leaves:
+                leaf.cleargrad()
+            output.grad = gradient
+            output.backward()
+            return [leaf.grad for leaf in leaves]
+
+        return run
+
+
+@cache
+def _restore_removed_names() -> None:
+    """Aliases only: nothing is wrapped, so Chainer runs at its own speed."""
+    for name in collections.abc.__all__:
+        vars(collections).setdefault(name, getattr(collections.abc, name))
+    aliases = {
+        **{kind.__name__: kind for kind in (bool, int, float, complex, object, str)},
+        "float_": np.float64,
+        "complex_": np.complex128,
+        "Inf": np.inf,
+        "NaN": np.nan,
+        "product": np.prod,
+        "sctypes": {
+            "int": [np.int8, np.int16, np.int32, np.int64],
+            "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
+            "float": [np.float16, np.float32, np.float64],
+            "complex": [np.complex64, np.complex128],
+        },
+    }
+    for name, value in aliases.items():
+        vars(np).setdefault(name, value)

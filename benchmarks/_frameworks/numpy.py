@@ -1,0 +1,6 @@
+from .base import Framework
+
+
+class NumPy(Framework):
+    name = "numpy"
+    devices = ("cpu",)

@@ -1,0 +1,93 @@
+import contextlib
+import importlib
+import os
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from .base import Framework, Unsupported
+
+
+class Torch(Framework):
+    name = "torch"
+    differentiates = True
+
+    def __init__(self, device: str, library_off: str | None) -> None:
+        super().__init__(device, library_off)
+        torch = self.module
+        if device == "cuda" and not torch.cuda.is_available():
+            raise Unsupported("no CUDA device" if torch.version.cuda else "this PyTorch build has no CUDA")
+        torch.set_num_threads(self.threads)
+        torch.manual_seed(0)
+        torch.backends.cudnn.enabled = library_off != "cudnn"
+        torch.backends.mkldnn.enabled = library_off != "onednn"
+        if device == "cuda":
+            # TF32 keeps ten bits: it would fail the check, and make cuDNN on and off different functions.
+            torch.backends.cudnn.allow_tf32 = False
+            torch.backends.cuda.matmul.allow_tf32 = False
+
+    @classmethod
+    def load(cls) -> Any:
+        # An import that asks whether CUDA exists must not start it before the fork.
+        os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+        return super().load()
+
+    @classmethod
+    def import_extras(cls, names: Sequence[str]) -> None:
+        # The first backward pass with an explicit gradient imports this, which takes most of a second.
+        for name in ("torch.fx.experimental.symbolic_shapes", *names):
+            with contextlib.suppress(Unsupported):
+                companion(name)
+
+    def synchronize(self) -> None:
+        if self.device == "cuda":
+            self.module.cuda.synchronize()
+
+    def free_device_bytes(self) -> int | None:
+        return int(self.module.cuda.mem_get_info()[0]) if self.device == "cuda" else None
+
+    def from_host(self, array: np.ndarray) -> Any:
+        return self.module.from_numpy(array).to(self.device, copy=True)
+
+    def to_host(self, output: Any) -> np.ndarray:
+        return output.detach().cpu().numpy()
+
+    def permute(self, array: Any, order: list[int]) -> Any:
+        return array.permute(order)
+
+    def as_leaf(self, array: Any) -> Any:
+        return array.detach().requires_grad_()
+
+    def like(self, output: Any, array: np.ndarray) -> Any:
+        return self.module.empty_like(output).copy_(self.module.from_numpy(array))
+
+    def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
+        grad = self.module.autograd.grad
+        return partial(grad, output, leaves, gradient, retain_graph=True, allow_unused=True)
+
+
+def companion(name: str) -> Any:
+    """A package such as torchvision, which works only beside the PyTorch build that it was made for."""
+    module = _import_once(name)
+    if isinstance(module, Exception):
+        raise Unsupported(f"{name} can't be imported beside this PyTorch: {module}")
+    return module
+
+
+@cache
+def _import_once(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        return error
+
+
+def with_weights(module: Any, weights: dict[str, Any]) -> Any:
+    """A recurrent module that uses our leaves, packed as cuDNN wants so that no call has to copy them."""
+    for name, weight in weights.items():
+        delattr(module, name)
+        setattr(module, name, weight)
+    module.flatten_parameters()
+    return module

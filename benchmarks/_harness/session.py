@@ -1,0 +1,76 @@
+"""Takes a case from its declaration to a checked, warmed-up callable, once in each process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .._frameworks import Unsupported, under_test
+from .clock import Clock
+from .skips import skipping_only_what_is_missing
+from .trial import Trial
+from .versions import fingerprint
+
+if TYPE_CHECKING:
+    from .operator import Operator
+
+
+class Session:
+    def __init__(self, operator: type[Operator], label: str, device: str) -> None:
+        case = operator.cases_by_label[label]
+        if not case.applies_to(device):
+            raise Unsupported(f"{case.library_off} does not run on {device}")
+        self._operator = operator
+        self._case = case
+        self._device = device
+        self._checked: set[str] = set()
+        self._calibrated: str | None = None
+        self._calls: dict[str, Callable[[], Any]] = {}
+        with skipping_only_what_is_missing():
+            self.framework = under_test()(device, case.library_off)
+            self.clock = Clock(self.framework.synchronize)
+            self.trial = Trial(operator, case, self.framework, {})
+            self._check("forward")
+
+    def call(self, direction: str) -> Callable[[], Any]:
+        if direction not in self._calls:
+            if not self._operator.has_pass(direction, self._case):
+                raise Unsupported(f"{self._case.dtype} has no gradient")
+            with skipping_only_what_is_missing():
+                self._check(direction)
+                self._calls[direction] = getattr(self.trial, direction)
+        return self._calls[direction]
+
+    def warm_up(self, direction: str) -> None:
+        if self._calibrated != direction:
+            call = self.call(direction)
+            with skipping_only_what_is_missing():
+                self.clock.calibrate(call)
+            self._calibrated = direction
+
+    def _check(self, direction: str) -> None:
+        if direction in self._checked:
+            return
+        receipt = self._receipt(direction)
+        if receipt is None or not receipt.exists():
+            overrides = self._operator.checked_with
+            trial = Trial(self._operator, self._case, self.framework, overrides) if overrides else self.trial
+            getattr(trial, f"check_{direction}")()
+            if receipt is not None:
+                receipt.touch()
+        self._checked.add(direction)
+
+    def _receipt(self, direction: str) -> Path | None:
+        """The host gives each build a folder in which passed checks are remembered."""
+        folder = os.environ.get("OPWATCH_CHECKED")
+        if not folder:
+            return None
+        key = (self._operator.check_version, self._case.label, self._device, self.framework.threads)
+        return Path(folder, fingerprint(key, direction))
+
+
+# asv reruns `setup` before each sample. One slot keeps that free without holding every case's inputs.
+session_for = lru_cache(maxsize=1)(Session)

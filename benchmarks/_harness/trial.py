@@ -1,0 +1,121 @@
+"""One case of an operator, placed on a device and ready to be checked and called."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._frameworks import Framework
+from . import checks
+from .binding import bind, wanted_names
+from .capacity import free_host_bytes, require_room
+from .cases import Case
+from .inputs import INDEX, Input, draw_all, generator
+
+if TYPE_CHECKING:
+    from .operator import Operator
+
+
+class Trial:
+    def __init__(
+        self, operator: type[Operator], case: Case, framework: Framework, overrides: Mapping[str, Any]
+    ) -> None:
+        self._operator = operator
+        self._case = case
+        self._framework = framework
+        self._values = {**case.values, **overrides}
+        self._specs: dict[str, Input] = bind(operator.inputs, self._values)()
+        self._require_memory()
+        self.arrays = draw_all(self._specs, case.dtype)
+        line = operator.line_for(framework.name)
+        assert line is not None
+        used = [name for name in wanted_names(line, skip=1) if name in self._specs]
+        self._differentiated = [name for name in used if self._has_gradient(name)]
+        self._placed = {name: self._place(name) for name in used}
+        self.forward = bind(line, {**self._values, **self._placed}, framework.api)
+
+    @cached_property
+    def backward(self) -> Callable[[], list[Any]]:
+        """Returns fresh gradients at each call, over a graph that is built once."""
+        output, output_gradient = self._graph
+        placed_gradient = self._framework.like(output, output_gradient)
+        by_hand = self._operator.backward_line_for(self._framework.name)
+        if by_hand is not None:
+            return bind(by_hand, {**self._values, **self._placed, "gy": placed_gradient}, self._framework.api)
+        leaves = [leaf for name in self._differentiated for leaf in checks.as_sequence(self._placed[name])]
+        return self._framework.backward(output, placed_gradient, leaves)
+
+    def outputs(self) -> list[np.ndarray]:
+        return [self._framework.to_host(output) for output in checks.as_sequence(self.forward())]
+
+    def gradients(self) -> dict[str, np.ndarray]:
+        pending = list(checks.as_sequence(self.backward()))
+        gradients = {}
+        for name in self._differentiated:
+            count = len(checks.as_sequence(self._placed[name]))
+            pieces, pending = pending[:count], pending[count:]
+            if any(piece is None for piece in pieces):
+                raise checks.WrongAnswer(f"the backward pass gave no gradient for {name}")
+            stacked = np.stack([self._framework.to_host(piece) for piece in pieces])
+            gradients[name] = stacked.reshape(self.arrays[name].shape)
+        return gradients
+
+    def check_forward(self) -> None:
+        # The second call is checked, because the timed calls are not first calls either.
+        first = checks.as_sequence(self.forward())[0]
+        if self._operator.keeps_layout and not self._framework.has_layout(first, self._case.layout):
+            raise checks.WrongAnswer(f"the output of a {self._case.layout} input is not {self._case.layout}")
+        del first
+        outputs = self.outputs()
+        expected = self._evaluate(self._operator.reference, checks.in_float64(self.arrays))
+        checks.check_outputs(outputs, expected, self._tolerance)
+
+    def check_backward(self) -> None:
+        self.backward()  # Gradients that build up would show in the second call.
+        reference = self._operator.gradient_reference or self._operator.reference
+        checks.check_gradients(
+            self.gradients(),
+            self._graph[1],
+            lambda arrays: self._evaluate(reference, arrays)[0],
+            checks.in_float64(self.arrays),
+            self._tolerance,
+        )
+
+    @cached_property
+    def _graph(self) -> tuple[Any, np.ndarray]:
+        """The first output, and a random gradient for it: that of a sum would be zero for a softmax."""
+        output = checks.as_sequence(self.forward())[0]
+        gradient = generator("output gradient").standard_normal(tuple(output.shape), np.float32)
+        return output, np.asarray(gradient, self._case.dtype)
+
+    @property
+    def _tolerance(self) -> float:
+        return checks.TOLERANCES.get(self._case.dtype, checks.TOLERANCES["float32"])
+
+    def _evaluate(self, reference: Callable[..., Any], arrays: checks.Arrays) -> list[Any]:
+        return list(checks.as_sequence(bind(reference, {**self._values, **arrays})()))
+
+    def _has_gradient(self, name: str) -> bool:
+        is_float = self.arrays[name].dtype.kind == "f"
+        return is_float and self._specs[name].has_gradient and self._operator.differentiable
+
+    def _place(self, name: str) -> Any:
+        spec, array = self._specs[name], self.arrays[name]
+        if spec.dtype == INDEX:
+            array = array.astype(self._framework.index_dtype)
+        layout = self._case.layout if name == "x" else "contiguous"
+        has_gradient = name in self._differentiated
+        piece_shape = spec.piece_shape(self._framework.name)
+        if piece_shape is None:
+            return self._framework.place(array, layout, has_gradient)
+        return [self._framework.place(piece, layout, has_gradient) for piece in array.reshape(piece_shape)]
+
+    def _require_memory(self) -> None:
+        input_bytes = sum(spec.nbytes(self._case.dtype) for spec in self._specs.values())
+        needed = input_bytes * self._operator.memory_factor + bind(self._operator.workspace, self._values)()
+        require_room(needed, free_host_bytes(), "host")
+        # The float64 reference, which is most of the need, stays on the host.
+        require_room(needed // 3, self._framework.free_device_bytes(), "device")

@@ -1,0 +1,93 @@
+"""Fingerprints of what code does, blind to comments, docstrings, formatting and the Python version."""
+
+import ast
+import hashlib
+import linecache
+from collections import defaultdict
+from functools import cache
+from types import FunctionType, ModuleType
+from typing import Any
+
+from .binding import staged
+from .skips import in_suite
+
+# Raise it when an edit to the harness changes what is drawn or how it is timed. That ends every series.
+TIMING_METHOD = 1
+# Raise it when the checks get stricter, so that cached builds are checked again.
+CHECK_METHOD = 1
+
+_Definition = ast.FunctionDef | ast.Lambda
+
+
+def fingerprint(*parts: Any) -> str:
+    return hashlib.sha256(_describe(parts, set()).encode()).hexdigest()
+
+
+def _describe(value: Any, seen: set[FunctionType]) -> str:
+    if isinstance(value, staged):
+        return f"staged {_describe(value.prepare, seen)}"
+    if isinstance(value, FunctionType) and _is_declaration_code(value.__module__):
+        return _describe_function(value, seen)
+    if isinstance(value, dict):
+        return _describe(list(value.items()), seen)
+    if isinstance(value, tuple | list):
+        return f"[{','.join(_describe(item, seen) for item in value)}]"
+    if isinstance(value, set | frozenset):
+        return str(sorted(_describe(item, seen) for item in value))
+    if isinstance(value, str | bytes | int | float | complex | None):
+        return repr(value)
+    if hasattr(value, "__wrapped__") and _is_declaration_code(value.__module__):
+        return _describe(value.__wrapped__, seen)
+    return str(getattr(value, "__name__", type(value).__name__)).rpartition(".")[2]
+
+
+def _is_declaration_code(module: str) -> bool:
+    return in_suite(module) and "._harness" not in module
+
+
+def _describe_function(function: FunctionType, seen: set[FunctionType]) -> str:
+    """Its own code, and the helpers, constants and captured values that it uses."""
+    if function in seen:
+        return "again"
+    seen.add(function)
+    code = function.__code__
+    definitions = _definitions(code.co_filename)[code.co_firstlineno]
+    scope = dict(function.__globals__)
+    scope.update(zip(code.co_freevars, (c.cell_contents for c in function.__closure__ or ()), strict=True))
+    used = {}
+    for node in (node for definition in definitions for node in ast.walk(definition)):
+        if isinstance(node, ast.Name) and node.id in scope and node.id not in code.co_varnames:
+            used[node.id] = scope[node.id]
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            owner = scope.get(node.value.id)
+            if isinstance(owner, ModuleType) and in_suite(owner.__name__):
+                used[f"{node.value.id}.{node.attr}"] = getattr(owner, node.attr, None)
+    return _dump(definitions) + _describe([sorted(used.items()), function.__defaults__], seen)
+
+
+@cache
+def _definitions(filename: str) -> dict[int, list[_Definition]]:
+    by_line = defaultdict(list)
+    for node in ast.walk(ast.parse("".join(linecache.getlines(filename)))):
+        if isinstance(node, _Definition):
+            decorators = getattr(node, "decorator_list", [])
+            by_line[(decorators[0] if decorators else node).lineno].append(node)
+    return by_line
+
+
+def _dump(node: Any) -> str:
+    # ast.dump would do, but its output changes between Python versions.
+    if isinstance(node, list):
+        return ",".join(_dump(item) for item in node if not _is_docstring(item))
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = (
+        f"{name}={_dump(value)}"
+        for name, value in ast.iter_fields(node)
+        if value not in (None, []) and name not in ("annotation", "returns")
+    )
+    return f"{type(node).__name__}({' '.join(fields)})"
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

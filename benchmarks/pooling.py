@@ -1,0 +1,103 @@
+"""Pooling and unpooling.
+
+Chainer's max pooling covers the whole input by default. `cover_all=False` makes it PyTorch's function.
+"""
+
+from typing import Any
+
+from ._harness import FULL, SMOKE, STANDARD, Case, Operator, distinct
+from ._references.windows import average_pool, max_pool, times_chosen
+
+_IMAGES = [
+    Case((2, 3, 64, 64), tier=SMOKE, kernel=5, stride=5),
+    Case((8, 3, 128, 128), kernel=5, stride=5),
+    Case((32, 3, 256, 256), tier=FULL, kernel=5, stride=5),
+]
+_VOLUMES = [
+    Case((1, 3, 20, 20, 20), tier=SMOKE, kernel=5, stride=5),
+    Case((4, 3, 32, 32, 32), kernel=5, stride=5),
+    Case((10, 3, 32, 32, 32), tier=FULL, kernel=5, stride=5),
+]
+
+
+def _both_layouts(shape: tuple[int, ...], tier: str, **parameters: Any) -> list[Case]:
+    return [Case(shape, tier=tier, layout=layout, **parameters) for layout in ("contiguous", "channels_last")]
+
+
+def _torch_pool(torch: Any, kind: str, x: Any) -> Any:
+    return getattr(torch.nn.functional, f"{kind}_pool{x.ndim - 2}d")
+
+
+class AveragePooling2D(Operator):
+    cases = _IMAGES
+    libraries = ["cudnn"]
+    reference = lambda x, kernel, stride: average_pool(x, kernel, stride)
+    torch = lambda torch, x, kernel, stride: torch.nn.functional.avg_pool2d(x, kernel, stride)
+    chainer = lambda F, x, kernel, stride: F.average_pooling_2d(x, kernel, stride)
+
+
+class AveragePoolingNd(Operator):
+    cases = _IMAGES + _VOLUMES
+    libraries = ["cudnn"]
+    reference = lambda x, kernel, stride: average_pool(x, kernel, stride)
+    torch = lambda torch, x, kernel, stride: _torch_pool(torch, "avg", x)(x, kernel, stride)
+    chainer = lambda F, x, kernel, stride: F.average_pooling_nd(x, kernel, stride)
+
+
+class _MaxPooling(Operator):
+    inputs = lambda shape: {"x": distinct(shape)}
+    libraries = ["cudnn"]
+    keeps_layout = True
+    reference = lambda x, kernel, stride, pad=0: max_pool(x, kernel, stride, pad)
+
+
+class MaxPooling2D(_MaxPooling):
+    cases = [
+        *_IMAGES,
+        *_both_layouts((1, 16, 28, 28), SMOKE, kernel=3, stride=2, pad=1),
+        *_both_layouts((1, 64, 112, 112), STANDARD, kernel=3, stride=2, pad=1),
+        *_both_layouts((128, 64, 112, 112), FULL, kernel=3, stride=2, pad=1),
+    ]
+    torch = lambda torch, x, kernel, stride, pad=0: torch.nn.functional.max_pool2d(x, kernel, stride, pad)
+    chainer = lambda F, x, kernel, stride, pad=0: F.max_pooling_2d(x, kernel, stride, pad, cover_all=False)
+
+
+class MaxPoolingNd(_MaxPooling):
+    cases = _IMAGES + _VOLUMES
+    keeps_layout = False
+    torch = lambda torch, x, kernel, stride: _torch_pool(torch, "max", x)(x, kernel, stride)
+    chainer = lambda F, x, kernel, stride: F.max_pooling_nd(x, kernel, stride, cover_all=False)
+
+
+class _PoolThenUnpool(Operator):
+    """Keeps each window's maximum in place and zeroes the rest.
+
+    Known difference: where windows overlap, PyTorch writes a shared maximum once but sends it a gradient
+    from each window that chose it. Its backward pass is thus that of a sum, and is checked as one.
+    """
+
+    inputs = lambda shape: {"x": distinct(shape)}
+    reference = lambda x, kernel, stride: x * (times_chosen(x, kernel, stride) > 0)
+    gradient_reference = lambda x, kernel, stride: x * times_chosen(x, kernel, stride)
+
+
+class MaxUnpool2D(_PoolThenUnpool):
+    cases = [
+        *_both_layouts((10, 15, 5, 5), SMOKE, kernel=(3, 2), stride=(2, 1)),
+        *_both_layouts((4, 32, 57, 57), STANDARD, kernel=(3, 2), stride=(2, 1)),
+    ]
+    keeps_layout = True
+    torch = lambda torch, x, kernel, stride: torch.nn.functional.max_unpool2d(
+        *torch.nn.functional.max_pool2d(x, kernel, stride, return_indices=True), kernel, stride
+    )
+
+
+class MaxUnpool3D(_PoolThenUnpool):
+    cases = [
+        *_both_layouts((1, 4, 8, 8, 8), SMOKE, kernel=3, stride=1),
+        *_both_layouts((2, 10, 16, 16, 16), STANDARD, kernel=3, stride=1),
+        *_both_layouts((3, 10, 32, 32, 32), FULL, kernel=3, stride=1),
+    ]
+    torch = lambda torch, x, kernel, stride: torch.nn.functional.max_unpool3d(
+        *torch.nn.functional.max_pool3d(x, kernel, stride, return_indices=True), kernel, stride
+    )

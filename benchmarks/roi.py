@@ -1,0 +1,94 @@
+"""Pooling over regions of interest. A box is (image, left, top, right, bottom), ends included."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._frameworks import roi_kernel
+from ._frameworks.torch import companion
+from ._harness import FULL, SMOKE, Case, Input, Operator, distinct, drawn, staged
+
+BINS = 7
+
+# Known difference: Chainer and torchvision round bin edges in floating point, so for boxes with one of
+# these sides their last bin reads a pixel beyond the box. No such box is drawn, and the check stays tight.
+INEXACT_SIDES = {
+    "chainer": (29, 58, 116, 123, 225, 232, 239, 246, 253),
+    "torchvision": (57, 114, 121, 228, 235, 242, 249),
+}
+
+
+def _draw_boxes(rng: np.random.Generator, images: int, side: int, count: int) -> np.ndarray:
+    first, last = np.sort(rng.integers(0, side, (2, count, 2)), axis=0)
+    while (inexact := np.isin(last - first + 1, np.concatenate(list(INEXACT_SIDES.values())))).any():
+        last -= inexact
+    return np.column_stack([rng.integers(0, images, count), first, last])
+
+
+def _image_and_boxes(shape: tuple[int, ...], boxes: int) -> dict[str, Input]:
+    rois = drawn((boxes, 5), lambda rng: _draw_boxes(rng, shape[0], shape[2], boxes))
+    return {"x": distinct(shape), "rois": rois.constant()}
+
+
+def _bin_maxima(region: np.ndarray, axis: int) -> np.ndarray:
+    side = region.shape[axis]
+    bins = (slice(i * side // BINS, -(-(i + 1) * side // BINS)) for i in range(BINS))
+    return np.stack([region[(slice(None),) * axis + (cut,)].max(axis) for cut in bins], axis)
+
+
+def _max_pool_boxes(x: np.ndarray, rois: np.ndarray) -> np.ndarray:
+    regions = (x[n, :, top : bottom + 1, left : right + 1] for n, left, top, right, bottom in rois.astype(int))
+    return np.stack([_bin_maxima(_bin_maxima(region, 1), 2) for region in regions])
+
+
+class _RoiMaxPooling(Operator):
+    cases = [
+        Case((1, 4, 12, 12), tier=SMOKE, boxes=3),
+        Case((2, 16, 16, 16), boxes=8),
+        *(
+            Case((images, 512, side, side), tier=FULL, boxes=boxes)
+            for images, side, boxes in [
+                (1, 50, 300),
+                (8, 8, 100),
+                (64, 64, 100),
+                (64, 64, 1000),
+                (256, 256, 100),
+                (256, 256, 1000),
+            ]
+        ),
+    ]
+    inputs = _image_and_boxes
+    reference = _max_pool_boxes
+    memory_factor = 12
+    workspace = lambda shape, boxes: 16 * 4 * boxes * shape[1] * BINS**2
+
+
+def _torchvision(torch: Any, x: Any, rois: Any) -> Callable[[], Any]:
+    roi_pool = companion("torchvision").ops.roi_pool
+    return lambda: roi_pool(x, rois, BINS)
+
+
+def _loop(torch: Any, x: Any, rois: Any) -> Callable[[], Any]:
+    pool = torch.nn.functional.adaptive_max_pool2d
+    # Read once: slicing by values on the device would copy them to the host at every call.
+    boxes = rois.long().tolist()
+    return lambda: torch.stack(
+        [pool(x[n, :, top : bottom + 1, left : right + 1], BINS) for n, left, top, right, bottom in boxes]
+    )
+
+
+class RoiPooling2D(_RoiMaxPooling):
+    """Compiled in torchvision, a raw kernel of ours in CuPy, and Chainer's own."""
+
+    imports = ["torchvision"]
+    torch = staged(_torchvision)
+    chainer = lambda F, x, rois: F.roi_pooling_2d(x, rois, BINS, BINS, 1.0)
+    cupy = lambda cupy, x, rois: roi_kernel.forward(cupy, x, rois, BINS)[0]
+    cupy_backward = staged(lambda cupy, x, rois, gy: roi_kernel.backward(cupy, x, rois, BINS, gy))
+
+
+class RoiPooling2DLoop(_RoiMaxPooling):
+    name = "roi_pooling_2d"
+    implementation = "loop"
+    torch = staged(_loop)

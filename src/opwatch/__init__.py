@@ -1,0 +1,1 @@
+"""Track the speed of deep-learning operators across the history of their frameworks."""

@@ -1,0 +1,31 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..settings import Settings
+
+_THREAD_VARIABLES = (
+    "OPWATCH_THREADS",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+@dataclass(frozen=True)
+class Build:
+    """An interpreter and the variables under which it imports the code to measure. None unsets one."""
+
+    label: str
+    python: str
+    variables: Mapping[str, str | None]
+
+
+def suite_variables(settings: Settings) -> dict[str, str | None]:
+    """Tell the operator suite what to measure. Another project's benchmarks run as asv runs them."""
+    if settings.framework is None:
+        return {}
+    return {
+        "OPWATCH_FRAMEWORK": settings.framework,
+        **dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)),
+    }

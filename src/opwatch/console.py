@@ -1,0 +1,28 @@
+"""Messages and progress go to standard error, which leaves standard output to results."""
+
+import logging
+import sys
+from typing import Any
+
+from asv.console import log
+from tqdm import tqdm
+
+# asv prints whatever reaches the root logger, these libraries' chatter included.
+for _library in ("filelock", "httpcore2", "httpx2", "python_discovery", "unearth"):
+    logging.getLogger(_library).setLevel(logging.ERROR)
+
+
+def say(message: str) -> None:
+    log.flush()
+    tqdm.write(message, file=sys.stderr)
+
+
+def progress(total: int, description: str, unit: str = "case") -> "tqdm[Any]":
+    """A bar with the time left. In a log file it is redrawn seldom."""
+    log.flush()
+    interval = 0.2 if sys.stderr.isatty() else 20.0
+    return tqdm(total=total, desc=description, unit=unit, mininterval=interval, smoothing=0, dynamic_ncols=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Worker processes, and the schedules that they are timed on."""

@@ -1,0 +1,149 @@
+"""Opens cases in one build, each in a process of its own."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..builds.build import Build
+from ..cases import Case
+from ..errors import OpwatchError
+from .process import CaseEnded, Reply, WorkerProcess
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    benchmark_dir: str
+    default_timeout: float = 60.0
+    fork: bool = hasattr(os, "fork")
+    # asv's `--attribute`.
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, conf: Any, launch_method: str | None = None, attributes: Mapping[str, Any] | None = None
+    ) -> "RunOptions":
+        fork = hasattr(os, "fork") and (launch_method or conf.launch_method) != "spawn"
+        return cls(conf.benchmark_dir, conf.default_benchmark_timeout, fork, attributes or {})
+
+    def timeout(self, case: Case) -> float:
+        return float(self.attributes.get("timeout") or case.timeout(self.default_timeout))
+
+
+class Runner:
+    """A request and its reply are separate calls, so that two runners can prepare at the same time."""
+
+    def __init__(self, build: Build, options: RunOptions) -> None:
+        self.build = build
+        self._options = options
+        self._folder = tempfile.TemporaryDirectory(prefix="opwatch-", ignore_cleanup_errors=True)
+        self._caches: dict[str, str | CaseEnded] = {}
+        self._process: WorkerProcess | None = None
+        self._case_is_open = False
+        self._timeout = options.default_timeout
+        self.output = ""
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.restart()
+        self._folder.cleanup()
+
+    @property
+    def process(self) -> WorkerProcess:
+        if self._process is None:
+            try:
+                self._process = WorkerProcess(self.build, self._options.benchmark_dir, self._folder.name, {})
+            except OSError as error:
+                raise OpwatchError(f"Can't start {self.build.python}: {error.strerror}.") from error
+        return self._process
+
+    def restart(self) -> None:
+        """The next case gets a new parent process."""
+        if self._process is not None:
+            self._process.end()
+        self._process, self._case_is_open = None, False
+
+    def query(self, op: str) -> Reply:
+        """Ask the parent about the benchmarks or the environment."""
+        self._timeout = max(600.0, self._options.default_timeout)
+        try:
+            return self.ask(op)
+        except CaseEnded as ended:
+            raise OpwatchError(f"Can't load the benchmarks in {self.build.label}: {ended.reason}") from ended
+
+    def start_opening(self, case: Case) -> None:
+        """`reply` then waits until the case is set up."""
+        key = case.benchmark.get("setup_cache_key")
+        if key and key not in self._caches:
+            self._fill_cache(case, key)
+        folder = self._caches[key] if key else self._folder.name
+        if isinstance(folder, CaseEnded):
+            raise folder
+        self._send_open(case, folder, self._options.timeout(case), fill_cache=False)
+
+    def open(self, case: Case) -> None:
+        self.start_opening(case)
+        self.reply()
+
+    def request(self, op: str, **arguments: Any) -> None:
+        self.process.send({"op": op, **arguments}, self._timeout)
+
+    def reply(self) -> Reply:
+        reply = self.process.receive()
+        if "exit" in reply:
+            ended = self.process.explain_exit(reply["exit"])
+            self._note_exit(reply)
+            raise ended
+        if "error" in reply or "skipped" in reply:
+            self._await_exit()
+            if "skipped" in reply:
+                raise CaseEnded("skipped", reply["skipped"])
+            raise CaseEnded(reply["error"], reply["reason"], self.output + reply["detail"])
+        return reply
+
+    def ask(self, op: str, **arguments: Any) -> Reply:
+        self.request(op, **arguments)
+        return self.reply()
+
+    def close_case(self) -> None:
+        if self._case_is_open:
+            self.ask("close")
+            self._await_exit()
+
+    def _await_exit(self) -> None:
+        if self._case_is_open:
+            reply = self.process.receive()
+            self.output = self.process.take_output()
+            self._note_exit(reply)
+
+    def _note_exit(self, reply: Reply) -> None:
+        self._case_is_open = False
+        if reply.get("gone"):
+            self.restart()
+
+    def _send_open(self, case: Case, cwd: str, timeout: float, fill_cache: bool) -> None:
+        name = case.benchmark["name"] + (f"-{case.index}" if case.benchmark["params"] else "")
+        self._timeout, self._case_is_open = timeout, True
+        options = self._options
+        self.request(
+            "open",
+            name=name,
+            cwd=cwd,
+            fill_cache=fill_cache,
+            fork=options.fork,
+            attributes=options.attributes,
+        )
+
+    def _fill_cache(self, case: Case, key: str) -> None:
+        """asv's `setup_cache`: run once, in a folder that its benchmarks then start in."""
+        folder = self._caches[key] = tempfile.mkdtemp(dir=self._folder.name)
+        timeout = case.benchmark.get("setup_cache_timeout") or self._options.timeout(case)
+        self._send_open(case, folder, timeout, fill_cache=True)
+        try:
+            self.reply()
+            self._await_exit()
+        except CaseEnded as ended:
+            self._caches[key] = CaseEnded(ended.status, f"in setup_cache: {ended.reason}", ended.detail)

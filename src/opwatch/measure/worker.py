@@ -1,0 +1,217 @@
+"""Runs as a script inside the environment under test, with only the standard library and asv's runner.
+
+The parent imports the benchmarks and forks a child for each case. The child takes over the pipes until it
+exits, and the parent then reports how it ended. Without fork, the parent serves one case itself.
+Each request is a line of JSON and gets one line in reply.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import faulthandler
+import importlib
+import importlib.metadata
+import importlib.util
+import json
+import os
+import pickle
+import pkgutil
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Message = dict  # Not dict[str, Any], so that an old interpreter can still import this file.
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Channel:
+    """Takes the pipes for itself, so that what a benchmark prints goes to the log."""
+
+    def __init__(self) -> None:
+        self._requests, self._replies = os.dup(0), os.dup(1)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def receive(self) -> Message:
+        # Unbuffered, because a parent and its child take turns on one pipe.
+        line = b""
+        while not line.endswith(b"\n"):
+            line += os.read(self._requests, 1 << 16) or os._exit(0)
+        return json.loads(line)
+
+    def send(self, reply: Message) -> None:
+        data = json.dumps(reply).encode() + b"\n"
+        while data:
+            data = data[os.write(self._replies, data) :]
+
+    def answer(self, action: Callable[..., Message], *args: Any, **kwargs: Any) -> bool:
+        try:
+            reply = action(*args, **kwargs)
+            self.send(reply)
+        except (Exception, SystemExit) as error:
+            self.send(_failure(error))
+            return False
+        return "skipped" not in reply
+
+
+def _failure(error: BaseException) -> Message:
+    kind = {"WrongAnswer": "wrong", "MemoryError": "out_of_memory", "OutOfMemoryError": "out_of_memory"}
+    status = next((kind[c.__name__] for c in type(error).__mro__ if c.__name__ in kind), "failed")
+    reason = str(error) if status == "wrong" else f"{type(error).__name__}: {str(error).strip()}"
+    return {"error": status, "reason": reason, "detail": traceback.format_exc()}
+
+
+class OpenCase:
+    """One case, set up in this process. Its methods are the requests that a child serves."""
+
+    def __init__(self, benchmark: Any) -> None:
+        self._benchmark = benchmark
+
+    def set_up(self, cwd: str, fill_cache: bool) -> Message:
+        benchmark = self._benchmark
+        os.chdir(cwd)
+        if fill_cache:
+            with open("cache.pickle", "wb") as sink:
+                pickle.dump(benchmark.do_setup_cache(), sink)
+            return {}
+        if benchmark.setup_cache_key is not None:
+            with open("cache.pickle", "rb") as source:
+                benchmark.set_cache(pickle.load(source))
+        if tuple(benchmark._current_params) in benchmark._skip_tuples:
+            return {"skipped": "listed in skip_params"}
+        try:
+            # asv's `do_setup` does the same, but keeps the reason for a skip to itself.
+            for setup in benchmark._setups:
+                setup(*benchmark._build_params())
+        except NotImplementedError as error:
+            return {"skipped": str(error) or "setup raised NotImplementedError"}
+        if benchmark.type == "time" and hasattr(benchmark, "_load_vars"):
+            benchmark._load_vars()
+        return {}
+
+    def run(self) -> Message:
+        """Measure it as asv does."""
+        return {"result": self._benchmark.do_run()}
+
+    def profile(self, path: str) -> Message:
+        self._benchmark.do_profile(path)
+        return {}
+
+    def close(self) -> Message:
+        self._benchmark.do_teardown()
+        return {}
+
+
+def _serve_case(channel: Channel, benchmark: Any, request: Message) -> None:
+    from asv_runner._aux import set_cpu_affinity_from_params
+    from asv_runner.benchmarks.mark import SkipNotImplemented
+
+    def act(op: str, **arguments: Any) -> Message:
+        try:
+            return getattr(case, op)(**arguments)
+        except SkipNotImplemented as error:
+            return {"skipped": str(error)}
+
+    set_cpu_affinity_from_params(request["attributes"])
+    case = OpenCase(benchmark)
+    alive = channel.answer(act, "set_up", cwd=request["cwd"], fill_cache=request["fill_cache"])
+    while alive and not request["fill_cache"]:
+        step = channel.receive()
+        alive = channel.answer(act, **step) and step["op"] != "close"
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
+
+
+def _open(channel: Channel, root: str, request: Message) -> None:
+    from asv_runner.discovery import get_benchmark_from_name
+
+    try:
+        benchmark = get_benchmark_from_name(root, request["name"], extra_params=request["attributes"])
+        getattr(getattr(benchmark.func, "__self__", None), "before_fork", lambda: None)()
+    except (Exception, SystemExit) as error:
+        channel.send(_failure(error))
+        channel.send({"exit": 0})
+        return
+    sys.stdout.flush()
+    child = os.fork() if request["fork"] else 0
+    if child == 0:
+        _die_with_parent()
+        _serve_case(channel, benchmark, request)
+    _, status = os.waitpid(child, 0)
+    channel.send({"exit": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)})
+
+
+def _describe(root: str) -> Message:
+    """As asv's discovery, except that a file that can't be imported costs only its own benchmarks."""
+    from asv_runner import discovery
+
+    broken = {}
+
+    def importable(name: str, ignore_import_errors: bool = False) -> Iterator[Any]:
+        try:
+            module = importlib.import_module(name)
+        except (Exception, SystemExit) as error:
+            broken[name.partition(".")[2]] = _failure(error)["reason"]
+            return
+        yield module
+        for found in pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}."):
+            yield from importable(found.name)
+
+    stock, discovery.disc_modules = discovery.disc_modules, importable
+    try:
+        found = list(discovery.disc_benchmarks(root))
+    finally:
+        discovery.disc_modules = stock
+    plain = (str, int, float, list, dict, bool)
+    public = [{k: v for k, v in vars(b).items() if isinstance(v, plain) and k[0] != "_"} for b in found]
+    return {"benchmarks": list({entry["name"]: entry for entry in public}.values()), "broken": broken}
+
+
+def _packages() -> Message:
+    # Reversed, so that a build in front of the environment wins.
+    found = reversed(list(importlib.metadata.distributions()))
+    versions = {str(one.metadata["Name"]).lower(): one.version for one in found}
+    return {"packages": {**versions, "asv_runner": sys.argv[3]}}
+
+
+def _die_with_parent() -> None:
+    """An idle worker sees its pipe close, but a hanging one would outlive a killed host."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _import_runner(init_file: str) -> None:
+    """The host's copy, so that every environment times alike and none has to have it."""
+    spec = importlib.util.spec_from_file_location("asv_runner", init_file)
+    assert spec is not None and spec.loader is not None
+    sys.modules["asv_runner"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["asv_runner"])
+
+
+def main() -> None:
+    sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(os.path.abspath(__file__))]
+    root = sys.argv[1]
+    _die_with_parent()
+    channel = Channel()
+    faulthandler.enable()
+    _import_runner(sys.argv[2])
+    from asv_runner._aux import update_sys_path
+
+    update_sys_path(root)
+    while True:
+        request = channel.receive()
+        # Any other request was meant for a child that has died, and its exit is the reply.
+        if request["op"] == "open":
+            _open(channel, root, request)
+        elif request["op"] == "describe":
+            channel.answer(_describe, root)
+        elif request["op"] == "packages":
+            channel.answer(_packages)
+
+
+if __name__ == "__main__":
+    main()

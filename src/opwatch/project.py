@@ -1,0 +1,132 @@
+"""An asv config, read the way both `asv` with our plugin and `opwatch` need it."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from asv.config import Config
+from asv.environment import get_environments
+from filelock import FileLock, Timeout
+
+from . import machine
+from .builds.commits import Commits, is_url
+from .builds.environment import operator_environments
+from .builds.history import ProjectHistory
+from .builds.recipes import RECIPES
+from .builds.releases import Releases
+from .console import say
+from .errors import OpwatchError, did_you_mean
+from .settings import Settings
+
+RELEASES = "releases"
+_ASV_KEYS = {*vars(Config()), "build_cache_size", "wheel_cache_size", "opwatch"}
+
+
+class Project:
+    """Like asv, it takes the paths of a config from the working folder."""
+
+    def __init__(self, conf: Config, repo: str | None = None, python: str | None = None) -> None:
+        self.conf = conf
+        self.settings = conf.opwatch = Settings.parse(getattr(conf, "opwatch", {}))
+        self.framework = self.settings.framework
+        self._check_keys()
+        self._python = python or str(conf.pythons[0])
+        self.location: str = repo or str(conf.repo)
+        if self.location != RELEASES and not is_url(self.location):
+            self.location = str(Path(self.location).expanduser().resolve())
+        conf.repo = self.location
+        for key in ("benchmark_dir", "env_dir", "results_dir", "html_dir"):
+            setattr(conf, key, os.path.abspath(getattr(conf, key)))
+        if self.framework:
+            conf.repo, conf.dvcs = self, ProjectHistory.dvcs
+            conf.environment_type = conf.environment_type or "virtualenv"
+            conf.results_dir = os.path.join(conf.results_dir, self.history_name)
+            conf.html_dir = os.path.join(conf.html_dir, self.history_name)
+
+    @property
+    def results_dir(self) -> Path:
+        return Path(self.conf.results_dir)
+
+    @property
+    def history_name(self) -> str:
+        if self.settings.history or self.location == RELEASES:
+            return self.settings.history or str(self.framework)
+        location = self.location.rstrip("/").removesuffix(".git")
+        name = re.sub(r"\W+", "_", re.split(r"[/\\:]", location)[-1])
+        return f"{self.framework}-{name}-{hashlib.sha256(os.fsencode(location)).hexdigest()[:6]}"
+
+    @cached_property
+    def history(self) -> Any:
+        if self.framework and self.location == RELEASES:
+            return Releases(self.settings, self._python, self.results_dir)
+        return Commits(self.location, str(Path(self.conf.env_dir, "mirrors", self.history_name)))
+
+    def environments(self, specifiers: Sequence[str] | None = None) -> list[Any]:
+        found = list((operator_environments if self.framework else get_environments)(self.conf, specifiers))
+        if not found:
+            raise OpwatchError("No environment can be made: check `pythons` and `environment_type` in the config.")
+        return found
+
+    def require_device(self) -> None:
+        if self.framework and RECIPES[self.framework].needs_gpu and not machine.gpus():
+            raise OpwatchError("CuPy needs an NVIDIA GPU, and nvidia-smi finds none on this machine.")
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Two runs at once would spoil each other's timings, builds and results."""
+        Path(self.conf.env_dir).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(Path(self.conf.env_dir, "opwatch.lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            say("Waiting for another run in this project to finish")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _check_keys(self) -> None:
+        """Other plugins have keys too, so only a near miss counts as a mistake."""
+        for key in vars(self.conf).keys() - _ASV_KEYS:
+            if hint := did_you_mean(key, _ASV_KEYS, cutoff=0.8):
+                raise OpwatchError(f"Unknown config key '{key}'.{hint}")
+
+
+def find_config(framework: str | None) -> Path:
+    """The config of the project around the working folder, or its config for that framework."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        for default in (folder / "asv.conf.json", folder / "asv.conf.jsonc"):
+            if not default.exists():
+                continue
+            if framework is None or Settings.parse(getattr(read_config(default), "opwatch", {})).framework == framework:
+                return default
+            if (other := folder / "configs" / f"{framework}.json").exists():
+                return other
+            raise OpwatchError(f"This project has no config for {framework}: {other} is missing.")
+    raise OpwatchError("No asv.conf.json here or in a folder above. Pass --config FILE.")
+
+
+def read_config(path: Path) -> Config:
+    try:
+        return Config.load(str(path))
+    except (ValueError, TypeError, OSError) as error:
+        raise OpwatchError(f"Can't read {path}: {error}") from error
+
+
+def open_project(config: Path | None, framework: str | None, repo: str | None) -> Project:
+    """Moves to the config's folder, as asv does."""
+    path = (config or find_config(framework)).absolute()
+    conf = read_config(path)
+    if repo and repo != RELEASES and not is_url(repo):
+        repo = os.path.abspath(os.path.expanduser(repo))
+    os.chdir(path.parent)
+    project = Project(conf, repo)
+    if framework and project.framework != framework:
+        raise OpwatchError(f"{path} is not a config for {framework}.")
+    return project

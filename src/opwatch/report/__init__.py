@@ -1,0 +1,1 @@
+"""Turns results and verdicts into text and files."""

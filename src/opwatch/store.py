@@ -1,0 +1,135 @@
+"""Reads and writes results: asv's own file for each revision, and our notes beside it."""
+
+import math
+import platform
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from asv.results import Results, get_filename
+from asv.runner import BenchmarkResult, _combine_profile_data
+
+from . import machine
+from .cases import Case, case_names
+from .files import read_versioned, write_versioned
+from .measure.solo import Measurement
+
+NOTES_FORMAT = 1
+# Not .json, which asv would try to read as results.
+NOTES_SUFFIX = ".opwatch"
+UNBUILT = "unbuilt"
+
+
+class Sheet:
+    """The results of one revision, on one machine, in one environment."""
+
+    def __init__(self, results: Results, results_dir: Path | None) -> None:
+        """With no folder, nothing is read or saved."""
+        self.results = results
+        self._results_dir = results_dir
+        notes = read_versioned(self._notes_path, NOTES_FORMAT) if results_dir else {}
+        self._reasons: dict[str, dict[str, str]] = notes.get("cases", {})
+        self._context: dict[str, Any] = notes.get("context", {})
+        self._profiles: dict[str, list[bytes]] = {}
+
+    @classmethod
+    def open(cls, results_dir: Path, host: Any, environment: Any, commit: str, date: int) -> "Sheet":
+        params = {**vars(host), "python": environment.python, **environment.requirements}
+        results = Results(
+            params,
+            environment.requirements,
+            commit,
+            date,
+            environment.python,
+            environment.name,
+            environment.env_vars,
+        )
+        results.load_data(str(results_dir))
+        return cls(results, results_dir)
+
+    @property
+    def _notes_path(self) -> Path:
+        assert self._results_dir is not None
+        results = self.results
+        name = get_filename(results.params["machine"], results.commit_hash, results.env_name)
+        return (self._results_dir / name).with_suffix(NOTES_SUFFIX)
+
+    def value(self, case: Case) -> Any:
+        """The stored measurement of today's version of this case, if there is one."""
+        value = self._stored(case.benchmark).get(case.name)
+        return None if isinstance(value, float) and math.isnan(value) else value
+
+    def note(self, case: Case) -> dict[str, str] | None:
+        note = self._reasons.get(case.name)
+        stored = case.name in self._stored(case.benchmark)
+        return note if note and stored and note["version"] == case.benchmark["version"] else None
+
+    def status(self, case: Case) -> str | None:
+        """`measured`, the reason that it has no value, or None if it was never tried."""
+        if self.value(case) is not None:
+            return "measured"
+        note = self.note(case)
+        return note["status"] if note else None
+
+    def _stored(self, benchmark: Mapping[str, Any]) -> dict[str, Any]:
+        name = benchmark["name"]
+        if self.results.benchmark_version.get(name) != benchmark["version"]:
+            return {}
+        params = self.results.get_result_params(name)
+        return dict(zip(case_names(name, params), self.results.get_result_value(name, params), strict=True))
+
+    def record(self, measurement: Measurement, record_samples: bool = False, append_samples: bool = False) -> None:
+        case, ended = measurement.case, measurement.ended
+        benchmark, name = case.benchmark, case.benchmark["name"]
+        failed = ended is not None and ended.status != "skipped"
+        errcode = 1 if failed else self.results.errcode.get(name, 0)
+        if ended and ended.status in ("skipped", UNBUILT) and self.value(case) is not None:
+            # A missing GPU or a failed download says nothing against a number measured before.
+            self.results.errcode[name] = errcode
+            return
+        names = case_names(name, benchmark["params"])
+        values: list[Any] = [math.nan] * len(names)
+        samples: list[Any] = [None] * len(names)
+        numbers: list[Any] = [None] * len(names)
+        self._reasons.pop(case.name, None)
+        if ended:
+            values[case.index] = None if failed else math.nan
+            self._reasons[case.name] = {
+                "status": ended.status,
+                "reason": ended.reason,
+                "version": benchmark["version"],
+            }
+        elif measurement.samples:
+            values[case.index] = True  # asv replaces it with the median.
+            samples[case.index], numbers[case.index] = measurement.samples, measurement.number
+        else:
+            values[case.index] = measurement.value
+        if measurement.profile:
+            self._profiles.setdefault(name, []).append(measurement.profile)
+        # asv would fill in cases that are new since the last run as failed.
+        stored = self._stored(benchmark)
+        written = [index for index, other in enumerate(names) if index == case.index or other not in stored]
+        spent = (self.results.duration.get(name) or 0) * (name in self.results.errcode)
+        self.results.add_result(
+            benchmark,
+            BenchmarkResult(values, samples, numbers, errcode, "", _combine_profile_data(self._profiles.get(name, []))),
+            duration=spent + measurement.seconds_spent,
+            record_samples=record_samples,
+            append_samples=append_samples,
+            selected_idx=written,
+        )
+
+    def describe_run(self, packages: Mapping[str, str]) -> None:
+        self._context = {
+            "packages": dict(packages),
+            "platform": platform.platform(),
+            "gpu_driver": next((driver for _, driver in machine.gpus()), None),
+        }
+
+    def save(self) -> None:
+        if self._results_dir is not None:
+            # asv keeps only the versions asked for. Its graphs don't read this field, so no series splits.
+            self.results._requirements = self._context.get("packages", self.results._requirements)
+            # Notes first: a note without its result is ignored, but a skip without its note is run again.
+            write_versioned(self._notes_path, NOTES_FORMAT, {"context": self._context, "cases": self._reasons})
+            self.results.save(str(self._results_dir))

@@ -1,0 +1,87 @@
+"""Finds the benchmarks in a folder, and the files there that are broken."""
+
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from asv.benchmarks import Benchmarks
+
+from .builds.build import Build
+from .cases import Benchmark, Case, Selection, cases_of
+from .console import say
+from .errors import BuildError, OpwatchError
+from .measure.runner import Runner, RunOptions
+
+_BUILDS_TO_TRY = 3
+
+
+@dataclass(frozen=True)
+class Suite:
+    benchmarks: list[Benchmark]
+    # Module name to error.
+    broken: dict[str, str]
+    folder: str
+
+    @property
+    def cases(self) -> list[Case]:
+        return sorted(cases_of(self.benchmarks), key=lambda case: (case.benchmark["name"], case.index))
+
+    def complaints(self) -> list[str]:
+        def file_of(module: str) -> Path:
+            path = Path(self.folder, *module.split("."))
+            return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+
+        return [f"{file_of(module)} can't be imported: {error}" for module, error in self.broken.items()]
+
+    def complain(self) -> "Suite":
+        if self.broken and not self.benchmarks:
+            raise OpwatchError("\n".join(self.complaints()))
+        for complaint in self.complaints():
+            say(complaint)
+        return self
+
+    def save(self, conf: Any) -> None:
+        Benchmarks(conf, self.benchmarks).save()
+
+
+def describe(runner: Runner, folder: str) -> Suite:
+    Benchmarks.check_tree(folder)
+    reply = runner.query("describe")
+    return Suite(reply["benchmarks"], reply["broken"], folder)
+
+
+def describe_build(build: Build, folder: str) -> Suite:
+    with Runner(build, RunOptions(folder)) as runner:
+        return describe(runner, folder)
+
+
+def discover(bare: Build, builds: Iterable[Callable[[], Build]], folder: str) -> Suite:
+    """Declarations need no framework. A build is made only for a file that imports one."""
+    suite = describe_build(replace(bare, variables={**bare.variables, "OPWATCH_DESCRIBE_ONLY": "1"}), folder)
+    for _, build in zip(range(_BUILDS_TO_TRY), builds, strict=False):
+        if not any(
+            error.startswith(("ImportError", "ModuleNotFoundError", "AttributeError"))
+            for error in suite.broken.values()
+        ):
+            break
+        try:
+            suite = describe_build(build(), folder)
+        except BuildError as error:
+            say(str(error))
+    return suite.complain()
+
+
+def catalogue(folder: str, frameworks: Iterable[str], selection: Selection) -> tuple[dict[Case, list[str]], list[str]]:
+    """Each selected case with the frameworks that have it, whatever is installed, and any complaints."""
+    owners: dict[Case, list[str]] = {}
+    complaints: dict[str, None] = {}
+    for framework in frameworks:
+        variables = {"OPWATCH_FRAMEWORK": framework, "OPWATCH_DESCRIBE_ONLY": "1"}
+        suite = describe_build(Build("this Python", sys.executable, variables), folder)
+        complaints |= dict.fromkeys(suite.complaints())
+        for case in suite.cases:
+            owners.setdefault(case, []).append(framework)
+    picked = selection.pick(sorted(owners, key=lambda case: case.benchmark["name"]))
+    return {case: owners[case] for case in picked}, list(complaints)
