@@ -1,6 +1,7 @@
 """Convolutions and transposed convolutions. `filters` is the shape of W."""
 
 import math
+from typing import Any
 
 from ._harness import FULL, SMOKE, STANDARD, Case, Operator, normal
 from ._references.windows import convolve, deconvolve
@@ -13,7 +14,7 @@ class _Convolution(Operator):
     workspace = lambda shape, filters: 3 * 4 * math.prod(shape) * math.prod(filters[2:])
 
 
-def _images(**parameters: int) -> list[Case]:
+def _images(**parameters: Any) -> list[Case]:
     sizes = {(2, 3, 32, 32): SMOKE, (4, 3, 96, 96): STANDARD, (32, 3, 256, 256): FULL}
     return [Case(shape, tier=tier, filters=(3, 3, 5, 5), **parameters) for shape, tier in sizes.items()]
 

@@ -1,8 +1,11 @@
 import collections
 import collections.abc
+import importlib.util
+import sys
 import warnings
 from collections.abc import Callable
 from functools import cache
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -95,3 +98,12 @@ def _restore_removed_names() -> None:
     }
     for name, value in aliases.items():
         vars(np).setdefault(name, value)
+    # Chainer relies on NumPy 1's rules, under which a float64 scalar leaves an array float32.
+    if hasattr(np, "_set_promotion_state"):
+        np._set_promotion_state("legacy")
+    if importlib.util.find_spec("numpy.distutils") is None:
+        # Imported always, but used only for a warning on macOS.
+        stand_in: Any = ModuleType("numpy.distutils")
+        stand_in.system_info = SimpleNamespace(get_info=lambda name: {})
+        sys.modules |= {"numpy.distutils": stand_in, "numpy.distutils.system_info": stand_in.system_info}
+        vars(np)["distutils"] = stand_in

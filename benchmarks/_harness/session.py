@@ -73,4 +73,4 @@ class Session:
 
 
 # asv reruns `setup` before each sample. One slot keeps that free without holding every case's inputs.
-session_for = lru_cache(maxsize=1)(Session)
+session_for: Callable[..., Session] = lru_cache(maxsize=1)(Session)

@@ -23,7 +23,8 @@ def taps(x: np.ndarray, kernel: Size, stride: Size = 1, dilation: int = 1) -> It
     spans = [side - dilation * (k - 1) for side, k in zip(x.shape[2:], kernel, strict=True)]
     for offset in np.ndindex(*kernel):
         cuts = zip(offset, spans, stride, strict=True)
-        yield offset, x[(..., *(slice(o * dilation, o * dilation + span, step) for o, span, step in cuts))]
+        window = [slice(o * dilation, o * dilation + span, step) for o, span, step in cuts]
+        yield offset, x[tuple([slice(None)] * 2 + window)]
 
 
 def convolve(

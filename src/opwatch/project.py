@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from asv.config import Config
 from asv.environment import get_environments
@@ -57,7 +58,7 @@ class Project:
         if self.settings.history or self.location == RELEASES:
             return self.settings.history or str(self.framework)
         location = self.location.rstrip("/").removesuffix(".git")
-        name = re.sub(r"\W+", "_", re.split(r"[/\\:]", location)[-1])
+        name = re.sub(r"\W+", "_", unquote(re.split(r"[/\\:]", location)[-1]))
         return f"{self.framework}-{name}-{hashlib.sha256(os.fsencode(location)).hexdigest()[:6]}"
 
     @cached_property

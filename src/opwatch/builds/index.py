@@ -10,6 +10,7 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from httpx2 import HTTPError
 from packaging.version import Version
@@ -82,7 +83,7 @@ class Index:
                 urls = []
                 if not links:
                     raise OpwatchError("pip is set to use no index, and has no find-links either.")
-        session = PyPIClient(
+        session: Any = PyPIClient(
             trusted_hosts=pip.get("trusted-host", "").split(),
             verify=ssl.create_default_context(cafile=pip["cert"]) if "cert" in pip else True,
             timeout=60,

@@ -12,8 +12,9 @@ from ..errors import BuildError
 
 
 def pinned_numpy(python: str) -> str:
-    """NumPy 1 wherever it has wheels, since PyTorch before 2.3 needs it."""
-    return "1.26.4" if Version(python) < Version("3.13") else "2.3.5"
+    """NumPy 1 wherever it has wheels: PyTorch before 2.3 needs it. 2.1 can still promote types as 1 did."""
+    minor = Version(python).minor
+    return "1.26.4" if minor < 13 else "2.1.3" if minor == 13 else "2.3.5"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,52 @@
+import os
+
+import pytest
+from asv.config import Config
+from chainer_repository import Repository, download_source
+from hypothesis import settings
+from support import Workspace
+
+from opwatch import machine
+from opwatch.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("OPWATCH_")]:
+    del os.environ[name]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not machine.gpus():
+        pytest.skip("needs a real CUDA device")
+
+
+@pytest.fixture(scope="session")
+def env_dir(tmp_path_factory):
+    """Shared, so that each environment and release is made once."""
+    return tmp_path_factory.mktemp("env")
+
+
+@pytest.fixture
+def workspace(tmp_path, env_dir):
+    return Workspace(tmp_path / "my projé", env_dir)
+
+
+@pytest.fixture(scope="session")
+def release_build(env_dir, tmp_path_factory):
+    def build(version, framework="chainer"):
+        config = {"repo": "releases", "env_dir": str(env_dir), "opwatch": {"framework": framework}}
+        project = Project(Config.from_json({**config, "results_dir": str(tmp_path_factory.mktemp("results"))}))
+        return project.environments()[0].build(project.history, project.history.get_hash_from_name(version))
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def chainer_source(tmp_path_factory):
+    return download_source("2.1.0", tmp_path_factory.mktemp("source") / "chainer")
+
+
+@pytest.fixture
+def repository(tmp_path, chainer_source):
+    return Repository(tmp_path / "chainer repo", chainer_source)

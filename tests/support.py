@@ -1,0 +1,112 @@
+"""Projects and builds for tests, driven through the real commands."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from chainer_repository import BIN, ROOT
+
+from opwatch.builds.build import Build, suite_variables
+from opwatch.cases import case_names
+from opwatch.measure.process import CaseEnded
+from opwatch.measure.runner import Runner, RunOptions
+from opwatch.settings import Settings
+
+SUITE = str(ROOT / "benchmarks")
+SIMULATED_CUDA = str(ROOT / "tests" / "simulated_cuda")
+RELU = "chainer/functions/activation/relu.py"
+
+
+def host_build(framework, **variables):
+    """The framework as installed beside the tests. CuPy is the simulated one."""
+    own = {"PYTHONPATH": SIMULATED_CUDA} if framework == "cupy" else {}
+    return Build(framework, sys.executable, {**suite_variables(Settings(framework=framework)), **own, **variables})
+
+
+def runner_for(build, folder=SUITE, **options):
+    return Runner(build, RunOptions(str(folder), **options))
+
+
+def outcome(runner, case):
+    """None where the case passed its check, else why it did not."""
+    try:
+        runner.open(case)
+        runner.close_case()
+    except CaseEnded as ended:
+        return ended
+    return None
+
+
+def run_in(build, code, cwd=ROOT):
+    """Run Python code against a build, and return the JSON that it prints."""
+    environ = {name: value for name, value in {**os.environ, **build.variables}.items() if value is not None}
+    command = [build.python, "-c", textwrap.dedent(code)]
+    done = subprocess.run(command, env=environ, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+class Workspace:
+    """A project folder with its own copy of the suite."""
+
+    def __init__(self, folder, env_dir, framework="chainer", **config):
+        self.folder = Path(folder)
+        shutil.copytree(SUITE, self.folder / "benchmarks")
+        self.config = {
+            "version": 1,
+            "project": framework,
+            "repo": "releases",
+            "environment_type": "virtualenv",
+            "env_dir": str(env_dir),
+            "plugins": [".opwatch.plugin"],
+            "opwatch": {"framework": framework},
+        }
+        self.configure(**config)
+
+    def configure(self, **config):
+        self.config |= config
+        (self.folder / "asv.conf.json").write_text(json.dumps(self.config, default=str))
+
+    def write(self, name, code):
+        (self.folder / "benchmarks" / name).write_text(textwrap.dedent(code))
+
+    def start(self, program, *args, **variables):
+        environ = {**os.environ, "OPWATCH_TIER": "smoke", **variables}
+        return subprocess.Popen(
+            [str(BIN / program), *map(str, args)],
+            cwd=self.folder,
+            env=environ,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+
+    def run(self, program, *args, expect=0, **variables):
+        with self.start(program, *args, **variables) as process:
+            output = process.communicate()[0]
+        assert process.returncode == expect, output
+        return output
+
+    def report(self, *args, expect=0, **variables):
+        self.output = self.run("opwatch", *args, "--json", "report.json", expect=expect, **variables)
+        return json.loads((self.folder / "report.json").read_text())
+
+    def result_files(self):
+        return sorted((self.folder / "results").rglob("????????-*.json"))
+
+    def stored(self):
+        """{commit: {case name: seconds, None for a failure, or NaN}}"""
+        stored = {}
+        for path in self.result_files():
+            data = json.loads(path.read_text())
+            for name, (values, params, *_) in data["results"].items():
+                names = case_names(name, params)
+                stored.setdefault(data["commit_hash"], {}).update(
+                    zip(names, values or [None] * len(names), strict=True)
+                )
+        return stored
