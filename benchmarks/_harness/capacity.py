@@ -9,9 +9,13 @@ from .._frameworks import Unsupported
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+class NoRoom(Unsupported):
+    pass
+
+
 def require_room(needed: int, free: int | None, where: str) -> None:
     if free is not None and needed > free:
-        raise Unsupported(f"needs about {needed / 1e9:.1f} GB of {where} memory; {free / 1e9:.1f} GB is free")
+        raise NoRoom(f"needs about {needed / 1e9:.1f} GB of {where} memory; {free / 1e9:.1f} GB is free")
 
 
 def free_host_bytes() -> int | None:

@@ -97,6 +97,11 @@ class Operator:
     def setup(self, case: str, device: str) -> None:
         self._session = session_for(type(self), case, device)
 
+    @property
+    def ran_check(self) -> bool:
+        """Tells our workers that a new process would not have to check again."""
+        return hasattr(self, "_session") and self._session.ran_check
+
     def timer(self) -> float:
         return self._session.clock.read()
 

@@ -26,6 +26,7 @@ class Session:
         self._operator = operator
         self._case = case
         self._device = device
+        self.ran_check = False
         self._checked: set[str] = set()
         self._calibrated: str | None = None
         self._calls: dict[str, Callable[[], Any]] = {}
@@ -61,6 +62,7 @@ class Session:
             getattr(trial, f"check_{direction}")()
             if receipt is not None:
                 receipt.touch()
+                self.ran_check = True
         self._checked.add(direction)
 
     def _receipt(self, direction: str) -> Path | None:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from asv import util
-from asv.machine import Machine
+from asv.machine import Machine, MachineCollection
 
 from .errors import OpwatchError
 
@@ -59,6 +59,18 @@ def register(results_dir: Path, name: str | None = None) -> Machine:
             )
     machine = Machine()
     vars(machine).update(found, machine=name)
+    return machine
+
+
+def asvs_own(name: str | None) -> Machine:
+    """Another project's results go under the name that `asv run` gives them. With none yet, it takes the defaults."""
+    try:
+        description = MachineCollection.load(name or Machine.get_unique_machine_name())
+    except util.UserError:
+        description = Machine.get_defaults() | ({"machine": name} if name else {})
+        MachineCollection.save(description["machine"], description)
+    machine = Machine()
+    vars(machine).update(description)
     return machine
 
 

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 
 from asv.config import Config
 from asv.environment import get_environments
+from asv.machine import Machine
 from filelock import FileLock, Timeout
 
-from . import machine
 from .builds.commits import Commits, is_url
 from .builds.environment import operator_environments
 from .builds.history import ProjectHistory
@@ -22,6 +22,7 @@ from .builds.recipes import RECIPES
 from .builds.releases import Releases
 from .console import say
 from .errors import OpwatchError, did_you_mean
+from .machine import asvs_own, gpus, register
 from .settings import Settings
 
 RELEASES = "releases"
@@ -36,6 +37,9 @@ class Project:
         self.settings = conf.opwatch = Settings.parse(getattr(conf, "opwatch", {}))
         self.framework = self.settings.framework
         self._check_keys()
+        self.started_in = Path.cwd()
+        # The options that lead `opwatch` to this project again.
+        self.arguments = ["--framework", self.framework] if self.framework else []
         self._python = python or str(conf.pythons[0])
         self.location: str = repo or str(conf.repo)
         if self.location != RELEASES and not is_url(self.location):
@@ -73,8 +77,15 @@ class Project:
             raise OpwatchError("No environment can be made: check `pythons` and `environment_type` in the config.")
         return found
 
+    def fetch(self) -> None:
+        if is_url(self.location):
+            self.history.pull()
+
+    def machine(self, name: str | None = None) -> Machine:
+        return register(self.results_dir, name) if self.framework else asvs_own(name)
+
     def require_device(self) -> None:
-        if self.framework and RECIPES[self.framework].needs_gpu and not machine.gpus():
+        if self.framework and RECIPES[self.framework].needs_gpu and not gpus():
             raise OpwatchError("CuPy needs an NVIDIA GPU, and nvidia-smi finds none on this machine.")
 
     @contextmanager
@@ -126,8 +137,11 @@ def open_project(config: Path | None, framework: str | None, repo: str | None) -
     conf = read_config(path)
     if repo and repo != RELEASES and not is_url(repo):
         repo = os.path.abspath(os.path.expanduser(repo))
+    started_in = Path.cwd()
     os.chdir(path.parent)
     project = Project(conf, repo)
+    project.started_in = started_in
+    project.arguments += (["--config", str(config)] if config else []) + (["--repo", repo] if repo else [])
     if framework and project.framework != framework:
         raise OpwatchError(f"{path} is not a config for {framework}.")
     return project

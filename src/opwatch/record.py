@@ -1,12 +1,14 @@
-"""Builds one revision, measures its cases and stores each as it finishes."""
+"""Turns measurements into stored results: of one revision alone, or of a compared pair."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from .builds.build import Build
 from .cases import Case
+from .check import Comparison
 from .errors import BuildError
 from .measure import solo
+from .measure.pair import BASE
 from .measure.process import CaseEnded
 from .measure.runner import Runner, RunOptions
 from .store import UNBUILT, Sheet
@@ -35,9 +37,39 @@ def record_revision(
         yield from unbuilt
         return
     with Runner(built, options) as runner:
-        sheet.describe_run(runner.query("packages")["packages"])
+        sheet.describe_run(runner.packages())
         rounds = options.attributes.get("rounds")
         for measurement in solo.measure(runner, cases, rounds, recording.only_rounds, recording.profile):
             sheet.record(measurement, recording.record_samples, recording.append_samples)
             sheet.save()
             yield measurement
+
+
+def record_comparison(
+    base: Sheet, head: Sheet, comparison: Comparison, record_samples: bool, append_samples: bool
+) -> None:
+    """Store the pair so that its ratio is the measured one and its level joins the stored history.
+
+    A side that has a result already sets the level. Otherwise the base's own timings do, taken alone.
+    """
+    for finding in comparison.findings:
+        if finding.trouble:
+            sheet, case = (base, finding.base) if finding.trouble.side == BASE else (head, finding.head)
+            sheet.record(solo.Measurement(case, ended=finding.trouble.ended))
+        if finding.estimate is None or finding.level is None:
+            continue
+        ratio = 1.0 if base is head else finding.estimate.ratio
+        stored_base, stored_head = base.value(finding.base), head.value(finding.head)
+        level = stored_base or (stored_head / ratio if stored_head else finding.level)
+        # Only the base is left alone if it has a result: the head's must show the ratio.
+        to_write = [] if stored_base else [(base, finding.base, level)]
+        to_write += [] if base is head else [(head, finding.head, level * ratio)]
+        for sheet, case, value in to_write:
+            measurement = solo.Measurement(case, value=value)
+            if case.benchmark["type"] == "time":
+                measurement.samples = [pair.level * value / finding.level for pair in finding.pairs]
+                measurement.number = 1
+            sheet.record(measurement, record_samples, append_samples)
+    for sheet, packages in zip((base, head), comparison.packages, strict=True):
+        sheet.describe_run(packages)
+        sheet.save()

@@ -1,6 +1,8 @@
 """The `opwatch` key of an asv config."""
 
+import math
 import os
+import time
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
@@ -23,14 +25,21 @@ class Settings(BaseModel):
     distribution: str | None = None
     prereleases: bool = False
     build_cache_gb: PositiveFloat = 20.0
+    engine: Literal["paired", "asv"] = "paired"
+    time_budget: PositiveFloat | None = None
     history: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
+
+    def deadline(self, time_budget: float | None = None) -> float:
+        """For a run that starts now."""
+        return time.monotonic() + (time_budget or self.time_budget or math.inf)
 
     @classmethod
     def parse(cls, values: Any) -> "Settings":
         if not isinstance(values, Mapping):
             raise OpwatchError('The config key "opwatch" must hold an object, such as {"threads": 1}.')
-        if threads := os.environ.get("OPWATCH_THREADS"):
-            values = {**values, "threads": threads}
+        for key in ("threads", "time_budget"):
+            if given := os.environ.get(f"OPWATCH_{key.upper()}"):
+                values = {**values, key: given}
         try:
             return cls.model_validate(values)
         except ValidationError as error:

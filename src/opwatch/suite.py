@@ -1,7 +1,7 @@
 """Finds the benchmarks in a folder, and the files there that are broken."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from .builds.build import Build
 from .cases import Benchmark, Case, Selection, cases_of
 from .console import say
 from .errors import BuildError, OpwatchError
+from .measure.process import CaseEnded
 from .measure.runner import Runner, RunOptions
 
 _BUILDS_TO_TRY = 3
@@ -27,6 +28,12 @@ class Suite:
     @property
     def cases(self) -> list[Case]:
         return sorted(cases_of(self.benchmarks), key=lambda case: (case.benchmark["name"], case.index))
+
+    def joined_with(self, other: "Suite") -> "Suite":
+        """The benchmarks of either, and the files that are broken in both."""
+        benchmarks = {one["name"]: one for one in [*other.benchmarks, *self.benchmarks]}
+        broken = {module: error for module, error in self.broken.items() if module in other.broken}
+        return Suite(list(benchmarks.values()), broken, self.folder)
 
     def complaints(self) -> list[str]:
         def file_of(module: str) -> Path:
@@ -46,10 +53,26 @@ class Suite:
         Benchmarks(conf, self.benchmarks).save()
 
 
-def describe(runner: Runner, folder: str) -> Suite:
+def describe_all(runners: Sequence[Runner], folder: str) -> list[Suite | CaseEnded]:
+    """Each imports its framework meanwhile, so they are all asked before any is heard."""
     Benchmarks.check_tree(folder)
-    reply = runner.query("describe")
-    return Suite(reply["benchmarks"], reply["broken"], folder)
+    for runner in runners:
+        runner.start_query("describe")
+    suites: list[Suite | CaseEnded] = []
+    for runner in runners:
+        try:
+            reply = runner.reply()
+            suites.append(Suite(reply["benchmarks"], reply["broken"], folder))
+        except CaseEnded as ended:
+            suites.append(ended)
+    return suites
+
+
+def describe(runner: Runner, folder: str) -> Suite:
+    (suite,) = describe_all([runner], folder)
+    if isinstance(suite, CaseEnded):
+        raise OpwatchError(f"Can't load the benchmarks in {runner.build.label}: {suite.reason}")
+    return suite
 
 
 def describe_build(build: Build, folder: str) -> Suite:

@@ -10,7 +10,7 @@ from asv.console import log
 from asv.results import iter_results_for_machine
 from asv.util import pick_n
 
-from . import machine, suite
+from . import suite
 from .builds.history import with_start
 from .cases import Selection
 from .console import counted, progress, say
@@ -32,7 +32,7 @@ def track(
         raise OpwatchError("`opwatch track` needs a config with opwatch.framework. Use `asv run` here.")
     history, conf = project.history, project.conf
     history.pull()
-    host = machine.register(project.results_dir)
+    host = project.machine()
     commits = _revisions(project, host, ranges)
     if steps:
         commits = pick_n(commits, steps)

@@ -1,10 +1,12 @@
 """A git repository, with errors that say what to do."""
 
 import contextlib
+import os
 import re
 import shlex
 import subprocess
 import tarfile
+import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -80,6 +82,23 @@ class Commits(Git):
                     archive.extractall(folder, filter="data")
             except tarfile.TarError as error:
                 raise BuildError(f"its files can't be unpacked: {error}") from error
+
+    def snapshot(self) -> str:
+        """A commit of the working tree, new files included. No branch, index or file of the user's changes."""
+        who = {"NAME": "opwatch", "EMAIL": "opwatch@localhost", "DATE": "2000-01-01T00:00:00Z"}
+        # With a fixed author and date, the same edits give the same commit, and so the same cached build.
+        environ = os.environ | {f"GIT_{role}_{key}": who[key] for role in ("AUTHOR", "COMMITTER") for key in who}
+        with tempfile.TemporaryDirectory() as folder:
+            environ["GIT_INDEX_FILE"] = os.path.join(folder, "index")
+            try:
+                self.git("read-tree", "HEAD", environ=environ)
+                self.git("add", "--all", environ=environ)
+                tree = self.git("write-tree", environ=environ)
+                return self.git(
+                    "commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree, environ=environ
+                )
+            except ProcessError as error:
+                raise OpwatchError(f"Can't read the working tree: {_last_line(error.stderr)}") from error
 
     def label(self, commit: str) -> str:
         return commit[:8]

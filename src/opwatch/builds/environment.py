@@ -39,10 +39,12 @@ def _with_threads(tagged_env_vars: Mapping[Any, str], settings: Settings) -> dic
     return {**tagged_env_vars, ("nobuild", "threads"): str(settings.threads)}
 
 
-def _under(variables: Mapping[str, str | None], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """For the stock commands that start their own processes. asv passes only this name on as PYTHONPATH."""
-    merged = {**kwargs.get("env", os.environ), **variables, "ASV_PYTHONPATH": variables.get("PYTHONPATH")}
-    return {**kwargs, "env": {name: value for name, value in merged.items() if value is not None}}
+def _run_in(build: Build, args: list[str], **options: Any) -> Any:
+    """For the stock commands that start their own processes. asv's runner trusts only its own name for the path."""
+    variables = {**build.variables, "ASV_PYTHONPATH": build.variables.get("PYTHONPATH")}
+    merged = {**options.pop("env", os.environ), **variables}
+    environ = {name: value for name, value in merged.items() if value is not None}
+    return util.check_output([build.python, *args], env=environ, **options)
 
 
 class LayeredEnvironment(Virtualenv):
@@ -130,8 +132,7 @@ class LayeredEnvironment(Virtualenv):
         )
 
     def run(self, args: list[str], **kwargs: Any) -> Any:
-        build = self.current_build() if self._wanted else self.bare()
-        return super().run(args, **_under(build.variables, kwargs))
+        return _run_in(self.current_build() if self._wanted else self.bare(), args, **kwargs)
 
 
 class InstalledEnvironment(ExistingEnvironment):
@@ -152,7 +153,7 @@ class InstalledEnvironment(ExistingEnvironment):
         return self._build
 
     def run(self, args: list[str], **kwargs: Any) -> Any:
-        return super().run(args, **_under(self._build.variables, kwargs))
+        return _run_in(self._build, args, **kwargs)
 
 
 def operator_environments(conf: Any, specifiers: Sequence[str] | None) -> list[Any]:

@@ -28,11 +28,16 @@ Reply = dict[str, Any]
 class CaseEnded(Exception):
     """The case gave no measurement. `status` is skipped, wrong, failed, crashed, timeout or out_of_memory."""
 
-    def __init__(self, status: str, reason: str, detail: str = "") -> None:
-        super().__init__(status, reason, detail)
+    def __init__(self, status: str, reason: str, detail: str = "", for_memory: bool = False) -> None:
+        super().__init__(status, reason, detail, for_memory)
+        self.for_memory = for_memory
         self.status = status
         self.reason = reason
         self.detail = detail
+
+
+class OutOfTime(Exception):
+    """The run's time budget is spent, which is no case's fault."""
 
 
 class WorkerProcess:
@@ -64,12 +69,14 @@ class WorkerProcess:
         with contextlib.suppress(BrokenPipeError):
             os.write(self._process.stdin.fileno(), json.dumps(request).encode() + b"\n")
 
-    def receive(self) -> Reply:
+    def receive(self, run_deadline: float) -> Reply:
         """The next message. The death of the whole worker reads as an exit, like that of a child."""
         assert self._process.stdout is not None
-        self._deadline = time.monotonic() + self._timeout
+        self._deadline = min(time.monotonic() + self._timeout, run_deadline)
         line = self._process.stdout.readline()
         self._deadline = math.inf
+        if time.monotonic() > run_deadline:
+            raise OutOfTime
         if line.endswith(b"\n"):
             return dict(json.loads(line))
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,5 +1,7 @@
 """Opens cases in one build, each in a process of its own."""
 
+import contextlib
+import math
 import os
 import tempfile
 from collections.abc import Mapping
@@ -10,6 +12,8 @@ from ..builds.build import Build
 from ..cases import Case
 from ..errors import OpwatchError
 from .process import CaseEnded, Reply, WorkerProcess
+
+_IMPORT_SECONDS = 120.0
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,9 @@ class Runner:
         self._process: WorkerProcess | None = None
         self._case_is_open = False
         self._timeout = options.default_timeout
+        self._variables: Mapping[str, str] = {}
         self.output = ""
+        self.deadline = math.inf
 
     def __enter__(self) -> "Runner":
         return self
@@ -55,24 +61,47 @@ class Runner:
     def process(self) -> WorkerProcess:
         if self._process is None:
             try:
-                self._process = WorkerProcess(self.build, self._options.benchmark_dir, self._folder.name, {})
+                self._process = WorkerProcess(
+                    self.build, self._options.benchmark_dir, self._folder.name, self._variables
+                )
             except OSError as error:
                 raise OpwatchError(f"Can't start {self.build.python}: {error.strerror}.") from error
         return self._process
 
-    def restart(self) -> None:
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
+    def signal(self, number: int) -> None:
+        if self._process is not None:
+            self._process.signal(number)
+
+    def restart(self, variables: Mapping[str, str] | None = None) -> None:
         """The next case gets a new parent process."""
+        self._variables = self._variables if variables is None else variables
         if self._process is not None:
             self._process.end()
         self._process, self._case_is_open = None, False
 
-    def query(self, op: str) -> Reply:
-        """Ask the parent about the benchmarks or the environment."""
-        self._timeout = max(600.0, self._options.default_timeout)
+    def start_query(self, op: str, **arguments: Any) -> None:
+        """Ask the parent, which may have to import the framework first."""
+        self._timeout = max(_IMPORT_SECONDS, self._options.default_timeout)
+        self.request(op, **arguments)
+
+    def packages(self) -> dict[str, str]:
+        self.start_query("packages")
         try:
-            return self.ask(op)
+            return dict(self.reply()["packages"])
         except CaseEnded as ended:
-            raise OpwatchError(f"Can't load the benchmarks in {self.build.label}: {ended.reason}") from ended
+            raise OpwatchError(f"Can't start a worker in {self.build.label}: {ended.reason}") from ended
+
+    def start_loading(self, case: Case) -> None:
+        self.start_query("load", name=case.benchmark["name"])
+
+    def finish_loading(self) -> None:
+        # Opening the case meets the same trouble, and then it is that case's.
+        with contextlib.suppress(CaseEnded):
+            self.reply()
 
     def start_opening(self, case: Case) -> None:
         """`reply` then waits until the case is set up."""
@@ -84,15 +113,15 @@ class Runner:
             raise folder
         self._send_open(case, folder, self._options.timeout(case), fill_cache=False)
 
-    def open(self, case: Case) -> None:
+    def open(self, case: Case) -> Reply:
         self.start_opening(case)
-        self.reply()
+        return self.reply()
 
     def request(self, op: str, **arguments: Any) -> None:
         self.process.send({"op": op, **arguments}, self._timeout)
 
     def reply(self) -> Reply:
-        reply = self.process.receive()
+        reply = self.process.receive(self.deadline)
         if "exit" in reply:
             ended = self.process.explain_exit(reply["exit"])
             self._note_exit(reply)
@@ -100,7 +129,7 @@ class Runner:
         if "error" in reply or "skipped" in reply:
             self._await_exit()
             if "skipped" in reply:
-                raise CaseEnded("skipped", reply["skipped"])
+                raise CaseEnded("skipped", reply["skipped"], for_memory=reply.get("for_memory", False))
             raise CaseEnded(reply["error"], reply["reason"], self.output + reply["detail"])
         return reply
 
@@ -109,13 +138,21 @@ class Runner:
         return self.reply()
 
     def close_case(self) -> None:
+        self.start_closing()
+        self.finish_closing()
+
+    def start_closing(self) -> None:
         if self._case_is_open:
-            self.ask("close")
-            self._await_exit()
+            self.request("close")
+
+    def finish_closing(self) -> Reply:
+        reply = self.reply() if self._case_is_open else {}
+        self._await_exit()
+        return reply
 
     def _await_exit(self) -> None:
         if self._case_is_open:
-            reply = self.process.receive()
+            reply = self.process.receive(self.deadline)
             self.output = self.process.take_output()
             self._note_exit(reply)
 

@@ -13,11 +13,13 @@ import importlib
 import importlib.metadata
 import importlib.util
 import json
+import math
 import os
 import pickle
 import pkgutil
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -25,6 +27,7 @@ from typing import Any
 Message = dict  # Not dict[str, Any], so that an old interpreter can still import this file.
 
 _PR_SET_PDEATHSIG = 1
+_TURN_SECONDS = 6e-4
 
 
 class Channel:
@@ -69,6 +72,7 @@ class OpenCase:
 
     def __init__(self, benchmark: Any) -> None:
         self._benchmark = benchmark
+        self._padding = _shuffle_heap()
 
     def set_up(self, cwd: str, fill_cache: bool) -> Message:
         benchmark = self._benchmark
@@ -87,10 +91,41 @@ class OpenCase:
             for setup in benchmark._setups:
                 setup(*benchmark._build_params())
         except NotImplementedError as error:
-            return {"skipped": str(error) or "setup raised NotImplementedError"}
+            reason = str(error) or "setup raised NotImplementedError"
+            return {"skipped": reason, "for_memory": type(error).__name__ == "NoRoom"}
         if benchmark.type == "time" and hasattr(benchmark, "_load_vars"):
             benchmark._load_vars()
+        return {"ran_check": getattr(_instance_of(benchmark), "ran_check", False) is True}
+
+    def prepare_turns(self, stretch: float | None) -> Message:
+        """Take samples just as asv does: single calls between setups where there is a setup, else batches."""
+        benchmark = self._benchmark
+        if stretch is not None:
+            benchmark.func = _stretched(benchmark.func, benchmark.timer, stretch)
+        isolated = benchmark._setups and benchmark._setup_isolates_timed_calls
+        self._number = benchmark.number or 1
+        make_timer = benchmark._get_interleaved_timer if isolated and self._number > 1 else benchmark._get_timer
+        self._timer = make_timer(*benchmark._build_params())
+        if not isolated and not benchmark.number:
+            self._timer.timeit(1)
+            while (seconds := self._timer.timeit(self._number)) < _TURN_SECONDS and self._number < 10**7:
+                self._number = math.ceil(self._number * min(10, 1.5 * _TURN_SECONDS / max(seconds, 1e-9)))
+        if not hasattr(_instance_of(benchmark), "ran_check"):
+            self.turn()  # Starts any thread pool. An operator has been through its warm-up already.
+        tasks = "/proc/self/task"
+        return {"threads": len(os.listdir(tasks)) if os.path.isdir(tasks) else 2}
+
+    def pin(self, cpu: int) -> Message:
+        if cpu in os.sched_getaffinity(0):
+            os.sched_setaffinity(0, {cpu})
         return {}
+
+    def turn(self) -> Message:
+        deadline = time.perf_counter() + _TURN_SECONDS
+        samples = [self._timer.timeit(self._number)]
+        while time.perf_counter() < deadline:
+            samples.append(self._timer.timeit(self._number))
+        return {"seconds": sorted(samples)[(len(samples) - 1) // 2] / self._number}
 
     def run(self) -> Message:
         """Measure it as asv does."""
@@ -103,6 +138,35 @@ class OpenCase:
     def close(self) -> Message:
         self._benchmark.do_teardown()
         return {}
+
+
+def _instance_of(benchmark: Any) -> Any:
+    return getattr(benchmark.func, "__self__", None)
+
+
+def _stretched(function: Callable[..., Any], clock: Callable[[], float], factor: float) -> Callable[..., None]:
+    def slower(*params: Any) -> None:
+        start = clock()
+        function(*params)
+        end = start + factor * (clock() - start)
+        while clock() < end:
+            pass
+
+    vars(slower)["__self__"] = getattr(function, "__self__", None)
+    return slower
+
+
+def _shuffle_heap() -> list[bytes]:
+    """Where arrays fall in cache lines and pages moves timings. Left fixed, that would pass for a change."""
+    return [bytes(600 + 16 * size) for size in os.urandom(8)]
+
+
+def _load(root: str, name: str, attributes: Message | None = None) -> Any:
+    from asv_runner.discovery import get_benchmark_from_name
+
+    benchmark = get_benchmark_from_name(root, name, extra_params=attributes)
+    getattr(_instance_of(benchmark), "before_fork", lambda: None)()
+    return benchmark
 
 
 def _serve_case(channel: Channel, benchmark: Any, request: Message) -> None:
@@ -127,11 +191,8 @@ def _serve_case(channel: Channel, benchmark: Any, request: Message) -> None:
 
 
 def _open(channel: Channel, root: str, request: Message) -> None:
-    from asv_runner.discovery import get_benchmark_from_name
-
     try:
-        benchmark = get_benchmark_from_name(root, request["name"], extra_params=request["attributes"])
-        getattr(getattr(benchmark.func, "__self__", None), "before_fork", lambda: None)()
+        benchmark = _load(root, request["name"], request["attributes"])
     except (Exception, SystemExit) as error:
         channel.send(_failure(error))
         channel.send({"exit": 0})
@@ -209,6 +270,8 @@ def main() -> None:
             _open(channel, root, request)
         elif request["op"] == "describe":
             channel.answer(_describe, root)
+        elif request["op"] == "load":
+            channel.answer(lambda name: {"loaded": _load(root, name).name}, request["name"])
         elif request["op"] == "packages":
             channel.answer(_packages)
 

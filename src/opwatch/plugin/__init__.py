@@ -10,10 +10,10 @@ from typing import Any
 from asv import util
 from asv.commands import Command
 
-from ..console import say
-from ..errors import COULD_NOT_MEASURE, OpwatchError
+from ..exits import exit_code_of
 from ..files import write_atomically
 from ..project import Project
+from .continuous import continuous
 from .run import OperatorRuns
 
 _MEASURING = ("Run", "Continuous", "Find", "Profile", "Setup")
@@ -30,23 +30,24 @@ def setup() -> None:
 
 def _in_project(name: str, stock: Any) -> Any:
     def run(conf: Any, args: argparse.Namespace) -> Any:
-        try:
-            return _dispatch(name, stock, Project(conf, python=_chosen_python(args)), args)
-        except OpwatchError as error:
-            say(str(error))
-            return COULD_NOT_MEASURE
+        if name != "Continuous" and not hasattr(conf, "opwatch"):
+            return stock(conf, args)
+        return exit_code_of(lambda: _dispatch(name, stock, Project(conf, python=_chosen_python(args)), args))
 
     return staticmethod(run)
 
 
 def _dispatch(name: str, stock: Any, project: Project, args: argparse.Namespace) -> Any:
-    if project.framework is None or name == "Preview":
-        return stock(project.conf, args)
     if name in _MEASURING:
         project.require_device()
+    if name == "Continuous" and project.settings.engine == "paired":
+        with project.exclusive():
+            return continuous(project, args)
+    if project.framework is None or name == "Preview":
+        return stock(project.conf, args)
     with project.exclusive() if name in (*_MEASURING, "Publish", "Check", "Rm") else contextlib.nullcontext():
         runs = OperatorRuns(project, args)
-        runs.install()
+        runs.install(our_workers=name != "Continuous")
         return stock(project.conf, args) or runs.exit_code
 
 

@@ -18,7 +18,7 @@ from asv.runner import BENCHMARK_RUN_SCRIPT
 from asv.util import human_value
 from asv_runner.statistics import get_err
 
-from .. import machine, suite
+from .. import suite
 from ..builds.environment import InstalledEnvironment
 from ..cases import Case, Selection, cases_of
 from ..errors import COULD_NOT_MEASURE, OpwatchError
@@ -50,17 +50,18 @@ class OperatorRuns:
         setattr(self._args, name, False)
         return bool(value)
 
-    def install(self) -> None:
+    def install(self, our_workers: bool) -> None:
         asv_environment.get_environments = compare.get_environments = self._environments
         Machine.load = self._load_machine
         Benchmarks.discover = self._discover
-        run.run_benchmarks = find.run_benchmarks = self._run_benchmarks
+        if our_workers:
+            run.run_benchmarks = find.run_benchmarks = self._run_benchmarks
 
     def _environments(self, conf: Any, specifiers: Sequence[str] | None, verbose: bool = True) -> list[Any]:
         return self._project.environments(specifiers)
 
     def _load_machine(self, machine_name: str | None = None, **unused: Any) -> Machine:
-        return machine.register(self._project.results_dir, machine_name)
+        return self._project.machine(machine_name)
 
     def _discover(
         self,

@@ -1,0 +1,154 @@
+"""Measures the pull request check against its targets, beside asv's own engine. Run nothing else meanwhile."""
+
+import contextlib
+import multiprocessing
+import os
+import random
+import re
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+from chainer_repository import Repository, download_source
+from scratch_project import ScratchProject
+
+SLOWDOWN = 1.05
+SLOWED = {
+    "sigmoid": "Sigmoid",
+    "softmax": "Softmax",
+    "log_softmax": "LogSoftmax",
+    "convolution_2d": "Convolution2D",
+    "deconvolution_nd": "DeconvolutionNd",
+    "n_step_lstm": "NStepLstm",
+    "softmax_cross_entropy": "SoftmaxCrossEntropy",
+    "batch_normalization": "BatchNormalization",
+    "upsampling_2d": "Upsampling2D",
+    "roi_pooling_2d": "RoiPooling2D",
+}
+# The founding workloads, so that the cases stay the same as the catalogue grows.
+CLASSES = [*SLOWED.values(), "Relu", "Tanh", "Deconvolution2D", "DilatedConvolution2D", "ConvolutionNd"]
+CLASSES += ["SigmoidCrossEntropy", "AveragePooling2D", "AveragePoolingNd", "MaxPooling2D", "MaxPoolingNd"]
+CASES = ("--bench", rf"\.({'|'.join(CLASSES)})\.time_", "--factor", "1.03")
+
+# Both sides have the wrapper, so the true ratio is the factor, less the microsecond spent outside it.
+WRAPPER = f"""
+from time import perf_counter as _clock
+_FACTOR = 1.0
+def _stretched(function):
+    def call(*args, **kwargs):
+        start = _clock()
+        result = function(*args, **kwargs)
+        end = start + _FACTOR * (_clock() - start)
+        while _clock() < end:
+            pass
+        return result
+    return call
+for _name in {list(SLOWED)}:
+    globals()[_name] = _stretched(globals()[_name])
+"""
+
+
+def burn_in_bursts(seed: int) -> None:
+    chance = random.Random(seed)
+    while True:
+        until = time.monotonic() + chance.uniform(0.05, 1.0)
+        while time.monotonic() < until:
+            pass
+        time.sleep(chance.uniform(0.05, 1.0))
+
+
+@contextlib.contextmanager
+def bursts_on_every_core() -> Iterator[None]:
+    burners = [multiprocessing.Process(target=burn_in_bursts, args=(n,)) for n in range(os.cpu_count() or 1)]
+    for burner in burners:
+        burner.start()
+    try:
+        yield
+    finally:
+        for burner in burners:
+            burner.terminate()
+
+
+def is_slowed(name: str) -> bool:
+    return any(f".{cls}.time_forward" in name for cls in SLOWED.values())
+
+
+def tally(title: str, reports: list[dict[str, Any]], slowed: bool = False) -> None:
+    if not reports:
+        return
+    cases = [case for report in reports for case in report["cases"] if case["verdict"] != "skipped"]
+    planted = [case for case in cases if slowed and is_slowed(case["name"])]
+    others = [case for case in cases if case not in planted]
+
+    def covered(group: list[dict[str, Any]], truth: float) -> str:
+        return f"{sum(c['interval'][0] <= truth <= c['interval'][1] for c in group)} of {len(group)}"
+
+    print(f"{title}: {len(reports)} runs of {len(cases) // len(reports)} cases")
+    if slowed:
+        print(f"  slowdowns found: {sum(case['verdict'] == 'slower' for case in planted)} of {len(planted)}")
+        print(f"  intervals that hold {SLOWDOWN}: {covered(planted, SLOWDOWN)}")
+    else:
+        print(f"  runs that fail: {sum(report['exit_code'] != 0 for report in reports)}")
+    print(f"  unchanged cases called slower or faster: {sum(c['verdict'] in ('slower', 'faster') for c in others)}")
+    print(f"  intervals of unchanged cases that hold 1: {covered(others, 1)}")
+    print(f"  unsure: {sum(case['verdict'] == 'unsure' for case in cases)} of {len(cases)}")
+    print(f"  median seconds: {statistics.median(report['wall_seconds'] for report in reports):.1f}", flush=True)
+
+
+def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], runs: int) -> None:
+    """The engines take turns, so that both meet the same machine."""
+    outcomes: dict[str, list[tuple[int, float, int]]] = {"paired": [], "asv": []}
+    for _ in range(runs):
+        for engine, results in outcomes.items():
+            project.configure(engine=engine)
+            done, seconds = project.run("asv", "continuous", *sides, *CASES, "--launch-method", "forkserver")
+            rows = re.findall(r"^(?:\| \+|slower) .*", done.stdout, re.MULTILINE)
+            results.append((done.returncode, seconds, sum(map(is_slowed, rows))))
+    project.configure()
+    for engine, results in outcomes.items() if runs else ():
+        codes, seconds_each, found = zip(*results, strict=True)
+        print(
+            f"asv continuous, {title}, engine {engine}: exit codes {codes}, "
+            f"planted cases called slower {found}, median seconds {statistics.median(seconds_each):.1f}",
+            flush=True,
+        )
+
+
+@click.command(help=__doc__)
+@click.option("--identical", default=30, help="Runs on identical code.")
+@click.option("--loaded", default=15, help="The same, while both cores are loaded in bursts.")
+@click.option("--slowed", default=10, help="Runs with ten 5% slowdowns.")
+@click.option("--stock", default=3, help="Runs of each engine, on each kind of commit.")
+@click.option("--torch", default=5, help="Runs on the PyTorch installed beside this script.")
+def main(identical: int, loaded: int, slowed: int, stock: int, torch: int) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        repository = Repository(folder / "chainer", download_source("7.8.1", folder / "source"))
+        repository.append("chainer/functions/__init__.py", WRAPPER)
+        base = repository.commit("Wrap ten functions")
+        repository.append("chainer/functions/__init__.py", "# A comment.\n")
+        same = repository.commit("Add a comment")
+        repository.replace("chainer/functions/__init__.py", "_FACTOR = 1.0", f"_FACTOR = {SLOWDOWN}")
+        slow = repository.commit("Slow ten functions down")
+        project = ScratchProject(folder / "project", repository.folder)
+        project.report("compare", same, slow, *CASES, "--factor", "2")
+        project.report("compare", base, base, *CASES, "--factor", "2")
+
+        tally("identical code", [project.report("compare", base, same, *CASES) for _ in range(identical)])
+        tally("5% slowdowns", [project.report("compare", base, slow, *CASES) for _ in range(slowed)], slowed=True)
+        with bursts_on_every_core():
+            tally("identical code, loaded", [project.report("compare", base, same, *CASES) for _ in range(loaded)])
+        beside_stock(project, "identical code", (base, same), stock)
+        beside_stock(project, "5% slowdowns", (base, slow), stock)
+        on_torch = ScratchProject(folder / "torch", "releases", "torch")
+        sides = (sys.executable, sys.executable)
+        tally("identical PyTorch", [on_torch.report("compare", *sides, *CASES) for _ in range(torch)])
+
+
+if __name__ == "__main__":
+    main()

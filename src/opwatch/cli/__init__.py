@@ -1,0 +1,36 @@
+"""The `opwatch` command: arguments in, one call, exit code out."""
+
+import sys
+
+import click
+from asv.console import log
+
+from .. import plugin
+from ..errors import COULD_NOT_MEASURE
+from ..exits import exit_code_of
+from . import catalogue, checking, history
+
+
+@click.group(
+    commands=[catalogue.list_cases, history.track, checking.compare, checking.calibrate],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="opwatch")
+def cli() -> None:
+    """Track the speed of deep-learning operators across the history of their frameworks."""
+
+
+def _run() -> int:
+    try:
+        return int(cli(prog_name="opwatch", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        return COULD_NOT_MEASURE
+    except click.Abort:
+        raise KeyboardInterrupt from None
+
+
+def main() -> None:
+    log.enable()
+    plugin.setup()
+    sys.exit(exit_code_of(_run))

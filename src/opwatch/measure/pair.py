@@ -1,0 +1,196 @@
+"""One pair of processes: both set up one case, then take short turns."""
+
+import contextlib
+import math
+import os
+import signal
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ..cases import Case
+from ..verdict import median_and_error, turn_log_ratios
+from .process import CaseEnded, Reply
+from .runner import Runner
+
+BASE, HEAD = SIDES = (0, 1)
+
+# The first turns after a switch from setting up are off by several percent.
+_DROPPED_TURNS = 2
+_FEWEST_TURNS = 5
+_ENOUGH_PRECISION = 0.005
+_PAIR_SECONDS = 0.04
+# A call this long is past any warm-up, and each one is dear.
+_LONG_TURN_SECONDS = 0.02
+_SOLO_TURNS = 3
+
+
+class SideEnded(Exception):
+    def __init__(self, side: int, ended: CaseEnded) -> None:
+        super().__init__(side, ended)
+        self.side = side
+        self.ended = ended
+
+
+@dataclass(frozen=True)
+class PairResult:
+    log_ratio: float
+    # The least and greatest log ratio of its turns.
+    extremes: tuple[float, float]
+    # The base's value. For a timing it is taken alone if asked for, as `asv run` takes it.
+    level: float
+
+
+@dataclass(frozen=True)
+class PairOptions:
+    first: int
+    cpu: int | None
+    solo_level: bool = False
+    # For calibration: how much longer a busy wait makes each side's calls.
+    stretch: tuple[float, float] | None = None
+
+
+def measure_pair(runners: tuple[Runner, Runner], cases: tuple[Case, Case], options: PairOptions) -> PairResult:
+    pair = _Pair(runners, options)
+    try:
+        result = pair.time(cases) if cases[BASE].benchmark["type"] == "time" else pair.read_values(cases)
+        pair.close()
+    except SideEnded:
+        for runner in runners:
+            with contextlib.suppress(CaseEnded):
+                runner.close_case()
+        raise
+    return result
+
+
+class _Pair:
+    def __init__(self, runners: tuple[Runner, Runner], options: PairOptions) -> None:
+        self._runners = runners
+        self._options = options
+        self._order = (options.first, 1 - options.first)
+        self._freeze_idle = False
+
+    def time(self, cases: tuple[Case, Case]) -> PairResult:
+        self._open(cases)
+        stretch = self._options.stretch or (None, None)
+        threads = max(self._ask(side, "prepare_turns", stretch=stretch[side])["threads"] for side in self._order)
+        if threads > 1:
+            # A thread pool spins after its work, on the cores that the other side is being timed on.
+            self._freeze_idle = hasattr(signal, "SIGSTOP")
+        elif self._options.cpu is not None:
+            for side in self._order:
+                self._ask(side, "pin", cpu=self._options.cpu)
+        with self._both_frozen():
+            first, second = self._alternate()
+            level = statistics.median(first if self._options.first == BASE else second)
+            if self._options.solo_level and level < _LONG_TURN_SECONDS:
+                level = statistics.median([self._turn(BASE) for _ in range(_SOLO_TURNS)][1:])
+        ratios = turn_log_ratios(first, second) * (1 if self._options.first == BASE else -1)
+        return PairResult(median_and_error(ratios)[0], (float(ratios.min()), float(ratios.max())), level)
+
+    def read_values(self, cases: tuple[Case, Case]) -> PairResult:
+        """For a benchmark that is not a batch of calls: each process gives one value."""
+        values = {}
+        for side in self._order:
+            with self._blaming(side):
+                self._runners[side].open(cases[side])
+                values[side] = self._runners[side].ask("run")["result"]
+                self._runners[side].close_case()
+        for side in SIDES:
+            if not isinstance(values[side], int | float) or not math.isfinite(values[side]):
+                raise SideEnded(side, CaseEnded("skipped", f"it returned {values[side]!r}, not a number"))
+        base, head = values[BASE], values[HEAD]
+        if base != head and min(base, head) <= 0:
+            raise SideEnded(BASE, CaseEnded("skipped", f"{base} and {head} have no ratio"))
+        log_ratio = 0.0 if base == head else math.log(head / base)
+        return PairResult(log_ratio, (log_ratio, log_ratio), base)
+
+    def close(self) -> None:
+        for side in SIDES:
+            self._runners[side].start_closing()
+        self._collect(Runner.finish_closing)
+
+    def _open(self, cases: tuple[Case, Case]) -> None:
+        # Setting up is not timed, so both do it at once, unless they share a GPU or may need all the memory.
+        at_once = all(case.device == "cpu" and case.tier != "full" and case.facts for case in cases)
+        checked = {}
+        if at_once:
+            for side in SIDES:
+                self._runners[side].start_opening(cases[side])
+            checked = self._collect(Runner.reply)
+        for side in SIDES:
+            runner = self._runners[side]
+            with self._blaming(side):
+                # A process that has just run the check has another heap than one that has not.
+                if (checked[side] if at_once else runner.open(cases[side])).get("ran_check"):
+                    runner.close_case()
+                    runner.open(cases[side])
+
+    def _alternate(self) -> tuple[list[float], list[float]]:
+        """Strictly, because a side that ran twice in a row would find its caches warm."""
+        first: list[float] = []
+        second: list[float] = []
+        started = time.perf_counter()
+        while True:
+            first.append(self._turn(self._order[0]))
+            second.append(self._turn(self._order[1]))
+            is_long = (
+                min(first[-1], second[-1]) > _LONG_TURN_SECONDS or max(first[-1], second[-1]) > 10 * _LONG_TURN_SECONDS
+            )
+            dropped, fewest = (0, 2) if is_long else (_DROPPED_TURNS, _FEWEST_TURNS)
+            if len(first) - dropped < fewest:
+                continue
+            kept = first[dropped:], second[dropped:]
+            if time.perf_counter() - started > _PAIR_SECONDS:
+                return kept
+            if median_and_error(turn_log_ratios(*kept))[1] < _ENOUGH_PRECISION:
+                return kept
+
+    def _turn(self, side: int) -> float:
+        if not self._freeze_idle:
+            return max(float(self._ask(side, "turn")["seconds"]), 1e-12)
+        self._runners[side].signal(signal.SIGCONT)
+        seconds = float(self._ask(side, "turn")["seconds"])
+        self._runners[side].signal(signal.SIGSTOP)
+        return max(seconds, 1e-12)
+
+    @contextlib.contextmanager
+    def _both_frozen(self) -> Iterator[None]:
+        frozen = self._runners if self._freeze_idle else ()
+        for runner in frozen:
+            runner.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for runner in frozen:
+                runner.signal(signal.SIGCONT)
+
+    def _ask(self, side: int, op: str, **arguments: object) -> Reply:
+        try:
+            return self._runners[side].ask(op, **arguments)
+        except CaseEnded as ended:
+            raise SideEnded(side, ended) from None
+
+    def _collect(self, step: Callable[[Runner], Reply]) -> dict[int, Reply]:
+        """Hear both sides out before raising. The base's trouble comes first: it decides the verdict."""
+        replies, troubles = {}, []
+        for side in SIDES:
+            try:
+                replies[side] = step(self._runners[side])
+            except CaseEnded as ended:
+                troubles.append(SideEnded(side, ended))
+        if troubles:
+            raise troubles[0]
+        return replies
+
+    @contextlib.contextmanager
+    def _blaming(self, side: int) -> Iterator[None]:
+        try:
+            yield
+        except CaseEnded as ended:
+            raise SideEnded(side, ended) from None
+
+
+def usable_cpus() -> list[int]:
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []

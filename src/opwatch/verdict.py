@@ -1,0 +1,126 @@
+"""Pure statistics: log ratios in, verdicts out. docs/method.md derives the error rates."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import stdtrit
+
+FALSE_ALARM_RATE = 0.01
+LEVEL = 0.95
+
+# A case is looked at only after these numbers of rounds, so the errors of all looks add up to a known total.
+SCREEN_LOOKS = (3, 4)
+CONFIRM_LOOKS = (2, 4, 6, 8, 11, 15, 20, 28)
+_ALARM_LOOKS = CONFIRM_LOOKS[1:]
+_SCREEN_ERROR = 0.01
+_CONFIRM_ERROR = (1 - LEVEL - len(SCREEN_LOOKS) * _SCREEN_ERROR) / len(CONFIRM_LOOKS)
+_ROUNDS_FOR_EACH_TRIM = 7
+
+SLOWER, FASTER, SAME, UNSURE, BROKEN, SKIPPED = "slower", "faster", "same", "unsure", "broken", "skipped"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A ratio of new over old, with its interval."""
+
+    ratio: float
+    low: float
+    high: float
+
+
+def turn_log_ratios(first: Sequence[float], second: Sequence[float]) -> np.ndarray:
+    """Log of second over first, for turns taken alternately. Each meets both neighbours, so drift cancels."""
+    a, b = np.log(first), np.log(second)
+    return np.concatenate([b - a, b[:-1] - a[1:]])
+
+
+def median_and_error(log_ratios: np.ndarray) -> tuple[float, float]:
+    """The error, a rough one from the quartiles, only decides how long a pair of processes goes on."""
+    ordered = np.sort(log_ratios)
+    spread = ordered[-1 - len(ordered) // 4] - ordered[len(ordered) // 4]
+    return float(np.median(ordered)), 0.93 * float(spread) / math.sqrt(len(ordered) / 2)
+
+
+def estimate(log_ratios: Sequence[float], error_rate: float) -> Estimate:
+    """A trimmed mean with its two-sided Tukey-McLaughlin interval: Student's, until there is enough to trim."""
+    values = np.sort(log_ratios)
+    count = len(values)
+    cut = count // _ROUNDS_FOR_EACH_TRIM
+    kept = values[cut : count - cut]
+    winsorized = np.clip(values, kept[0], kept[-1])
+    error = math.sqrt(count * winsorized.var() / (len(kept) * (len(kept) - 1)))
+    centre = float(kept.mean())
+    reach = min(-float(stdtrit(len(kept) - 1, error_rate / 2)) * error, 20.0)
+    return Estimate(math.exp(centre), math.exp(centre - reach), math.exp(centre + reach))
+
+
+def is_change(found: Estimate, factor: float) -> str | None:
+    if found.low > 1 and found.ratio > factor:
+        return SLOWER
+    return FASTER if found.high < 1 and found.ratio < 1 / factor else None
+
+
+def is_same(found: Estimate, factor: float) -> bool:
+    bound = 1 + 1.5 * (factor - 1)
+    return 1 / bound < found.low and found.high < bound and 1 / factor <= found.ratio <= factor
+
+
+@dataclass
+class Evidence:
+    """The sequential test of one case. It gets one log ratio a round, each from processes of its own."""
+
+    factor: float
+    screen: list[float] = field(default_factory=list)
+    fresh: list[float] = field(default_factory=list)
+    # This case's share of the run's false-alarm rate. It has one only once the screen has let it through.
+    alarm_rate: float | None = None
+    verdict: str | None = None
+    found: Estimate | None = None
+
+    @property
+    def rounds(self) -> list[float]:
+        return self.screen + self.fresh
+
+    @property
+    def wants_round(self) -> bool:
+        return self.verdict is None and (self.alarm_rate is not None or len(self.screen) < SCREEN_LOOKS[-1])
+
+    def add(self, log_ratio: float) -> None:
+        if self.alarm_rate is None:
+            self.screen.append(log_ratio)
+            if len(self.screen) in SCREEN_LOOKS:
+                self._look_for_sameness(_SCREEN_ERROR)
+        else:
+            self.fresh.append(log_ratio)
+            if len(self.fresh) in CONFIRM_LOOKS:
+                self._look_for_change(self.alarm_rate)
+
+    def _look_for_sameness(self, error_rate: float) -> None:
+        self.found = estimate(self.rounds, error_rate)
+        if is_same(self.found, self.factor):
+            self.verdict = SAME
+
+    def _look_for_change(self, alarm_rate: float) -> None:
+        # Only rounds made after the case was singled out count towards an alarm.
+        strict = estimate(self.fresh, 2 * alarm_rate / len(_ALARM_LOOKS))
+        if len(self.fresh) in _ALARM_LOOKS and (change := is_change(strict, self.factor)):
+            self.verdict, self.found = change, strict
+            return
+        self._look_for_sameness(_CONFIRM_ERROR)
+        if self.verdict is None and len(self.fresh) == CONFIRM_LOOKS[-1]:
+            self.verdict, self.found = UNSURE, strict
+
+    def give_up(self) -> None:
+        """Out of time. Whatever it looks like, it is not decided."""
+        self.verdict = UNSURE
+        if len(self.rounds) > 1:
+            self.found = estimate(self.rounds, _CONFIRM_ERROR)
+
+
+def begin_confirming(screened: Sequence[Evidence], alarm_rate: float) -> None:
+    """Share the rate among the cases that the screen left undecided."""
+    suspects = [evidence for evidence in screened if evidence.verdict is None]
+    for evidence in suspects:
+        evidence.alarm_rate = alarm_rate / len(suspects)
