@@ -198,7 +198,7 @@ def test_a_gpu_is_started_only_after_the_fork_and_no_fork_or_affinity_is_needed(
     assert min(finding.level for finding in findings) >= 0.002
 
 
-def test_an_idle_side_does_not_spin_and_every_round_has_new_parents(workspace, tmp_path):
+def test_an_idle_side_does_not_spin_and_every_confirming_round_has_new_parents(workspace, tmp_path):
     log = tmp_path / "log"
     workspace.write(
         "threaded.py",
@@ -220,12 +220,14 @@ def test_an_idle_side_does_not_spin_and_every_round_has_new_parents(workspace, t
             note("end")
         """,
     )
-    (finding,) = check_here(workspace, host_build("numpy"), "threaded").findings
+    slowed = Plan(1.2, injected={"threaded.time_turn": 2})
+    (finding,) = check_here(workspace, host_build("numpy"), "threaded", slowed).findings
+    assert finding.verdict == "slower"
     turns = re.findall(r"turn (\d+)\n((?:spin \d+\n)*)end", log.read_text())
     alone = [set(re.findall(r"\d+", spins)) <= {parent} for parent, spins in turns]
     # Unshielded, no turn would be alone. Shielded, warm-up calls and a late signal still let some spins in.
     assert alone.count(True) > len(alone) / 3
-    assert len({parent for parent, _ in turns}) == 2 * len(finding.evidence.rounds)
+    assert len({parent for parent, _ in turns}) == 2 * (1 + len(finding.evidence.fresh))
 
 
 def test_the_time_budget_ends_a_hang_as_unsure(workspace):

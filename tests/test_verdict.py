@@ -31,7 +31,7 @@ def one_pair(rng, noise, ratio):
     """Who goes first is drawn, and the turns see the same machine one after the other."""
     seconds = np.exp(noise(rng))
     sign = rng.choice([1, -1])
-    return sign * median_and_error(turn_log_ratios(seconds[0::2], seconds[1::2] * ratio**sign))[0]
+    return median_and_error(sign * turn_log_ratios(seconds[0::2], seconds[1::2] * ratio**sign))
 
 
 def run(draws, factor=1.03):
@@ -41,7 +41,7 @@ def run(draws, factor=1.03):
             begin_confirming([evidence for evidence, _ in cases], verdict.FALSE_ALARM_RATE)
         for evidence, draw in cases:
             while evidence.wants_round:
-                evidence.add(draw())
+                evidence.add(*draw())
     return [evidence for evidence, _ in cases]
 
 
@@ -63,21 +63,21 @@ def test_slowdowns_are_found_and_intervals_hold_their_level(kind):
 @pytest.mark.parametrize("degrees", [2, 100])
 def test_a_whole_run_rarely_fails_even_where_the_factor_is_no_help(cases, runs, degrees):
     rng = np.random.default_rng(2)
-    draws = [lambda: 0.2 * rng.standard_t(degrees)] * cases
+    draws = [lambda: (0.2 * rng.standard_t(degrees), 0.0)] * cases
     failures = sum(any(e.verdict == "slower" for e in run(draws, factor=1.0001)) for _ in range(runs))
     assert stats.binomtest(failures, runs, verdict.FALSE_ALARM_RATE, alternative="greater").pvalue > 0.01
 
 
 def test_a_fluke_in_the_screen_is_no_alarm():
     rounds = iter([0.5, 0.501, 0.499, 0.5, *[0.001, -0.001] * 14])
-    (evidence,) = run([lambda: next(rounds)])
+    (evidence,) = run([lambda: (next(rounds), 0.0)])
     assert evidence.verdict != "slower"
 
 
 def test_giving_up_never_says_same():
     evidence = Evidence(1.03)
-    evidence.add(0.0)
-    evidence.add(0.0)
+    evidence.add(0.0, 0.0)
+    evidence.add(0.0, 0.0)
     evidence.give_up()
     assert (evidence.verdict, evidence.found.ratio) == ("unsure", 1)
 
@@ -102,10 +102,10 @@ def test_the_interval_is_scipys(count):
         assert math.log(found.high) - centre == pytest.approx(expected[1] - centre, rel=0.05)
 
 
-@given(st.lists(st.floats(-0.2, 0.2), min_size=32, max_size=32), st.floats(-0.3, 0.3), st.floats(0, 1))
+@given(st.lists(st.floats(-0.2, 0.2), min_size=34, max_size=34), st.floats(-0.3, 0.3), st.floats(0, 1))
 def test_verdicts_mean_what_they_say_and_mirror_when_sides_swap(noise, shift, scale):
     forward, backward = (iter([sign * (shift + scale**3 * value) for value in noise]) for sign in (1, -1))
-    (one,), (other,) = run([lambda: next(forward)]), run([lambda: next(backward)])
+    (one,), (other,) = run([lambda: (next(forward), 0.01)]), run([lambda: (next(backward), 0.01)])
     assert other.verdict == {"slower": "faster", "faster": "slower"}.get(one.verdict, one.verdict)
     assert one.found.low <= one.found.ratio <= one.found.high
     assert (one.verdict == "slower") == (one.found.low > 1 and one.found.ratio > 1.03)

@@ -12,11 +12,13 @@ from time import perf_counter
 from typing import Any
 
 BATCH_SECONDS = 1e-3
-_WARM_UP_SECONDS = 2e-3
+_WARM_UP_SECONDS = 5e-4
 
 
 class Clock:
-    def __init__(self, wait_for_device: Callable[[], Any]) -> None:
+    def __init__(self, wait_for_device: Callable[[], Any], is_asynchronous: bool) -> None:
+        self._is_asynchronous = is_asynchronous
+        self.seconds_a_call = BATCH_SECONDS
         self._wait_for_device = wait_for_device
         self.batch_size = 1
 
@@ -39,6 +41,11 @@ class Clock:
             self.batch_size = math.ceil(BATCH_SECONDS / fastest)
             if perf_counter() > deadline:
                 break
+        self.seconds_a_call = fastest
+
+    def calls_for(self, seconds: float) -> int:
+        """Waiting for a device has a cost of its own, which only a full batch makes small."""
+        return math.ceil((BATCH_SECONDS if self._is_asynchronous else seconds) / self.seconds_a_call)
 
     def _seconds_a_call(self, call: Callable[[], Any]) -> float:
         was_collecting = gc.isenabled()

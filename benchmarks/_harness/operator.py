@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from .._frameworks import under_test
 from .binding import Line
 from .cases import FULL, SMOKE, STANDARD, Case
+from .clock import Clock
 from .inputs import normal
 from .session import Session, session_for
 from .versions import CHECK_METHOD, TIMING_METHOD, fingerprint
@@ -98,9 +99,9 @@ class Operator:
         self._session = session_for(type(self), case, device)
 
     @property
-    def ran_check(self) -> bool:
-        """Tells our workers that a new process would not have to check again."""
-        return hasattr(self, "_session") and self._session.ran_check
+    def clock(self) -> Clock | None:
+        """Lets our workers give both sides of a comparison one batch size."""
+        return self._session.clock if hasattr(self, "_session") else None
 
     def timer(self) -> float:
         return self._session.clock.read()
@@ -113,6 +114,8 @@ def _time_method(cls: type[Operator], direction: str) -> Callable[..., None]:
     def setup(case: str, device: str) -> None:
         session_for(cls, case, device).warm_up(direction)
 
+    # These spare asv from parsing this file again for each benchmark.
+    vars(setup)["pretty_source"] = vars(Operator.setup)["pretty_source"] = ""
     method.__name__ = f"time_{direction}"
     # asv copies `opwatch` into benchmarks.json, which is how the host learns about each case.
     vars(method).update(

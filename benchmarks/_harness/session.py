@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,13 +25,12 @@ class Session:
         self._operator = operator
         self._case = case
         self._device = device
-        self.ran_check = False
         self._checked: set[str] = set()
         self._calibrated: str | None = None
         self._calls: dict[str, Callable[[], Any]] = {}
         with skipping_only_what_is_missing():
             self.framework = under_test()(device, case.library_off)
-            self.clock = Clock(self.framework.synchronize)
+            self.clock = Clock(self.framework.synchronize, is_asynchronous=device != "cpu")
             self.trial = Trial(operator, case, self.framework, {})
             self._check("forward")
 
@@ -62,7 +60,6 @@ class Session:
             getattr(trial, f"check_{direction}")()
             if receipt is not None:
                 receipt.touch()
-                self.ran_check = True
         self._checked.add(direction)
 
     def _receipt(self, direction: str) -> Path | None:
@@ -74,5 +71,13 @@ class Session:
         return Path(folder, fingerprint(key, direction))
 
 
-# asv reruns `setup` before each sample. One slot keeps that free without holding every case's inputs.
-session_for: Callable[..., Session] = lru_cache(maxsize=1)(Session)
+_latest: dict[tuple[type[Operator], str, str], Session] = {}
+
+
+def session_for(operator: type[Operator], label: str, device: str) -> Session:
+    """asv reruns `setup` before each sample. Keeping the latest case makes that free."""
+    key = (operator, label, device)
+    if key not in _latest:
+        _latest.clear()
+        _latest[key] = Session(operator, label, device)
+    return _latest[key]

@@ -36,6 +36,11 @@ class Case:
     def metric(self) -> str:
         return str(self.facts.get("metric", self.benchmark["type"]))
 
+    @property
+    def shares_process(self) -> bool:
+        """A full-size case may need all the memory, and the other metrics need a new process."""
+        return self.facts.get("metric") == "time" and self.tier != "full"
+
     def timeout(self, default: float) -> float:
         return float(self.facts.get("timeout") or self.benchmark.get("timeout") or default)
 

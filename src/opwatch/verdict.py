@@ -1,6 +1,7 @@
 """Pure statistics: log ratios in, verdicts out. docs/method.md derives the error rates."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -11,12 +12,15 @@ FALSE_ALARM_RATE = 0.01
 LEVEL = 0.95
 
 # A case is looked at only after these numbers of rounds, so the errors of all looks add up to a known total.
-SCREEN_LOOKS = (3, 4)
+SCREEN_LOOKS = (3, 4, 6)
 CONFIRM_LOOKS = (2, 4, 6, 8, 11, 15, 20, 28)
 _ALARM_LOOKS = CONFIRM_LOOKS[1:]
 _SCREEN_ERROR = 0.01
 _CONFIRM_ERROR = (1 - LEVEL - len(SCREEN_LOOKS) * _SCREEN_ERROR) / len(CONFIRM_LOOKS)
 _ROUNDS_FOR_EACH_TRIM = 7
+# What the scatter within rounds says about the scatter between them counts as this many rounds.
+_PRIOR_ROUNDS = 4
+_PROCESS_BIAS = 0.005
 
 SLOWER, FASTER, SAME, UNSURE, BROKEN, SKIPPED = "slower", "faster", "same", "unsure", "broken", "skipped"
 
@@ -36,23 +40,31 @@ def turn_log_ratios(first: Sequence[float], second: Sequence[float]) -> np.ndarr
     return np.concatenate([b - a, b[:-1] - a[1:]])
 
 
-def median_and_error(log_ratios: np.ndarray) -> tuple[float, float]:
-    """The error, a rough one from the quartiles, only decides how long a pair of processes goes on."""
-    ordered = np.sort(log_ratios)
-    spread = ordered[-1 - len(ordered) // 4] - ordered[len(ordered) // 4]
-    return float(np.median(ordered)), 0.93 * float(spread) / math.sqrt(len(ordered) / 2)
+def median_and_error(log_ratios: Sequence[float] | np.ndarray) -> tuple[float, float]:
+    """The standard error is read off the order statistics. Each turn is in two ratios, so half of them count."""
+    ordered = sorted(log_ratios)
+    count = len(ordered)
+    reach = min(math.sqrt(2 / count), 0.5)
+    outside = int((0.5 - reach) * count)
+    error = (ordered[-1 - outside] - ordered[outside]) / (2 * reach) * 0.5 / math.sqrt(count / 2)
+    return float(statistics.median(ordered)), float(error)
 
 
-def estimate(log_ratios: Sequence[float], error_rate: float) -> Estimate:
-    """A trimmed mean with its two-sided Tukey-McLaughlin interval: Student's, until there is enough to trim."""
+def estimate(log_ratios: Sequence[float], error_rate: float, prior_variance: float | None = None) -> Estimate:
+    """A trimmed mean with its two-sided Tukey-McLaughlin interval: Student's, until there is enough to trim.
+
+    With a prior variance it is the moderated interval, which few rounds can neither inflate nor collapse.
+    """
     values = np.sort(log_ratios)
     count = len(values)
     cut = count // _ROUNDS_FOR_EACH_TRIM
     kept = values[cut : count - cut]
-    winsorized = np.clip(values, kept[0], kept[-1])
-    error = math.sqrt(count * winsorized.var() / (len(kept) * (len(kept) - 1)))
+    squares = count * float(np.clip(values, kept[0], kept[-1]).var())
+    degrees = len(kept) - 1
+    if prior_variance is not None:
+        squares, degrees = squares + _PRIOR_ROUNDS * prior_variance, degrees + _PRIOR_ROUNDS
     centre = float(kept.mean())
-    reach = min(-float(stdtrit(len(kept) - 1, error_rate / 2)) * error, 20.0)
+    reach = min(-float(stdtrit(degrees, error_rate / 2)) * math.sqrt(squares / degrees / len(kept)), 20.0)
     return Estimate(math.exp(centre), math.exp(centre - reach), math.exp(centre + reach))
 
 
@@ -74,6 +86,8 @@ class Evidence:
     factor: float
     screen: list[float] = field(default_factory=list)
     fresh: list[float] = field(default_factory=list)
+    # Each round's own standard error.
+    errors: list[float] = field(default_factory=list)
     # This case's share of the run's false-alarm rate. It has one only once the screen has let it through.
     alarm_rate: float | None = None
     verdict: str | None = None
@@ -85,9 +99,18 @@ class Evidence:
 
     @property
     def wants_round(self) -> bool:
-        return self.verdict is None and (self.alarm_rate is not None or len(self.screen) < SCREEN_LOOKS[-1])
+        if self.verdict is not None or self.is_confirming:
+            return self.verdict is None
+        # More screening is wasted on a case that already looks changed.
+        looks_changed = self.found is not None and abs(math.log(self.found.ratio)) > math.log(self.factor)
+        return len(self.screen) < SCREEN_LOOKS[-1] and not looks_changed
 
-    def add(self, log_ratio: float) -> None:
+    @property
+    def is_confirming(self) -> bool:
+        return self.alarm_rate is not None
+
+    def add(self, log_ratio: float, error: float) -> None:
+        self.errors.append(error)
         if self.alarm_rate is None:
             self.screen.append(log_ratio)
             if len(self.screen) in SCREEN_LOOKS:
@@ -98,9 +121,13 @@ class Evidence:
                 self._look_for_change(self.alarm_rate)
 
     def _look_for_sameness(self, error_rate: float) -> None:
-        self.found = estimate(self.rounds, error_rate)
+        self.found = estimate(self.rounds, error_rate, self._prior_variance)
         if is_same(self.found, self.factor):
             self.verdict = SAME
+
+    @property
+    def _prior_variance(self) -> float:
+        return statistics.median(self.errors) ** 2 + _PROCESS_BIAS**2
 
     def _look_for_change(self, alarm_rate: float) -> None:
         # Only rounds made after the case was singled out count towards an alarm.
@@ -115,8 +142,8 @@ class Evidence:
     def give_up(self) -> None:
         """Out of time. Whatever it looks like, it is not decided."""
         self.verdict = UNSURE
-        if len(self.rounds) > 1:
-            self.found = estimate(self.rounds, _CONFIRM_ERROR)
+        if self.rounds:
+            self.found = estimate(self.rounds, _CONFIRM_ERROR, self._prior_variance)
 
 
 def begin_confirming(screened: Sequence[Evidence], alarm_rate: float) -> None:

@@ -16,14 +16,16 @@ from .runner import Runner
 
 BASE, HEAD = SIDES = (0, 1)
 
-# The first turns after a switch from setting up are off by several percent.
-_DROPPED_TURNS = 2
+# The first turn after setting up is off by several percent.
+_DROPPED_TURNS = 1
 _FEWEST_TURNS = 5
-_ENOUGH_PRECISION = 0.005
-_PAIR_SECONDS = 0.04
+_SHORTEST_PAIR_SECONDS = 0.008
 # A call this long is past any warm-up, and each one is dear.
 _LONG_TURN_SECONDS = 0.02
 _SOLO_TURNS = 3
+_TURN_SECONDS = 2e-4
+# Cold caches are a small part of a longer sample.
+_WARM_SAMPLE_SECONDS = 1e-3
 
 
 class SideEnded(Exception):
@@ -36,8 +38,7 @@ class SideEnded(Exception):
 @dataclass(frozen=True)
 class PairResult:
     log_ratio: float
-    # The least and greatest log ratio of its turns.
-    extremes: tuple[float, float]
+    error: float
     # The base's value. For a timing it is taken alone if asked for, as `asv run` takes it.
     level: float
 
@@ -46,6 +47,9 @@ class PairResult:
 class PairOptions:
     first: int
     cpu: int | None
+    # Turns go on until the log ratio has this standard error, or for this long.
+    precision: float
+    seconds: float
     solo_level: bool = False
     # For calibration: how much longer a busy wait makes each side's calls.
     stretch: tuple[float, float] | None = None
@@ -56,10 +60,12 @@ def measure_pair(runners: tuple[Runner, Runner], cases: tuple[Case, Case], optio
     try:
         result = pair.time(cases) if cases[BASE].benchmark["type"] == "time" else pair.read_values(cases)
         pair.close()
-    except SideEnded:
+    except SideEnded as trouble:
         for runner in runners:
             with contextlib.suppress(CaseEnded):
                 runner.close_case()
+        if trouble.ended.may_be_inherited:
+            return measure_pair(runners, cases, options)
         raise
     return result
 
@@ -70,24 +76,30 @@ class _Pair:
         self._options = options
         self._order = (options.first, 1 - options.first)
         self._freeze_idle = False
+        self._samples = [1, 1]
 
     def time(self, cases: tuple[Case, Case]) -> PairResult:
         self._open(cases)
         stretch = self._options.stretch or (None, None)
-        threads = max(self._ask(side, "prepare_turns", stretch=stretch[side])["threads"] for side in self._order)
-        if threads > 1:
-            # A thread pool spins after its work, on the cores that the other side is being timed on.
-            self._freeze_idle = hasattr(signal, "SIGSTOP")
-        elif self._options.cpu is not None:
-            for side in self._order:
-                self._ask(side, "pin", cpu=self._options.cpu)
+        base, head = offers = [self._ask(side, "prepare_turns", stretch=stretch[side]) for side in SIDES]
+        # A thread pool spins after its work, on the cores that the other side is being timed on.
+        threaded = max(base["threads"], head["threads"]) > 1
+        self._freeze_idle = threaded and hasattr(signal, "SIGSTOP")
+        # Unequal samples would spread the cost of a switch unequally. Only a gross change makes that moot.
+        alike = 1 / 3 < base["seconds"] / max(head["seconds"], 1e-12) < 3
+        for side in SIDES:
+            model = offers[BASE if alike else side]
+            self._ask(side, "agree", calls=model["calls"], cpu=None if threaded else self._options.cpu)
+            sample_seconds = max(model["seconds"] * (model["calls"] or 1), 1e-5)
+            fitting = math.ceil(_TURN_SECONDS / sample_seconds)
+            self._samples[side] = max(2, fitting) if sample_seconds < _WARM_SAMPLE_SECONDS else 1
         with self._both_frozen():
             first, second = self._alternate()
             level = statistics.median(first if self._options.first == BASE else second)
             if self._options.solo_level and level < _LONG_TURN_SECONDS:
                 level = statistics.median([self._turn(BASE) for _ in range(_SOLO_TURNS)][1:])
         ratios = turn_log_ratios(first, second) * (1 if self._options.first == BASE else -1)
-        return PairResult(median_and_error(ratios)[0], (float(ratios.min()), float(ratios.max())), level)
+        return PairResult(*median_and_error(ratios), level)
 
     def read_values(self, cases: tuple[Case, Case]) -> PairResult:
         """For a benchmark that is not a batch of calls: each process gives one value."""
@@ -104,34 +116,29 @@ class _Pair:
         if base != head and min(base, head) <= 0:
             raise SideEnded(BASE, CaseEnded("skipped", f"{base} and {head} have no ratio"))
         log_ratio = 0.0 if base == head else math.log(head / base)
-        return PairResult(log_ratio, (log_ratio, log_ratio), base)
+        return PairResult(log_ratio, 0.0, base)
 
     def close(self) -> None:
         for side in SIDES:
-            self._runners[side].start_closing()
-        self._collect(Runner.finish_closing)
+            with self._blaming(side):
+                self._runners[side].close_case()
 
     def _open(self, cases: tuple[Case, Case]) -> None:
         # Setting up is not timed, so both do it at once, unless they share a GPU or may need all the memory.
-        at_once = all(case.device == "cpu" and case.tier != "full" and case.facts for case in cases)
-        checked = {}
-        if at_once:
+        if all(case.device == "cpu" and case.shares_process for case in cases):
             for side in SIDES:
                 self._runners[side].start_opening(cases[side])
-            checked = self._collect(Runner.reply)
+            self._collect(Runner.reply)
+            return
         for side in SIDES:
-            runner = self._runners[side]
             with self._blaming(side):
-                # A process that has just run the check has another heap than one that has not.
-                if (checked[side] if at_once else runner.open(cases[side])).get("ran_check"):
-                    runner.close_case()
-                    runner.open(cases[side])
+                self._runners[side].open(cases[side])
 
     def _alternate(self) -> tuple[list[float], list[float]]:
         """Strictly, because a side that ran twice in a row would find its caches warm."""
         first: list[float] = []
         second: list[float] = []
-        started = time.perf_counter()
+        started, next_look = time.perf_counter(), _SHORTEST_PAIR_SECONDS
         while True:
             first.append(self._turn(self._order[0]))
             second.append(self._turn(self._order[1]))
@@ -142,16 +149,19 @@ class _Pair:
             if len(first) - dropped < fewest:
                 continue
             kept = first[dropped:], second[dropped:]
-            if time.perf_counter() - started > _PAIR_SECONDS:
+            spent = time.perf_counter() - started
+            if spent > self._options.seconds:
                 return kept
-            if median_and_error(turn_log_ratios(*kept))[1] < _ENOUGH_PRECISION:
-                return kept
+            if spent > next_look:
+                next_look = 1.15 * spent
+                if median_and_error(turn_log_ratios(*kept))[1] < self._options.precision:
+                    return kept
 
     def _turn(self, side: int) -> float:
         if not self._freeze_idle:
-            return max(float(self._ask(side, "turn")["seconds"]), 1e-12)
+            return max(float(self._ask(side, "turn", samples=self._samples[side])["seconds"]), 1e-12)
         self._runners[side].signal(signal.SIGCONT)
-        seconds = float(self._ask(side, "turn")["seconds"])
+        seconds = float(self._ask(side, "turn", samples=self._samples[side])["seconds"])
         self._runners[side].signal(signal.SIGSTOP)
         return max(seconds, 1e-12)
 

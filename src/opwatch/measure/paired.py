@@ -15,7 +15,9 @@ from .runner import Runner
 
 # Under a time budget, cases join a batch while its first round has used less than this share of the time left.
 _FIRST_ROUND_SHARE = 1 / 8
-_MOST_PAIRS_IN_A_ROUND = 5
+_SCREEN_ROUNDS_FOR_EACH_PARENT = 3
+# The standard error asked of one round, as a share of the factor's margin, and the seconds allowed at factor 1.03.
+_SCREEN_EFFORT, _CONFIRM_EFFORT = (0.5, 0.1), (0.33, 0.25)
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,7 @@ class Finding:
 
     @property
     def estimate(self) -> Estimate | None:
-        if self.trouble or not self.pairs:
-            return None
-        if self.evidence.found is None:
-            low, high = self.pairs[0].extremes
-            return Estimate(math.exp(self.pairs[0].log_ratio), math.exp(low), math.exp(high))
-        return self.evidence.found
+        return None if self.trouble else self.evidence.found
 
     @property
     def level(self) -> float | None:
@@ -93,9 +90,7 @@ class Schedule:
         self._plan = plan
         self._on_progress = on_progress
         self._random = random.Random()
-        self._rounds = 0
-        self._start_up_seconds = 0.0
-        self._pair_seconds: dict[int, float] = {}
+        self._rounds_of_these_parents = 0
 
     def run(self, findings: Sequence[Finding]) -> None:
         waiting = [finding for finding in findings if finding.wants_round]
@@ -121,38 +116,42 @@ class Schedule:
 
     def _rounds_while_wanted(self, batch: Sequence[Finding]) -> None:
         while wanting := [finding for finding in batch if finding.wants_round]:
-            self._round(wanting)
+            # In a new order, so that no case always meets the heap that another one left.
+            self._round(self._random.sample(wanting, len(wanting)))
 
     def _round(self, findings: Sequence[Finding], stop_at: float = math.inf) -> list[Finding]:
         """One more unit of evidence for each case. Returns the cases that it got to."""
-        self._start_parents(findings[0])
-        stop_at += self._start_up_seconds
-        # With few cases left, starting the parents is most of a round, so each case gets several pairs.
-        cost = sum(self._pair_seconds.get(id(finding), math.inf) for finding in findings)
-        repeats = max(1, min(_MOST_PAIRS_IN_A_ROUND, round(self._start_up_seconds / cost)))
+        started = time.monotonic()
+        self._start_processes(findings[0])
+        stop_at += time.monotonic() - started
         reached = []
         for finding in findings:
-            started = time.monotonic()
             try:
-                pairs = [self._pair(finding, repeat) for repeat in range(repeats)]
+                pair = self._pair(finding)
             except SideEnded as trouble:
                 finding.trouble = trouble
             else:
-                finding.pairs += pairs
-                finding.evidence.add(statistics.median(pair.log_ratio for pair in pairs))
-            self._pair_seconds[id(finding)] = (time.monotonic() - started) / repeats
+                finding.pairs.append(pair)
+                finding.evidence.add(pair.log_ratio, pair.error)
             reached.append(finding)
             self._on_progress()
             if time.monotonic() > stop_at:
                 break
         return reached
 
-    def _start_parents(self, finding: Finding) -> None:
-        """All children of a parent share its memory layout, and with it a bias. So no parent serves twice."""
-        self._rounds += 1
-        if self._rounds == 1 and all(runner.is_running for runner in self._runners):
+    def _start_processes(self, finding: Finding) -> None:
+        """The children of one parent share its memory layout, and may share a bias. No alarm rests on two of them."""
+        running = all(runner.is_running for runner in self._runners)
+        self._rounds_of_these_parents += 1
+        if (
+            running
+            and not finding.evidence.is_confirming
+            and self._rounds_of_these_parents <= _SCREEN_ROUNDS_FOR_EACH_PARENT
+        ):
+            for runner in self._runners:
+                runner.end_child()
             return
-        started = time.monotonic()
+        self._rounds_of_these_parents = 1
         # One hash seed for both, so that their dictionaries collide alike.
         variables = {"PYTHONHASHSEED": str(self._random.randrange(1, 2**32))}
         for runner, case in zip(self._runners, (finding.base, finding.head), strict=True):
@@ -160,14 +159,16 @@ class Schedule:
             runner.start_loading(case)
         for runner in self._runners:
             runner.finish_loading()
-        self._start_up_seconds = time.monotonic() - started
 
-    def _pair(self, finding: Finding, repeat: int) -> PairResult:
-        cpus = usable_cpus()
-        injected = self._plan.injected
+    def _pair(self, finding: Finding) -> PairResult:
+        evidence, injected, cpus = finding.evidence, self._plan.injected, usable_cpus()
+        share, seconds = _CONFIRM_EFFORT if evidence.is_confirming else _SCREEN_EFFORT
+        margin = math.log(evidence.factor)
         options = PairOptions(
-            first=(self._rounds + repeat) % 2,
+            first=len(finding.pairs) % 2,
             cpu=self._random.choice(cpus) if cpus else None,
+            precision=share * margin,
+            seconds=seconds * min(max(1.0, (math.log(1.03) / margin) ** 2), 10.0),
             solo_level=self._plan.solo_levels,
             stretch=None if injected is None else (1.0, injected.get(finding.case.name, 1.0)),
         )

@@ -31,6 +31,8 @@ class CaseEnded(Exception):
     def __init__(self, status: str, reason: str, detail: str = "", for_memory: bool = False) -> None:
         super().__init__(status, reason, detail, for_memory)
         self.for_memory = for_memory
+        # An earlier case in the same process may be to blame, so this one deserves a process of its own.
+        self.may_be_inherited = False
         self.status = status
         self.reason = reason
         self.detail = detail

@@ -1,4 +1,8 @@
-"""Opens cases in one build, each in a process of its own."""
+"""Opens cases in one build.
+
+A plain asv benchmark gets a process of its own, as asv promises it. Operators leave no state behind, so they share
+one until the caller ends it: new memory pages, or a new CUDA context, would cost more than the timing.
+"""
 
 import contextlib
 import math
@@ -45,6 +49,8 @@ class Runner:
         self._caches: dict[str, str | CaseEnded] = {}
         self._process: WorkerProcess | None = None
         self._case_is_open = False
+        self._cases_in_child = 0
+        self._child_is_shared = False
         self._timeout = options.default_timeout
         self._variables: Mapping[str, str] = {}
         self.output = ""
@@ -81,10 +87,11 @@ class Runner:
         self._variables = self._variables if variables is None else variables
         if self._process is not None:
             self._process.end()
-        self._process, self._case_is_open = None, False
+        self._process, self._case_is_open, self._cases_in_child = None, False, 0
 
     def start_query(self, op: str, **arguments: Any) -> None:
         """Ask the parent, which may have to import the framework first."""
+        self.end_child()
         self._timeout = max(_IMPORT_SECONDS, self._options.default_timeout)
         self.request(op, **arguments)
 
@@ -122,56 +129,59 @@ class Runner:
 
     def reply(self) -> Reply:
         reply = self.process.receive(self.deadline)
+        if "skipped" in reply:
+            self._case_is_open = False
+            raise CaseEnded("skipped", reply["skipped"], for_memory=reply.get("for_memory", False))
+        if "exit" not in reply and "error" not in reply:
+            return reply
+        inherited = self._cases_in_child > 1
         if "exit" in reply:
             ended = self.process.explain_exit(reply["exit"])
             self._note_exit(reply)
-            raise ended
-        if "error" in reply or "skipped" in reply:
+        else:
             self._await_exit()
-            if "skipped" in reply:
-                raise CaseEnded("skipped", reply["skipped"], for_memory=reply.get("for_memory", False))
-            raise CaseEnded(reply["error"], reply["reason"], self.output + reply["detail"])
-        return reply
+            ended = CaseEnded(reply["error"], reply["reason"], self.output + reply["detail"])
+        ended.may_be_inherited = inherited and ended.status != "timeout"
+        raise ended
 
     def ask(self, op: str, **arguments: Any) -> Reply:
         self.request(op, **arguments)
         return self.reply()
 
     def close_case(self) -> None:
-        self.start_closing()
-        self.finish_closing()
-
-    def start_closing(self) -> None:
         if self._case_is_open:
-            self.request("close")
+            self.ask("close")
+            self._case_is_open = False
+            self.output = self.process.take_output()
+        if not self._child_is_shared:
+            self.end_child()
 
-    def finish_closing(self) -> Reply:
-        reply = self.reply() if self._case_is_open else {}
-        self._await_exit()
-        return reply
+    def end_child(self) -> None:
+        if self._cases_in_child:
+            self.request("quit")
+            self._await_exit()
 
     def _await_exit(self) -> None:
-        if self._case_is_open:
+        if self._cases_in_child:
             reply = self.process.receive(self.deadline)
-            self.output = self.process.take_output()
+            self.output += self.process.take_output()
             self._note_exit(reply)
 
     def _note_exit(self, reply: Reply) -> None:
-        self._case_is_open = False
+        self._case_is_open, self._cases_in_child = False, 0
         if reply.get("gone"):
             self.restart()
 
     def _send_open(self, case: Case, cwd: str, timeout: float, fill_cache: bool) -> None:
+        if not (self._child_is_shared and case.shares_process):
+            self.end_child()
         name = case.benchmark["name"] + (f"-{case.index}" if case.benchmark["params"] else "")
-        self._timeout, self._case_is_open = timeout, True
+        self._timeout, self._case_is_open, self._child_is_shared = timeout, True, case.shares_process
+        self._cases_in_child += 1
+        self.output = ""
         options = self._options
         self.request(
-            "open",
-            name=name,
-            cwd=cwd,
-            fill_cache=fill_cache,
-            fork=options.fork,
-            attributes=options.attributes,
+            "open", name=name, cwd=cwd, fill_cache=fill_cache, fork=options.fork, attributes=options.attributes
         )
 
     def _fill_cache(self, case: Case, key: str) -> None:
@@ -181,6 +191,6 @@ class Runner:
         self._send_open(case, folder, timeout, fill_cache=True)
         try:
             self.reply()
-            self._await_exit()
+            self.end_child()
         except CaseEnded as ended:
             self._caches[key] = CaseEnded(ended.status, f"in setup_cache: {ended.reason}", ended.detail)

@@ -45,6 +45,7 @@ def measure(
     for start in range(0, len(cases), _CHUNK):
         pending = [(Measurement(case), rounds_of(case)) for case in cases[start : start + _CHUNK]]
         while pending := [(measurement, left) for measurement, left in pending if left]:
+            runner.end_child()
             for measurement, left in pending:
                 _run_round(runner, measurement, profile and left[0] == 1)
                 del left[: len(left) if measurement.ended else 1]
@@ -64,6 +65,8 @@ def _run_round(runner: Runner, measurement: Measurement, profile: bool) -> None:
                 measurement.profile = Path(path).read_bytes()
         runner.close_case()
     except CaseEnded as ended:
+        if ended.may_be_inherited:
+            return _run_round(runner, measurement, profile)
         measurement.ended = ended
     else:
         measurement.output = runner.output

@@ -1,14 +1,16 @@
 """Runs as a script inside the environment under test, with only the standard library and asv's runner.
 
-The parent imports the benchmarks and forks a child for each case. The child takes over the pipes until it
-exits, and the parent then reports how it ended. Without fork, the parent serves one case itself.
+The parent imports the benchmarks and forks a child to run them. The child takes over the pipes until it is
+told to quit or meets an error, and the parent then reports how it ended. Without fork, the parent is its own child.
 Each request is a line of JSON and gets one line in reply.
 """
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import faulthandler
+import gc
 import importlib
 import importlib.metadata
 import importlib.util
@@ -18,8 +20,8 @@ import os
 import pickle
 import pkgutil
 import signal
+import statistics
 import sys
-import time
 import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -27,7 +29,7 @@ from typing import Any
 Message = dict  # Not dict[str, Any], so that an old interpreter can still import this file.
 
 _PR_SET_PDEATHSIG = 1
-_TURN_SECONDS = 6e-4
+_SAMPLE_SECONDS = 1e-4
 
 
 class Channel:
@@ -52,12 +54,11 @@ class Channel:
 
     def answer(self, action: Callable[..., Message], *args: Any, **kwargs: Any) -> bool:
         try:
-            reply = action(*args, **kwargs)
-            self.send(reply)
+            self.send(action(*args, **kwargs))
         except (Exception, SystemExit) as error:
             self.send(_failure(error))
             return False
-        return "skipped" not in reply
+        return True
 
 
 def _failure(error: BaseException) -> Message:
@@ -73,6 +74,7 @@ class OpenCase:
     def __init__(self, benchmark: Any) -> None:
         self._benchmark = benchmark
         self._padding = _shuffle_heap()
+        self._cpus: set[int] = set()
 
     def set_up(self, cwd: str, fill_cache: bool) -> Message:
         benchmark = self._benchmark
@@ -95,37 +97,51 @@ class OpenCase:
             return {"skipped": reason, "for_memory": type(error).__name__ == "NoRoom"}
         if benchmark.type == "time" and hasattr(benchmark, "_load_vars"):
             benchmark._load_vars()
-        return {"ran_check": getattr(_instance_of(benchmark), "ran_check", False) is True}
+        return {}
 
     def prepare_turns(self, stretch: float | None) -> Message:
-        """Take samples just as asv does: single calls between setups where there is a setup, else batches."""
+        """Samples are asv's: single calls between setups where there is a setup, else batches.
+
+        Returns how many calls a sample should hold, or None where the benchmark fixes that.
+        """
         benchmark = self._benchmark
+        # An operator runs a batch of its own in each of asv's calls.
+        self._clock = _instance_of(benchmark).clock if hasattr(benchmark, "opwatch") else None
         if stretch is not None:
             benchmark.func = _stretched(benchmark.func, benchmark.timer, stretch)
         isolated = benchmark._setups and benchmark._setup_isolates_timed_calls
         self._number = benchmark.number or 1
         make_timer = benchmark._get_interleaved_timer if isolated and self._number > 1 else benchmark._get_timer
         self._timer = make_timer(*benchmark._build_params())
-        if not isolated and not benchmark.number:
-            self._timer.timeit(1)
-            while (seconds := self._timer.timeit(self._number)) < _TURN_SECONDS and self._number < 10**7:
-                self._number = math.ceil(self._number * min(10, 1.5 * _TURN_SECONDS / max(seconds, 1e-9)))
-        if not hasattr(_instance_of(benchmark), "ran_check"):
-            self.turn()  # Starts any thread pool. An operator has been through its warm-up already.
+        if self._clock:
+            seconds, calls = self._clock.seconds_a_call, self._clock.calls_for(_SAMPLE_SECONDS)
+        else:
+            seconds, calls = self._sample(), None  # This also starts any thread pool.
+            if not isolated and not benchmark.number:
+                while (seconds := max(self._sample(), 1e-9)) * self._number < _SAMPLE_SECONDS:
+                    self._number = math.ceil(min(10 * self._number, 1.2 * _SAMPLE_SECONDS / seconds))
+                calls = self._number
         tasks = "/proc/self/task"
-        return {"threads": len(os.listdir(tasks)) if os.path.isdir(tasks) else 2}
+        return {"seconds": seconds, "calls": calls, "threads": len(os.listdir(tasks)) if os.path.isdir(tasks) else 2}
 
-    def pin(self, cpu: int) -> Message:
-        if cpu in os.sched_getaffinity(0):
+    def agree(self, calls: int | None, cpu: int | None) -> Message:
+        """Take the sample size and the core that both sides will use."""
+        if calls and self._clock:
+            self._clock.batch_size = calls
+        elif calls:
+            self._number = calls
+        if cpu is not None and cpu in os.sched_getaffinity(0):
+            self._cpus = os.sched_getaffinity(0)
             os.sched_setaffinity(0, {cpu})
         return {}
 
-    def turn(self) -> Message:
-        deadline = time.perf_counter() + _TURN_SECONDS
-        samples = [self._timer.timeit(self._number)]
-        while time.perf_counter() < deadline:
-            samples.append(self._timer.timeit(self._number))
-        return {"seconds": sorted(samples)[(len(samples) - 1) // 2] / self._number}
+    def turn(self, samples: int) -> Message:
+        """The first sample meets the caches that the other side left, so it counts only if it is the only one."""
+        taken = [self._sample() for _ in range(samples)]
+        return {"seconds": statistics.median(taken[1:] or taken)}
+
+    def _sample(self) -> float:
+        return self._timer.timeit(self._number) / self._number
 
     def run(self) -> Message:
         """Measure it as asv does."""
@@ -137,6 +153,9 @@ class OpenCase:
 
     def close(self) -> Message:
         self._benchmark.do_teardown()
+        if self._cpus:
+            os.sched_setaffinity(0, self._cpus)
+        sys.stdout.flush()
         return {}
 
 
@@ -169,39 +188,40 @@ def _load(root: str, name: str, attributes: Message | None = None) -> Any:
     return benchmark
 
 
-def _serve_case(channel: Channel, benchmark: Any, request: Message) -> None:
+def _serve_cases(channel: Channel, root: str, request: Message) -> None:
     from asv_runner._aux import set_cpu_affinity_from_params
     from asv_runner.benchmarks.mark import SkipNotImplemented
 
+    case = None
+
     def act(op: str, **arguments: Any) -> Message:
+        nonlocal case
+        if op == "open":
+            set_cpu_affinity_from_params(arguments["attributes"])
+            case = OpenCase(_load(root, arguments["name"], arguments["attributes"]))
+            return case.set_up(arguments["cwd"], arguments["fill_cache"])
         try:
             return getattr(case, op)(**arguments)
         except SkipNotImplemented as error:
             return {"skipped": str(error)}
 
-    set_cpu_affinity_from_params(request["attributes"])
-    case = OpenCase(benchmark)
-    alive = channel.answer(act, "set_up", cwd=request["cwd"], fill_cache=request["fill_cache"])
-    while alive and not request["fill_cache"]:
-        step = channel.receive()
-        alive = channel.answer(act, **step) and step["op"] != "close"
+    while request["op"] != "quit" and channel.answer(act, **request):
+        request = channel.receive()
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)
 
 
 def _open(channel: Channel, root: str, request: Message) -> None:
-    try:
-        benchmark = _load(root, request["name"], request["attributes"])
-    except (Exception, SystemExit) as error:
-        channel.send(_failure(error))
-        channel.send({"exit": 0})
-        return
+    # Here too, so that later children find it imported. The child reports any error.
+    with contextlib.suppress(Exception, SystemExit):
+        _load(root, request["name"])
     sys.stdout.flush()
+    gc.freeze()  # A collection in the child would copy every page of the parent's.
     child = os.fork() if request["fork"] else 0
     if child == 0:
         _die_with_parent()
-        _serve_case(channel, benchmark, request)
+        _serve_cases(channel, root, request)
     _, status = os.waitpid(child, 0)
     channel.send({"exit": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)})
 
