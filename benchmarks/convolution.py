@@ -3,8 +3,10 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from ._harness import FULL, SMOKE, STANDARD, Case, Operator, normal
-from ._references.windows import convolve, deconvolve
+from ._references.windows import convolve, deconvolve, taps
 
 
 class _Convolution(Operator):
@@ -28,6 +30,7 @@ _VOLUMES = [
 
 class Convolution2D(_Convolution):
     cases = _images()
+    plans = True
     reference = lambda x, W: convolve(x, W)
     torch = lambda torch, x, W: torch.nn.functional.conv2d(x, W)
     chainer = lambda F, x, W: F.convolution_2d(x, W)
@@ -35,6 +38,7 @@ class Convolution2D(_Convolution):
 
 class Deconvolution2D(_Convolution):
     cases = _images()
+    plans = True
     reference = lambda x, W: deconvolve(x, W)
     torch = lambda torch, x, W: torch.nn.functional.conv_transpose2d(x, W)
     chainer = lambda F, x, W: F.deconvolution_2d(x, W)
@@ -59,3 +63,83 @@ class DeconvolutionNd(_Convolution):
     reference = lambda x, W: deconvolve(x, W)
     torch = lambda torch, x, W: torch.nn.functional.conv_transpose3d(x, W)
     chainer = lambda F, x, W: F.deconvolution_nd(x, W)
+
+
+def _layer(shape: tuple[int, ...], filters: tuple[int, ...], **parameters: Any) -> list[Case]:
+    return [Case(shape, filters=filters, layout=layout, **parameters) for layout in ("contiguous", "channels_last")]
+
+
+class Convolution2DLayers(_Convolution):
+    """The layers of image models: wide, strided and pointwise."""
+
+    name = "convolution_2d"
+    cases = [
+        *_layer((2, 64, 14, 14), (64, 64, 3, 3), stride=1, pad=1),
+        *_layer((2, 128, 14, 14), (128, 128, 1, 1), stride=1, pad=0),
+        Case((1, 3, 112, 112), filters=(32, 3, 7, 7), stride=2, pad=3),
+    ]
+    reference = lambda x, W, stride, pad: convolve(x, W, stride, pad)
+    torch = lambda torch, x, W, stride, pad: torch.nn.functional.conv2d(x, W, None, stride, pad)
+    chainer = lambda F, x, W, stride, pad: F.convolution_2d(x, W, None, stride, pad)
+
+
+class GroupedConvolution2D(_Convolution):
+    cases = [Case((2, 64, 14, 14), filters=(64, 16, 3, 3), groups=4)]
+    reference = lambda x, W, groups: convolve(x, W, groups=groups)
+    torch = lambda torch, x, W, groups: torch.nn.functional.conv2d(x, W, groups=groups)
+    chainer = lambda F, x, W, groups: F.convolution_2d(x, W, groups=groups)
+
+
+class DepthwiseConvolution2D(_Convolution):
+    cases = _layer((2, 32, 28, 28), (32, 1, 3, 3))
+    reference = lambda x, W: convolve(x, W, groups=len(W))
+    torch = lambda torch, x, W: torch.nn.functional.conv2d(x, W, groups=len(W))
+    chainer = lambda F, x, W: F.depthwise_convolution_2d(x, F.swapaxes(W, 0, 1))
+
+
+class Convolution1D(_Convolution):
+    cases = [Case((8, 64, 128), filters=(64, 64, 3))]
+    reference = lambda x, W: convolve(x, W)
+    torch = "nn.functional.conv1d"
+    chainer = "convolution_nd"
+
+
+class Deconvolution1D(_Convolution):
+    cases = [Case((8, 64, 64), filters=(64, 64, 4), stride=2)]
+    reference = lambda x, W, stride: deconvolve(x, W, stride)
+    torch = lambda torch, x, W, stride: torch.nn.functional.conv_transpose1d(x, W, None, stride)
+    chainer = lambda F, x, W, stride: F.deconvolution_nd(x, W, None, stride)
+
+
+class LocalConvolution2D(Operator):
+    """Each place in the output has filters of its own."""
+
+    cases = [Case((8, 8, 10, 10))]
+    inputs = lambda shape: {"x": normal(shape), "W": normal((8, shape[2] - 2, shape[3] - 2, shape[1], 3, 3))}
+    reference = lambda x, W: sum(np.einsum("nchw,ohwc->nohw", view, W[..., i, j]) for (i, j), view in taps(x, 3))
+    chainer = "local_convolution_2d"
+
+
+def _columns(x: np.ndarray) -> np.ndarray:
+    windows = np.stack([view for _, view in taps(x, 3)], axis=2)
+    return windows.reshape(len(x), -1, *windows.shape[3:])
+
+
+class Im2col(Operator):
+    cases = [Case((2, 16, 28, 28))]
+    reference = _columns
+    torch = lambda torch, x: torch.nn.functional.unfold(x, 3).unflatten(2, (x.shape[2] - 2, -1))
+    chainer = lambda F, x: F.im2col(x, 3)
+
+
+class Col2im(Operator):
+    cases = [Case((2, 144, 26, 26))]
+    reference = lambda x: deconvolve(x, np.eye(x.shape[1]).reshape(x.shape[1], -1, 3, 3))
+    torch = lambda torch, x: torch.nn.functional.fold(x.flatten(2), x.shape[2] + 2, 3)
+
+
+class ConvolveSignal(Operator):
+    cases = [Case((16_000,), length=64)]
+    inputs = lambda shape, length: {"x": normal(shape), "W": normal((length,))}
+    reference = lambda x, W: convolve(x[None, None], W[None, None, ::-1], pad=len(W) - 1)[0, 0]
+    xp = "convolve"

@@ -1,9 +1,12 @@
-"""Losses, each averaged to one number."""
+"""Losses and measures of fit."""
+
+from typing import Any
 
 import numpy as np
 
-from ._harness import FULL, SMOKE, Case, Operator, derived, indexes, normal
-from ._references.probability import log_softmax, sigmoid
+from ._harness import FULL, SMOKE, Case, Operator, derived, drawn, indexes, normal, uniform
+from ._references.probability import cross_entropy, log_softmax, sigmoid
+from ._sizes import MODEL
 
 
 class _Founding(Operator):
@@ -24,6 +27,150 @@ class SigmoidCrossEntropy(_Founding):
 
 class SoftmaxCrossEntropy(_Founding):
     inputs = lambda shape: {"x": normal(shape), "labels": indexes(shape[:1], shape[1])}
-    reference = lambda x, labels: -log_softmax(x)[np.arange(len(x)), labels].mean()
+    reference = cross_entropy
     torch = lambda torch, x, labels: torch.nn.functional.cross_entropy(x, labels)
     chainer = lambda F, x, labels: F.softmax_cross_entropy(x, labels)
+
+
+class _OfTwo(Operator):
+    cases = [MODEL]
+    inputs = lambda shape: {"x": normal(shape), "y": normal(shape)}
+
+
+class _OfLabels(Operator):
+    cases = [MODEL]
+    inputs = SoftmaxCrossEntropy.inputs
+
+
+class _OfProbabilities(_OfTwo):
+    inputs = lambda shape: {"x": uniform(shape, 0.05, 0.95), "y": uniform(shape, 0.05, 0.95).constant()}
+
+
+class MeanSquaredError(_OfTwo):
+    reference = lambda x, y: ((x - y) ** 2).mean()
+    torch = "nn.functional.mse_loss"
+    chainer = "mean_squared_error"
+
+
+class MeanAbsoluteError(_OfTwo):
+    reference = lambda x, y: abs(x - y).mean()
+    torch = "nn.functional.l1_loss"
+    chainer = "mean_absolute_error"
+
+
+class HuberLoss(_OfTwo):
+    """One loss for each row, as Chainer gives it."""
+
+    reference = lambda x, y: np.where(abs(x - y) < 1, (x - y) ** 2 / 2, abs(x - y) - 0.5).sum(axis=1)
+    torch = lambda torch, x, y: torch.nn.functional.huber_loss(x, y, "none").sum(1)
+    chainer = lambda F, x, y: F.huber_loss(x, y, 1.0)
+
+
+class CosineSimilarity(_OfTwo):
+    reference = lambda x, y: (x * y).sum(1) / np.sqrt((x * x).sum(1) * (y * y).sum(1))
+    torch = "nn.functional.cosine_similarity"
+
+
+class GaussianKlDivergence(_OfTwo):
+    """From the unit normal. `y` is the log of the variance."""
+
+    reference = lambda x, y: (x * x + np.exp(y) - y - 1).sum() / 2
+    chainer = "gaussian_kl_divergence"
+
+
+class GaussianNll(_OfTwo):
+    inputs = lambda shape: {"x": normal(shape), "mean": normal(shape), "ln_var": normal(shape, 0.5)}
+    reference = lambda x, mean, ln_var: (ln_var + np.log(2 * np.pi) + (x - mean) ** 2 / np.exp(ln_var)).sum() / 2
+    torch = lambda torch, x, mean, ln_var: torch.nn.functional.gaussian_nll_loss(
+        mean, x, ln_var.exp(), True, reduction="sum"
+    )
+    chainer = "gaussian_nll"
+
+
+class BinaryCrossEntropy(_OfProbabilities):
+    reference = lambda x, y: -(y * np.log(x) + (1 - y) * np.log1p(-x)).mean()
+    torch = "nn.functional.binary_cross_entropy"
+
+
+class KlDivergence(_OfProbabilities):
+    reference = lambda x, y: (y * (np.log(y) - x)).sum()
+    torch = lambda torch, x, y: torch.nn.functional.kl_div(x, y, reduction="sum")
+
+
+class NegativeLogLikelihood(_OfLabels):
+    reference = lambda x, labels: -x[np.arange(len(x)), labels].mean()
+    torch = "nn.functional.nll_loss"
+
+
+class Hinge(_OfLabels):
+    """Chainer's backward pass overwrites what its forward pass saved, so there it is timed with a forward pass."""
+
+    spends_graph = ["chainer"]
+    reference = lambda x, labels: (
+        np.maximum(0, 1 + np.where(labels[:, None] == np.arange(x.shape[1]), -x, x)).sum(1).mean()
+    )
+    chainer = "hinge"
+
+
+class Accuracy(_OfLabels):
+    cases = [Case((4096, 10))]
+    differentiable = False
+    reference = lambda x, labels: (x[np.arange(len(x)), labels] == x.max(axis=1)).mean()
+    chainer = "accuracy"
+
+
+class Triplet(_OfTwo):
+    """On squared distances, where PyTorch's takes their roots."""
+
+    inputs = lambda shape: {"x": normal(shape), "near": normal(shape), "far": normal(shape)}
+    reference = lambda x, near, far: np.maximum(((x - near) ** 2 - (x - far) ** 2).sum(1) + 0.2, 0).mean()
+    chainer = "triplet"
+
+
+def _contrastive(x: np.ndarray, y: np.ndarray, alike: np.ndarray) -> np.ndarray:
+    distance = np.sqrt(((x - y) ** 2).sum(axis=1))
+    return (np.where(alike, distance, np.maximum(1 - distance, 0)) ** 2).mean() / 2
+
+
+class Contrastive(_OfTwo):
+    inputs = lambda shape: {"x": normal(shape, 0.02), "y": normal(shape, 0.02), "alike": indexes(shape[:1], 2)}
+    reference = _contrastive
+    chainer = "contrastive"
+
+
+def _ctc(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The forward algorithm over the labels with a blank, class 0, around each."""
+    path = np.zeros((len(labels), 2 * labels.shape[1] + 1), int)
+    path[:, 1::2] = labels
+    may_skip = path[:, 2:] != path[:, :-2]
+    reach = np.zeros(path.shape)
+    reach[:, :2] = 1
+    for step in x:
+        alive = reach * np.take_along_axis(np.exp(log_softmax(step)), path, 1)
+        reach = alive.copy()
+        reach[:, 1:] += alive[:, :-1]
+        reach[:, 2:] += alive[:, :-2] * may_skip
+    return -np.log(alive[:, -2:].sum(axis=1)).mean()
+
+
+def _torch_ctc(torch: Any, x: Any, labels: Any) -> Any:
+    (steps, batch, _), length = x.shape, labels.shape[1]
+    return (
+        torch.nn.functional.ctc_loss(x.log_softmax(2), labels, [steps] * batch, [length] * batch, reduction="sum")
+        / batch
+    )
+
+
+class ConnectionistTemporalClassification(Operator):
+    """Chainer's backward pass overwrites what its forward pass saved, so there it is timed with a forward pass."""
+
+    spends_graph = ["chainer"]
+    cases = [Case((24, 16, 32), length=6)]
+    inputs = lambda shape, length: {
+        "x": normal(shape).pieces(chainer=shape),
+        "labels": drawn((shape[1], length), lambda rng: rng.integers(1, shape[2], (shape[1], length)), "index"),
+    }
+    since = {"chainer": 3}
+    reference = _ctc
+    torch = _torch_ctc
+    chainer = lambda F, x, labels: F.connectionist_temporal_classification(x, labels, 0)

@@ -1,28 +1,88 @@
-"""Normalisation layers, in training mode."""
+"""Normalisation layers."""
 
 import numpy as np
 
 from ._harness import FULL, SMOKE, Case, Operator, normal, uniform
-
-_EPS = 2e-5  # Chainer's default, which cuDNN also accepts.
-
-
-def _standardized(x: np.ndarray, axes: int | tuple[int, ...]) -> np.ndarray:
-    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + _EPS)
+from ._references.layers import EPS, batch_normalized, by_channel, standardized
+from ._sizes import IMAGES, MODEL
 
 
-class BatchNormalization(Operator):
-    cases = [Case((64, 256), tier=SMOKE), Case((256, 1000)), Case((1000, 1000), tier=FULL)]
+class _Affine(Operator):
+    cases = [Case(IMAGES)]
+    inputs = lambda shape: {"x": normal(shape), "gamma": uniform(shape[1:2], 0.5, 1.5), "beta": normal(shape[1:2])}
+
+
+class BatchNormalization(_Affine):
+    cases = [
+        Case((64, 256), tier=SMOKE),
+        Case((256, 1000)),
+        Case((1000, 1000), tier=FULL),
+        Case(IMAGES),
+        Case(IMAGES, layout="channels_last"),
+    ]
     libraries = ["cudnn"]
-    inputs = lambda shape: {
-        "x": normal(shape),
-        "gamma": uniform(shape[1:2], 0.5, 1.5),
-        "beta": normal(shape[1:2]),
-    }
-    reference = lambda x, gamma, beta: (
-        _standardized(x, (0, *range(2, x.ndim))).swapaxes(1, -1) * gamma + beta
-    ).swapaxes(1, -1)
+    reference = batch_normalized
     torch = lambda torch, x, gamma, beta: torch.nn.functional.batch_norm(
-        x, None, None, gamma, beta, training=True, eps=_EPS
+        x, None, None, gamma, beta, training=True, eps=EPS
     )
-    chainer = lambda F, x, gamma, beta: F.batch_normalization(x, gamma, beta, eps=_EPS)
+    chainer = lambda F, x, gamma, beta: F.batch_normalization(x, gamma, beta, eps=EPS)
+
+
+class FixedBatchNormalization(_Affine):
+    inputs = lambda shape: {
+        **_Affine.inputs(shape),
+        "mean": normal(shape[1:2]).constant(),
+        "var": uniform(shape[1:2], 0.5, 2).constant(),
+    }
+    reference = lambda x, gamma, beta, mean, var: by_channel(x - mean[:, None, None], gamma / np.sqrt(var + EPS), beta)
+    torch = lambda torch, x, gamma, beta, mean, var: torch.nn.functional.batch_norm(x, mean, var, gamma, beta, eps=EPS)
+    chainer = lambda F, x, gamma, beta, mean, var: F.fixed_batch_normalization(x, gamma, beta, mean, var, eps=EPS)
+
+
+class LayerNormalization(_Affine):
+    cases = [MODEL]
+    reference = lambda x, gamma, beta: standardized(x, 1) * gamma + beta
+    torch = lambda torch, x, gamma, beta: torch.nn.functional.layer_norm(x, gamma.shape, gamma, beta, EPS)
+    chainer = lambda F, x, gamma, beta: F.layer_normalization(x, gamma, beta, EPS)
+
+
+class GroupNormalization(_Affine):
+    cases = [Case(IMAGES), Case(IMAGES, layout="channels_last")]
+    reference = lambda x, gamma, beta: by_channel(
+        standardized(x.reshape(len(x), 8, -1), 2).reshape(x.shape), gamma, beta
+    )
+    torch = lambda torch, x, gamma, beta: torch.nn.functional.group_norm(x, 8, gamma, beta, EPS)
+    chainer = lambda F, x, gamma, beta: F.group_normalization(x, 8, gamma, beta, EPS)
+
+
+class InstanceNormalization(_Affine):
+    reference = lambda x, gamma, beta: by_channel(standardized(x, (2, 3)), gamma, beta)
+    torch = lambda torch, x, gamma, beta: torch.nn.functional.instance_norm(x, weight=gamma, bias=beta, eps=EPS)
+
+
+class RmsNormalization(_Affine):
+    cases = [MODEL]
+    reference = lambda x, gamma: x / np.sqrt((x * x).mean(axis=1, keepdims=True) + EPS) * gamma
+    torch = lambda torch, x, gamma: torch.nn.functional.rms_norm(x, gamma.shape, gamma, EPS)
+
+
+class L2Normalization(Operator):
+    cases = [MODEL]
+    reference = lambda x: x / np.sqrt((x * x).sum(axis=1, keepdims=True))
+    torch = "nn.functional.normalize"
+    chainer = lambda F, x: F.normalize(x, 1e-12)
+
+
+def _local_response(x: np.ndarray) -> np.ndarray:
+    channels = np.arange(x.shape[1])
+    neighbours = abs(channels[:, None] - channels) <= 2
+    return x * (2 + 0.1 * np.moveaxis(np.moveaxis(x * x, 1, -1) @ neighbours, -1, 1)) ** -0.75
+
+
+class LocalResponseNormalization(Operator):
+    """PyTorch divides its alpha by the five channels, and Chainer does not."""
+
+    cases = [Case((2, 64, 28, 28))]
+    reference = _local_response
+    torch = lambda torch, x: torch.nn.functional.local_response_norm(x, 5, 0.5, 0.75, 2)
+    chainer = lambda F, x: F.local_response_normalization(x, 5, 2, 0.1, 0.75)

@@ -5,8 +5,11 @@ Chainer's max pooling covers the whole input by default. `cover_all=False` makes
 
 from typing import Any
 
+import numpy as np
+
 from ._harness import FULL, SMOKE, STANDARD, Case, Operator, distinct
 from ._references.windows import average_pool, max_pool, times_chosen
+from ._sizes import IMAGES
 
 _IMAGES = [
     Case((2, 3, 64, 64), tier=SMOKE, kernel=5, stride=5),
@@ -24,8 +27,12 @@ def _both_layouts(shape: tuple[int, ...], tier: str, **parameters: Any) -> list[
     return [Case(shape, tier=tier, layout=layout, **parameters) for layout in ("contiguous", "channels_last")]
 
 
-def _torch_pool(torch: Any, kind: str, x: Any) -> Any:
-    return getattr(torch.nn.functional, f"{kind}_pool{x.ndim - 2}d")
+def _torch_average(torch: Any, x: Any) -> Any:
+    return torch.nn.functional.avg_pool2d if x.ndim == 4 else torch.nn.functional.avg_pool3d
+
+
+def _torch_max(torch: Any, x: Any) -> Any:
+    return torch.nn.functional.max_pool2d if x.ndim == 4 else torch.nn.functional.max_pool3d
 
 
 class AveragePooling2D(Operator):
@@ -40,7 +47,7 @@ class AveragePoolingNd(Operator):
     cases = _IMAGES + _VOLUMES
     libraries = ["cudnn"]
     reference = lambda x, kernel, stride: average_pool(x, kernel, stride)
-    torch = lambda torch, x, kernel, stride: _torch_pool(torch, "avg", x)(x, kernel, stride)
+    torch = lambda torch, x, kernel, stride: _torch_average(torch, x)(x, kernel, stride)
     chainer = lambda F, x, kernel, stride: F.average_pooling_nd(x, kernel, stride)
 
 
@@ -65,7 +72,7 @@ class MaxPooling2D(_MaxPooling):
 class MaxPoolingNd(_MaxPooling):
     cases = _IMAGES + _VOLUMES
     keeps_layout = False
-    torch = lambda torch, x, kernel, stride: _torch_pool(torch, "max", x)(x, kernel, stride)
+    torch = lambda torch, x, kernel, stride: _torch_max(torch, x)(x, kernel, stride)
     chainer = lambda F, x, kernel, stride: F.max_pooling_nd(x, kernel, stride, cover_all=False)
 
 
@@ -101,3 +108,34 @@ class MaxUnpool3D(_PoolThenUnpool):
     torch = lambda torch, x, kernel, stride: torch.nn.functional.max_unpool3d(
         *torch.nn.functional.max_pool3d(x, kernel, stride, return_indices=True), kernel, stride
     )
+
+
+class AdaptiveAveragePooling2D(Operator):
+    cases = [*_both_layouts(IMAGES, STANDARD, side=1), Case(IMAGES, side=7)]
+    reference = lambda x, side: average_pool(x, x.shape[2] // side, x.shape[2] // side)
+    torch = lambda torch, x, side: torch.nn.functional.adaptive_avg_pool2d(x, side)
+
+
+class AdaptiveMaxPooling2D(Operator):
+    cases = [Case(IMAGES, side=7)]
+    inputs = _MaxPooling.inputs
+    reference = lambda x, side: max_pool(x, x.shape[2] // side, x.shape[2] // side)
+    torch = lambda torch, x, side: torch.nn.functional.adaptive_max_pool2d(x, side)
+
+
+class LpPooling2D(Operator):
+    cases = [Case(IMAGES)]
+    reference = lambda x: (4 * average_pool(x * x, 2, 2)) ** 0.5
+    torch = lambda torch, x: torch.nn.functional.lp_pool2d(x, 2, 2)
+
+
+def _pyramid(x: np.ndarray) -> np.ndarray:
+    levels = (max_pool(x, x.shape[2] // side, x.shape[2] // side) for side in (1, 2, 4))
+    return np.hstack([level.reshape(len(x), -1, 1, 1) for level in levels])
+
+
+class SpatialPyramidPooling2D(Operator):
+    cases = [Case((4, 32, 16, 16))]
+    inputs = _MaxPooling.inputs
+    reference = _pyramid
+    chainer = lambda F, x: F.spatial_pyramid_pooling_2d(x, 3, pooling="max")

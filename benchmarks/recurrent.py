@@ -1,4 +1,4 @@
-"""Recurrent layers. `shape` is (steps, batch, width)."""
+"""Recurrent layers, whose `shape` is (steps, batch, width), and attention."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,10 +7,10 @@ import numpy as np
 
 from ._frameworks.torch import with_weights
 from ._harness import FULL, SMOKE, Case, Input, Operator, normal, staged
-from ._references.probability import sigmoid
+from ._references.probability import attend, sigmoid
 
 
-def _stack_inputs(shape: tuple[int, ...], layers: int, gates: int) -> dict[str, Input]:
+def stack_inputs(shape: tuple[int, ...], layers: int, gates: int) -> dict[str, Input]:
     """Each layer has weights for its input and for its state. Chainer wants every gate's apart."""
     _, batch, width = shape
     return {
@@ -24,7 +24,7 @@ def _stack_inputs(shape: tuple[int, ...], layers: int, gates: int) -> dict[str, 
     }
 
 
-def _lstm(x: np.ndarray, h: np.ndarray, c: np.ndarray, W: np.ndarray, b: np.ndarray) -> np.ndarray:
+def lstm(x: np.ndarray, h: np.ndarray, c: np.ndarray, W: np.ndarray, b: np.ndarray) -> np.ndarray:
     for state, cell, (W_in, W_state), bias in zip(h, c, W, b.sum(axis=1), strict=True):
         outputs = []
         for step in x:
@@ -36,7 +36,7 @@ def _lstm(x: np.ndarray, h: np.ndarray, c: np.ndarray, W: np.ndarray, b: np.ndar
     return x
 
 
-def _torch_stack(kind: Any, x: Any, state: Any, W: list[Any], b: list[Any], dropout: float) -> Callable[[], Any]:
+def torch_stack(kind: Any, x: Any, state: Any, W: list[Any], b: list[Any], dropout: float) -> Callable[[], Any]:
     width, layers = x.shape[2], len(W) // 2
     names = [f"{source}_l{layer}" for layer in range(layers) for source in ("ih", "hh")]
     weights = {f"weight_{name}": weight for name, weight in zip(names, W, strict=True)}
@@ -45,7 +45,7 @@ def _torch_stack(kind: Any, x: Any, state: Any, W: list[Any], b: list[Any], drop
     return lambda: module(x, state)[0]
 
 
-def _by_layer(pieces: list[Any], layers: int) -> list[list[Any]]:
+def by_layer(pieces: list[Any], layers: int) -> list[list[Any]]:
     count = len(pieces) // layers
     return [pieces[start : start + count] for start in range(0, len(pieces), count)]
 
@@ -57,10 +57,85 @@ class NStepLstm(Operator):
         Case((10, 32, 256), tier=FULL, layers=3, dropout=0.1),
     ]
     libraries = ["cudnn", "onednn"]
+    plans = True
     checked_with = {"dropout": 0.0}
-    inputs = lambda shape, layers: _stack_inputs(shape, layers, gates=4)
-    reference = _lstm
-    torch = staged(lambda torch, x, h, c, W, b, dropout: _torch_stack(torch.nn.LSTM, x, (h, c), W, b, dropout))
+    inputs = lambda shape, layers: stack_inputs(shape, layers, gates=4)
+    reference = lstm
+    torch = staged(lambda torch, x, h, c, W, b, dropout: torch_stack(torch.nn.LSTM, x, (h, c), W, b, dropout))
     chainer = lambda F, x, h, c, W, b, layers, dropout: F.stack(
-        F.n_step_lstm(layers, dropout, h, c, _by_layer(W, layers), _by_layer(b, layers), x)[2]
+        F.n_step_lstm(layers, dropout, h, c, by_layer(W, layers), by_layer(b, layers), x)[2]
     )
+
+
+def _gru_step(state: np.ndarray, from_input: np.ndarray, from_state: np.ndarray) -> np.ndarray:
+    width = state.shape[1]
+    reset, keep = np.split(sigmoid(from_input + from_state)[:, : 2 * width], 2, axis=1)
+    return keep * state + (1 - keep) * np.tanh(from_input[:, -width:] + reset * from_state[:, -width:])
+
+
+def _recur(
+    advance: Callable[..., np.ndarray], x: np.ndarray, h: np.ndarray, W: np.ndarray, b: np.ndarray
+) -> np.ndarray:
+    for state, (W_in, W_state), (b_in, b_state) in zip(h, W, b, strict=True):
+        x = np.stack([state := advance(state, step @ W_in.T + b_in, state @ W_state.T + b_state) for step in x])
+    return x
+
+
+class _WithoutCell(Operator):
+    cases = [Case((5, 16, 128), layers=1)]
+    libraries = ["cudnn"]
+
+
+class NStepGru(_WithoutCell):
+    inputs = lambda shape, layers: stack_inputs(shape, layers, gates=3)
+    reference = lambda x, h, W, b: _recur(_gru_step, x, h, W, b)
+    torch = staged(lambda torch, x, h, W, b: torch_stack(torch.nn.GRU, x, h, W, b, 0.0))
+    chainer = lambda F, x, h, W, b, layers: F.stack(
+        F.n_step_gru(layers, 0.0, h, by_layer(W, layers), by_layer(b, layers), x)[1]
+    )
+
+
+class NStepRnn(_WithoutCell):
+    inputs = lambda shape, layers: stack_inputs(shape, layers, gates=1)
+    reference = lambda x, h, W, b: _recur(lambda state, one, other: np.tanh(one + other), x, h, W, b)
+    torch = staged(lambda torch, x, h, W, b: torch_stack(torch.nn.RNN, x, h, W, b, 0.0))
+    chainer = lambda F, x, h, W, b, layers: F.stack(
+        F.n_step_rnn(layers, 0.0, h, by_layer(W, layers), by_layer(b, layers), x)[1]
+    )
+
+
+def _lstm_gates(c: np.ndarray, x: np.ndarray) -> np.ndarray:
+    cell = np.tanh(x[:, 0::4]) * sigmoid(x[:, 1::4]) + sigmoid(x[:, 2::4]) * c
+    return sigmoid(x[:, 3::4]) * np.tanh(cell)
+
+
+class LstmGates(Operator):
+    cases = [Case((64, 512))]
+    inputs = lambda shape: {"c": normal(shape), "x": normal((shape[0], 4 * shape[1]))}
+    reference = _lstm_gates
+    chainer = lambda F, c, x: F.lstm(c, x)[1]
+
+
+def chainer_attention(F: Any, q: Any, k: Any, v: Any) -> Any:
+    return F.matmul(F.softmax(F.matmul(q, k, transb=True) * q.shape[-1] ** -0.5, axis=q.ndim - 1), v)
+
+
+def _xp_attention(xp: Any, q: Any, k: Any, v: Any) -> Any:
+    scores = q @ k.swapaxes(-1, -2) * q.shape[-1] ** -0.5
+    weights = xp.exp(scores - scores.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True) @ v
+
+
+class Attention(Operator):
+    """`shape` is (batch, heads, tokens, width). It is fused in PyTorch and composed elsewhere."""
+
+    cases = [Case((2, 8, 64, 64)), Case((2, 8, 64, 64), causal=True, only=["torch"])]
+    inputs = lambda shape: {name: normal(shape) for name in "qkv"}
+    plans = True
+    since = {"chainer": 3}
+    reference = attend
+    torch = lambda torch, q, k, v, causal=False: torch.nn.functional.scaled_dot_product_attention(
+        q, k, v, is_causal=causal
+    )
+    chainer = chainer_attention
+    xp = _xp_attention

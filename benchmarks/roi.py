@@ -7,7 +7,8 @@ import numpy as np
 
 from ._frameworks import roi_kernel
 from ._frameworks.torch import companion
-from ._harness import FULL, SMOKE, Case, Input, Operator, distinct, drawn, staged
+from ._harness import FULL, SMOKE, Case, Input, Operator, derived, distinct, drawn, staged
+from ._references.layers import linear_weights
 
 BINS = 7
 
@@ -82,6 +83,7 @@ class RoiPooling2D(_RoiMaxPooling):
     """Compiled in torchvision, a raw kernel of ours in CuPy, and Chainer's own."""
 
     imports = ["torchvision"]
+    plans = True
     torch = staged(_torchvision)
     chainer = lambda F, x, rois: F.roi_pooling_2d(x, rois, BINS, BINS, 1.0)
     cupy = lambda cupy, x, rois: roi_kernel.forward(cupy, x, rois, BINS)[0]
@@ -92,3 +94,35 @@ class RoiPooling2DLoop(_RoiMaxPooling):
     name = "roi_pooling_2d"
     implementation = "loop"
     torch = staged(_loop)
+
+
+def _align(x: np.ndarray, rois: np.ndarray) -> np.ndarray:
+    """Each bin is the mean of two by two bilinear samples. A box counts as at least one pixel wide."""
+
+    def weights(first: float, last: float, side: int) -> np.ndarray:
+        places = first + max(last - first, 1) * (np.arange(2 * BINS) + 0.5) / (2 * BINS)
+        return linear_weights(side, places.clip(0, side - 1)).reshape(BINS, 2, side).mean(axis=1)
+
+    side = x.shape[2]
+    return np.stack(
+        [weights(top, bottom, side) @ x[int(n)] @ weights(left, right, side).T for n, left, top, right, bottom in rois]
+    )
+
+
+def _torchvision_align(torch: Any, x: Any, rois: Any) -> Callable[[], Any]:
+    roi_align = companion("torchvision").ops.roi_align
+    return lambda: roi_align(x, rois, BINS, sampling_ratio=2)
+
+
+class RoiAlign2D(Operator):
+    # Chainer loops over every sample in Python.
+    cases = [Case((1, 2, 16, 16), boxes=2), Case((2, 256, 50, 50), boxes=32, only=["torch"])]
+    inputs = lambda shape, boxes: {
+        **_image_and_boxes(shape, boxes),
+        "corners": derived((boxes, 4), lambda rois: rois[:, [2, 1, 4, 3]]),
+        "images": derived((boxes,), lambda rois: rois[:, 0], "index"),
+    }
+    imports = ["torchvision"]
+    reference = _align
+    torch = staged(_torchvision_align)
+    chainer = lambda F, x, corners, images: F.roi_average_align_2d(x, corners, images, BINS, 1.0, 2)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from ._harness import FULL, SMOKE, STANDARD, Case, Input, Operator, derived, drawn, indexes
+from ._harness import FULL, SMOKE, STANDARD, Case, Input, Operator, derived, drawn, indexes, normal
+from ._references.layers import linear_weights
+from ._sizes import IMAGES
 
 
 def _pooled_image(shape: tuple[int, ...]) -> dict[str, Input]:
@@ -63,3 +65,82 @@ class UpsampleBicubic(Operator):
     torch = lambda torch, x, align_corners: torch.nn.functional.interpolate(
         x, scale_factor=2, mode="bicubic", align_corners=align_corners
     )
+
+
+class _Resizing(Operator):
+    cases = [Case((4, 32, 16, 16)), Case((4, 32, 16, 16), layout="channels_last")]
+
+
+class UpsampleNearest(_Resizing):
+    reference = lambda x: np.kron(x, np.ones((2, 2)))
+    torch = lambda torch, x: torch.nn.functional.interpolate(x, scale_factor=2)
+    chainer = lambda F, x: F.unpooling_2d(x, 2, cover_all=False)
+    xp = lambda xp, x: x.repeat(2, 2).repeat(2, 3)
+
+
+def _doubling(side: int) -> np.ndarray:
+    return linear_weights(side, np.linspace(0, side - 1, 2 * side))
+
+
+class UpsampleBilinear(_Resizing):
+    reference = lambda x: _doubling(x.shape[2]) @ x @ _doubling(x.shape[3]).T
+    torch = lambda torch, x: torch.nn.functional.interpolate(x, scale_factor=2, mode="bilinear", align_corners=True)
+    chainer = lambda F, x, shape: F.resize_images(x, (2 * shape[2], 2 * shape[3]))
+
+
+def _unfolded(x: np.ndarray, channels: tuple[int, ...], order: tuple[int, ...]) -> np.ndarray:
+    n, _, height, width = x.shape
+    return x.reshape(n, *channels, height, width).transpose(order).reshape(n, -1, 2 * height, 2 * width)
+
+
+class PixelShuffle(Operator):
+    cases = [Case(IMAGES), Case(IMAGES, layout="channels_last")]
+    reference = lambda x: _unfolded(x, (-1, 2, 2), (0, 1, 4, 2, 5, 3))
+    torch = lambda torch, x: torch.nn.functional.pixel_shuffle(x, 2)
+
+
+class DepthToSpace(Operator):
+    """Reads the channels in another order than a pixel shuffle."""
+
+    cases = [Case(IMAGES)]
+    reference = lambda x: _unfolded(x, (2, 2, -1), (0, 3, 4, 1, 5, 2))
+    chainer = lambda F, x: F.depth2space(x, 2)
+
+
+class SpaceToDepth(Operator):
+    cases = [Case(IMAGES)]
+    reference = lambda x: np.concatenate([x[:, :, row::2, column::2] for row, column in np.ndindex(2, 2)], axis=1)
+    chainer = lambda F, x: F.space2depth(x, 2)
+
+
+def _sample(x: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    across, down = (linear_weights(x.shape[2], (grid[:, axis] + 1) * (x.shape[2] - 1) / 2) for axis in (0, 1))
+    return np.einsum("nchw,nijh,nijw->ncij", x, down, across, optimize=True)
+
+
+def _between_pixels(shape: tuple[int, ...]) -> Input:
+    """Interpolation has a kink at every pixel, which float32 and float64 may see on different sides."""
+    side = shape[2]
+    return drawn(
+        shape, lambda rng: (rng.integers(0, side - 1, shape) + rng.uniform(0.1, 0.9, shape)) * 2 / (side - 1) - 1
+    )
+
+
+class GridSample(Operator):
+    cases = [Case((4, 16, 16, 16))]
+    inputs = lambda shape: {"x": normal(shape), "grid": _between_pixels((shape[0], 2, *shape[2:]))}
+    reference = _sample
+    torch = lambda torch, x, grid: torch.nn.functional.grid_sample(x, grid.permute(0, 2, 3, 1), align_corners=True)
+    chainer = "spatial_transformer_sampler"
+
+
+def _affine_grid(x: np.ndarray, side: int) -> np.ndarray:
+    across, down = np.meshgrid(*[np.linspace(-1, 1, side)] * 2)
+    return np.tensordot(x, np.stack([across, down, np.ones_like(down)]), 1)
+
+
+class AffineGrid(Operator):
+    cases = [Case((32, 2, 3), side=56)]
+    reference = _affine_grid
+    torch = lambda torch, x, side: torch.nn.functional.affine_grid(x, (len(x), 1, side, side), True).permute(0, 3, 1, 2)
+    chainer = lambda F, x, side: F.spatial_transformer_grid(x, (side, side))

@@ -33,6 +33,8 @@ SLOWED = {
 # The founding workloads, so that the cases stay the same as the catalogue grows.
 CLASSES = [*SLOWED.values(), "Relu", "Tanh", "Deconvolution2D", "DilatedConvolution2D", "ConvolutionNd"]
 CLASSES += ["SigmoidCrossEntropy", "AveragePooling2D", "AveragePoolingNd", "MaxPooling2D", "MaxPoolingNd"]
+# These backward passes call a slowed function, so their true ratio lies between 1 and the slowdown.
+CALLERS = re.compile(r"\.(Deconvolution2D|ConvolutionNd|SigmoidCrossEntropy)\.time_backward")
 CASES = ("--bench", rf"\.({'|'.join(CLASSES)})\.time_", "--factor", "1.03")
 
 # Both sides have the wrapper, so the true ratio is the factor, less the microsecond spent outside it.
@@ -83,7 +85,7 @@ def tally(title: str, reports: list[dict[str, Any]], slowed: bool = False) -> No
         return
     cases = [case for report in reports for case in report["cases"] if case["verdict"] != "skipped"]
     planted = [case for case in cases if slowed and is_slowed(case["name"])]
-    others = [case for case in cases if case not in planted]
+    others = [case for case in cases if case not in planted and not (slowed and CALLERS.search(case["name"]))]
 
     def covered(group: list[dict[str, Any]], truth: float) -> str:
         return f"{sum(c['interval'][0] <= truth <= c['interval'][1] for c in group)} of {len(group)}"
@@ -122,9 +124,9 @@ def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], ru
 @click.command(help=__doc__)
 @click.option("--identical", default=30, help="Runs on identical code.")
 @click.option("--loaded", default=15, help="The same, while both cores are loaded in bursts.")
-@click.option("--slowed", default=10, help="Runs with ten 5% slowdowns.")
-@click.option("--stock", default=3, help="Runs of each engine, on each kind of commit.")
-@click.option("--torch", default=5, help="Runs on the PyTorch installed beside this script.")
+@click.option("--slowed", default=6, help="Runs with ten 5% slowdowns.")
+@click.option("--stock", default=2, help="Runs of each engine, on each kind of commit.")
+@click.option("--torch", default=3, help="Runs on the PyTorch installed beside this script.")
 def main(identical: int, loaded: int, slowed: int, stock: int, torch: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -12,7 +12,6 @@ from chainer_repository import BIN, ROOT
 
 from opwatch.builds.build import Build, suite_variables
 from opwatch.cases import case_names
-from opwatch.measure.process import CaseEnded
 from opwatch.measure.runner import Runner, RunOptions
 from opwatch.settings import Settings
 
@@ -29,16 +28,6 @@ def host_build(framework, **variables):
 
 def runner_for(build, folder=SUITE, **options):
     return Runner(build, RunOptions(str(folder), **options))
-
-
-def outcome(runner, case):
-    """None where the case passed its check, else why it did not."""
-    try:
-        runner.open(case)
-        runner.close_case()
-    except CaseEnded as ended:
-        return ended
-    return None
 
 
 def run_in(build, code, cwd=ROOT):

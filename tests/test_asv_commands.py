@@ -20,7 +20,7 @@ def measured(values):
 
 
 def test_track_shows_the_upsampling_speed_up_and_measures_nothing_twice(workspace):
-    output = workspace.run("opwatch", "track", "2.0.2..2.1.0", "--bench", "Upsampling2D")
+    output = workspace.run("opwatch", "track", "2.0.2..2.1.0", "--bench", "Upsampling2D.time")
     assert output.count("faster") == 2
     assert "asv preview" in output
     index = json.loads((workspace.folder / "html/chainer/index.json").read_text())
@@ -28,7 +28,7 @@ def test_track_shows_the_upsampling_speed_up_and_measures_nothing_twice(workspac
     assert time.strftime("%F", time.gmtime(released / 1000)) == "2017-09-12"
     before = [path.read_text() for path in workspace.result_files()]
     assert json.loads(before[0])["requirements"]["asv_runner"] == "0.3.2"
-    assert " 0 cases to measure" in workspace.run("opwatch", "track", "2.0.2..2.1.0", "--bench", "Upsampling2D")
+    assert " 0 cases to measure" in workspace.run("opwatch", "track", "2.0.2..2.1.0", "--bench", "Upsampling2D.time")
     assert [path.read_text() for path in workspace.result_files()] == before
 
 

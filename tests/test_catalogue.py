@@ -1,9 +1,10 @@
 """Every operator passes its check in every framework that has it."""
 
 import pytest
-from support import SUITE, host_build, outcome, run_in, runner_for
+from support import SUITE, host_build, run_in, runner_for
 
 from opwatch.cases import Selection
+from opwatch.measure.process import CaseEnded
 from opwatch.suite import catalogue, describe
 
 FOUNDING = """log_softmax relu sigmoid softmax tanh convolution_2d deconvolution_2d dilated_convolution_2d
@@ -13,30 +14,44 @@ TORCH_ONLY = {"upsample_bicubic", "max_unpool_2d", "max_unpool_3d"}
 
 
 def failures_and_skips(build, selection):
+    """Every case is checked, and each that is not a timing is read as well."""
+    ended = {}
     with runner_for(build) as runner:
         suite = describe(runner, SUITE)
         assert not suite.broken
-        ended = {case: why for case in selection.pick(suite.cases) if (why := outcome(runner, case))}
+        for case in selection.pick(suite.cases):
+            try:
+                runner.open(case)
+                assert case.metric == "time" or runner.ask("run")["result"] > 0
+                runner.close_case()
+            except CaseEnded as why:
+                ended[case] = why
     failures = {case.name: why.reason for case, why in ended.items() if why.status != "skipped"}
     return failures, {case.facts["operator"] for case in ended}
 
 
 @pytest.mark.parametrize(
-    ("framework", "version", "tier", "may_skip"),
+    ("framework", "may_skip"),
     [
-        ("chainer", "1.21.0", "smoke", set()),
-        ("chainer", "4.0.0", "smoke", set()),
-        ("chainer", "7.8.1", "standard", set()),
-        ("torch", None, "standard", {"roi_pooling_2d"}),  # The CPU build has no torchvision.
-        ("numpy", None, "standard", set()),
-        ("cupy", None, "standard", set()),
+        ("chainer", set()),
+        ("torch", {"roi_pooling_2d", "roi_align_2d"}),  # The CPU build has no torchvision.
+        ("numpy", set()),
+        ("cupy", set()),
     ],
 )
-def test_every_case_is_right(framework, version, tier, may_skip, release_build):
-    build = release_build(version) if version else host_build(framework)
-    failures, skipped = failures_and_skips(build, Selection((), tier, "cuda" if framework == "cupy" else "cpu"))
+def test_every_case_is_right(framework, may_skip, release_build):
+    build = release_build("7.8.1") if framework == "chainer" else host_build(framework)
+    failures, skipped = failures_and_skips(build, Selection((), "standard", "cuda" if framework == "cupy" else "cpu"))
     assert failures == {}
     assert skipped <= may_skip
+
+
+@pytest.mark.parametrize("version", ["1.21.0", "3.5.0"])
+def test_an_old_chainer_skips_what_it_lacks_and_fails_nothing(version, release_build):
+    failures, skipped = failures_and_skips(release_build(version), Selection(("time_",), "standard", "cpu"))
+    assert failures == {}
+    assert "grouped_convolution_2d" in skipped
+    assert skipped.isdisjoint(FOUNDING.split())
 
 
 @pytest.mark.cuda

@@ -116,7 +116,7 @@ def test_a_config_key_brings_back_asvs_engine(workspace):
         (["opwatch", "compare", sys.executable, "2.1.0"], "has no chainer"),
         (["opwatch", "compare", "2.1.0", "WORKTREE"], "--repo"),
         (["opwatch", "compare", "2.1.0", "2.1.0", "--factor", "0.9"], "--factor"),
-        (["opwatch", "compare", "2.1.0", "2.1.0", "--device", "cuda", "-b", "Relu"], "skipped"),
+        (["opwatch", "compare", "2.1.0", "2.1.0", "--device", "cuda", "-b", "relu"], "skipped"),
         (["opwatch", "compare", "2.1.0", "2.1.0", "--time-budget", "0.01"], "time budget ran out"),
     ],
 )

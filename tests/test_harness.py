@@ -1,7 +1,7 @@
 """What the harness does for an operator's author: checks, skips, the clock and series versions."""
 
 import pytest
-from support import SUITE, Workspace, host_build, outcome, run_in, runner_for
+from support import SUITE, Workspace, host_build, run_in, runner_for
 
 from opwatch.suite import describe, describe_build
 
@@ -63,8 +63,8 @@ def faults(tmp_path_factory):
     folder = str(workspace.folder / "benchmarks")
     with runner_for(host_build("torch", CUDA_VISIBLE_DEVICES=""), folder) as runner:
         cases = [case for case in describe(runner, folder).cases if case.name.startswith("faults.")]
-        yield lambda name, direction="forward", device="cpu": outcome(
-            runner, next(c for c in cases if f".{name}.time_{direction}" in c.name and c.device == device)
+        yield lambda name, direction="forward", device="cpu": runner.try_case(
+            next(c for c in cases if f".{name}.time_{direction}" in c.name and c.device == device)
         )
 
 
@@ -135,7 +135,7 @@ def test_short_operators_run_in_batches_with_two_waits_each():
 )
 def test_a_hidden_or_full_gpu_skips(variables, words):
     with runner_for(host_build("cupy", **variables)) as runner:
-        ended = outcome(runner, describe(runner, SUITE).cases[0])
+        ended = runner.try_case(next(c for c in describe(runner, SUITE).cases if c.metric == "time"))
     assert (ended.status, words in ended.reason) == ("skipped", True)
 
 
@@ -147,7 +147,7 @@ def test_a_check_is_paid_once_for_each_build(workspace, tmp_path):
     for build in ("one", "one", "two"):
         (tmp_path / build).mkdir(exist_ok=True)
         with runner_for(host_build("numpy", OPWATCH_CHECKED=str(tmp_path / build)), folder) as runner:
-            assert outcome(runner, next(c for c in describe(runner, folder).cases if "Mine" in c.name)) is None
+            assert runner.try_case(next(c for c in describe(runner, folder).cases if "Mine.time" in c.name)) is None
     assert log.read_text() == "\n\n"
 
 

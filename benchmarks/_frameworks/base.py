@@ -1,8 +1,12 @@
 """What the harness needs from a framework. The defaults suit arrays with NumPy's interface."""
 
 import importlib
+import inspect
 import os
-from collections.abc import Callable, Sequence
+import tempfile
+import tracemalloc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -40,11 +44,46 @@ class Framework:
     def import_extras(cls, names: Sequence[str]) -> None:
         """Import companion packages, where the framework has any."""
 
+    def require_major(self, least: int) -> None:
+        """For a function that older revisions have, but not yet for these arguments."""
+        if least and 0 < int(self.module.__version__.partition(".")[0]) < least:
+            raise Unsupported(f"this revision lacks the API: it came with {self.name} {least}")
+
     def synchronize(self) -> None:
         """Wait until the device has finished all queued work."""
 
     def free_device_bytes(self) -> int | None:
         return None
+
+    def peak_bytes(self, call: Callable[[], Any]) -> int:
+        """NumPy reports its arrays to tracemalloc."""
+        tracemalloc.start()
+        try:
+            call()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    @contextmanager
+    def without_disk_caches(self) -> Iterator[None]:
+        """CuPy would otherwise find the kernels that an earlier process compiled."""
+        with tempfile.TemporaryDirectory() as folder:
+            before = os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache"))
+            os.environ["CUPY_CACHE_DIR"] = folder
+            try:
+                yield
+            finally:
+                os.environ["CUPY_CACHE_DIR"] = before
+
+    @classmethod
+    def public_functions(cls) -> tuple[str, dict[str, set[str]]]:
+        """The namespace that coverage is measured against, and each function there with its aliases."""
+        module = cls.load()
+        functions: dict[str, set[str]] = {}
+        for name, value in vars(np).items():
+            if isinstance(value, np.ufunc) and hasattr(module, name) and not name.startswith("_"):
+                functions.setdefault(value.__name__, set()).add(name)
+        return f"{cls.name} ufuncs", functions
 
     def place(self, array: np.ndarray, layout: str, has_gradient: bool) -> Any:
         """Copy an input to the device. The view is taken there, since a transfer may drop strides."""
@@ -86,3 +125,12 @@ def _storage_order(layout: str, ndim: int) -> list[int]:
     if layout == "channels_last":
         return [0, *range(2, ndim), 1]
     return list(range(ndim))[:: -1 if layout == "transposed" else 1]
+
+
+def functions_in(module: Any, package: str) -> dict[str, set[str]]:
+    """A function that goes by several names counts once. What the module only imports from elsewhere does not count."""
+    names: dict[Any, list[str]] = {}
+    for name, value in sorted(vars(module).items()):
+        if inspect.isroutine(value) and not name.startswith("_") and (value.__module__ or "").startswith(package):
+            names.setdefault(value, []).append(name)
+    return {aliases[0]: set(aliases) for aliases in names.values()}

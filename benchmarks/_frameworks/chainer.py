@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .base import Framework, Unsupported
-from .cupy import first_gpu
+from .base import Framework, Unsupported, functions_in
+from .cupy import first_gpu, pool_peak
+
+# Chainer's functions take any keyword, and leave it to these to refuse one.
+KEYWORD_CHECKERS = ("assert_kwargs_empty", "parse_kwargs")
 
 
 class Chainer(Framework):
@@ -54,6 +57,13 @@ class Chainer(Framework):
 
     def free_device_bytes(self) -> int | None:
         return int(self._cuda.cupy.cuda.runtime.memGetInfo()[0]) if self.device == "cuda" else None
+
+    def peak_bytes(self, call: Callable[[], Any]) -> int:
+        return pool_peak(self._cuda.cupy, call) if self.device == "cuda" else super().peak_bytes(call)
+
+    @classmethod
+    def public_functions(cls) -> tuple[str, dict[str, set[str]]]:
+        return "chainer.functions", functions_in(cls.load().functions, "chainer")
 
     def from_host(self, array: np.ndarray) -> Any:
         return self._cuda.to_gpu(array) if self.device == "cuda" else array.copy()

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,9 @@ class CuPy(Framework):
     def free_device_bytes(self) -> int:
         return int(self.module.cuda.runtime.memGetInfo()[0])
 
+    def peak_bytes(self, call: Callable[[], Any]) -> int:
+        return pool_peak(self.module, call)
+
     def from_host(self, array: np.ndarray) -> Any:
         return self.module.array(array)
 
@@ -32,3 +37,20 @@ def first_gpu(cupy: Any) -> Any:
     except cupy.cuda.runtime.CUDARuntimeError as error:
         raise Unsupported(f"no CUDA device: {error}") from error
     return cupy.cuda.Device(0)
+
+
+def pool_peak(cupy: Any, call: Callable[[], Any]) -> int:
+    changes = [0]
+
+    class Hook(cupy.cuda.MemoryHook):
+        name = "opwatch"
+
+        def malloc_postprocess(self, **event: int) -> None:
+            changes.append(event["mem_size"])
+
+        def free_postprocess(self, **event: int) -> None:
+            changes.append(-event["mem_size"])
+
+    with Hook():
+        call()
+    return max(accumulate(changes))

@@ -3,11 +3,12 @@ import importlib
 import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from .base import Framework, Unsupported
+from .base import Framework, Unsupported, functions_in
 
 
 class Torch(Framework):
@@ -47,6 +48,26 @@ class Torch(Framework):
 
     def free_device_bytes(self) -> int | None:
         return int(self.module.cuda.mem_get_info()[0]) if self.device == "cuda" else None
+
+    def peak_bytes(self, call: Callable[[], Any]) -> int:
+        torch = self.module
+        if self.device == "cuda":
+            torch.cuda.reset_peak_memory_stats()
+            before = torch.cuda.memory_allocated()
+            call()
+            return int(torch.cuda.max_memory_allocated() - before)
+        # Only the profiler sees the CPU allocator.
+        with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+            call()
+        changes = (event.nbytes() for event in profile.kineto_results.events() if event.name() == "[memory]")
+        return int(max(accumulate(changes, initial=0)))
+
+    @classmethod
+    def public_functions(cls) -> tuple[str, dict[str, set[str]]]:
+        functions = functions_in(cls.load().nn.functional, "torch")
+        helpers = ("has_torch_function", "handle_torch_function", "boolean_dispatch", "assert_")
+        twins = [name for name in functions if name.endswith(("_", "_with_indices")) or name.startswith(helpers)]
+        return "torch.nn.functional", {name: functions[name] for name in functions.keys() - twins}
 
     def from_host(self, array: np.ndarray) -> Any:
         return self.module.from_numpy(array).to(self.device, copy=True)

@@ -2,7 +2,7 @@
 
 from .binding import staged
 from .cases import FULL, SMOKE, STANDARD, Case
-from .inputs import Input, derived, distinct, drawn, indexes, normal, uniform
+from .inputs import Input, derived, distinct, drawn, indexes, integers, mask, normal, numbers, uniform
 from .operator import Operator
 
 __all__ = [
@@ -16,7 +16,10 @@ __all__ = [
     "distinct",
     "drawn",
     "indexes",
+    "integers",
+    "mask",
     "normal",
+    "numbers",
     "staged",
     "uniform",
 ]

@@ -39,12 +39,14 @@ class Case:
     @property
     def label(self) -> str:
         """Spells out all that defines the work, so an edited case starts a series and leaves the others."""
-        words = [_spell(self.shape)]
-        words += [f"{name}={_spell(value)}" for name, value in sorted(self.parameters.items())]
-        words += [word for word in (self.dtype, self.layout) if word not in ("float32", "contiguous")]
-        if self.library_off:
-            words.append(f"{self.library_off}_off")
-        return " ".join(words)
+        words = [self.work, *([] if self.layout == "contiguous" else [self.layout])]
+        return " ".join([*words, f"{self.library_off}_off"] if self.library_off else words)
+
+    @property
+    def work(self) -> str:
+        """Cases of one operator that agree in this compute the same function of the same values."""
+        words = [_spell(self.shape), *(f"{name}={_spell(value)}" for name, value in sorted(self.parameters.items()))]
+        return " ".join(words if self.dtype == "float32" else [*words, self.dtype])
 
     @property
     def values(self) -> dict[str, Any]:

@@ -63,6 +63,19 @@ def uniform(shape: Shape, low: float, high: float) -> Input:
     return Input(shape, lambda rng: rng.random(shape, np.float32) * np.float32(high - low) + np.float32(low))
 
 
+def integers(shape: Shape, low: int, high: int) -> Input:
+    return Input(shape, lambda rng: rng.integers(low, high, shape))
+
+
+def numbers(shape: Shape, dtype: str) -> Input:
+    """Normal values, or for an integer type positive ones."""
+    return integers(shape, 1, 1000) if "int" in dtype else normal(shape)
+
+
+def mask(shape: Shape, share: float) -> Input:
+    return Input(shape, lambda rng: rng.random(shape, np.float32) < share, "bool")
+
+
 def distinct(shape: Shape, leading_axes: int = 2) -> Input:
     """No two values are equal within a plane: a maximum has no derivative at a tie."""
 

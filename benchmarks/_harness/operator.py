@@ -1,20 +1,17 @@
 """Turns a declaration into an ordinary asv class."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from itertools import product
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from .._frameworks import under_test
 from .binding import Line
-from .cases import FULL, SMOKE, STANDARD, Case
+from .cases import FULL, Case
 from .clock import Clock
 from .inputs import normal
+from .series import TIMEOUTS, methods_of, work_version
 from .session import Session, session_for
-from .versions import CHECK_METHOD, TIMING_METHOD, fingerprint
-
-# Seconds for one step of a case, its check included.
-_TIMEOUTS = {SMOKE: 30.0, STANDARD: 120.0, FULL: 3600.0}
+from .versions import CHECK_METHOD, fingerprint
 
 
 class Operator:
@@ -33,6 +30,9 @@ class Operator:
 
     differentiable: ClassVar[bool] = True
     keeps_layout: ClassVar[bool] = False
+    spends_graph: ClassVar[Sequence[str]] = ()
+    since: ClassVar[Mapping[str, int]] = {}
+    plans: ClassVar[bool] = False
     libraries: ClassVar[Sequence[str]] = ()
     checked_with: ClassVar[Mapping[str, Any]] = {}
     imports: ClassVar[Sequence[str]] = ()
@@ -46,9 +46,10 @@ class Operator:
     rounds = 3
     repeat = (3, 15, 0.05)
     warmup_time = 0.0
-    timeout = _TIMEOUTS[FULL]
+    timeout = TIMEOUTS[FULL]
 
     cases_by_label: ClassVar[dict[str, Case]]
+    versions: ClassVar[dict[str, str]]
     check_version: ClassVar[str]
     _session: Session
 
@@ -68,13 +69,12 @@ class Operator:
         if len(cls.cases_by_label) < len(variants):
             raise TypeError(f"{cls.__name__} lists a case twice")
         cls.params = [list(cls.cases_by_label), list(framework.devices)]
-        runs = cls.line_for(framework.name) is not None
-        for direction in ("forward", "backward"):
-            exists = runs and any(cls.has_pass(direction, case) for case in variants)
-            setattr(cls, f"time_{direction}", _time_method(cls, direction) if exists else None)
-        if runs:
+        cls.versions = {direction: work_version(cls, direction) for direction in ("forward", "backward")}
+        for member, method in methods_of(cls).items():
+            setattr(cls, member, method)
+        if cls.line_for(framework.name) is not None:
             expectations = (cls.reference, cls.gradient_reference, cls.checked_with, cls.keeps_layout)
-            cls.check_version = fingerprint(CHECK_METHOD, _version(cls, "backward"), expectations)
+            cls.check_version = fingerprint(CHECK_METHOD, cls.versions, expectations)
 
     @classmethod
     def line_for(cls, framework: str) -> Line | None:
@@ -107,53 +107,7 @@ class Operator:
         return self._session.clock.read()
 
 
-def _time_method(cls: type[Operator], direction: str) -> Callable[..., None]:
-    def method(self: Operator, case: str, device: str) -> None:
-        self._session.clock.run_batch(self._session.call(direction))
-
-    def setup(case: str, device: str) -> None:
-        session_for(cls, case, device).warm_up(direction)
-
-    # These spare asv from parsing this file again for each benchmark.
-    vars(setup)["pretty_source"] = vars(Operator.setup)["pretty_source"] = ""
-    method.__name__ = f"time_{direction}"
-    # asv copies `opwatch` into benchmarks.json, which is how the host learns about each case.
-    vars(method).update(
-        setup=setup,
-        version=_version(cls, direction),
-        pretty_source=f"{cls.name}, {direction}: see {cls.__module__.partition('.')[2]}.{cls.__name__}",
-        opwatch={
-            "operator": cls.name,
-            "implementation": cls.implementation,
-            "pass": direction,
-            "metric": "time",
-            "cases": [
-                _describe(case, device) if case.applies_to(device) and cls.has_pass(direction, case) else None
-                for case, device in product(cls.cases_by_label.values(), cls.params[1])
-            ],
-        },
-    )
-    return method
-
-
-def _describe(case: Case, device: str) -> dict[str, Any]:
-    return {
-        "tier": case.tier,
-        "device": device,
-        "dtype": case.dtype,
-        "layout": case.layout,
-        "library_off": case.library_off,
-        "timeout": _TIMEOUTS[case.tier],
-    }
-
-
-def _version(cls: type[Operator], direction: str) -> str:
-    framework = under_test()
-    method = (TIMING_METHOD, framework.method, cls.number, cls.timer, cls.setup)
-    work = [cls.inputs, cls.line_for(framework.name), cls.differentiable]
-    if direction == "backward":
-        work.append(cls.backward_line_for(framework.name))
-    return fingerprint(direction, method, work)
+vars(Operator.setup)["pretty_source"] = ""  # Spares asv from parsing this file for each benchmark.
 
 
 def _snake_case(name: str) -> str:

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from .operator import Operator
 
 
+# Below this, a peak is mostly the interpreter's own objects.
+_LEAST_BYTES = 64 << 10
+
+
 class Session:
     def __init__(self, operator: type[Operator], label: str, device: str) -> None:
         case = operator.cases_by_label[label]
@@ -30,15 +34,16 @@ class Session:
         self._calls: dict[str, Callable[[], Any]] = {}
         with skipping_only_what_is_missing():
             self.framework = under_test()(device, case.library_off)
+            self.framework.require_major(operator.since.get(self.framework.name, 0))
             self.clock = Clock(self.framework.synchronize, is_asynchronous=device != "cpu")
             self.trial = Trial(operator, case, self.framework, {})
-            self._check("forward")
 
     def call(self, direction: str) -> Callable[[], Any]:
         if direction not in self._calls:
             if not self._operator.has_pass(direction, self._case):
                 raise Unsupported(f"{self._case.dtype} has no gradient")
             with skipping_only_what_is_missing():
+                self._check("forward")
                 self._check(direction)
                 self._calls[direction] = getattr(self.trial, direction)
         return self._calls[direction]
@@ -49,6 +54,23 @@ class Session:
             with skipping_only_what_is_missing():
                 self.clock.calibrate(call)
             self._calibrated = direction
+
+    def peak_bytes(self, direction: str) -> int:
+        """The most that one call holds at a time beyond its inputs, once caches are filled."""
+        call = self.call(direction)
+        with skipping_only_what_is_missing():
+            call()
+            call()
+            return max(self.framework.peak_bytes(call), _LEAST_BYTES)
+
+    def first_call_seconds(self) -> float:
+        """The check would warm the operator up, so it comes second. It still withholds a wrong one's timing."""
+        with skipping_only_what_is_missing(), self.framework.without_disk_caches():
+            start = self.clock.read()
+            self.trial.forward()
+            seconds = self.clock.read() - start
+        self.call("forward")
+        return seconds
 
     def _check(self, direction: str) -> None:
         if direction in self._checked:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from types import ModuleType
 
 from .._frameworks import Unsupported
+from .._frameworks.chainer import KEYWORD_CHECKERS
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def _names_missing_api(error: Exception) -> bool:
     """Only our own look-up or call counts. The same error from inside the framework is its bug."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     in_module_getattr = frames[-1].f_globals.get("__getattr__") and frames[-1].f_code.co_name == "__getattr__"
-    caller = frames[-2] if in_module_getattr else frames[-1]
+    caller = frames[-3 if frames[-1].f_code.co_name in KEYWORD_CHECKERS else -2 if in_module_getattr else -1]
     if not in_suite(caller.f_globals.get("__name__", "")):
         return False
     if isinstance(error, AttributeError):

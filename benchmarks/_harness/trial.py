@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._frameworks import Framework
-from . import checks
-from .binding import bind, wanted_names
+from . import checks, referee
+from .binding import bind, bind_line, named_inputs
 from .capacity import free_host_bytes, require_room
 from .cases import Case
 from .inputs import INDEX, Input, draw_all, generator
@@ -32,10 +33,10 @@ class Trial:
         self.arrays = draw_all(self._specs, case.dtype)
         line = operator.line_for(framework.name)
         assert line is not None
-        used = [name for name in wanted_names(line, skip=1) if name in self._specs]
+        used = named_inputs(line, self._specs)
         self._differentiated = [name for name in used if self._has_gradient(name)]
         self._placed = {name: self._place(name) for name in used}
-        self.forward = bind(line, {**self._values, **self._placed}, framework.api)
+        self.forward = bind_line(line, framework.api, self._values, self._placed)
 
     @cached_property
     def backward(self) -> Callable[[], list[Any]]:
@@ -44,8 +45,10 @@ class Trial:
         placed_gradient = self._framework.like(output, output_gradient)
         by_hand = self._operator.backward_line_for(self._framework.name)
         if by_hand is not None:
-            return bind(by_hand, {**self._values, **self._placed, "gy": placed_gradient}, self._framework.api)
+            return bind_line(by_hand, self._framework.api, self._values, {**self._placed, "gy": placed_gradient})
         leaves = [leaf for name in self._differentiated for leaf in checks.as_sequence(self._placed[name])]
+        if self._framework.name in self._operator.spends_graph:
+            return lambda: self._framework.backward(self.forward(), copy.copy(placed_gradient), leaves)()
         return self._framework.backward(output, placed_gradient, leaves)
 
     def outputs(self) -> list[np.ndarray]:
@@ -70,7 +73,11 @@ class Trial:
             raise checks.WrongAnswer(f"the output of a {self._case.layout} input is not {self._case.layout}")
         del first
         outputs = self.outputs()
-        expected = self._evaluate(self._operator.reference, checks.in_float64(self.arrays))
+        arrays = checks.in_float64(self.arrays)
+        if self._framework.name == "numpy" and referee.is_available():
+            expected = referee.evaluate_elsewhere(self._operator, self._values, arrays)
+        else:
+            expected = referee.evaluate(self._operator.reference, self._values, arrays)
         checks.check_outputs(outputs, expected, self._tolerance)
 
     def check_backward(self) -> None:
@@ -79,7 +86,7 @@ class Trial:
         checks.check_gradients(
             self.gradients(),
             self._graph[1],
-            lambda arrays: self._evaluate(reference, arrays)[0],
+            lambda arrays: referee.evaluate(reference, self._values, arrays)[0],
             checks.in_float64(self.arrays),
             self._tolerance,
         )
@@ -89,14 +96,11 @@ class Trial:
         """The first output, and a random gradient for it: that of a sum would be zero for a softmax."""
         output = checks.as_sequence(self.forward())[0]
         gradient = generator("output gradient").standard_normal(tuple(output.shape), np.float32)
-        return output, np.asarray(gradient, self._case.dtype)
+        return output, np.asarray(gradient, self._framework.to_host(output).dtype)
 
     @property
     def _tolerance(self) -> float:
         return checks.TOLERANCES.get(self._case.dtype, checks.TOLERANCES["float32"])
-
-    def _evaluate(self, reference: Callable[..., Any], arrays: checks.Arrays) -> list[Any]:
-        return list(checks.as_sequence(bind(reference, {**self._values, **arrays})()))
 
     def _has_gradient(self, name: str) -> bool:
         is_float = self.arrays[name].dtype.kind == "f"

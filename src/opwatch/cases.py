@@ -38,8 +38,8 @@ class Case:
 
     @property
     def shares_process(self) -> bool:
-        """A full-size case may need all the memory, and the other metrics need a new process."""
-        return self.facts.get("metric") == "time" and self.tier != "full"
+        """A full-size case may need all the memory, and a first call needs a new process."""
+        return self.facts.get("metric") in ("time", "memory") and self.tier != "full"
 
     def timeout(self, default: float) -> float:
         return float(self.facts.get("timeout") or self.benchmark.get("timeout") or default)
@@ -74,6 +74,7 @@ class Selection:
     patterns: tuple[str, ...] = ()
     tier: str = "standard"
     device: str | None = None
+    operators: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for kind, value, known in (("tier", self.tier, TIERS), ("device", self.device, DEVICES)):
@@ -97,13 +98,20 @@ class Selection:
 
     def pick(self, cases: Iterable[Case]) -> list[Case]:
         cases = list(cases)
+        known = {case.facts.get("operator") or "" for case in cases}
+        for operator in set(self.operators) - known:
+            raise OpwatchError(f"Unknown operator '{operator}'.{did_you_mean(operator, known)}")
         picked = [case for case in cases if self.includes(case)]
         if not picked:
             raise OpwatchError(f"No case is selected: {self._why_none(cases)}")
         return picked
 
     def _matches(self, case: Case) -> bool:
-        return not self.patterns or any(re.search(pattern, case.name) for pattern in self.patterns)
+        if self.operators and case.facts.get("operator") not in self.operators:
+            return False
+        # Names hold the class, so `--bench log_softmax` would otherwise find nothing.
+        named = case.facts.get("operator") in self.patterns
+        return not self.patterns or named or any(re.search(pattern, case.name) for pattern in self.patterns)
 
     def _why_none(self, cases: list[Case]) -> str:
         if not cases:

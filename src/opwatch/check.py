@@ -54,14 +54,18 @@ def check(base: Build, head: Build, selection: Selection, options: RunOptions, p
         findings = _match(base_suite, head_suite, selection, plan.factor)
         suite = base_suite if isinstance(head_suite, CaseEnded) else head_suite.joined_with(base_suite)
         packages = [runner.packages() if runner.is_running else {} for runner in runners]
-        with progress(len(findings), f"{base.label} to {head.label}") as bar:
-
-            def show_progress() -> None:
-                bar.update(sum(bool(f.trouble or f.evidence.verdict) for f in findings) - bar.n)
-
-            Schedule(runners, plan, show_progress).run(findings)
+        run_schedule(runners, findings, plan)
     seconds = time.monotonic() - started
     return Comparison(base, head, plan.factor, findings, suite, suite.complaints(), (packages[0], packages[1]), seconds)
+
+
+def run_schedule(runners: tuple[Runner, Runner], findings: list[Finding], plan: Plan) -> None:
+    with progress(len(findings), " to ".join(runner.build.label for runner in runners)) as bar:
+
+        def show_progress() -> None:
+            bar.update(sum(bool(finding.trouble or finding.evidence.verdict) for finding in findings) - bar.n)
+
+        Schedule(runners, plan, show_progress).run(findings)
 
 
 def _match(base: Suite, head: Suite | CaseEnded, selection: Selection, factor: float) -> list[Finding]:
@@ -74,7 +78,8 @@ def _match(base: Suite, head: Suite | CaseEnded, selection: Selection, factor: f
         raise OpwatchError("\n".join([*base.complaints(), str(error)])) from None
     findings = []
     for case in selected:
-        finding = Finding(in_base.get(case.name, case), in_head.get(case.name, case), Evidence(factor))
+        evidence = Evidence(max(factor, case.facts.get("least_factor", 1)), is_exact=case.metric == "memory")
+        finding = Finding(in_base.get(case.name, case), in_head.get(case.name, case), evidence)
         if case.name not in in_base:
             finding.end(BASE, _why_absent(case, base))
         elif case.name not in in_head:

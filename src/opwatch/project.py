@@ -26,6 +26,7 @@ from .machine import asvs_own, gpus, register
 from .settings import Settings
 
 RELEASES = "releases"
+_FOLDER_KEYS = ("benchmark_dir", "env_dir", "results_dir", "html_dir")
 _ASV_KEYS = {*vars(Config()), "build_cache_size", "wheel_cache_size", "opwatch"}
 
 
@@ -34,6 +35,7 @@ class Project:
 
     def __init__(self, conf: Config, repo: str | None = None, python: str | None = None) -> None:
         self.conf = conf
+        self._given = dict(vars(conf))
         self.settings = conf.opwatch = Settings.parse(getattr(conf, "opwatch", {}))
         self.framework = self.settings.framework
         self._check_keys()
@@ -45,7 +47,7 @@ class Project:
         if self.location != RELEASES and not is_url(self.location):
             self.location = str(Path(self.location).expanduser().resolve())
         conf.repo = self.location
-        for key in ("benchmark_dir", "env_dir", "results_dir", "html_dir"):
+        for key in _FOLDER_KEYS:
             setattr(conf, key, os.path.abspath(getattr(conf, key)))
         if self.framework:
             conf.repo, conf.dvcs = self, ProjectHistory.dvcs
@@ -76,6 +78,20 @@ class Project:
         if not found:
             raise OpwatchError("No environment can be made: check `pythons` and `environment_type` in the config.")
         return found
+
+    def for_framework(self, framework: str) -> "Project":
+        """This project's config for another framework, or else this config turned to its releases."""
+        if framework == self.framework:
+            return self
+        own = Path("configs", f"{framework}.json")
+        if not own.exists():
+            shared = {key: self._given[key] for key in (*_FOLDER_KEYS, "pythons")}
+            settings = {"framework": framework, "threads": self.settings.threads}
+            return Project(Config.from_json({**shared, "project": framework, "repo": RELEASES, "opwatch": settings}))
+        conf = read_config(own)
+        for key in _FOLDER_KEYS:
+            setattr(conf, key, str(own.parent / getattr(conf, key)))
+        return Project(conf)
 
     def fetch(self) -> None:
         if is_url(self.location):

@@ -80,6 +80,15 @@ def describe_build(build: Build, folder: str) -> Suite:
         return describe(runner, folder)
 
 
+def coverage_of(build: Build, folder: str) -> dict[str, Any]:
+    with Runner(build, RunOptions(folder)) as runner:
+        describe(runner, folder).complain()
+        try:
+            return runner.ask("coverage")
+        except CaseEnded as ended:
+            raise OpwatchError(f"Can't list the functions of {build.label}: {ended.reason}") from ended
+
+
 def discover(bare: Build, builds: Iterable[Callable[[], Build]], folder: str) -> Suite:
     """Declarations need no framework. A build is made only for a file that imports one."""
     suite = describe_build(replace(bare, variables={**bare.variables, "OPWATCH_DESCRIBE_ONLY": "1"}), folder)

@@ -20,7 +20,7 @@ _CONFIRM_ERROR = (1 - LEVEL - len(SCREEN_LOOKS) * _SCREEN_ERROR) / len(CONFIRM_L
 _ROUNDS_FOR_EACH_TRIM = 7
 # What the scatter within rounds says about the scatter between them counts as this many rounds.
 _PRIOR_ROUNDS = 4
-_PROCESS_BIAS = 0.005
+_PROCESS_BIAS, _EXACT_BIAS = 0.005, 0.0005
 
 SLOWER, FASTER, SAME, UNSURE, BROKEN, SKIPPED = "slower", "faster", "same", "unsure", "broken", "skipped"
 
@@ -84,9 +84,11 @@ class Evidence:
     """The sequential test of one case. It gets one log ratio a round, each from processes of its own."""
 
     factor: float
+    # A count of bytes, say, which has no noise to average.
+    is_exact: bool = False
     screen: list[float] = field(default_factory=list)
     fresh: list[float] = field(default_factory=list)
-    # Each round's own standard error.
+    # Each round's own standard error, where it has one.
     errors: list[float] = field(default_factory=list)
     # This case's share of the run's false-alarm rate. It has one only once the screen has let it through.
     alarm_rate: float | None = None
@@ -109,11 +111,12 @@ class Evidence:
     def is_confirming(self) -> bool:
         return self.alarm_rate is not None
 
-    def add(self, log_ratio: float, error: float) -> None:
-        self.errors.append(error)
+    def add(self, log_ratio: float, error: float | None) -> None:
+        if error is not None or self.is_exact:
+            self.errors.append(error or 0.0)
         if self.alarm_rate is None:
             self.screen.append(log_ratio)
-            if len(self.screen) in SCREEN_LOOKS:
+            if len(self.screen) in SCREEN_LOOKS or self.is_exact:
                 self._look_for_sameness(_SCREEN_ERROR)
         else:
             self.fresh.append(log_ratio)
@@ -126,8 +129,9 @@ class Evidence:
             self.verdict = SAME
 
     @property
-    def _prior_variance(self) -> float:
-        return statistics.median(self.errors) ** 2 + _PROCESS_BIAS**2
+    def _prior_variance(self) -> float | None:
+        bias = _EXACT_BIAS if self.is_exact else _PROCESS_BIAS
+        return statistics.median(self.errors) ** 2 + bias**2 if self.errors else None
 
     def _look_for_change(self, alarm_rate: float) -> None:
         # Only rounds made after the case was singled out count towards an alarm.
@@ -142,7 +146,7 @@ class Evidence:
     def give_up(self) -> None:
         """Out of time. Whatever it looks like, it is not decided."""
         self.verdict = UNSURE
-        if self.rounds:
+        if self.errors or len(self.rounds) > 1:
             self.found = estimate(self.rounds, _CONFIRM_ERROR, self._prior_variance)
 
 

@@ -35,13 +35,27 @@ def _wait():
         pass
 
 
+_hooks = []
+
+
+class MemoryHook:
+    def __enter__(self):
+        _hooks.append(self)
+
+    def __exit__(self, *exception):
+        _hooks.remove(self)
+
+
 class _Queued:
     def __init__(self, function):
         self._function = function
 
     def __call__(self, *args, **kwargs):
         _launch()
-        return self._function(*args, **kwargs)
+        result = self._function(*args, **kwargs)
+        for hook in _hooks:
+            hook.malloc_postprocess(mem_size=getattr(result, "nbytes", 0))
+        return result
 
     def __getattr__(self, name):
         return getattr(self._function, name)
@@ -70,6 +84,7 @@ def _device_count():
 
 
 cuda = SimpleNamespace(
+    MemoryHook=MemoryHook,
     Device=lambda number: SimpleNamespace(synchronize=_wait),
     runtime=SimpleNamespace(
         CUDARuntimeError=CUDARuntimeError,

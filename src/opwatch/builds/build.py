@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -27,5 +28,6 @@ def suite_variables(settings: Settings) -> dict[str, str | None]:
         return {}
     return {
         "OPWATCH_FRAMEWORK": settings.framework,
+        "OPWATCH_REFEREE": sys.executable,
         **dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)),
     }

@@ -8,11 +8,18 @@ from asv.console import log
 from .. import plugin
 from ..errors import COULD_NOT_MEASURE
 from ..exits import exit_code_of
-from . import catalogue, checking, history
+from . import catalogue, checking, frameworks, history
 
 
 @click.group(
-    commands=[catalogue.list_cases, history.track, checking.compare, checking.calibrate],
+    commands=[
+        catalogue.list_cases,
+        history.track,
+        checking.compare,
+        checking.calibrate,
+        frameworks.versus,
+        frameworks.coverage,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="opwatch")

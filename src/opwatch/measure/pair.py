@@ -38,7 +38,7 @@ class SideEnded(Exception):
 @dataclass(frozen=True)
 class PairResult:
     log_ratio: float
-    error: float
+    error: float | None
     # The base's value. For a timing it is taken alone if asked for, as `asv run` takes it.
     level: float
 
@@ -104,11 +104,18 @@ class _Pair:
     def read_values(self, cases: tuple[Case, Case]) -> PairResult:
         """For a benchmark that is not a batch of calls: each process gives one value."""
         values = {}
-        for side in self._order:
-            with self._blaming(side):
-                self._runners[side].open(cases[side])
-                values[side] = self._runners[side].ask("run")["result"]
-                self._runners[side].close_case()
+        if _can_work_at_once(cases):
+            self._open(cases)
+            for side in SIDES:
+                self._runners[side].request("run")
+            values = {side: reply["result"] for side, reply in self._collect(Runner.reply).items()}
+        else:
+            # The base first in the first round, so that a case that neither side runs is not called broken.
+            for side in self._order:
+                with self._blaming(side):
+                    self._runners[side].open(cases[side])
+                    values[side] = self._runners[side].ask("run")["result"]
+                    self._runners[side].close_case()
         for side in SIDES:
             if not isinstance(values[side], int | float) or not math.isfinite(values[side]):
                 raise SideEnded(side, CaseEnded("skipped", f"it returned {values[side]!r}, not a number"))
@@ -116,7 +123,7 @@ class _Pair:
         if base != head and min(base, head) <= 0:
             raise SideEnded(BASE, CaseEnded("skipped", f"{base} and {head} have no ratio"))
         log_ratio = 0.0 if base == head else math.log(head / base)
-        return PairResult(log_ratio, 0.0, base)
+        return PairResult(log_ratio, None, base)
 
     def close(self) -> None:
         for side in SIDES:
@@ -124,8 +131,7 @@ class _Pair:
                 self._runners[side].close_case()
 
     def _open(self, cases: tuple[Case, Case]) -> None:
-        # Setting up is not timed, so both do it at once, unless they share a GPU or may need all the memory.
-        if all(case.device == "cpu" and case.shares_process for case in cases):
+        if _can_work_at_once(cases):
             for side in SIDES:
                 self._runners[side].start_opening(cases[side])
             self._collect(Runner.reply)
@@ -200,6 +206,11 @@ class _Pair:
             yield
         except CaseEnded as ended:
             raise SideEnded(side, ended) from None
+
+
+def _can_work_at_once(cases: tuple[Case, Case]) -> bool:
+    """On what is not timed, unless they share a GPU or may need all the memory."""
+    return all(case.device == "cpu" and case.shares_process for case in cases)
 
 
 def usable_cpus() -> list[int]:

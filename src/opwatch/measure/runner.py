@@ -124,6 +124,15 @@ class Runner:
         self.start_opening(case)
         return self.reply()
 
+    def try_case(self, case: Case) -> CaseEnded | None:
+        """Set it up, which checks an operator. Returns why it can't be measured, if so."""
+        try:
+            self.open(case)
+            self.close_case()
+        except CaseEnded as ended:
+            return self.try_case(case) if ended.may_be_inherited else ended
+        return None
+
     def request(self, op: str, **arguments: Any) -> None:
         self.process.send({"op": op, **arguments}, self._timeout)
 

@@ -39,7 +39,7 @@ def measure(
     """Yields each case as soon as it is finished. As in asv, rounds count down to 1."""
 
     def rounds_of(case: Case) -> list[int]:
-        count = (rounds or case.benchmark["rounds"]) if "rounds" in case.benchmark else 1
+        count = (rounds or case.benchmark["rounds"]) if "rounds" in case.benchmark else case.facts.get("rounds", 1)
         return [number for number in range(count, 0, -1) if only_rounds is None or number in only_rounds]
 
     for start in range(0, len(cases), _CHUNK):
@@ -75,4 +75,8 @@ def _run_round(runner: Runner, measurement: Measurement, profile: bool) -> None:
             measurement.number = result["number"]
         else:
             measurement.value = result
+            if "rounds" in measurement.case.facts:
+                # Seconds from one call in each process.
+                measurement.samples.append(result)
+                measurement.number = 1
     measurement.seconds_spent += time.monotonic() - started

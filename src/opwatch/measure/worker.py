@@ -145,7 +145,13 @@ class OpenCase:
 
     def run(self) -> Message:
         """Measure it as asv does."""
-        return {"result": self._benchmark.do_run()}
+        try:
+            return {"result": self._benchmark.do_run()}
+        except NotImplementedError as error:
+            # An operator raises it only for what is missing, and some metrics learn of that only here.
+            if not hasattr(self._benchmark, "opwatch"):
+                raise
+            return {"skipped": str(error)}
 
     def profile(self, path: str) -> Message:
         self._benchmark.do_profile(path)
@@ -292,6 +298,8 @@ def main() -> None:
             channel.answer(_describe, root)
         elif request["op"] == "load":
             channel.answer(lambda name: {"loaded": _load(root, name).name}, request["name"])
+        elif request["op"] == "coverage":
+            channel.answer(lambda: importlib.import_module(f"{os.path.basename(root)}._harness.coverage").report())
         elif request["op"] == "packages":
             channel.answer(_packages)
 

@@ -13,7 +13,7 @@ Owners = Mapping[Case, list[str]]
 
 def catalogue_table(owners: Owners) -> str:
     rows = [[case.tier, " ".join(frameworks), case.name] for case, frameworks in owners.items()]
-    operators = {case.facts.get("operator") for case in owners} - {None}
+    operators = {case.facts.get("operator") for case in owners if case.metric != "import"} - {None}
     total = f"{counted(len(owners), 'case')} of {counted(len(operators), 'operator')}"
     return f"{tabulate(rows, ['tier', 'frameworks', 'case'], disable_numparse=True)}\n\n{total}"
 

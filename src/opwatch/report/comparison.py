@@ -92,6 +92,7 @@ def finding_json(finding: Finding) -> dict[str, Any]:
         "reason": finding.reason,
         "base_value": finding.level if found else None,
         "unit": finding.case.benchmark["unit"],
+        "factor": finding.evidence.factor,
         "rounds": len(finding.evidence.rounds),
     }
 
