@@ -16,7 +16,7 @@ setup: .venv/.installed
 	touch $@
 
 demo: setup
-	$(BIN)/opwatch track --tier smoke $(foreach release,$(DEMO_RELEASES),'v$(release)^!')
+	$(BIN)/opwatch track --tier smoke --factor 1.1 $(foreach release,$(DEMO_RELEASES),'v$(release)^!')
 
 test: .venv/.test-installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile

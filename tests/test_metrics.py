@@ -128,7 +128,7 @@ def test_versus_pairs_each_variant_with_its_nearest_and_says_where_a_library_los
     }
     assert [variant for variant, row in rows.items() if row["accelerator_loses"]] == ["torch cpu oneDNN off"]
     assert "Where the accelerated path loses" in workspace.output
-    assert "Did you mean 'mine'?" in workspace.run("opwatch", "versus", "mien", "--framework", "numpy", expect=2)
+    assert "Did you mean 'softmax'?" in workspace.run("opwatch", "versus", "softmx", "--framework", "numpy", expect=2)
 
 
 def test_the_guide_to_adding_an_operator_works(workspace):

@@ -64,6 +64,10 @@ class Framework:
         finally:
             tracemalloc.stop()
 
+    def dispatches(self, call: Callable[[], Any], trace_path: str) -> dict[str, tuple[float, float]]:
+        """The operators and kernels that one call runs: how often, and their own seconds."""
+        return {}
+
     @contextmanager
     def without_disk_caches(self) -> Iterator[None]:
         """CuPy would otherwise find the kernels that an earlier process compiled."""

@@ -1,6 +1,7 @@
 import contextlib
 import importlib
 import os
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import accumulate
@@ -9,6 +10,10 @@ from typing import Any
 import numpy as np
 
 from .base import Framework, Unsupported, functions_in
+
+# How PyTorch says that a kernel was not built for half precision.
+MISSING_TYPE = re.compile(r"\" not implemented for 'Half'")
+_PROFILED_CALLS = 10
 
 
 class Torch(Framework):
@@ -61,6 +66,20 @@ class Torch(Framework):
             call()
         changes = (event.nbytes() for event in profile.kineto_results.events() if event.name() == "[memory]")
         return int(max(accumulate(changes, initial=0)))
+
+    def dispatches(self, call: Callable[[], Any], trace_path: str) -> dict[str, tuple[float, float]]:
+        with self.module.profiler.profile() as profile:
+            for _ in range(_PROFILED_CALLS):
+                call()
+            self.synchronize()
+        profile.export_chrome_trace(trace_path)
+        found = {}
+        for event in profile.key_averages():
+            # Renamed in 2.4. A kernel has only this time, and an operator only its host time.
+            on_device = getattr(event, "self_device_time_total", None) or getattr(event, "self_cuda_time_total", 0)
+            microseconds = event.self_cpu_time_total or on_device
+            found[event.key] = (event.count / _PROFILED_CALLS, microseconds / 1e6 / _PROFILED_CALLS)
+        return found
 
     @classmethod
     def public_functions(cls) -> tuple[str, dict[str, set[str]]]:

@@ -103,6 +103,9 @@ class Operator:
         """Lets our workers give both sides of a comparison one batch size."""
         return self._session.clock if hasattr(self, "_session") else None
 
+    def dispatches(self, direction: str, trace_path: str) -> dict[str, tuple[float, float]]:
+        return self._session.framework.dispatches(self._session.call(direction), trace_path)
+
     def timer(self) -> float:
         return self._session.clock.read()
 

@@ -7,6 +7,7 @@ from types import ModuleType
 
 from .._frameworks import Unsupported
 from .._frameworks.chainer import KEYWORD_CHECKERS
+from .._frameworks.torch import MISSING_TYPE
 
 
 @contextmanager
@@ -15,9 +16,13 @@ def skipping_only_what_is_missing() -> Iterator[None]:
         yield
     except Unsupported:
         raise
-    except NotImplementedError as error:
-        # asv would read it as a skip.
-        raise RuntimeError(f"the framework raised NotImplementedError: {error}") from error
+    except RuntimeError as error:
+        if MISSING_TYPE.search(str(error)):
+            raise Unsupported(f"this revision lacks the API: {error}") from error
+        if isinstance(error, NotImplementedError):
+            # asv would read it as a skip.
+            raise RuntimeError(f"the framework raised NotImplementedError: {error}") from error
+        raise
     except (AttributeError, TypeError) as error:
         if _names_missing_api(error):
             raise Unsupported(f"this revision lacks the API: {str(error).splitlines()[0]}") from error
@@ -32,7 +37,9 @@ def _names_missing_api(error: Exception) -> bool:
     """Only our own look-up or call counts. The same error from inside the framework is its bug."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     in_module_getattr = frames[-1].f_globals.get("__getattr__") and frames[-1].f_code.co_name == "__getattr__"
-    caller = frames[-3 if frames[-1].f_code.co_name in KEYWORD_CHECKERS else -2 if in_module_getattr else -1]
+    checkers = sum(frame.f_code.co_name in KEYWORD_CHECKERS for frame in frames)
+    # Above any checkers is the function that we called.
+    caller = frames[-2 - checkers if checkers or in_module_getattr else -1]
     if not in_suite(caller.f_globals.get("__name__", "")):
         return False
     if isinstance(error, AttributeError):

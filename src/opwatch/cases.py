@@ -41,6 +41,9 @@ class Case:
         """A full-size case may need all the memory, and a first call needs a new process."""
         return self.facts.get("metric") in ("time", "memory") and self.tier != "full"
 
+    def factor(self, asked: float) -> float:
+        return max(asked, self.facts.get("least_factor", 1))
+
     def timeout(self, default: float) -> float:
         return float(self.facts.get("timeout") or self.benchmark.get("timeout") or default)
 
@@ -75,6 +78,8 @@ class Selection:
     tier: str = "standard"
     device: str | None = None
     operators: tuple[str, ...] = ()
+    names: frozenset[str] | None = None
+    metric: str | None = None
 
     def __post_init__(self) -> None:
         for kind, value, known in (("tier", self.tier, TIERS), ("device", self.device, DEVICES)):
@@ -107,10 +112,12 @@ class Selection:
         return picked
 
     def _matches(self, case: Case) -> bool:
+        if (self.names is not None and case.name not in self.names) or self.metric not in (None, case.metric):
+            return False
         if self.operators and case.facts.get("operator") not in self.operators:
             return False
         # Names hold the class, so `--bench log_softmax` would otherwise find nothing.
-        named = case.facts.get("operator") in self.patterns
+        named = case.facts.get("operator") in self.patterns or case.name in self.patterns
         return not self.patterns or named or any(re.search(pattern, case.name) for pattern in self.patterns)
 
     def _why_none(self, cases: list[Case]) -> str:

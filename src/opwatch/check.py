@@ -78,7 +78,7 @@ def _match(base: Suite, head: Suite | CaseEnded, selection: Selection, factor: f
         raise OpwatchError("\n".join([*base.complaints(), str(error)])) from None
     findings = []
     for case in selected:
-        evidence = Evidence(max(factor, case.facts.get("least_factor", 1)), is_exact=case.metric == "memory")
+        evidence = Evidence(case.factor(factor), is_exact=case.metric == "memory")
         finding = Finding(in_base.get(case.name, case), in_head.get(case.name, case), evidence)
         if case.name not in in_base:
             finding.end(BASE, _why_absent(case, base))

@@ -60,6 +60,11 @@ class Project:
         return Path(self.conf.results_dir)
 
     @property
+    def package(self) -> str:
+        """The import name of the code under test."""
+        return self.framework or str(self.conf.project).lower().replace("-", "_")
+
+    @property
     def history_name(self) -> str:
         if self.settings.history or self.location == RELEASES:
             return self.settings.history or str(self.framework)

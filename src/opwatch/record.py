@@ -24,6 +24,9 @@ class Recording:
     append_samples: bool = False
 
 
+_DEFAULTS = Recording()
+
+
 def record_revision(
     sheet: Sheet, build: Callable[[], Build], cases: Sequence[Case], options: RunOptions, recording: Recording
 ) -> Iterator[solo.Measurement]:
@@ -46,7 +49,7 @@ def record_revision(
 
 
 def record_comparison(
-    base: Sheet, head: Sheet, comparison: Comparison, record_samples: bool, append_samples: bool
+    base: Sheet, head: Sheet, comparison: Comparison, recording: Recording = _DEFAULTS, replace_head: bool = True
 ) -> None:
     """Store the pair so that its ratio is the measured one and its level joins the stored history.
 
@@ -63,13 +66,13 @@ def record_comparison(
         level = stored_base or (stored_head / ratio if stored_head else finding.level)
         # Only the base is left alone if it has a result: the head's must show the ratio.
         to_write = [] if stored_base else [(base, finding.base, level)]
-        to_write += [] if base is head else [(head, finding.head, level * ratio)]
+        to_write += [] if base is head or (stored_head and not replace_head) else [(head, finding.head, level * ratio)]
         for sheet, case, value in to_write:
             measurement = solo.Measurement(case, value=value)
             if case.benchmark["type"] == "time":
                 measurement.samples = [pair.level * value / finding.level for pair in finding.pairs]
                 measurement.number = 1
-            sheet.record(measurement, record_samples, append_samples)
+            sheet.record(measurement, recording.record_samples, recording.append_samples)
     for sheet, packages in zip((base, head), comparison.packages, strict=True):
         sheet.describe_run(packages)
         sheet.save()

@@ -20,6 +20,12 @@ NOTES_SUFFIX = ".opwatch"
 UNBUILT = "unbuilt"
 
 
+def record_path(results_dir: Path, host: Any, environment: Any, kind: str) -> Path:
+    """A file of ours about a whole history, on one machine and in one environment."""
+    name = Path(get_filename(host.machine, kind, environment.name))
+    return (results_dir / name).with_suffix(NOTES_SUFFIX)
+
+
 class Sheet:
     """The results of one revision, on one machine, in one environment."""
 

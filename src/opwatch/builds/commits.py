@@ -103,6 +103,9 @@ class Commits(Git):
     def label(self, commit: str) -> str:
         return commit[:8]
 
+    def subject(self, commit: str) -> str:
+        return self.git("log", "-1", "--format=%s", commit)
+
     def full_name(self, commit: str) -> str:
         return commit
 

@@ -150,6 +150,9 @@ class Releases(Repo):
     def label(self, commit: str) -> str:
         return str(self.release(commit).version)
 
+    def subject(self, commit: str) -> str:
+        return f"{self._framework} {self.label(commit)}"
+
     def full_name(self, commit: str) -> str:
         return self.label(commit)
 

@@ -53,6 +53,10 @@ class Builder:
     def commit(self, commit: str) -> Build:
         return self._builds.build(self._project.history, commit)
 
+    def bare(self, commit: str) -> Build:
+        """The cheapest build that can list the benchmarks."""
+        return self.environment.bare() if self._project.framework else self.commit(commit)
+
     def side(self, side: Side) -> Build:
         if side.python is not None:
             _require_framework(side.python, self._project.framework)

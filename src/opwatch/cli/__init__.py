@@ -8,7 +8,7 @@ from asv.console import log
 from .. import plugin
 from ..errors import COULD_NOT_MEASURE
 from ..exits import exit_code_of
-from . import catalogue, checking, frameworks, history
+from . import catalogue, checking, frameworks, history, searching
 
 
 @click.group(
@@ -17,6 +17,9 @@ from . import catalogue, checking, frameworks, history
         history.track,
         checking.compare,
         checking.calibrate,
+        searching.bisect,
+        searching.hunt,
+        searching.explain,
         frameworks.versus,
         frameworks.coverage,
     ],

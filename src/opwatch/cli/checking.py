@@ -16,6 +16,7 @@ from ..measure.runner import RunOptions
 from ..project import Project
 from ..report import comparison as report
 from ..report.calibration import calibration_table, tightest
+from ..search.explain import explain_worst
 from .options import OUTPUT_FILE, Above, budget_option, factor_option, in_project, json_option, selecting, write_report
 
 
@@ -50,6 +51,7 @@ def compare(
     base_build, head_build = map(builder.side, sides)
     plan = Plan(factor, project.settings.deadline(time_budget))
     comparison = check(base_build, head_build, selection, RunOptions.of(project.conf), plan)
+    explain_worst(comparison, RunOptions.of(project.conf), project.package, plan.deadline)
     command = ["opwatch", "compare", *(side.argument for side in sides), *project.arguments, "--factor", f"{factor:g}"]
     click.echo(report.terminal(comparison, command))
     write_report(json_file, report.as_json(comparison, command))

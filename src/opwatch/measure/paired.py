@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..cases import Case
 from ..verdict import BROKEN, FALSE_ALARM_RATE, SKIPPED, UNSURE, Estimate, Evidence, begin_confirming
@@ -27,6 +28,8 @@ class Plan:
     deadline: float = math.inf
     alarm_rate: float = FALSE_ALARM_RATE
     solo_levels: bool = False
+    # For a rough look, which decides nothing that needs more rounds.
+    most_rounds: int | None = None
     # For calibration: case name to the slowdown injected into the head.
     injected: Mapping[str, float] | None = None
 
@@ -41,6 +44,8 @@ class Finding:
     pairs: list[PairResult] = field(default_factory=list)
     trouble: SideEnded | None = None
     out_of_time: bool = False
+    # The top lines of `explain`, for the worst findings.
+    profile: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def case(self) -> Case:
@@ -115,9 +120,14 @@ class Schedule:
                 runner.restart()
 
     def _rounds_while_wanted(self, batch: Sequence[Finding]) -> None:
-        while wanting := [finding for finding in batch if finding.wants_round]:
+        while wanting := [finding for finding in batch if self._wants_round(finding)]:
             # In a new order, so that no case always meets the heap that another one left.
             self._round(self._random.sample(wanting, len(wanting)))
+
+    def _wants_round(self, finding: Finding) -> bool:
+        if finding.wants_round and len(finding.pairs) == self._plan.most_rounds:
+            finding.evidence.give_up()
+        return finding.wants_round
 
     def _round(self, findings: Sequence[Finding], stop_at: float = math.inf) -> list[Finding]:
         """One more unit of evidence for each case. Returns the cases that it got to."""

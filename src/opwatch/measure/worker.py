@@ -8,6 +8,7 @@ Each request is a line of JSON and gets one line in reply.
 from __future__ import annotations
 
 import contextlib
+import cProfile
 import ctypes
 import faulthandler
 import gc
@@ -156,6 +157,21 @@ class OpenCase:
     def profile(self, path: str) -> Message:
         self._benchmark.do_profile(path)
         return {}
+
+    def profile_calls(self, calls: int, path: str) -> Message:
+        """Like `profile`, but of many calls, with any setup between them left out."""
+        benchmark, profiler = self._benchmark, cProfile.Profile()
+        if self._clock:
+            self._clock.batch_size, calls = calls, 1
+        for _ in range(calls):
+            benchmark.redo_setup()
+            profiler.runcall(benchmark.func, *benchmark._build_params())
+        profiler.dump_stats(path)
+        return {"import_path": [*sys.path, os.path.dirname(sys.argv[1]), os.path.dirname(os.path.dirname(sys.argv[2]))]}
+
+    def dispatches(self, path: str) -> Message:
+        found = _instance_of(self._benchmark).dispatches(self._benchmark.opwatch["pass"], path) if self._clock else {}
+        return {"dispatches": found}
 
     def close(self) -> Message:
         self._benchmark.do_teardown()

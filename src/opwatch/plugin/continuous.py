@@ -11,8 +11,9 @@ from ..errors import COULD_NOT_MEASURE, OpwatchError
 from ..measure.paired import Plan
 from ..measure.runner import RunOptions
 from ..project import Project
-from ..record import record_comparison
+from ..record import Recording, record_comparison
 from ..report.comparison import terminal
+from ..search.explain import explain_worst
 from ..store import Sheet
 
 _SAMPLING_ATTRIBUTES = ("repeat", "rounds", "warmup_time", "sample_time")
@@ -35,6 +36,7 @@ def continuous(project: Project, args: argparse.Namespace) -> int:
         builds = builder.side(base), builder.side(head)
         plan = Plan(args.factor, project.settings.deadline(), solo_levels=True)
         comparison = check(*builds, selection, options, plan)
+        explain_worst(comparison, options, project.package, plan.deadline)
         command = [
             "opwatch",
             "compare",
@@ -83,4 +85,9 @@ def _store(
         if side.commit
     }
     base, head = (sheets[str(side.commit)] for side in sides)
-    record_comparison(base, head, comparison, args.record_samples or args.append_samples, args.append_samples)
+    record_comparison(
+        base,
+        head,
+        comparison,
+        Recording(record_samples=args.record_samples or args.append_samples, append_samples=args.append_samples),
+    )

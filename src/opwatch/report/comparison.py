@@ -4,14 +4,14 @@ import math
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from asv.util import human_value
 from tabulate import tabulate
 
 from ..check import Comparison
-from ..console import counted
+from ..console import counted, one_line
 from ..measure.paired import Finding
 from ..verdict import BROKEN, FASTER, LEVEL, SAME, SKIPPED, SLOWER, UNSURE
 
@@ -20,7 +20,6 @@ _FEW = 3
 _ROWS_WHEN_UNCHANGED = 10
 # GitHub refuses a comment of more than 65,536 characters.
 _MARKDOWN_CHARACTERS = 60_000
-_REASON_CHARACTERS = 300
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -62,9 +61,20 @@ def _rows_and_groups(findings: Sequence[Finding]) -> tuple[list[Finding], list[s
     return [finding for finding in findings if (finding.verdict, finding.reason) not in groups], lines
 
 
-def _one_line(text: str | None) -> str:
-    line = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text or "").split())
-    return line if len(line) <= _REASON_CHARACTERS else f"{line[:_REASON_CHARACTERS]}..."
+def signed_seconds(seconds: float) -> str:
+    return f"{'-' if seconds < 0 else '+'}{human_value(abs(seconds), 'seconds')}"
+
+
+def profile_lines(functions: Iterable[Mapping[str, Any]]) -> list[str]:
+    def line(one: Mapping[str, Any]) -> str:
+        place = f" ({one['file']}:{one['line']}{', in the diff' * one['touched']})" if one["file"] else ""
+        return one_line(f"{signed_seconds(one['added_seconds'])} in {one['name']}{place}")
+
+    return [line(function) for function in functions]
+
+
+def _notes(finding: Finding) -> list[str]:
+    return [one_line(finding.reason)] if finding.reason else profile_lines(finding.profile)
 
 
 def terminal(comparison: Comparison, command: Sequence[str], only_changed: bool = False, by_name: bool = False) -> str:
@@ -73,10 +83,10 @@ def terminal(comparison: Comparison, command: Sequence[str], only_changed: bool 
         findings = [finding for finding in findings if finding.verdict != SAME] or findings[:_ROWS_WHEN_UNCHANGED]
     if by_name:
         findings.sort(key=lambda finding: finding.case.name)
-    rows = [[*cells(f), "\n".join(filter(None, [f.case.name, _one_line(f.reason)]))] for f in findings]
+    rows = [[*cells(f), "\n".join([f.case.name, *_notes(f)])] for f in findings]
     table = tabulate(rows, ["verdict", "ratio", "interval", "base", "head", "case"], disable_numparse=True)
     parts = [f"{comparison.base.label} to {comparison.head.label}", table if rows else ""]
-    parts.append("\n".join([*map(_one_line, groups), *comparison.complaints]))
+    parts.append("\n".join([*map(one_line, groups), *comparison.complaints]))
     if commands := [reproduce(command, f) for f in findings if f.verdict in (BROKEN, SLOWER, FASTER)]:
         parts.append("\n  ".join(["To reproduce:", *commands]))
     return "\n\n".join(filter(None, [*parts, summary(comparison)]))
@@ -92,6 +102,8 @@ def finding_json(finding: Finding) -> dict[str, Any]:
         "reason": finding.reason,
         "base_value": finding.level if found else None,
         "unit": finding.case.benchmark["unit"],
+        "version": finding.case.benchmark["version"],
+        **({"profile": finding.profile} if finding.profile else {}),
         "factor": finding.evidence.factor,
         "rounds": len(finding.evidence.rounds),
     }
@@ -116,7 +128,7 @@ def _fence(text: str, shortest: int) -> str:
 
 def _code(text: str | None, in_table: bool = False) -> str:
     """A code span, in which nothing is a link, a mention or HTML."""
-    line = _one_line(text).replace("|", "\\|" if in_table else "|")
+    line = one_line(text).replace("|", "\\|" if in_table else "|")
     return f"{_fence(line, 1)} {line} {_fence(line, 1)}" if line else ""
 
 
@@ -129,14 +141,14 @@ def markdown(comparison: Comparison, command: Sequence[str]) -> str:
         if sum(map(len, rows + commands)) > _MARKDOWN_CHARACTERS:
             groups.append(f"{len(notable) - len(rows)} more rows are in the JSON report")
             break
-        texts = [_code(text, in_table=True) for text in (finding.case.name, finding.reason)]
+        texts = [_code(finding.case.name, True), "<br>".join(_code(note, True) for note in _notes(finding))]
         rows.append(f"| {' | '.join([*cells(finding), *texts])} |")
         if finding.verdict in (BROKEN, SLOWER, FASTER):
             commands.append(reproduce(command, finding))
     parts = [f"### opwatch: {_code(comparison.base.label)} to {_code(comparison.head.label)}", summary(comparison)]
     if rows:
         parts.append(
-            "\n".join(["| verdict | ratio | interval | base | head | case | reason |", "| --- " * 7 + "|", *rows])
+            "\n".join(["| verdict | ratio | interval | base | head | case | why |", "| --- " * 7 + "|", *rows])
         )
     parts.append("\n".join(f"- {_code(line)}" for line in [*groups, *comparison.complaints]))
     if script := "\n".join(commands):

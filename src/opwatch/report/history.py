@@ -1,17 +1,10 @@
-"""Text about stored measurements: what had no value, and what moved most."""
+"""Text about measurements that have no value."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable
 
-from asv.util import human_value
-from tabulate import tabulate
-
-from ..cases import Case
 from ..console import counted
 from ..measure.solo import Measurement
-from ..store import Sheet
 
 
 def without_value(measurements: Iterable[Measurement], with_detail: bool = False) -> list[str]:
@@ -27,20 +20,3 @@ def without_value(measurements: Iterable[Measurement], with_detail: bool = False
         if with_detail and group[0].ended and group[0].ended.detail:
             lines.append(group[0].ended.detail)
     return lines
-
-
-def times(ratio: float) -> str:
-    return f"{ratio:.2f}x slower" if ratio >= 1 else f"{1 / ratio:.2f}x faster"
-
-
-def largest_changes(sheets: Sequence[tuple[str, Sheet]], cases: Sequence[Case], count: int = 12) -> str:
-    rows = []
-    for case in cases:
-        points = [(label, value) for label, sheet in sheets if (value := sheet.value(case))]
-        for (old_label, old), (new_label, new) in pairwise(points):
-            if case.metric == "time" and old > 0 and new > 0:
-                before, after = (human_value(value, "seconds") for value in (old, new))
-                row = [times(new / old), f"{old_label} to {new_label}", before, after, case.name]
-                rows.append((-abs(math.log(new / old)), row))
-    table = tabulate([row for _, row in sorted(rows)[:count]], ["change", "revisions", "before", "after", "case"])
-    return f"Largest changes:\n{table}" if rows else ""

@@ -1,0 +1,1 @@
+"""From "it got slower" to the commit and the function."""
