@@ -134,14 +134,15 @@ class Evidence:
         return statistics.median(self.errors) ** 2 + bias**2 if self.errors else None
 
     def _look_for_change(self, alarm_rate: float) -> None:
+        self._look_for_sameness(_CONFIRM_ERROR)
+        change = is_change(self.found, self.factor) if self.found else None
         # Only rounds made after the case was singled out count towards an alarm.
         strict = estimate(self.fresh, 2 * alarm_rate / len(_ALARM_LOOKS))
-        if len(self.fresh) in _ALARM_LOOKS and (change := is_change(strict, self.factor)):
-            self.verdict, self.found = change, strict
-            return
-        self._look_for_sameness(_CONFIRM_ERROR)
-        if self.verdict is None and len(self.fresh) == CONFIRM_LOOKS[-1]:
-            self.verdict, self.found = UNSURE, strict
+        if change and len(self.fresh) in _ALARM_LOOKS and is_change(strict, self.factor) == change:
+            self.verdict = change
+        elif self.verdict is None and len(self.fresh) == CONFIRM_LOOKS[-1]:
+            # Show the interval that held the alarm back.
+            self.verdict, self.found = UNSURE, strict if change else self.found
 
     def give_up(self) -> None:
         """Out of time. Whatever it looks like, it is not decided."""

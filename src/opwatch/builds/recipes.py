@@ -66,7 +66,7 @@ RECIPES = {
         oldest=Version("1.21"),
         unpack=_unpack_chainer,
     ),
-    "torch": Recipe("torch", {"pillow": ""}, companions=_torchvision),
+    "torch": Recipe("torch", {"pillow": "", "requests": ""}, companions=_torchvision),
     "cupy": Recipe("cupy-cuda12x", needs_gpu=True),
     "numpy": Recipe("numpy"),
 }

@@ -91,9 +91,10 @@ def top_lines(
     builds: tuple[Build, Build], case: Case, options: RunOptions, package: str, faster: bool
 ) -> list[dict[str, Any]]:
     try:
-        return explain(builds, case, options, package).leading(_TOP_LINES, faster)
+        lines = explain(builds, case, options, package).leading(_TOP_LINES, faster)
     except OpwatchError:
         return []  # A verdict stands whether or not a profile can be had.
+    return [line for line in lines if abs(line["added_seconds"]) > abs(lines[0]["added_seconds"]) / 20]
 
 
 def explain_worst(comparison: Comparison, options: RunOptions, package: str, deadline: float) -> None:

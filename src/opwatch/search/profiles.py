@@ -16,6 +16,8 @@ Stats = dict[Entry, tuple[int, int, float, float, dict[Entry, tuple[int, int, fl
 Key = tuple[str, str]
 
 _DEEPEST = 12
+# cProfile does not see a ufunc, whose time then stays with the harness function that called it.
+_CALLER = "Clock.run_batch"
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,8 @@ def difference(base: Profile, head: Profile, package: str, suite: str) -> list[d
     before, after = seconds(base), seconds(head)
     rows = [
         {
-            "name": key[1],
-            "file": key[0],
+            "name": "(compiled code)" if key[1] == _CALLER else key[1],
+            "file": "" if key[1] == _CALLER else key[0],
             "line": lines[key],
             "added_seconds": after.get(key, 0.0) - before.get(key, 0.0),
             "base_seconds": before.get(key, 0.0),
@@ -133,6 +135,6 @@ def difference(base: Profile, head: Profile, package: str, suite: str) -> list[d
             "touched": base.source(key) != head.source(key),
         }
         for key in before.keys() | after.keys()
-        if not key[0].startswith((f"{suite}/_harness/", "asv_runner/")) and "_lsprof" not in key[1]
+        if key[1] == _CALLER or not (key[0].startswith((f"{suite}/_harness/", "asv_runner/")) or "_lsprof" in key[1])
     ]
     return sorted(rows, key=lambda row: -row["added_seconds"])
