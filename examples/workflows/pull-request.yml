@@ -57,7 +57,7 @@ jobs:
         working-directory: opwatch
         run: >-
           .venv/bin/opwatch compare HEAD^ HEAD --repo ../framework --framework "$FRAMEWORK" --tier "$TIER"
-          --time-budget 1800 --json report.json --markdown report.md
+          --time-budget 1800 --json report.json --markdown report.md --html report.html
 
       - name: Write the job summary
         if: ${{ !cancelled() && hashFiles('opwatch/report.md') != '' }}

@@ -39,6 +39,7 @@ class Project:
         self.settings = conf.opwatch = Settings.parse(getattr(conf, "opwatch", {}))
         self.framework = self.settings.framework
         self._check_keys()
+        self.accepted_file = Path(self.settings.accepted).absolute()
         self.started_in = Path.cwd()
         # The options that lead `opwatch` to this project again.
         self.arguments = ["--framework", self.framework] if self.framework else []

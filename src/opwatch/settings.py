@@ -27,6 +27,7 @@ class Settings(BaseModel):
     build_cache_gb: PositiveFloat = 20.0
     engine: Literal["paired", "asv"] = "paired"
     time_budget: PositiveFloat | None = None
+    accepted: str = "accepted.json"
     history: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
 
     def deadline(self, time_budget: float | None = None) -> float:

@@ -20,9 +20,9 @@ NOTES_SUFFIX = ".opwatch"
 UNBUILT = "unbuilt"
 
 
-def record_path(results_dir: Path, host: Any, environment: Any, kind: str) -> Path:
+def record_path(results_dir: Path, machine_name: str, environment_name: str, kind: str) -> Path:
     """A file of ours about a whole history, on one machine and in one environment."""
-    name = Path(get_filename(host.machine, kind, environment.name))
+    name = Path(get_filename(machine_name, kind, environment_name))
     return (results_dir / name).with_suffix(NOTES_SUFFIX)
 
 

@@ -1,13 +1,10 @@
-"""`opwatch track`: measure what is missing, confirm what seems to have moved, then publish."""
+"""`opwatch track`: measure what is missing, and confirm what seems to have moved."""
 
-import logging
 import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from asv.commands.publish import Publish
-from asv.console import log
 from asv.results import iter_results_for_machine
 from asv.util import pick_n
 
@@ -44,8 +41,6 @@ def track(
     trackers = [_Tracker(project, host, environment, factor) for environment in project.environments()]
     for tracker in trackers:
         tracker.run(commits, measured, selection, retry)
-    with log.set_level(logging.WARNING):
-        Publish.run(project.conf, pull=False)
     return largest_first(step for tracker in trackers for step in tracker.steps), all(t.clean for t in trackers)
 
 
@@ -55,7 +50,7 @@ class _Tracker:
         self._host, self._environment = host, environment
         self._factor = factor
         self._options = RunOptions.of(project.conf)
-        self._log = StepLog(record_path(project.results_dir, host, environment, "steps"))
+        self._log = StepLog(record_path(project.results_dir, host.machine, environment.name, "steps"))
         self.steps: list[Step] = []
         self.clean = True
 

@@ -7,14 +7,15 @@ import shlex
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 from asv.plugins.git import Git
 from asv.util import ProcessError
 
 from ..errors import BuildError, OpwatchError, did_you_mean
-from .history import UnknownRevision
+from .history import UnknownRevision, descriptions
 
 
 class Commits(Git):
@@ -102,6 +103,21 @@ class Commits(Git):
 
     def label(self, commit: str) -> str:
         return commit[:8]
+
+    def describe(self, commits: Sequence[str]) -> list[dict[str, Any]]:
+        command = [
+            self._git,
+            "log",
+            "--no-walk=unsorted",
+            "--ignore-missing",
+            "--stdin",
+            "-z",
+            "--format=%H%n%at%n%P%n%s",
+        ]
+        listed = subprocess.run(command, cwd=self._path, input="\n".join(commits).encode(), capture_output=True).stdout
+        rows = (entry.split("\n", 3) for entry in listed.decode(errors="replace").split("\0") if entry)
+        known = {commit: (1000 * int(date), subject, parents[: len(commit)]) for commit, date, parents, subject in rows}
+        return descriptions(self, commits, [known.get(commit, (0, "", "")) for commit in commits])
 
     def subject(self, commit: str) -> str:
         return self.git("log", "-1", "--format=%s", commit)

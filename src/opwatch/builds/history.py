@@ -1,5 +1,6 @@
 """What both kinds of history, releases and git commits, have in common."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from asv.repo import NoSuchNameError, Repo
@@ -43,3 +44,18 @@ def with_start(history: Any, range_spec: str) -> list[str]:
 def _itself(history: Any, name: str) -> list[str]:
     """Nothing where the start lies before the first release, or can't run here."""
     return list(history.get_hashes_from_range(f"{name}^!"))
+
+
+def descriptions(history: Any, commits: Sequence[str], facts: Sequence[tuple[int, str, str]]) -> list[dict[str, Any]]:
+    """From each commit's date, subject and parent. `follows` says that no commit lies between it and the one before."""
+    return [
+        {
+            "id": commit,
+            "name": history.full_name(commit),
+            "label": history.label(commit),
+            "date": date,
+            "subject": subject,
+            "follows": parent == before,
+        }
+        for commit, before, (date, subject, parent) in zip(commits, [None, *commits], facts, strict=False)
+    ]

@@ -2,11 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from asv.repo import Repo
 from packaging.version import InvalidVersion, Version
@@ -15,7 +16,7 @@ from ..console import say
 from ..errors import BuildError, OpwatchError, did_you_mean
 from ..files import read_versioned, write_versioned
 from ..settings import Settings
-from .history import UnknownRevision
+from .history import UnknownRevision, descriptions
 from .index import Index, Listing
 from .recipes import RECIPES
 
@@ -149,6 +150,14 @@ class Releases(Repo):
 
     def label(self, commit: str) -> str:
         return str(self.release(commit).version)
+
+    def describe(self, commits: Sequence[str]) -> list[dict[str, Any]]:
+        parents = [self._releases[self._previous(self._positions[commit])].id for commit in commits]
+        facts = [
+            (self.get_date(commit), self.subject(commit), parent)
+            for commit, parent in zip(commits, parents, strict=True)
+        ]
+        return descriptions(self, commits, facts)
 
     def subject(self, commit: str) -> str:
         return f"{self._framework} {self.label(commit)}"

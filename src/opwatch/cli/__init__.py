@@ -8,7 +8,7 @@ from asv.console import log
 from .. import plugin
 from ..errors import COULD_NOT_MEASURE
 from ..exits import exit_code_of
-from . import catalogue, checking, frameworks, history, searching
+from . import catalogue, checking, frameworks, history, results, searching
 
 
 @click.group(
@@ -21,6 +21,7 @@ from . import catalogue, checking, frameworks, history, searching
         searching.hunt,
         searching.explain,
         frameworks.versus,
+        results.export,
         frameworks.coverage,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

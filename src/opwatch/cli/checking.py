@@ -16,6 +16,7 @@ from ..measure.runner import RunOptions
 from ..project import Project
 from ..report import comparison as report
 from ..report.calibration import calibration_table, tightest
+from ..report.page import as_html
 from ..search.explain import explain_worst
 from .options import OUTPUT_FILE, Above, budget_option, factor_option, in_project, json_option, selecting, write_report
 
@@ -29,6 +30,7 @@ from .options import OUTPUT_FILE, Above, budget_option, factor_option, in_projec
 @budget_option
 @json_option
 @click.option("--markdown", type=OUTPUT_FILE, help="Also write a pull request comment.")
+@click.option("--html", type=OUTPUT_FILE, help="Also write a self-contained page.")
 def compare(
     project: Project,
     selection: Selection,
@@ -38,6 +40,7 @@ def compare(
     time_budget: float | None,
     json_file: Path | None,
     markdown: Path | None,
+    html: Path | None,
 ) -> int:
     """Check whether HEAD is slower than BASE.
 
@@ -57,6 +60,8 @@ def compare(
     write_report(json_file, report.as_json(comparison, command))
     if markdown:
         write_atomically(markdown, report.markdown(comparison, command))
+    if html:
+        write_atomically(html, as_html(comparison, command))
     return comparison.exit_code
 
 

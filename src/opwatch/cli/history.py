@@ -1,14 +1,17 @@
 """Commands about a range of revisions."""
 
+import logging
 import os
 import shlex
 import sys
 from pathlib import Path
 
 import click
+from asv.console import log
 
 from ..cases import Selection
 from ..errors import COULD_NOT_MEASURE
+from ..plugin.publish import publish
 from ..project import Project
 from ..report.search import changelog
 from ..track import track as track_history
@@ -32,6 +35,8 @@ def track(
     With no RANGE: the revisions measured before and all newer ones, or at first the newest three.
     """
     found, clean = track_history(project, ranges, selection, factor, steps, retry)
+    with log.set_level(logging.WARNING):
+        publish(project, pull=False)
     click.echo(f"Largest changes:\n\n{changelog(found[:_STEPS_SHOWN])}" if found else "No change was confirmed.")
     click.echo(f"\nTo open the site: {_preview_command(project)}")
     return 0 if clean else COULD_NOT_MEASURE

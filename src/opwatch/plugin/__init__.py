@@ -14,6 +14,7 @@ from ..exits import exit_code_of
 from ..files import write_atomically
 from ..project import Project
 from .continuous import continuous
+from .publish import publish
 from .run import OperatorRuns
 
 _MEASURING = ("Run", "Continuous", "Find", "Profile", "Setup")
@@ -43,9 +44,12 @@ def _dispatch(name: str, stock: Any, project: Project, args: argparse.Namespace)
     if name == "Continuous" and project.settings.engine == "paired":
         with project.exclusive():
             return continuous(project, args)
+    if name == "Publish" and project.framework:
+        with project.exclusive():
+            return publish(project, args.range, not args.no_pull, args.html_dir)
     if project.framework is None or name == "Preview":
         return stock(project.conf, args)
-    with project.exclusive() if name in (*_MEASURING, "Publish", "Check", "Rm") else contextlib.nullcontext():
+    with project.exclusive() if name in (*_MEASURING, "Check", "Rm") else contextlib.nullcontext():
         runs = OperatorRuns(project, args)
         runs.install(our_workers=name != "Continuous")
         return stock(project.conf, args) or runs.exit_code

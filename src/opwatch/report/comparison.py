@@ -10,6 +10,7 @@ from typing import Any
 from asv.util import human_value
 from tabulate import tabulate
 
+from ..cases import Case
 from ..check import Comparison
 from ..console import counted, one_line
 from ..measure.paired import Finding
@@ -36,9 +37,9 @@ def summary(comparison: Comparison) -> str:
     return f"{tally} (factor {comparison.factor:g}, {LEVEL:.0%} intervals, {comparison.seconds:.0f} s)"
 
 
-def reproduce(command: Sequence[str], finding: Finding) -> str:
-    pattern = re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", finding.case.name)
-    words = shlex.join([*command, "--tier", finding.case.tier, "--bench"])
+def reproduce(command: Sequence[str], case: Case) -> str:
+    pattern = re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", case.name)
+    words = shlex.join([*command, "--tier", case.tier, "--bench"])
     # Names are full of single quotes, so double ones read better wherever the shell leaves their text alone.
     is_plain = not re.search(r'["$`!]|\\\\', pattern)
     return f'{words} "^{pattern}$"' if is_plain else f"{words} {shlex.quote(f'^{pattern}$')}"
@@ -87,7 +88,7 @@ def terminal(comparison: Comparison, command: Sequence[str], only_changed: bool 
     table = tabulate(rows, ["verdict", "ratio", "interval", "base", "head", "case"], disable_numparse=True)
     parts = [f"{comparison.base.label} to {comparison.head.label}", table if rows else ""]
     parts.append("\n".join([*map(one_line, groups), *comparison.complaints]))
-    if commands := [reproduce(command, f) for f in findings if f.verdict in (BROKEN, SLOWER, FASTER)]:
+    if commands := [reproduce(command, f.case) for f in findings if f.verdict in (BROKEN, SLOWER, FASTER)]:
         parts.append("\n  ".join(["To reproduce:", *commands]))
     return "\n\n".join(filter(None, [*parts, summary(comparison)]))
 
@@ -118,7 +119,7 @@ def as_json(comparison: Comparison, command: Sequence[str]) -> dict[str, Any]:
         "seconds": comparison.seconds,
         "exit_code": comparison.exit_code,
         "complaints": comparison.complaints,
-        "cases": [{**finding_json(f), "command": reproduce(command, f)} for f in worst_first(comparison.findings)],
+        "cases": [{**finding_json(f), "command": reproduce(command, f.case)} for f in worst_first(comparison.findings)],
     }
 
 
@@ -144,7 +145,7 @@ def markdown(comparison: Comparison, command: Sequence[str]) -> str:
         texts = [_code(finding.case.name, True), "<br>".join(_code(note, True) for note in _notes(finding))]
         rows.append(f"| {' | '.join([*cells(finding), *texts])} |")
         if finding.verdict in (BROKEN, SLOWER, FASTER):
-            commands.append(reproduce(command, finding))
+            commands.append(reproduce(command, finding.case))
     parts = [f"### opwatch: {_code(comparison.base.label)} to {_code(comparison.head.label)}", summary(comparison)]
     if rows:
         parts.append(

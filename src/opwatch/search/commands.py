@@ -66,7 +66,7 @@ def hunt(project: Project, range_spec: str, selection: Selection, plan: Plan, po
     host, environment = project.machine(), prober.builder.environment
     host.save(project.conf.results_dir)
     prober.suite.save(project.conf)
-    prober.keep_journal(record_path(project.results_dir, host, environment, "hunt"), resume)
+    prober.keep_journal(record_path(project.results_dir, host.machine, environment.name, "hunt"), resume)
 
     def store_points(old: str, new: str, comparison: Comparison) -> None:
         base, head = (Sheet.open(project.results_dir, host, environment, c, history.get_date(c)) for c in (old, new))
@@ -88,7 +88,7 @@ def hunt(project: Project, range_spec: str, selection: Selection, plan: Plan, po
                 case["undone_by"] = names[last_ran[case["name"]]]
     # A range that the budget cut short would stay beside the commit that a later run narrows it to.
     lasting = [step for step in steps if finished or step["kind"] == COMMIT]
-    StepLog(record_path(project.results_dir, host, environment, "steps")).add(lasting)
+    StepLog(record_path(project.results_dir, host.machine, environment.name, "steps")).add(lasting)
     return Search(steps, len(prober.built), finished)
 
 

@@ -1,0 +1,1 @@
+"""The dashboard: stored results in, a static site out."""

@@ -1,0 +1,78 @@
+import { color, h } from "./dom.js";
+import { amount, day } from "./format.js";
+import uPlot from "./vendor/uPlot.esm.js";
+
+// Okabe and Ito's palette, which stays distinct without red and green. Dashes tell later rounds of it apart.
+const COLOURS = ["#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#009e73", "#d55e00"];
+const HEIGHT = 280;
+
+function options(site, lines, { log, from, to, onZoom }, width) {
+  const { unit } = lines[0];
+  const axis = { stroke: color("dim"), grid: { stroke: color("rule"), width: 1 }, ticks: { show: false } };
+  const series = [{ label: "revision", value: (_, at) => (at == null ? "–" : `${site.revisions[at].label} ${day(site.revisions[at].date)}`) }];
+  const bands = [];
+  lines.forEach((line, number) => {
+    const stroke = COLOURS[number % COLOURS.length];
+    const edge = { class: "edge", width: 0, points: { show: false }, spanGaps: true, auto: false };
+    bands.push({ series: [series.length + 1, series.length + 2], fill: `${stroke}26` });
+    series.push(
+      {
+        label: line.label,
+        stroke,
+        width: 1.5,
+        dash: [[], [6, 4], [2, 3]][Math.floor(number / COLOURS.length) % 3],
+        points: { show: to - from < width / 8, size: 6, fill: stroke },
+        value: (_, value) => amount(value, unit),
+      },
+      { ...edge },
+      { ...edge },
+    );
+  });
+  return {
+    width,
+    height: HEIGHT,
+    padding: [10, 32, 0, 0],
+    series,
+    bands,
+    scales: {
+      x: { time: false, range: () => [from - 0.3, to + 0.3] },
+      y: log ? { distr: 3, log: 2 } : { range: (_, __, high) => [0, high * 1.1] },
+    },
+    // Revisions are evenly spaced, so neighbours stay apart however close their dates are.
+    axes: [
+      { ...axis, space: 70, incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5], values: (_, ats) => ats.map((at) => site.revisions[at]?.label ?? "") },
+      { ...axis, size: 70, values: (_, values) => values.map((value) => (value == null ? "" : amount(value, unit))) },
+    ],
+    cursor: { drag: { setScale: false } },
+    hooks: {
+      setSelect: [
+        (plot) => {
+          const [start, end] = [0, plot.select.width].map((offset) => plot.posToVal(plot.select.left + offset, "x"));
+          if (plot.select.width > 8) onZoom(Math.floor(start), Math.ceil(end));
+        },
+      ],
+      setSeries: [(plot, index, { show }) => index % 3 === 1 && show != null && [1, 2].forEach((edge) => plot.setSeries(index + edge, { show }))],
+    },
+  };
+}
+
+export function chart(site, lines, view) {
+  const holder = h("div");
+  // A line bridges revisions that were not measured, and breaks where a case failed or was skipped.
+  const positive = (line, values) => values.map((value, at) => (value > 0 ? value : line.notes[at] ? null : undefined));
+  const data = [[...site.revisions.keys()], ...lines.flatMap((line) => [line.values, line.highs, line.lows].map((values) => positive(line, values)))];
+  let plot;
+  const observer = new ResizeObserver(([{ contentRect }]) => {
+    if (!holder.isConnected) {
+      plot?.destroy();
+      observer.disconnect();
+    } else if (plot?.width !== contentRect.width) {
+      requestAnimationFrame(() => {
+        if (plot) plot.setSize({ width: contentRect.width, height: HEIGHT });
+        else plot = new uPlot(options(site, lines, view, contentRect.width), data, holder);
+      });
+    }
+  });
+  observer.observe(holder);
+  return holder;
+}
