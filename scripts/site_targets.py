@@ -62,7 +62,7 @@ def make_results(folder: Path, commits: list[str], series: int) -> None:
             "params": {"machine": "machine"},
             "python": "3",
             "requirements": {},
-            "result_columns": ["result", "params", "version", "started_at", "stats_ci_99_a", "stats_ci_99_b"],
+            "result_columns": ["result", "params", "version", "started_at", "stats_q_25", "stats_q_75"],
             "results": {
                 name: [v.tolist(), params, "1", 0, (0.97 * v).tolist(), (1.03 * v).tolist()] for name, v in rows
             },

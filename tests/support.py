@@ -17,6 +17,8 @@ from opwatch.settings import Settings
 
 SUITE = str(ROOT / "benchmarks")
 SIMULATED_CUDA = str(ROOT / "tests" / "simulated_cuda")
+# A test project has only these, because every worker imports them all.
+FAMILIES = ("activation", "convolution", "loss", "pointwise", "roi", "startup", "upsampling")
 RELU = "chainer/functions/activation/relu.py"
 
 
@@ -44,7 +46,8 @@ class Workspace:
 
     def __init__(self, folder, env_dir, framework="chainer", **config):
         self.folder = Path(folder)
-        shutil.copytree(SUITE, self.folder / "benchmarks")
+        others = [path.name for path in Path(SUITE).glob("[!_]*.py") if path.stem not in FAMILIES]
+        shutil.copytree(SUITE, self.folder / "benchmarks", ignore=shutil.ignore_patterns(*others))
         self.config = {
             "version": 1,
             "project": framework,

@@ -21,7 +21,7 @@ def measured(values):
 
 def test_track_shows_the_upsampling_speed_up_and_measures_nothing_twice(workspace):
     output = workspace.run("opwatch", "track", "2.0.2..2.1.0", "--bench", "Upsampling2D.time")
-    assert output.count("faster") == 2
+    assert output.count("x faster") == 2
     assert "asv preview" in output
     index = json.loads((workspace.folder / "html/chainer/index.json").read_text())
     released = index["revision_to_date"][str(index["tags"]["v2.1.0"])]
@@ -146,7 +146,7 @@ def test_a_mistake_gets_its_cause_and_no_traceback(workspace, config, arguments,
 
 
 def test_list_shows_everything_whatever_is_installed(workspace):
-    report = workspace.report("list", OPWATCH_TIER="")
+    report = workspace.report("list")
     cases = {case["name"]: case for case in report["cases"]}
     assert report["schema"] == 1
     assert {case["tier"] for case in cases.values()} == {"smoke", "standard", "full"}

@@ -43,7 +43,7 @@ def test_the_check_fails_on_memory_first_call_and_import(workspace, repository):
     repository.append(RELU, "\n_relu = relu\ndef relu(x):\n    numpy.empty(10**6)\n    return _relu(x)\n")
     repository.append(
         "chainer/functions/__init__.py",
-        "import functools, time\ntime.sleep(1)\n_plan = functools.cache(lambda: time.sleep(0.1))\n"
+        "import functools, sys, time\ntime.sleep(0.7 * (sys.argv[0] == '-c'))\n_plan = functools.cache(lambda: time.sleep(0.1))\n"
         "_convolve = convolution_2d\ndef convolution_2d(*args):\n    _plan()\n    return _convolve(*args)\n",
     )
     head = repository.commit("Allocate, plan and dawdle")
@@ -136,7 +136,7 @@ def test_the_guide_to_adding_an_operator_works(workspace):
     code = re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1]
     assert len(code.splitlines()) < 20
     workspace.write("my_operators.py", code)
-    listed = workspace.report("list", "--bench", "my_operators", OPWATCH_TIER="")["cases"]
+    listed = workspace.report("list", "--bench", "my_operators")["cases"]
     assert {framework for case in listed for framework in case["frameworks"]} == {"chainer", "torch", "numpy", "cupy"}
     options = ("--bench", "my_operators.*cpu", "--factor", "3")
     report = workspace.report("compare", "7.8.1", "7.8.1", *options, OPWATCH_TIER="")

@@ -43,16 +43,20 @@ def test_bisect_says_that_there_is_no_step(workspace, repository):
 
 
 def test_hunt_sees_an_undone_regression_stores_it_and_resumes(workspace, repository):
+    repository.git("rm", "--quiet", "chainer/__init__.py")
+    unbuilt = repository.commit("Lose a file")
+    repository.git("checkout", repository.first, "--", "chainer")
+    start = repository.commit("Find it again")
     repository.replace(RELU, FORWARD, FORWARD + SLEEP)
     slow = repository.commit("Slow relu down")
     repository.replace(RELU, SLEEP, "")
     mended = repository.commit("Revert")
-    arguments = ("hunt", f"{repository.first}..HEAD", "--repo", repository.folder, *CASES)
+    arguments = ("hunt", f"{unbuilt}..HEAD", "--repo", repository.folder, *CASES)
     assert workspace.report(*arguments, "--time-budget", "0.01")["finished"] is False
     report = workspace.report(*arguments)
     assert summary(report) == {("commit", slow, "relu", "slower"), ("commit", mended, "relu", "faster")}
     assert {step["commit"]: step["cases"][0]["undone_by"] for step in report["steps"]} == {slow: mended, mended: None}
-    assert set(workspace.stored()) == {repository.first, slow, mended}
+    assert set(workspace.stored()) == {start, slow, mended}
     (log,) = (workspace.folder / "results").rglob("steps-*")
     assert {step["commit"] for step in json.loads(log.read_text())["steps"]} == {slow, mended}
     again = workspace.report(*arguments)

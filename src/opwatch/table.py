@@ -30,7 +30,7 @@ class Run:
     params: dict[str, str]
     environment: dict[str, Any]
     notes: dict[str, dict[str, str]]
-    # For each case of the table: its value, the ends of its 99% interval, and whether asv has it as failed.
+    # For each case of the table: its value, its quartiles, and whether asv has it as failed.
     values: np.ndarray = field(repr=False)
     failed: np.ndarray = field(repr=False)
 
@@ -90,7 +90,7 @@ def _read_run(path: Path, stored: Mapping[str, Any], benchmarks: Mapping[str, An
         cells = dict(zip(stored["result_columns"], row, strict=False))
         if name not in benchmarks or cells.get("version") != benchmarks[name]["version"]:
             continue
-        results, lows, highs = (cells.get(key) for key in ("result", "stats_ci_99_a", "stats_ci_99_b"))
+        results, lows, highs = (cells.get(key) for key in ("result", "stats_q_25", "stats_q_75"))
         for index, column in placement(name, cells.get("params") or []):
             value = results[index] if results else None
             if isinstance(value, int | float):

@@ -76,7 +76,7 @@ class _Tracker:
                 if missing.get(commit):
                     self._measure(commit, missing[commit], bar)
                 sheet = self._sheet(commit)
-                with_value = [case for case in cases if sheet.value(case)]
+                with_value = [case for case in cases if (sheet.value(case) or 0) > 0]
                 for earlier in dict.fromkeys(last_with_value[case] for case in with_value if case in last_with_value):
                     self._confirm(
                         earlier, commit, [case for case in with_value if last_with_value.get(case) == earlier]

@@ -56,7 +56,8 @@ def in_project(command: Command) -> Command:
 
 
 def selecting(default_tier: str = "standard") -> Callable[[Command], Command]:
-    """Passes `selection`."""
+    """Passes `selection`. A command that shows everything by default is not narrowed by the environment."""
+    variables = ("OPWATCH_TIER", "OPWATCH_DEVICE") if default_tier != "full" else (None, None)
 
     def decorate(command: Command) -> Command:
         @click.option("--bench", "-b", multiple=True, metavar="REGEX", help="Searched in each case's name; repeatable.")
@@ -64,11 +65,11 @@ def selecting(default_tier: str = "standard") -> Callable[[Command], Command]:
             "--tier",
             type=click.Choice(TIERS),
             default=default_tier,
-            envvar="OPWATCH_TIER",
+            envvar=variables[0],
             show_default=True,
             help="Each tier includes the ones before it.",
         )
-        @click.option("--device", type=click.Choice(DEVICES), envvar="OPWATCH_DEVICE", help="Default: both.")
+        @click.option("--device", type=click.Choice(DEVICES), envvar=variables[1], help="Default: both.")
         @wraps(command)
         def run(bench: tuple[str, ...], tier: str, device: str | None, **others: Any) -> int:
             return command(selection=Selection(bench, tier, device), **others)

@@ -47,7 +47,7 @@ def _dispatch(name: str, stock: Any, project: Project, args: argparse.Namespace)
     if name == "Publish" and project.framework:
         with project.exclusive():
             return publish(project, args.range, not args.no_pull, args.html_dir)
-    if project.framework is None or name == "Preview":
+    if project.framework is None or name in ("Preview", "Machine"):
         return stock(project.conf, args)
     with project.exclusive() if name in (*_MEASURING, "Check", "Rm") else contextlib.nullcontext():
         runs = OperatorRuns(project, args)

@@ -24,6 +24,8 @@ def continuous(project: Project, args: argparse.Namespace) -> int:
         raise OpwatchError(f"--factor must be above 1, not {args.factor}.")
     for flag in _flags_that_do_not_apply(args):
         say(f"{flag} does not apply to the paired engine, and is ignored.")
+    if args.config:
+        project.arguments += ["--config", args.config]
     selection = Selection.from_environment(args.bench)
     options = RunOptions.of(project.conf, args.launch_method, args.attribute)
     project.history.pull()

@@ -3,11 +3,14 @@
 import contextlib
 import time
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from ..builds.history import with_start
+from ..builds.sides import Builder
 from ..cases import Selection
 from ..check import Comparison
-from ..errors import OpwatchError
+from ..console import say
+from ..errors import BuildError, OpwatchError
 from ..measure.paired import Plan
 from ..measure.process import OutOfTime
 from ..project import Project
@@ -59,9 +62,10 @@ def bisect(project: Project, good: str, bad: str, selection: Selection, plan: Pl
 
 def hunt(project: Project, range_spec: str, selection: Selection, plan: Plan, points: int, resume: bool) -> Search:
     history = project.history
-    commits = with_start(history, range_spec)
+    builder = Builder(project)
+    commits = list(dropwhile(lambda commit: not _builds(builder, commit), with_start(history, range_spec)))
     if len(commits) < 2:
-        raise OpwatchError(f"The range '{range_spec}' holds one revision, and a step needs two.")
+        raise OpwatchError(f"The range '{range_spec}' does not hold the two revisions that a step needs.")
     prober = Prober(project, commits, selection, plan)
     host, environment = project.machine(), prober.builder.environment
     host.save(project.conf.results_dir)
@@ -90,6 +94,15 @@ def hunt(project: Project, range_spec: str, selection: Selection, plan: Plan, po
     lasting = [step for step in steps if finished or step["kind"] == COMMIT]
     StepLog(record_path(project.results_dir, host.machine, environment.name, "steps")).add(lasting)
     return Search(steps, len(prober.built), finished)
+
+
+def _builds(builder: Builder, commit: str) -> bool:
+    try:
+        builder.commit(commit)
+    except BuildError as error:
+        say(f"{error}\nStarting after it.")
+        return False
+    return True
 
 
 def _steps(project: Project, prober: Prober, narrowing: Narrowing) -> list[Step]:

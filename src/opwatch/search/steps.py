@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..files import read_versioned, write_versioned
 from .narrowing import Outcome, size_of
 
 FORMAT = 1
 _UNDOING_SHARE = 0.75
+_Where = TypeVar("_Where")
 
 # The form that `--json` gives a step.
 Step = dict[str, Any]
@@ -29,19 +30,27 @@ def largest_first(steps: Iterable[Step]) -> list[Step]:
     return sorted(steps, key=lambda step: -max(abs(size_of(case)) for case in step["cases"]))
 
 
+def undone_by(size: float, later: Iterable[tuple[_Where, float]]) -> _Where | None:
+    """The first of the later changes, all log ratios, by which most of this one is taken back."""
+    since = 0.0
+    for where, other in later:
+        since += other if math.isfinite(other) else 0
+        if -since / size >= _UNDOING_SHARE:
+            return where
+    return None
+
+
 def mark_undone(steps: Sequence[Step]) -> None:
-    """Given oldest first. A change is undone by the step at which later ones have taken most of it back."""
+    """Given oldest first."""
     for position, step in enumerate(steps):
         for case in step["cases"]:
-            size, since = size_of(case), 0.0
-            case["undone_by"] = None
-            for later in steps[position + 1 :] if math.isfinite(size) else ():
-                since += sum(
-                    size_of(other) for other in later["cases"] if other["name"] == case["name"] and other["ratio"]
-                )
-                if -since / size >= _UNDOING_SHARE:
-                    case["undone_by"] = later["commit"]
-                    break
+            later = (
+                (one["commit"], size_of(other))
+                for one in steps[position + 1 :]
+                for other in one["cases"]
+                if other["name"] == case["name"]
+            )
+            case["undone_by"] = undone_by(size_of(case), later)
 
 
 class StepLog:

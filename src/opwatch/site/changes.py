@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..cases import Case
-from ..search.steps import Step
+from ..search.steps import Step, undone_by
 from ..verdict import BROKEN, FASTER, SLOWER
 
 # asv's own threshold for a regression.
 _LEAST_SUSPECT = 1.05
-_UNDOING_SHARE = 0.75
 
 
 @dataclass
@@ -65,7 +64,8 @@ def suspected_changes(
                 -3, 3
             )
             interval = [ratio * math.exp(spread[0, 1] - spread[1, 0]), ratio * math.exp(spread[1, 1] - spread[0, 0])]
-            yield Change(index, old, new, "suspected", SLOWER if ratio > 1 else FASTER, False, ratio, interval)
+            if not interval[0] <= 1 <= interval[1]:
+                yield Change(index, old, new, "suspected", SLOWER if ratio > 1 else FASTER, False, ratio, interval)
 
 
 def settle(changes: Sequence[Change], has_value: np.ndarray) -> list[Change]:
@@ -81,12 +81,7 @@ def settle(changes: Sequence[Change], has_value: np.ndarray) -> list[Change]:
                 later = np.flatnonzero(has_value[index, change.commit :])
                 change.undone_at = change.commit + int(later[0]) if later.size else None
                 continue
-            since = 0.0
-            for other in kept[position + 1 :]:
-                since += other.size if other.ratio else 0
-                if -since / change.size >= _UNDOING_SHARE:
-                    change.undone_at = other.commit
-                    break
+            change.undone_at = undone_by(change.size, ((one.commit, one.size) for one in kept[position + 1 :]))
         settled += kept
     return settled
 

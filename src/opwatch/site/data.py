@@ -64,7 +64,7 @@ class SiteData:
             shown = np.flatnonzero(~np.isnan(block[:, 0]).all(axis=1) | failed)
             self._series += [Series(table.cases[column], column, *setup, runs) for column in shown.tolist()]
             blocks.append(block[shown])
-        # By series, then value and the ends of its interval, then revision.
+        # By series, then value and quartiles, then revision.
         self._values = np.concatenate(blocks)
         self._facts = [series.facts() for series in self._series]
 

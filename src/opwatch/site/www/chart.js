@@ -6,6 +6,15 @@ import uPlot from "./vendor/uPlot.esm.js";
 const COLOURS = ["#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#009e73", "#d55e00"];
 const HEIGHT = 280;
 
+// Round numbers in the unit that they are shown in: the finest set that leaves at most eight.
+const logTicks = (unit) => (_, __, low, high) => {
+  const [base, sets] = unit === "bytes" ? [2, [[1, 1.25, 1.5, 1.75], [1]]] : [10, [[1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8], [1, 2, 5], [1]]];
+  const [first, last] = [low, high].map((end) => Math.floor(Math.log(end) / Math.log(base)));
+  const powers = Array.from({ length: last - first + 1 }, (_, step) => base ** (first + step));
+  const choices = sets.map((set) => powers.flatMap((power) => set.map((m) => m * power)).filter((tick) => low <= tick && tick <= high));
+  return choices.find((ticks) => ticks.length <= 8) ?? choices.at(-1);
+};
+
 function options(site, lines, { log, from, to, onZoom }, width) {
   const { unit } = lines[0];
   const axis = { stroke: color("dim"), grid: { stroke: color("rule"), width: 1 }, ticks: { show: false } };
@@ -36,12 +45,12 @@ function options(site, lines, { log, from, to, onZoom }, width) {
     bands,
     scales: {
       x: { time: false, range: () => [from - 0.3, to + 0.3] },
-      y: log ? { distr: 3, log: 2 } : { range: (_, __, high) => [0, high * 1.1] },
+      y: log ? { distr: 3, range: (_, low, high) => [low / 1.25, high * 1.25] } : { range: (_, __, high) => [0, high * 1.1] },
     },
     // Revisions are evenly spaced, so neighbours stay apart however close their dates are.
     axes: [
-      { ...axis, space: 70, incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5], values: (_, ats) => ats.map((at) => site.revisions[at]?.label ?? "") },
-      { ...axis, size: 70, values: (_, values) => values.map((value) => (value == null ? "" : amount(value, unit))) },
+      { ...axis, space: 9 * Math.max(...site.revisions.map(({ label }) => label.length)), incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5], values: (_, ats) => ats.map((at) => site.revisions[at]?.label ?? "") },
+      { ...axis, size: 70, ...(log && { splits: logTicks(unit), filter: (_, ticks) => ticks }), values: (_, values) => values.map((value) => (value == null ? "" : amount(value, unit))) },
     ],
     cursor: { drag: { setScale: false } },
     hooks: {

@@ -11,10 +11,10 @@ export function revisionName(site, position) {
 }
 
 export function stepTitle(site, change) {
-  const { subject, date } = site.revisions[change.commit];
+  const { subject, date, label } = site.revisions[change.commit];
   const isOneCommit = change.kind === "commit" || (!change.confirmed && site.revisions[change.commit].follows);
   const start = isOneCommit ? [] : [revisionName(site, change.after), " to "];
-  const text = change.kind === "creep" ? "creep: no one commit is to blame" : isOneCommit ? subject : "";
+  const text = change.kind === "creep" ? "creep: no one commit is to blame" : isOneCommit && !subject.endsWith(label) ? subject : "";
   return [start, revisionName(site, change.commit), " ", h("span", { class: "dim" }, `${text} · ${day(date)}`)];
 }
 

@@ -57,7 +57,7 @@ export default async function operator(site, state) {
       choose("to", "To", labels, labels[to]),
       to - from < labels.length - 1
         ? h("button", { onclick: () => update({ from: null, to: null }) }, "Reset zoom")
-        : h("span", { class: "dim" }, "Drag to zoom. Bands are 99% intervals."),
+        : h("span", { class: "dim" }, "Drag to zoom. A band holds the middle half of the samples."),
     ),
     series.length === 0 && nothingMatches(),
     h("div", { class: "pair" }, charts.map(([title, own]) => card(title, chart(site, own.map(labelled), view)))),

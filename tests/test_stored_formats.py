@@ -1,0 +1,37 @@
+"""Results that an earlier opwatch stored must open whole. Never edit a sample: add a folder for a new format."""
+
+import csv
+import io
+import json
+import shutil
+
+import pytest
+from chainer_repository import ROOT
+
+from opwatch.errors import OpwatchError
+from opwatch.files import read_versioned
+
+
+def test_format_1_publishes_exports_and_continues_its_series(workspace):
+    shutil.copytree(ROOT / "tests/samples/format-1", workspace.folder / "results")
+    rows = list(csv.DictReader(io.StringIO(workspace.run("opwatch", "export"))))
+    assert sorted((row["revision"], row["device"], row["status"]) for row in rows) == sorted(
+        [
+            (revision, *outcome)
+            for revision in ("2.0.2", "2.1.0")
+            for outcome in (("cpu", "measured"), ("cuda", "skipped"))
+        ]
+        * 2
+    )
+    workspace.run("asv", "publish")
+    changes = json.loads((workspace.folder / "html/chainer/opwatch/data/changes.json").read_text())
+    assert [(one["confirmed"], round(1 / one["ratio"])) for one in changes] == [(True, 70), (True, 20)]
+    # The work is the same, so today's suite must still give these series the stored versions.
+    workspace.run("asv", "run", "v2.1.0^!", "--bench", "just-discover")
+    assert list(csv.DictReader(io.StringIO(workspace.run("opwatch", "export")))) == rows
+
+
+def test_a_newer_format_is_refused_by_name(tmp_path):
+    (tmp_path / "notes").write_text('{"format": 2}')
+    with pytest.raises(OpwatchError, match="notes has format 2"):
+        read_versioned(tmp_path / "notes", 1)
