@@ -43,7 +43,8 @@ def test_the_check_fails_on_memory_first_call_and_import(workspace, repository):
     repository.append(RELU, "\n_relu = relu\ndef relu(x):\n    numpy.empty(10**6)\n    return _relu(x)\n")
     repository.append(
         "chainer/functions/__init__.py",
-        "import functools, sys, time\ntime.sleep(0.7 * (sys.argv[0] == '-c'))\n_plan = functools.cache(lambda: time.sleep(0.1))\n"
+        "import functools, sys, time\ntime.sleep(0.7 * (sys.argv[0] == '-c'))\n"
+        "_plan = functools.cache(lambda: time.sleep(0.1))\n"
         "_convolve = convolution_2d\ndef convolution_2d(*args):\n    _plan()\n    return _convolve(*args)\n",
     )
     head = repository.commit("Allocate, plan and dawdle")

@@ -1,43 +1,19 @@
 """Turns a declaration into an ordinary asv class."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from .._frameworks import under_test
-from .binding import Line
-from .cases import FULL, Case
+from .cases import FULL
 from .clock import Clock
-from .inputs import normal
+from .declaration import Declaration
 from .series import TIMEOUTS, methods_of, work_version
 from .session import Session, session_for
 from .versions import CHECK_METHOD, fingerprint
 
 
-class Operator:
-    """The base of every declaration. docs/operators.md describes these attributes."""
-
-    name: ClassVar[str]
-    implementation: ClassVar[str | None] = None
-    cases: ClassVar[Sequence[Case]] = ()
-    inputs: ClassVar[Any] = lambda shape: {"x": normal(shape)}
-    reference: ClassVar[Any] = None
-    gradient_reference: ClassVar[Any] = None
-
-    torch: ClassVar[Any] = None
-    chainer: ClassVar[Any] = None
-    xp: ClassVar[Any] = None  # NumPy and CuPy, unless `numpy` or `cupy` says otherwise.
-
-    differentiable: ClassVar[bool] = True
-    keeps_layout: ClassVar[bool] = False
-    spends_graph: ClassVar[Sequence[str]] = ()
-    since: ClassVar[Mapping[str, int]] = {}
-    plans: ClassVar[bool] = False
-    libraries: ClassVar[Sequence[str]] = ()
-    checked_with: ClassVar[Mapping[str, Any]] = {}
-    imports: ClassVar[Sequence[str]] = ()
-    memory_factor: ClassVar[int] = 16
-    workspace: ClassVar[Any] = lambda: 0
+class Operator(Declaration):
+    """The base of every operator."""
 
     # asv's attributes. One of its "calls" is a whole batch here; see clock.py.
     param_names = ("case", "device")
@@ -48,9 +24,6 @@ class Operator:
     warmup_time = 0.0
     timeout = TIMEOUTS[FULL]
 
-    cases_by_label: ClassVar[dict[str, Case]]
-    versions: ClassVar[dict[str, str]]
-    check_version: ClassVar[str]
     _session: Session
 
     def __init_subclass__(cls) -> None:
@@ -69,26 +42,13 @@ class Operator:
         if len(cls.cases_by_label) < len(variants):
             raise TypeError(f"{cls.__name__} lists a case twice")
         cls.params = [list(cls.cases_by_label), list(framework.devices)]
-        cls.versions = {direction: work_version(cls, direction) for direction in ("forward", "backward")}
+        sampling = (cls.number, cls.timer, cls.setup)
+        cls.versions = {direction: work_version(cls, direction, sampling) for direction in ("forward", "backward")}
         for member, method in methods_of(cls).items():
             setattr(cls, member, method)
         if cls.line_for(framework.name) is not None:
             expectations = (cls.reference, cls.gradient_reference, cls.checked_with, cls.keeps_layout)
             cls.check_version = fingerprint(CHECK_METHOD, cls.versions, expectations)
-
-    @classmethod
-    def line_for(cls, framework: str) -> Line | None:
-        return getattr(cls, framework, cls.xp)
-
-    @classmethod
-    def backward_line_for(cls, framework: str) -> Line | None:
-        return getattr(cls, f"{framework}_backward", None)
-
-    @classmethod
-    def has_pass(cls, direction: str, case: Case) -> bool:
-        framework = under_test()
-        can = framework.differentiates or cls.backward_line_for(framework.name) is not None
-        return direction == "forward" or (can and cls.differentiable and case.dtype.startswith("float"))
 
     @classmethod
     def before_fork(cls) -> None:

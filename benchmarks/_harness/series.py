@@ -1,18 +1,14 @@
 """The asv methods of an operator: one for each pass and metric."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._frameworks import under_test
 from .cases import FULL, SMOKE, STANDARD, Case
+from .declaration import Declaration
 from .session import session_for
 from .versions import TIMING_METHOD, fingerprint
-
-if TYPE_CHECKING:
-    from .operator import Operator
 
 # Seconds for one step of a case, its check included.
 TIMEOUTS = {SMOKE: 30.0, STANDARD: 120.0, FULL: 3600.0}
@@ -22,7 +18,7 @@ ONE_SHOT_FACTOR = 1.3
 Method = Callable[..., Any]
 
 
-def methods_of(cls: type[Operator]) -> dict[str, Method | None]:
+def methods_of(cls: type[Declaration]) -> dict[str, Method | None]:
     """None for each that this framework lacks, which also hides one that is inherited."""
     methods: dict[str, Method | None] = {}
     for direction in ("forward", "backward"):
@@ -38,8 +34,8 @@ def methods_of(cls: type[Operator]) -> dict[str, Method | None]:
     return methods
 
 
-def _timing(cls: type[Operator], direction: str) -> Method:
-    def method(self: Operator, case: str, device: str) -> None:
+def _timing(cls: type[Declaration], direction: str) -> Method:
+    def method(self: Any, case: str, device: str) -> None:
         self._session.clock.run_batch(self._session.call(direction))
 
     def setup(case: str, device: str) -> None:
@@ -51,7 +47,7 @@ def _timing(cls: type[Operator], direction: str) -> Method:
 
 
 def _memory(direction: str) -> Method:
-    def method(self: Operator, case: str, device: str) -> int:
+    def method(self: Any, case: str, device: str) -> int:
         return self._session.peak_bytes(direction)
 
     vars(method)["unit"] = "bytes"
@@ -59,17 +55,17 @@ def _memory(direction: str) -> Method:
 
 
 def _first_call() -> Method:
-    def method(self: Operator, case: str, device: str) -> float:
+    def method(self: Any, case: str, device: str) -> float:
         return self._session.first_call_seconds()
 
     vars(method)["unit"] = "seconds"
     return method
 
 
-def _described(method: Method, cls: type[Operator], direction: str, metric: str, cases: list[Case]) -> Method | None:
+def _described(method: Method, cls: type[Declaration], direction: str, metric: str, cases: list[Case]) -> Method | None:
     if not cases or cls.line_for(under_test().name) is None:
         return None
-    grid = product(cls.cases_by_label.values(), cls.params[1])
+    grid = product(cls.cases_by_label.values(), under_test().devices)
     facts = {
         "operator": cls.name,
         "implementation": cls.implementation,
@@ -100,9 +96,9 @@ def _facts(case: Case, device: str) -> dict[str, Any]:
     }
 
 
-def work_version(cls: type[Operator], direction: str) -> str:
+def work_version(cls: type[Declaration], direction: str, sampling: tuple[Any, ...]) -> str:
     framework = under_test()
-    method = (TIMING_METHOD, framework.method, cls.number, cls.timer, cls.setup)
+    method = (TIMING_METHOD, framework.method, *sampling)
     work = [cls.inputs, cls.line_for(framework.name), cls.differentiable, framework.name in cls.spends_graph]
     if direction == "backward":
         work.append(cls.backward_line_for(framework.name))

@@ -1,28 +1,23 @@
 """Takes a case from its declaration to a checked, warmed-up callable, once in each process."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._frameworks import Unsupported, under_test
 from .clock import Clock
+from .declaration import Declaration
 from .skips import skipping_only_what_is_missing
 from .trial import Trial
 from .versions import fingerprint
-
-if TYPE_CHECKING:
-    from .operator import Operator
-
 
 # Below this, a peak is mostly the interpreter's own objects.
 _LEAST_BYTES = 64 << 10
 
 
 class Session:
-    def __init__(self, operator: type[Operator], label: str, device: str) -> None:
+    def __init__(self, operator: type[Declaration], label: str, device: str) -> None:
         case = operator.cases_by_label[label]
         if not case.applies_to(device):
             raise Unsupported(f"{case.library_off} does not run on {device}")
@@ -93,10 +88,10 @@ class Session:
         return Path(folder, fingerprint(key, direction))
 
 
-_latest: dict[tuple[type[Operator], str, str], Session] = {}
+_latest: dict[tuple[type[Declaration], str, str], Session] = {}
 
 
-def session_for(operator: type[Operator], label: str, device: str) -> Session:
+def session_for(operator: type[Declaration], label: str, device: str) -> Session:
     """asv reruns `setup` before each sample. Keeping the latest case makes that free."""
     key = (operator, label, device)
     if key not in _latest:

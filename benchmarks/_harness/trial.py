@@ -1,11 +1,9 @@
 """One case of an operator, placed on a device and ready to be checked and called."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,15 +12,13 @@ from . import checks, referee
 from .binding import bind, bind_line, named_inputs
 from .capacity import free_host_bytes, require_room
 from .cases import Case
+from .declaration import Declaration
 from .inputs import INDEX, Input, draw_all, generator
-
-if TYPE_CHECKING:
-    from .operator import Operator
 
 
 class Trial:
     def __init__(
-        self, operator: type[Operator], case: Case, framework: Framework, overrides: Mapping[str, Any]
+        self, operator: type[Declaration], case: Case, framework: Framework, overrides: Mapping[str, Any]
     ) -> None:
         self._operator = operator
         self._case = case
