@@ -119,7 +119,9 @@ def test_the_largest_step_comes_first_and_the_rest_stay_known_as_ranges():
 
 def step(commit, ratio, name="a"):
     case = {"name": name, "version": "v", "ratio": ratio, "verdict": "slower" if ratio > 1 else "faster"}
-    return {"kind": "commit", "after": f"before {commit}", "commit": commit, "cases": [case]}
+    case |= dict.fromkeys(("operator", "interval", "reason", "base_value"))
+    case |= {"metric": "time", "unit": "seconds", "factor": FACTOR}
+    return {"kind": "commit", "after": f"before {commit}", "commit": commit, "subject": "", "cases": [case]}
 
 
 def test_a_step_is_undone_once_most_of_it_is_taken_back():

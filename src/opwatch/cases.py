@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
+from .console import say
 from .errors import OpwatchError, did_you_mean
 
 TIERS = ("smoke", "standard", "full")
@@ -97,6 +98,10 @@ class Selection:
         tier, device = os.environ.get("OPWATCH_TIER"), os.environ.get("OPWATCH_DEVICE")
         return cls(tuple(patterns or ()), tier or "standard", device or None)
 
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Selection":
+        return cls(tier="full", names=frozenset(names))
+
     def includes(self, case: Case) -> bool:
         in_tier = TIERS.index(case.tier) <= TIERS.index(self.tier)
         return in_tier and self.device in (None, case.device) and self._matches(case)
@@ -109,6 +114,11 @@ class Selection:
         picked = [case for case in cases if self.includes(case)]
         if not picked:
             raise OpwatchError(f"No case is selected: {self._why_none(cases)}")
+        # With others beside it, a misspelt pattern would leave its cases out unnoticed.
+        for pattern in self.patterns if len(self.patterns) > 1 else ():
+            alone = Selection((pattern,))
+            if not any(map(alone._matches, cases)):
+                say(f"--bench: {alone._why_none(cases)}")
         return picked
 
     def _matches(self, case: Case) -> bool:
@@ -126,8 +136,12 @@ class Selection:
         if any(map(self._matches, cases)):
             device = f" on {self.device}" if self.device else ""
             return f"none{' that matches' if self.patterns else ''} is in the {self.tier} tier{device}."
-        words = {word for case in cases for word in case.benchmark["name"].split(".")}
-        folded = {word.lower(): word for word in words}
+        if not self.patterns:
+            return "none has the name that was asked for."
+        words = {
+            word for case in cases for word in [*case.benchmark["name"].split("."), case.facts.get("operator") or ""]
+        }
+        folded = {word.lower(): word for word in sorted(words, reverse=True)}
         exact = folded.get(self.patterns[0].replace("_", "").lower())
         hint = did_you_mean(exact or self.patterns[0], words)
         return f"no name matches {' or '.join(map(repr, self.patterns))}.{hint}"

@@ -1,13 +1,15 @@
 """The paired check of two builds, from selecting the cases to the exit code."""
 
 import time
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
 
 from .builds.build import Build
 from .cases import Case, Selection
 from .console import progress
 from .errors import COULD_NOT_MEASURE, OpwatchError
+from .machine import run_context
 from .measure.pair import BASE, HEAD
 from .measure.paired import Finding, Plan, Schedule
 from .measure.process import CaseEnded
@@ -16,6 +18,8 @@ from .suite import Suite, describe_all
 from .verdict import BROKEN, FASTER, SAME, SLOWER, Evidence
 
 GOT_SLOWER, GOT_BROKEN = 1, 3
+# Finished cases are handed over at once, unless that would take more than this share of the run.
+_KEEPING_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -25,47 +29,90 @@ class Comparison:
     factor: float
     findings: list[Finding]
     suite: Suite
-    # Files that neither side can import.
-    complaints: list[str]
-    packages: tuple[dict[str, str], dict[str, str]]
-    seconds: float
+    # Each side's packages, and the platform.
+    contexts: list[dict[str, Any]]
+    seconds: float = 0.0
 
     @property
-    def counts(self) -> Counter[str]:
-        return Counter(finding.verdict for finding in self.findings)
+    def complaints(self) -> list[str]:
+        """Files that neither side can import."""
+        return self.suite.complaints()
 
     @property
     def exit_code(self) -> int:
-        counts = self.counts
-        if counts[BROKEN]:
-            return GOT_BROKEN
-        if counts[SLOWER]:
-            return GOT_SLOWER
-        return 0 if counts[SAME] + counts[FASTER] and not self.complaints else COULD_NOT_MEASURE
+        return exit_code_for({finding.verdict for finding in self.findings}, self.complaints)
 
 
-def check(base: Build, head: Build, selection: Selection, options: RunOptions, plan: Plan) -> Comparison:
+# Receives a comparison in parts, each with the cases that have finished since the last.
+Keep = Callable[[Comparison], None]
+
+
+def exit_code_for(verdicts: Collection[str], complaints: Collection[str]) -> int:
+    if BROKEN in verdicts:
+        return GOT_BROKEN
+    if SLOWER in verdicts:
+        return GOT_SLOWER
+    return 0 if (SAME in verdicts or FASTER in verdicts) and not complaints else COULD_NOT_MEASURE
+
+
+def survey(base: Build, head: Build, selection: Selection, options: RunOptions, factor: float) -> Comparison:
+    """The cases that `check` would take, with nothing measured."""
+    with Runner(base, options) as base_runner, Runner(head, options) as head_runner:
+        return _survey((base_runner, head_runner), selection, options, factor)
+
+
+def check(
+    base: Build, head: Build, selection: Selection, options: RunOptions, plan: Plan, keep: Keep | None = None
+) -> Comparison:
     started = time.monotonic()
     with Runner(base, options) as base_runner, Runner(head, options) as head_runner:
         runners = (base_runner, head_runner)
-        base_suite, head_suite = describe_all(runners, options.benchmark_dir)
-        if isinstance(base_suite, CaseEnded):
-            raise OpwatchError(f"Can't load the benchmarks in {base.label}: {base_suite.reason}")
-        findings = _match(base_suite, head_suite, selection, plan.factor)
-        suite = base_suite if isinstance(head_suite, CaseEnded) else head_suite.joined_with(base_suite)
-        packages = [runner.packages() if runner.is_running else {} for runner in runners]
-        run_schedule(runners, findings, plan)
-    seconds = time.monotonic() - started
-    return Comparison(base, head, plan.factor, findings, suite, suite.complaints(), (packages[0], packages[1]), seconds)
+        comparison = _survey(runners, selection, options, plan.factor)
+        keeper = _Keeper(comparison, keep)
+        run_schedule(runners, comparison.findings, plan, keeper.hand_over_if_due)
+        keeper.hand_over()
+    return replace(comparison, seconds=time.monotonic() - started)
 
 
-def run_schedule(runners: tuple[Runner, Runner], findings: list[Finding], plan: Plan) -> None:
+def run_schedule(
+    runners: tuple[Runner, Runner], findings: list[Finding], plan: Plan, after_pair: Callable[[], None] = lambda: None
+) -> None:
     with progress(len(findings), " to ".join(runner.build.label for runner in runners)) as bar:
 
-        def show_progress() -> None:
-            bar.update(sum(bool(finding.trouble or finding.evidence.verdict) for finding in findings) - bar.n)
+        def on_progress() -> None:
+            bar.update(sum(finding.is_finished for finding in findings) - bar.n)
+            after_pair()
 
-        Schedule(runners, plan, show_progress).run(findings)
+        Schedule(runners, plan, on_progress).run(findings)
+
+
+class _Keeper:
+    def __init__(self, comparison: Comparison, keep: Keep | None) -> None:
+        self._comparison, self._keep = comparison, keep
+        self._waiting = comparison.findings
+        self._due = 0.0
+
+    def hand_over_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self.hand_over()
+
+    def hand_over(self) -> None:
+        if self._keep and (finished := [finding for finding in self._waiting if finding.is_finished]):
+            started = time.monotonic()
+            self._waiting = [finding for finding in self._waiting if not finding.is_finished]
+            self._keep(replace(self._comparison, findings=finished))
+            self._due = started + (time.monotonic() - started) / _KEEPING_SHARE
+
+
+def _survey(runners: tuple[Runner, Runner], selection: Selection, options: RunOptions, factor: float) -> Comparison:
+    base, head = (runner.build for runner in runners)
+    base_suite, head_suite = describe_all(runners, options.benchmark_dir)
+    if isinstance(base_suite, CaseEnded):
+        raise OpwatchError(f"Can't load the benchmarks in {base.label}: {base_suite.reason}")
+    findings = _match(base_suite, head_suite, selection, factor)
+    suite = base_suite if isinstance(head_suite, CaseEnded) else head_suite.joined_with(base_suite)
+    contexts = [run_context(runner.packages() if runner.is_running else {}) for runner in runners]
+    return Comparison(base, head, factor, findings, suite, contexts)
 
 
 def _match(base: Suite, head: Suite | CaseEnded, selection: Selection, factor: float) -> list[Finding]:

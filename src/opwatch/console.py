@@ -1,5 +1,6 @@
 """Messages and progress go to standard error, which leaves standard output to results."""
 
+import contextlib
 import logging
 import re
 import sys
@@ -16,8 +17,10 @@ for _library in ("filelock", "httpcore2", "httpx2", "python_discovery", "unearth
 
 
 def say(message: str) -> None:
-    log.flush()
-    tqdm.write(message, file=sys.stderr)
+    # A log on a full disk must not turn an error into another exit code.
+    with contextlib.suppress(OSError):
+        log.flush()
+        tqdm.write(message, file=sys.stderr)
 
 
 def progress(total: int, description: str, leave: bool = False) -> "tqdm[Any]":

@@ -1,4 +1,6 @@
 import difflib
+import errno
+import os
 from collections.abc import Iterable
 
 from asv.util import UserError
@@ -12,6 +14,17 @@ class OpwatchError(UserError):
 
 class BuildError(OpwatchError):
     """One revision can't be built. Others still may."""
+
+
+class DiskFull(OpwatchError):
+    """It ends the run, and is never stored as the fault of a build or a case."""
+
+
+def stop_if_disk_is_full(failure: object, doing: str) -> None:
+    """By the text, because the failure may be another program's."""
+    for code in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(code) in str(failure):
+            raise DiskFull(f"Can't {doing}: {os.strerror(code)}. Make room, and run the same command again.")
 
 
 def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:

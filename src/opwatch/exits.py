@@ -1,5 +1,6 @@
 """Exit code 1 means "slower", so no error may end in it."""
 
+import contextlib
 import signal
 import traceback
 from collections.abc import Callable
@@ -24,7 +25,8 @@ def exit_code_of(command: Callable[[], int | None]) -> int:
     except Exception:
         say(traceback.format_exc())
     finally:
-        log.flush()
+        with contextlib.suppress(OSError):
+            log.flush()
     return COULD_NOT_MEASURE
 
 

@@ -12,7 +12,8 @@ from .cases import Selection
 from .errors import OpwatchError
 from .files import write_atomically
 from .project import Project
-from .table import read_table
+from .recovery import MACHINE_FILE
+from .table import read_table, require_benchmarks
 
 _FACTS = ("implementation", "tier", "work", "layout", "dtype", "library_off")
 # A spreadsheet runs a cell that starts with one of these.
@@ -20,8 +21,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def tidy_rows(project: Project, selection: Selection) -> Iterator[dict[str, Any]]:
-    if not (project.results_dir / "benchmarks.json").exists():
+    if not any(project.results_dir.glob(f"*/{MACHINE_FILE}")):
         raise OpwatchError(f"{project.results_dir} has no results. Run `opwatch track` first.")
+    require_benchmarks(project)
     table = read_table(project.conf, project.history)
     chosen = set(selection.pick(table.cases))
     columns = [(column, case) for column, case in enumerate(table.cases) if case in chosen]
@@ -74,4 +76,6 @@ def write_rows(rows: list[dict[str, Any]], path: Path) -> None:
         import pyarrow.parquet
     except ImportError:
         raise OpwatchError("Parquet needs pyarrow: `pip install pyarrow`, or write a .csv file.") from None
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
+    content = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), content)
+    write_atomically(path, content.getvalue())

@@ -3,8 +3,8 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,21 +13,26 @@ from urllib.parse import unquote
 from asv.config import Config
 from asv.environment import get_environments
 from asv.machine import Machine
-from filelock import FileLock, Timeout
 
 from .builds.commits import Commits, is_url
 from .builds.environment import operator_environments
 from .builds.history import ProjectHistory
 from .builds.recipes import RECIPES
 from .builds.releases import Releases
-from .console import say
-from .errors import OpwatchError, did_you_mean
+from .errors import OpwatchError
+from .files import MAX_EDITED_MB, require_size
+from .lock import exclusive
 from .machine import asvs_own, gpus, register
-from .settings import Settings
+from .recovery import recover
+from .settings import Settings, check_asv_keys
 
 RELEASES = "releases"
+CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 _FOLDER_KEYS = ("benchmark_dir", "env_dir", "results_dir", "html_dir")
-_ASV_KEYS = {*vars(Config()), "build_cache_size", "wheel_cache_size", "opwatch"}
+
+
+class NoProject(OpwatchError):
+    pass
 
 
 class Project:
@@ -35,10 +40,10 @@ class Project:
 
     def __init__(self, conf: Config, repo: str | None = None, python: str | None = None) -> None:
         self.conf = conf
-        self._given = dict(vars(conf))
+        self.given = dict(vars(conf))
         self.settings = conf.opwatch = Settings.parse(getattr(conf, "opwatch", {}))
         self.framework = self.settings.framework
-        self._check_keys()
+        check_asv_keys(conf)
         self.accepted_file = Path(self.settings.accepted).absolute()
         self.started_in = Path.cwd()
         # The options that lead `opwatch` to this project again.
@@ -50,6 +55,7 @@ class Project:
         conf.repo = self.location
         for key in _FOLDER_KEYS:
             setattr(conf, key, os.path.abspath(getattr(conf, key)))
+        self.results_root = Path(conf.results_dir)
         if self.framework:
             conf.repo, conf.dvcs = self, ProjectHistory.dvcs
             conf.environment_type = conf.environment_type or "virtualenv"
@@ -91,7 +97,7 @@ class Project:
             return self
         own = Path("configs", f"{framework}.json")
         if not own.exists():
-            shared = {key: self._given[key] for key in (*_FOLDER_KEYS, "pythons")}
+            shared = {key: self.given[key] for key in (*_FOLDER_KEYS, "pythons")}
             settings = {"framework": framework, "threads": self.settings.threads}
             return Project(Config.from_json({**shared, "project": framework, "repo": RELEASES, "opwatch": settings}))
         conf = read_config(own)
@@ -104,38 +110,21 @@ class Project:
             self.history.pull()
 
     def machine(self, name: str | None = None) -> Machine:
+        recover(self.results_dir)
         return register(self.results_dir, name) if self.framework else asvs_own(name)
 
     def require_device(self) -> None:
         if self.framework and RECIPES[self.framework].needs_gpu and not gpus():
             raise OpwatchError("CuPy needs an NVIDIA GPU, and nvidia-smi finds none on this machine.")
 
-    @contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """Two runs at once would spoil each other's timings, builds and results."""
-        Path(self.conf.env_dir).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(Path(self.conf.env_dir, "opwatch.lock"))
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            say("Waiting for another run in this project to finish")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
-
-    def _check_keys(self) -> None:
-        """Other plugins have keys too, so only a near miss counts as a mistake."""
-        for key in vars(self.conf).keys() - _ASV_KEYS:
-            if hint := did_you_mean(key, _ASV_KEYS, cutoff=0.8):
-                raise OpwatchError(f"Unknown config key '{key}'.{hint}")
+    def exclusive(self) -> AbstractContextManager[None]:
+        return exclusive(Path(self.conf.env_dir), self.results_root)
 
 
 def find_config(framework: str | None) -> Path:
     """The config of the project around the working folder, or its config for that framework."""
     for folder in (Path.cwd(), *Path.cwd().parents):
-        for default in (folder / "asv.conf.json", folder / "asv.conf.jsonc"):
+        for default in (folder / name for name in CONFIG_NAMES):
             if not default.exists():
                 continue
             if framework is None or Settings.parse(getattr(read_config(default), "opwatch", {})).framework == framework:
@@ -143,13 +132,14 @@ def find_config(framework: str | None) -> Path:
             if (other := folder / "configs" / f"{framework}.json").exists():
                 return other
             raise OpwatchError(f"This project has no config for {framework}: {other} is missing.")
-    raise OpwatchError("No asv.conf.json here or in a folder above. Pass --config FILE.")
+    raise NoProject("No asv.conf.json here or in a folder above. Pass --config FILE, or run `opwatch init`.")
 
 
 def read_config(path: Path) -> Config:
+    require_size(path, MAX_EDITED_MB)
     try:
         return Config.load(str(path))
-    except (ValueError, TypeError, OSError) as error:
+    except (ValueError, TypeError, OSError, RecursionError) as error:
         raise OpwatchError(f"Can't read {path}: {error}") from error
 
 

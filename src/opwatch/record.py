@@ -1,12 +1,13 @@
 """Turns measurements into stored results: of one revision alone, or of a compared pair."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .builds.build import Build
 from .cases import Case
 from .check import Comparison
 from .errors import BuildError
+from .machine import run_context
 from .measure import solo
 from .measure.pair import BASE
 from .measure.process import CaseEnded
@@ -27,25 +28,28 @@ class Recording:
 _DEFAULTS = Recording()
 
 
-def record_revision(
-    sheet: Sheet, build: Callable[[], Build], cases: Sequence[Case], options: RunOptions, recording: Recording
-) -> Iterator[solo.Measurement]:
+def measure_revision(
+    build: Callable[[], Build], cases: Sequence[Case], options: RunOptions, recording: Recording
+) -> Iterator[list[solo.Measurement]]:
+    """Yields each case as it finishes, or all at once if there is no build."""
     try:
         built = build()
     except BuildError as error:
-        unbuilt = [solo.Measurement(case, ended=CaseEnded(UNBUILT, str(error))) for case in cases]
-        for measurement in unbuilt:
-            sheet.record(measurement)
-        sheet.save()
-        yield from unbuilt
+        yield [solo.Measurement(case, ended=CaseEnded(UNBUILT, str(error))) for case in cases]
         return
     with Runner(built, options) as runner:
-        sheet.describe_run(runner.packages())
+        context = run_context(runner.packages())
         rounds = options.attributes.get("rounds")
         for measurement in solo.measure(runner, cases, rounds, recording.only_rounds, recording.profile):
-            sheet.record(measurement, recording.record_samples, recording.append_samples)
-            sheet.save()
-            yield measurement
+            yield [replace(measurement, context=context)]
+
+
+def record_measurements(sheet: Sheet, finished: Sequence[solo.Measurement], recording: Recording = _DEFAULTS) -> None:
+    for measurement in finished:
+        if measurement.context:
+            sheet.describe_run(measurement.context)
+        sheet.record(measurement, recording.record_samples, recording.append_samples)
+    sheet.save()
 
 
 def record_comparison(
@@ -73,6 +77,6 @@ def record_comparison(
                 measurement.samples = [pair.level * value / finding.level for pair in finding.pairs]
                 measurement.number = 1
             sheet.record(measurement, recording.record_samples, recording.append_samples)
-    for sheet, packages in zip((base, head), comparison.packages, strict=True):
-        sheet.describe_run(packages)
+    for sheet, context in zip((base, head), comparison.contexts, strict=True):
+        sheet.describe_run(context)
         sheet.save()

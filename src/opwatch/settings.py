@@ -1,4 +1,4 @@
-"""The `opwatch` key of an asv config."""
+"""What an asv config may hold: our `opwatch` key, and asv's own."""
 
 import math
 import os
@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
+from asv.config import Config
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from .errors import OpwatchError, did_you_mean
@@ -27,6 +28,7 @@ class Settings(BaseModel):
     build_cache_gb: PositiveFloat = 20.0
     engine: Literal["paired", "asv"] = "paired"
     time_budget: PositiveFloat | None = None
+    worker_wait: PositiveFloat = 600.0
     accepted: str = "accepted.json"
     history: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
 
@@ -52,3 +54,35 @@ class Settings(BaseModel):
                 hint = did_you_mean(str(value), FRAMEWORKS) if key == "framework" else ""
                 message = f"The setting '{key}' can't be {value!r}: {problem['msg']}.{hint}"
             raise OpwatchError(message) from error
+
+
+class _AsvKeys(BaseModel):
+    """Those that asv would misread, or stumble over much later, if they had another type."""
+
+    repo: str
+    repo_subdir: str
+    branches: list[str | None]
+    pythons: list[str | float] = Field(min_length=1)
+    matrix: dict[str, Any]
+    env_dir: str
+    benchmark_dir: str
+    results_dir: str
+    html_dir: str
+    install_timeout: PositiveFloat | None
+    default_benchmark_timeout: PositiveFloat | None
+    build_cache_size: int | None = None
+
+
+def check_asv_keys(conf: Config) -> None:
+    known = {*vars(Config()), "build_cache_size", "wheel_cache_size", "opwatch"}
+    # Other plugins have keys too, so only a near miss counts as a mistake.
+    for key in vars(conf).keys() - known:
+        if hint := did_you_mean(key, known, cutoff=0.8):
+            raise OpwatchError(f"Unknown config key '{key}'.{hint}")
+    try:
+        _AsvKeys.model_validate(vars(conf), strict=True)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise OpwatchError(
+            f"The config key '{problem['loc'][0]}' can't be {problem['input']!r}: {problem['msg']}."
+        ) from error

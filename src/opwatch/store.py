@@ -1,17 +1,17 @@
 """Reads and writes results: asv's own file for each revision, and our notes beside it."""
 
 import math
-import platform
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from asv.results import Results, get_filename
 from asv.runner import BenchmarkResult, _combine_profile_data
+from asv.util import is_nan
 
-from . import machine
 from .cases import Case, case_names
 from .files import read_versioned, write_versioned
+from .formats import Notes
 from .measure.solo import Measurement
 
 NOTES_FORMAT = 1
@@ -33,7 +33,7 @@ class Sheet:
         """With no folder, nothing is read or saved."""
         self.results = results
         self._results_dir = results_dir
-        notes = read_versioned(self._notes_path, NOTES_FORMAT) if results_dir else {}
+        notes = read_versioned(self._notes_path, NOTES_FORMAT, Notes) if results_dir else {}
         self._reasons: dict[str, dict[str, str]] = notes.get("cases", {})
         self._context: dict[str, Any] = notes.get("context", {})
         self._profiles: dict[str, list[bytes]] = {}
@@ -53,6 +53,16 @@ class Sheet:
         results.load_data(str(results_dir))
         return cls(results, results_dir)
 
+    @classmethod
+    def like(cls, other: "Sheet", results_dir: Path) -> "Sheet":
+        """The sheet of the same revision, machine and environment in another folder."""
+        its = other.results
+        results = Results(
+            its.params, its._requirements, its.commit_hash, its.date, its._python, its.env_name, its.env_vars
+        )
+        results.load_data(str(results_dir))
+        return cls(results, results_dir)
+
     @property
     def _notes_path(self) -> Path:
         assert self._results_dir is not None
@@ -63,7 +73,7 @@ class Sheet:
     def value(self, case: Case) -> Any:
         """The stored measurement of today's version of this case, if there is one."""
         value = self._stored(case.benchmark).get(case.name)
-        return None if isinstance(value, float) and math.isnan(value) else value
+        return None if is_nan(value) else value
 
     def note(self, case: Case) -> dict[str, str] | None:
         note = self._reasons.get(case.name)
@@ -125,12 +135,20 @@ class Sheet:
             selected_idx=written,
         )
 
-    def describe_run(self, packages: Mapping[str, str]) -> None:
-        self._context = {
-            "packages": dict(packages),
-            "platform": platform.platform(),
-            "gpu_driver": next((driver for _, driver in machine.gpus()), None),
-        }
+    def take(self, other: "Sheet", owned: Collection[str]) -> None:
+        """Copy its results for these cases, and for any others that have none here."""
+        for name in other.results.get_all_result_keys():
+            for case in _take_benchmark(self.results, other.results, name, owned):
+                self._reasons.pop(case, None)
+                self._reasons |= {case: other._reasons[case]} if case in other._reasons else {}
+        # A skip and a case that was never tried look the same in asv's file.
+        self._reasons = {
+            case: note for case, note in other._reasons.items() if note["status"] == "skipped"
+        } | self._reasons
+        self._context = self._context or other._context
+
+    def describe_run(self, context: Mapping[str, Any]) -> None:
+        self._context = dict(context)
 
     def save(self) -> None:
         if self._results_dir is not None:
@@ -139,3 +157,32 @@ class Sheet:
             # Notes first: a note without its result is ignored, but a skip without its note is run again.
             write_versioned(self._notes_path, NOTES_FORMAT, {"context": self._context, "cases": self._reasons})
             self.results.save(str(self._results_dir))
+
+
+def _take_benchmark(ours: Results, theirs: Results, name: str, owned: Collection[str]) -> list[str]:
+    """Returns the cases that were copied. Where the two disagree on the benchmark itself, its owner is right."""
+    names = case_names(name, theirs.get_result_params(name))
+    is_owned = any(case in owned for case in names)
+    alike = name in ours.benchmark_version and ours.benchmark_version[name] == theirs.benchmark_version[name]
+    if name in ours.benchmark_version and not alike and not is_owned:
+        return []
+    params = (ours if alike and not is_owned else theirs).get_result_params(name)
+
+    def cells(results: Results) -> dict[str, tuple[Any, ...]]:
+        own = results.get_result_params(name)
+        getters = (results.get_result_value, results.get_result_stats, results.get_result_samples)
+        return dict(zip(case_names(name, own), zip(*(get(name, own) for get in getters), strict=True), strict=True))
+
+    empty = (math.nan, None, None)
+    kept = cells(ours) if alike else {}
+    taken = {
+        case: cell
+        for case, cell in cells(theirs).items()
+        if not is_nan(cell[0]) and (case in owned or is_nan(kept.get(case, empty)[0]))
+    }
+    rows = [taken.get(case) or kept.get(case, empty) for case in case_names(name, params)]
+    ours._results[name], ours._stats[name], ours._samples[name] = map(list, zip(*rows, strict=True))
+    ours._benchmark_params[name] = params
+    for field in ("_benchmark_version", "_started_at", "_duration", "_profiles") if taken or not alike else ():
+        getattr(ours, field)[name] = getattr(theirs, field).get(name)
+    return list(taken)

@@ -8,14 +8,14 @@ from typing import Any
 
 from asv.benchmarks import Benchmarks
 
-from .builds.build import Build
+from .builds.build import CATALOGUE, Build
 from .cases import Benchmark, Case, Selection, cases_of
 from .console import say
 from .errors import BuildError, OpwatchError
 from .measure.process import CaseEnded
 from .measure.runner import Runner, RunOptions
 
-_BUILDS_TO_TRY = 3
+BUILDS_TO_TRY = 3
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def coverage_of(build: Build, folder: str) -> dict[str, Any]:
 def discover(bare: Build, builds: Iterable[Callable[[], Build]], folder: str) -> Suite:
     """Declarations need no framework. A build is made only for a file that imports one."""
     suite = describe_build(replace(bare, variables={**bare.variables, "OPWATCH_DESCRIBE_ONLY": "1"}), folder)
-    for _, build in zip(range(_BUILDS_TO_TRY), builds, strict=False):
+    for _, build in zip(range(BUILDS_TO_TRY), builds, strict=False):
         if not any(
             error.startswith(("ImportError", "ModuleNotFoundError", "AttributeError"))
             for error in suite.broken.values()
@@ -105,13 +105,18 @@ def discover(bare: Build, builds: Iterable[Callable[[], Build]], folder: str) ->
     return suite.complain()
 
 
+def declared(folder: str, framework: str) -> Suite:
+    """A framework's benchmarks, whether or not it is installed."""
+    variables = {"OPWATCH_FRAMEWORK": framework, "OPWATCH_DESCRIBE_ONLY": "1", "OPWATCH_CATALOGUE": str(CATALOGUE)}
+    return describe_build(Build("this Python", sys.executable, variables), folder)
+
+
 def catalogue(folder: str, frameworks: Iterable[str], selection: Selection) -> tuple[dict[Case, list[str]], list[str]]:
     """Each selected case with the frameworks that have it, whatever is installed, and any complaints."""
     owners: dict[Case, list[str]] = {}
     complaints: dict[str, None] = {}
     for framework in frameworks:
-        variables = {"OPWATCH_FRAMEWORK": framework, "OPWATCH_DESCRIBE_ONLY": "1"}
-        suite = describe_build(Build("this Python", sys.executable, variables), folder)
+        suite = declared(folder, framework)
         complaints |= dict.fromkeys(suite.complaints())
         for case in suite.cases:
             owners.setdefault(case, []).append(framework)

@@ -1,6 +1,5 @@
 """All stored results of one history, as a table of series by revision."""
 
-import json
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,8 +12,12 @@ from asv.results import iter_results_paths
 
 from .cases import Case, case_names, cases_of
 from .console import say
-from .files import read_versioned
+from .files import Damaged, read_json, read_versioned
+from .formats import Notes
+from .project import Project
+from .recovery import BENCHMARKS_FILE, load_results, set_aside_benchmarks
 from .store import NOTES_FORMAT, NOTES_SUFFIX
+from .suite import declared
 
 # The machine, and asv's name of the environment.
 Setup = tuple[str, str]
@@ -56,6 +59,13 @@ class Table:
             yield setup, [runs.get((setup, commit)) for commit in self.commits]
 
 
+def require_benchmarks(project: Project) -> None:
+    """Results mean nothing without their list of benchmarks, so a lost one is made again from the declarations."""
+    set_aside_benchmarks(project.results_dir)
+    if project.framework and not (project.results_dir / BENCHMARKS_FILE).exists():
+        declared(project.conf.benchmark_dir, project.framework).complain().save(project.conf)
+
+
 def read_table(conf: Any, history: Any, only: Collection[str] | None = None) -> Table:
     """Reads asv's files directly: its own loader makes a dictionary for every number."""
     benchmarks = Benchmarks.load(conf)
@@ -73,14 +83,22 @@ def read_table(conf: Any, history: Any, only: Collection[str] | None = None) -> 
     for folder, filename, _ in iter_results_paths(conf.results_dir):
         path = Path(folder, filename)
         try:
-            stored = json.loads(path.read_bytes())
+            stored = read_json(path)
             if only is None or stored["commit_hash"] in only:
                 runs.append(_read_run(path, stored, benchmarks, placement, len(cases)))
-        except (ValueError, KeyError, TypeError) as error:
-            say(f"Leaving out {path}, which is damaged: {error}")
+        except (Damaged, ValueError, LookupError, TypeError, AttributeError):
+            say(_why_left_out(path))
     positions = history.get_revisions({run.commit for run in runs})
     runs = [run for run in runs if run.commit in positions]
     return Table(cases, runs, sorted({run.commit for run in runs}, key=positions.__getitem__))
+
+
+def _why_left_out(path: Path) -> str:
+    try:
+        load_results(path)
+    except Damaged as damage:
+        return damage.set_aside()
+    return f"Leaving out {path}, whose values are not numbers."
 
 
 def _read_run(path: Path, stored: Mapping[str, Any], benchmarks: Mapping[str, Any], placement: Any, width: int) -> Run:
@@ -99,7 +117,7 @@ def _read_run(path: Path, stored: Mapping[str, Any], benchmarks: Mapping[str, An
                     values[1, column], values[2, column] = lows[index], highs[index]
             failed[column] = value is None
     values[np.isinf(values)] = np.nan
-    notes = read_versioned(path.with_suffix(NOTES_SUFFIX), NOTES_FORMAT)
+    notes = read_versioned(path.with_suffix(NOTES_SUFFIX), NOTES_FORMAT, Notes)
     params = {**stored["params"], **{f"env-{name}": value for name, value in stored.get("env_vars", {}).items()}}
     context = {key: value for key, value in notes.get("context", {}).items() if key != "packages"}
     environment = {**params, **stored["requirements"], **context}

@@ -1,68 +1,81 @@
 """`opwatch track`: measure what is missing, and confirm what seems to have moved."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from asv.results import iter_results_for_machine
 from asv.util import pick_n
 
-from . import suite
 from .builds.history import with_start
+from .builds.sides import side_at
 from .cases import Case, Selection
-from .check import check
+from .check import Comparison
 from .console import counted, progress, say
-from .errors import BuildError, OpwatchError
+from .errors import COULD_NOT_MEASURE, BuildError, OpwatchError
+from .lab import Lab
 from .measure.paired import Plan
-from .measure.runner import RunOptions
+from .measure.solo import Measurement
 from .project import Project
-from .record import Recording, record_comparison, record_revision
+from .record import record_comparison, record_measurements
 from .report.comparison import finding_json
 from .report.history import without_value
 from .search.narrowing import COMMIT, RANGE, changed
 from .search.steps import Step, StepLog, largest_first, make_step, mark_undone
+from .shards import Receipt, Shard
 from .store import UNBUILT, Sheet, record_path
+from .suite import BUILDS_TO_TRY
 
 _FIRST_RUN_REVISIONS = 3
 
 
 def track(
-    project: Project, ranges: Sequence[str], selection: Selection, factor: float, steps: int | None, retry: bool
-) -> tuple[list[Step], bool]:
-    """Returns the confirmed steps, and whether everything was either measured or skipped."""
+    labs: Sequence[Lab],
+    ranges: Sequence[str],
+    selection: Selection,
+    factor: float,
+    steps: int | None,
+    retry: bool,
+    shard: Shard | None = None,
+) -> tuple[list[Step], int]:
+    """With one lab for each environment. Returns the confirmed steps and the exit code."""
+    project = labs[0].project
     if project.framework is None:
         raise OpwatchError("`opwatch track` needs a config with opwatch.framework. Use `asv run` here.")
     project.history.pull()
-    host = project.machine()
+    host = labs[0].machine()
+    host.save(project.conf.results_dir)
     measured = {one.commit_hash for one in iter_results_for_machine(project.conf.results_dir, host.machine)}
     commits = _revisions(project, ranges, measured)
     commits = pick_n(commits, steps) if steps else commits
-    trackers = [_Tracker(project, host, environment, factor) for environment in project.environments()]
+    found = labs[0].discover([side_at(project.history, commit) for commit in commits[::-1][:BUILDS_TO_TRY]])
+    cases, plan, receipt = selection.pick(found.cases), Plan(factor), None
+    found.save(project.conf)
+    if shard:
+        mark = shard.mark(cases, "track", project.history_name, tuple(ranges), commits[-1], steps, factor)
+        cases, plan = shard.take(cases), shard.share_of(plan)
+        receipt = Receipt(project.results_dir, mark, cases)
+    trackers = [_Tracker(lab, host, plan) for lab in labs]
     for tracker in trackers:
-        tracker.run(commits, measured, selection, retry)
-    return largest_first(step for tracker in trackers for step in tracker.steps), all(t.clean for t in trackers)
+        tracker.run(commits, measured, cases, retry)
+    exit_code = 0 if not found.broken and all(tracker.clean for tracker in trackers) else COULD_NOT_MEASURE
+    if receipt:
+        receipt.write(exit_code)
+    return largest_first(step for tracker in trackers for step in tracker.steps), exit_code
 
 
 class _Tracker:
-    def __init__(self, project: Project, host: Any, environment: Any, factor: float) -> None:
-        self._project, self._history = project, project.history
-        self._host, self._environment = host, environment
-        self._factor = factor
-        self._options = RunOptions.of(project.conf)
-        self._log = StepLog(record_path(project.results_dir, host.machine, environment.name, "steps"))
+    def __init__(self, lab: Lab, host: Any, plan: Plan) -> None:
+        self._lab, self._project, self._history = lab, lab.project, lab.project.history
+        self._host, self._plan = host, plan
+        self._log = StepLog(record_path(lab.project.results_dir, host.machine, lab.environment.name, "steps"))
         self.steps: list[Step] = []
+        # Whether everything was either measured or skipped.
         self.clean = True
 
-    def run(self, commits: list[str], measured: set[str], selection: Selection, retry: bool) -> None:
-        conf = self._project.conf
-        builds = (partial(self._build, commit) for commit in reversed(commits))
-        found = suite.discover(self._environment.bare(), builds, conf.benchmark_dir)
-        cases = selection.pick(found.cases)
-        self.clean = not found.broken
-        self._host.save(conf.results_dir)
-        found.save(conf)
-        missing = {commit: self._missing(commit, cases, retry) for commit in commits}
+    def run(self, commits: list[str], measured: set[str], cases: list[Case], retry: bool) -> None:
+        missing = {commit: lacking for commit in commits if (lacking := self._missing(commit, cases, retry))}
         total = sum(map(len, missing.values()))
         say(f"{counted(len(commits), 'revision')} on {self._host.machine}, {counted(total, 'case')} to measure")
         # The stored neighbours of the range count too, since a graph joins them to it.
@@ -73,8 +86,9 @@ class _Tracker:
         with progress(total, str(self._project.framework), leave=True) as bar:
             for commit in line:
                 bar.set_description(f"{self._project.framework} {self._history.label(commit)}", refresh=False)
-                if missing.get(commit):
-                    self._measure(commit, missing[commit], bar)
+                if commit in missing:
+                    # No further ahead, so that the builds are still cached when their steps are confirmed.
+                    self._measure({one: missing.pop(one) for one in list(missing)[: self._lab.width]}, bar)
                 sheet = self._sheet(commit)
                 with_value = [case for case in cases if (sheet.value(case) or 0) > 0]
                 for earlier in dict.fromkeys(last_with_value[case] for case in with_value if case in last_with_value):
@@ -87,12 +101,9 @@ class _Tracker:
     def _on_branches(self) -> set[str]:
         return {commit for branch in self._project.conf.branches for commit in self._history.get_branch_commits(branch)}
 
-    def _build(self, commit: str) -> Any:
-        return self._environment.build(self._history, commit)
-
     def _sheet(self, commit: str) -> Sheet:
         return Sheet.open(
-            self._project.results_dir, self._host, self._environment, commit, self._history.get_date(commit)
+            self._project.results_dir, self._host, self._lab.environment, commit, self._history.get_date(commit)
         )
 
     def _missing(self, commit: str, cases: list[Case], retry: bool) -> list[Case]:
@@ -104,41 +115,46 @@ class _Tracker:
             if (status := sheet.status(case)) in (None, UNBUILT) or (retry and status != "measured")
         ]
 
-    def _measure(self, commit: str, cases: list[Case], bar: Any) -> None:
-        done = []
-        for one in record_revision(
-            self._sheet(commit), partial(self._build, commit), cases, self._options, Recording()
-        ):
-            done.append(one)
-            bar.update()
-        for line in without_value(done):
-            say(f"{self._history.label(commit)}: {line}")
-        self.clean &= all(one.ended is None or one.ended.status == "skipped" for one in done)
+    def _measure(self, missing: Mapping[str, list[Case]], bar: Any) -> None:
+        sides = {side_at(self._history, commit): cases for commit, cases in missing.items()}
+        sheets = {side: self._sheet(str(side.commit)) for side in sides}
+        done: dict[str, list[Measurement]] = defaultdict(list)
+        for side, finished in self._lab.measure(sides):
+            record_measurements(sheets[side], finished)
+            done[side.label] += finished
+            bar.update(len(finished))
+        for label, measurements in done.items():
+            for line in without_value(measurements):
+                say(f"{label}: {line}")
+            self.clean &= all(one.ended is None or one.ended.status == "skipped" for one in measurements)
 
     def _confirm(self, old: str, new: str, cases: list[Case]) -> None:
         """Where two stored points differ, pair the builds. The paired ratio then replaces the newer point."""
         history, base, head = self._history, self._sheet(old), self._sheet(new)
         ends = history.full_name(old), history.full_name(new)
         known = {case.name: self._log.outcome(*ends, case.name, case.benchmark["version"]) for case in cases}
+        kind = COMMIT if len(history.get_hashes_from_range(f"{old}..{new}")) == 1 else RANGE
 
         def is_suspect(case: Case) -> bool:
             expected = (known[case.name] or {}).get("ratio") or 1
             surprise = abs(math.log(head.value(case) / base.value(case) / expected))
-            return surprise > math.log(case.factor(self._factor))
+            return surprise > math.log(case.factor(self._plan.factor))
 
-        kind = COMMIT if len(history.get_hashes_from_range(f"{old}..{new}")) == 1 else RANGE
-        if suspects := frozenset(case.name for case in cases if is_suspect(case)):
+        def keep(part: Comparison) -> None:
+            record_comparison(base, head, part)
+            outcomes = {finding.case.name: finding_json(finding) for finding in part.findings}
+            self._log.add([make_step(history, kind, old, new, outcomes.values())])
+            known.update(outcomes)
+
+        if suspects := [case.name for case in cases if is_suspect(case)]:
             try:
-                builds = self._build(old), self._build(new)
+                self._lab.check(
+                    [side_at(history, old), side_at(history, new)], Selection.of(suspects), self._plan, keep
+                )
             except BuildError as error:
                 say(f"Can't confirm {counted(len(suspects), 'suspected change')}. {error}")
                 self.clean = False
                 return
-            comparison = check(*builds, Selection(tier="full", names=suspects), self._options, Plan(self._factor))
-            record_comparison(base, head, comparison)
-            outcomes = {finding.case.name: finding_json(finding) for finding in comparison.findings}
-            self._log.add([make_step(history, kind, old, new, outcomes.values())])
-            known |= outcomes
         if confirmed := changed({name: dict(outcome) for name, outcome in known.items() if outcome}):
             self.steps.append(make_step(history, kind, old, new, confirmed.values()))
 

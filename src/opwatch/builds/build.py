@@ -1,8 +1,13 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..settings import Settings
+
+PACKAGE = Path(__file__).parent.parent
+# A wheel has the catalogue inside the package. A checkout has it at its root.
+CATALOGUE = PACKAGE / "catalogue" if (PACKAGE / "catalogue").is_dir() else PACKAGE.parent.parent / "benchmarks"
 
 _THREAD_VARIABLES = (
     "OPWATCH_THREADS",
@@ -28,6 +33,7 @@ def suite_variables(settings: Settings) -> dict[str, str | None]:
         return {}
     return {
         "OPWATCH_FRAMEWORK": settings.framework,
+        "OPWATCH_CATALOGUE": str(CATALOGUE),
         "OPWATCH_REFEREE": sys.executable,
         **dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)),
     }

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import tarfile
 import tempfile
@@ -12,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from asv.plugins.git import Git
-from asv.util import ProcessError
+from asv.util import ProcessError, check_output
 
+from ..console import say
 from ..errors import BuildError, OpwatchError, did_you_mean
 from .history import UnknownRevision, descriptions
 
@@ -24,11 +26,10 @@ class Commits(Git):
     def __init__(self, url: str, mirror_path: str) -> None:
         if not is_url(url) and not self.is_local_repo(url):
             raise OpwatchError(f"{url} is not a git repository.")
-        fresh_clone = not self.is_local_repo(url) and not self.is_local_repo(mirror_path)
-        try:
-            super().__init__(url, mirror_path)
-        except ProcessError as error:
-            raise OpwatchError(f"Can't clone {url}: {_last_line(error.stderr)}") from error
+        fresh_clone = not self.is_local_repo(url) and not os.path.exists(mirror_path)
+        if fresh_clone:
+            _mirror(url, Path(mirror_path))
+        super().__init__(url, mirror_path)
         self._pulled |= fresh_clone
         # asv assumes "master", which a checkout in CI rarely has.
         self._default_branch = "HEAD"
@@ -55,8 +56,11 @@ class Commits(Git):
                 return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{candidate}^{{commit}}")
         raise UnknownRevision(f"Unknown revision '{name}' in {self._path}.{self._advice(name)}")
 
+    def is_shallow(self) -> bool:
+        return self.git("rev-parse", "--is-shallow-repository") == "true"
+
     def _advice(self, name: str) -> str:
-        if self.git("rev-parse", "--is-shallow-repository") == "true":
+        if self.is_shallow():
             return " The clone is shallow: run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
         hint = did_you_mean(name, self.git("for-each-ref", "--format=%(refname:short)").split())
         return hint or (f" Try `git fetch origin {shlex.quote(f'{name}:{name}')}`." if self.git("remote") else "")
@@ -83,6 +87,14 @@ class Commits(Git):
                     archive.extractall(folder, filter="data")
             except tarfile.TarError as error:
                 raise BuildError(f"its files can't be unpacked: {error}") from error
+
+    def pack(self, commit: str) -> bytes:
+        """The commit and its files in git's pack format, without its history."""
+        objects = self.git("rev-list", "--objects", "--no-walk", "--no-object-names", commit)
+        command = [self._git, "pack-objects", "--quiet", "--stdout"]
+        return subprocess.run(
+            command, cwd=self._path, input=f"{objects}\n".encode(), capture_output=True, check=True
+        ).stdout
 
     def snapshot(self) -> str:
         """A commit of the working tree, new files included. No branch, index or file of the user's changes."""
@@ -124,6 +136,20 @@ class Commits(Git):
 
     def full_name(self, commit: str) -> str:
         return commit
+
+
+def _mirror(url: str, path: Path) -> None:
+    """Cloned aside, because half a clone would pass for a repository ever after."""
+    partial = path.with_name(f".{path.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    say("Cloning the repository")
+    try:
+        check_output(
+            ["git", "clone", "--mirror", "--", url, str(partial)], timeout=None, display_error=False, dots=False
+        )
+    except ProcessError as error:
+        raise OpwatchError(f"Can't clone {url}: {_last_line(error.stderr)}") from error
+    partial.rename(path)
 
 
 def is_url(location: str) -> bool:

@@ -24,7 +24,7 @@ from asv.environment import (
 from asv.plugins.virtualenv import Virtualenv
 
 from ..console import say
-from ..errors import BuildError, OpwatchError
+from ..errors import BuildError, OpwatchError, stop_if_disk_is_full
 from ..settings import Settings
 from .build import Build, suite_variables
 from .cache import BuildCache
@@ -111,6 +111,7 @@ class LayeredEnvironment(Virtualenv):
         try:
             folder = self._builds.get(key, make)
         except (BuildError, OSError) as error:
+            stop_if_disk_is_full(error, f"build {label}")
             raise BuildError(f"Can't build {self._settings.framework} {label}: {error}") from error
         self._wanted = (history, commit)
         site = str(folder / "site")

@@ -11,7 +11,7 @@ from asv.environment import get_environments
 from asv.util import ProcessError
 
 from ..console import say
-from ..errors import BuildError, OpwatchError
+from ..errors import BuildError, OpwatchError, stop_if_disk_is_full
 from .build import Build
 from .installer import failure_of
 
@@ -50,6 +50,7 @@ class ForeignBuilds:
             except ProcessError as error:
                 # The other copy holds a build that is in use, so the next one must go here again.
                 self._copies.reverse()
+                stop_if_disk_is_full(failure_of(error), f"build {label}")
                 raise BuildError(f"Can't build {label}: {failure_of(error)}") from error
         python = environment.find_executable("python")
         variables = {

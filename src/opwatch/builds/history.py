@@ -36,9 +36,13 @@ def with_start(history: Any, range_spec: str) -> list[str]:
             commits[:0] = _itself(history, start)
     if not commits:
         raise OpwatchError(f"The range '{range_spec}' holds no revisions. Write the older one first: OLD..NEW.")
-    if len(commits) > MAX_REVISIONS:
-        raise OpwatchError(f"The range '{range_spec}' holds more than {MAX_REVISIONS:,} revisions.")
+    require_limit(commits)
     return commits
+
+
+def require_limit(commits: Sequence[str]) -> None:
+    if len(commits) > MAX_REVISIONS:
+        raise OpwatchError(f"The range holds {len(commits):,} revisions, and the limit is {MAX_REVISIONS:,}.")
 
 
 def _itself(history: Any, name: str) -> list[str]:

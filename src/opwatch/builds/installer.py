@@ -67,7 +67,10 @@ class Installer:
         for companion in self._recipe.companions(release.version):
             try:
                 self._pip(site, scratch, *options, "--no-deps", companion)
-            except util.ProcessError:
+            except util.ProcessError as error:
+                # After any other failure, the build would stay in the cache without it.
+                if "No matching distribution" not in error.stderr:
+                    raise
                 say(f"{companion} can't be installed, so its cases will be skipped.")
 
     def _install_commit(self, history: Any, commit: str, site: Path, scratch: Path) -> None:

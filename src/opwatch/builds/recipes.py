@@ -24,6 +24,8 @@ class Recipe:
     requirements: Mapping[str, str] = field(default_factory=dict)
     oldest: Version = field(default_factory=lambda: Version("0"))
     needs_gpu: bool = False
+    # About the room that one build takes.
+    build_gb: float = 0.5
     # Installs from a source tree without building. A framework that has none is installed from wheels.
     unpack: Callable[[Path, Path], None] | None = None
     # Packages that must match the release.
@@ -66,7 +68,7 @@ RECIPES = {
         oldest=Version("1.21"),
         unpack=_unpack_chainer,
     ),
-    "torch": Recipe("torch", {"pillow": "", "requests": ""}, companions=_torchvision),
+    "torch": Recipe("torch", {"pillow": "", "requests": ""}, build_gb=6, companions=_torchvision),
     "cupy": Recipe("cupy-cuda12x", needs_gpu=True),
     "numpy": Recipe("numpy"),
 }

@@ -15,12 +15,13 @@ from packaging.version import InvalidVersion, Version
 from ..console import say
 from ..errors import BuildError, OpwatchError, did_you_mean
 from ..files import read_versioned, write_versioned
+from ..formats import ReleaseDates
 from ..settings import Settings
 from .history import UnknownRevision, descriptions
 from .index import Index, Listing
 from .recipes import RECIPES
 
-FORMAT = 1
+RECORD, FORMAT = "releases.opwatch", 1
 _NEWEST = ("HEAD", "releases")
 
 
@@ -51,8 +52,8 @@ class Releases(Repo):
         distribution = settings.distribution or self._recipe.distribution
         self.index = Index(distribution, self._recipe, python, settings.index_url)
         # Keeps results publishable offline, and after a release has left the index.
-        self._record = results_dir / "releases.opwatch"
-        self._dates: dict[str, int] = read_versioned(self._record, FORMAT).get("dates", {})
+        self._record = results_dir / RECORD
+        self._dates: dict[str, int] = read_versioned(self._record, FORMAT, ReleaseDates).get("dates", {})
 
     @cached_property
     def _releases(self) -> list[Release]:

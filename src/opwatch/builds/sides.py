@@ -38,6 +38,7 @@ class Builder:
     def __init__(self, project: "Project", environment: Any = None) -> None:
         self._project = project
         self._chosen = environment
+        self._installed: dict[str, Build] = {}
 
     @cached_property
     def environment(self) -> Any:
@@ -50,24 +51,21 @@ class Builder:
     def _builds(self) -> Any:
         return self.environment if self._project.framework else ForeignBuilds(self._project.conf, self.environment)
 
-    def commit(self, commit: str) -> Build:
-        return self._builds.build(self._project.history, commit)
-
-    def bare(self, commit: str) -> Build:
-        """The cheapest build that can list the benchmarks."""
-        return self.environment.bare() if self._project.framework else self.commit(commit)
-
     def side(self, side: Side) -> Build:
-        if side.python is not None:
+        if side.python is None:
+            return replace(self._builds.build(side.history, side.commit), label=side.label)
+        if side.python not in self._installed:
             _require_framework(side.python, self._project.framework)
-            return installed_build(side.python, self._project.settings)
-        return replace(self._builds.build(side.history, side.commit), label=side.label)
+            self._installed[side.python] = installed_build(side.python, self._project.settings)
+        return self._installed[side.python]
+
+
+def side_at(history: Any, commit: str) -> Side:
+    return Side(history.full_name(commit), history.label(commit), history, commit)
 
 
 def revision(project: "Project", name: str) -> Side:
-    history = project.history
-    commit = history.get_hash_from_name(name)
-    return Side(history.full_name(commit), history.label(commit), history, commit)
+    return side_at(project.history, project.history.get_hash_from_name(name))
 
 
 def resolve(project: "Project", name: str, folder: Path) -> Side:

@@ -6,13 +6,16 @@ import click
 from asv.console import log
 
 from .. import plugin
+from ..console import say
 from ..errors import COULD_NOT_MEASURE
 from ..exits import exit_code_of
-from . import catalogue, checking, frameworks, history, results, searching
+from . import catalogue, checking, frameworks, history, results, searching, setup
 
 
 @click.group(
     commands=[
+        setup.init,
+        setup.doctor,
         catalogue.list_cases,
         history.track,
         checking.compare,
@@ -22,6 +25,7 @@ from . import catalogue, checking, frameworks, history, results, searching
         searching.explain,
         frameworks.versus,
         results.export,
+        results.merge,
         frameworks.coverage,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -35,7 +39,8 @@ def _run() -> int:
     try:
         return int(cli(prog_name="opwatch", standalone_mode=False))
     except click.ClickException as error:
-        error.show()
+        # A mistake gets one line. With no arguments at all, the "error" is the help.
+        say(error.format_message())
         return COULD_NOT_MEASURE
     except click.Abort:
         raise KeyboardInterrupt from None

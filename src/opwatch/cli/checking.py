@@ -9,30 +9,43 @@ from ..builds.sides import Builder, resolve
 from ..calibrate import FACTORS
 from ..calibrate import calibrate as calibrate_machine
 from ..cases import Selection
-from ..check import check
-from ..files import write_atomically
-from ..measure.paired import Plan
+from ..compare import compare as compare_sides
+from ..errors import COULD_NOT_MEASURE
 from ..measure.runner import RunOptions
 from ..project import Project
-from ..report import comparison as report
 from ..report.calibration import calibration_table, tightest
-from ..report.page import as_html
-from ..search.explain import explain_worst
-from .options import OUTPUT_FILE, Above, budget_option, factor_option, in_project, json_option, selecting, write_report
+from ..report.comparison import as_json
+from ..shards import Shard
+from .options import (
+    Above,
+    LabFor,
+    budget_option,
+    factor_option,
+    html_option,
+    in_lab,
+    in_project,
+    json_option,
+    markdown_option,
+    selecting,
+    show_comparison,
+    write_report,
+)
 
 
 @click.command()
 @click.argument("base")
 @click.argument("head")
-@in_project
+@in_lab
 @selecting()
 @factor_option
 @budget_option
 @json_option
-@click.option("--markdown", type=OUTPUT_FILE, help="Also write a pull request comment.")
-@click.option("--html", type=OUTPUT_FILE, help="Also write a self-contained page.")
+@markdown_option
+@html_option
 def compare(
     project: Project,
+    lab_for: LabFor,
+    shard: Shard | None,
     selection: Selection,
     base: str,
     head: str,
@@ -50,19 +63,14 @@ def compare(
     """
     project.fetch()
     sides = [resolve(project, name, project.started_in) for name in (base, head)]
-    builder = Builder(project)
-    base_build, head_build = map(builder.side, sides)
-    plan = Plan(factor, project.settings.deadline(time_budget))
-    comparison = check(base_build, head_build, selection, RunOptions.of(project.conf), plan)
-    explain_worst(comparison, RunOptions.of(project.conf), project.package, plan.deadline)
+    comparison, mark = compare_sides(lab_for(None), sides, selection, factor, time_budget, shard)
     command = ["opwatch", "compare", *(side.argument for side in sides), *project.arguments, "--factor", f"{factor:g}"]
-    click.echo(report.terminal(comparison, command))
-    write_report(json_file, report.as_json(comparison, command))
-    if markdown:
-        write_atomically(markdown, report.markdown(comparison, command))
-    if html:
-        write_atomically(html, as_html(comparison, command))
-    return comparison.exit_code
+    report = as_json(comparison, command)
+    if mark:
+        # Whether anything was decided is a question for the whole run.
+        undecided = comparison.exit_code == COULD_NOT_MEASURE and not comparison.complaints
+        report |= {"shard": mark, "exit_code": 0 if undecided else comparison.exit_code}
+    return show_comparison(report, json_file, markdown, html)
 
 
 @click.command()

@@ -10,6 +10,7 @@ from ..cases import Selection
 from ..check import check
 from ..console import say
 from ..errors import OpwatchError
+from ..lab import Lab
 from ..measure.paired import Plan
 from ..measure.runner import RunOptions
 from ..project import Project
@@ -18,7 +19,8 @@ from ..report.search import explanation_report, search_report
 from ..search import commands
 from ..search.explain import explain as explain_case
 from ..search.narrowing import size_of
-from .options import budget_option, factor_option, in_project, json_option, selecting, write_report
+from ..shards import Shard
+from .options import LabFor, budget_option, factor_option, in_lab, in_project, json_option, selecting, write_report
 
 
 @click.command()
@@ -40,7 +42,7 @@ def bisect(
 ) -> int:
     """Find the commits behind every case that differs between GOOD and BAD."""
     project.fetch()
-    search = commands.bisect(project, good, bad, selection, Plan(factor, project.settings.deadline(time_budget)))
+    search = commands.bisect(Lab(project), good, bad, selection, Plan(factor, project.settings.deadline(time_budget)))
     click.echo(search_report(search))
     write_report(json_file, asdict(search))
     return 0
@@ -48,7 +50,7 @@ def bisect(
 
 @click.command()
 @click.argument("range_spec", metavar="RANGE")
-@in_project
+@in_lab
 @selecting()
 @factor_option
 @budget_option
@@ -63,6 +65,8 @@ def bisect(
 @click.option("--resume/--afresh", default=True, help="Whether to use the comparisons of earlier hunts.")
 def hunt(
     project: Project,
+    lab_for: LabFor,
+    shard: Shard | None,
     selection: Selection,
     range_spec: str,
     factor: float,
@@ -74,9 +78,9 @@ def hunt(
     """Audit RANGE and list every step in it, largest first. Run it again to resume."""
     project.fetch()
     plan = Plan(factor, project.settings.deadline(time_budget), solo_levels=True)
-    search = commands.hunt(project, range_spec, selection, plan, points, resume)
+    search, mark = commands.hunt(lab_for(None), range_spec, selection, plan, points, resume, shard)
     click.echo(search_report(search))
-    write_report(json_file, asdict(search))
+    write_report(json_file, asdict(search) | ({"shard": mark} if mark else {}))
     return 0
 
 

@@ -83,6 +83,15 @@ class Finding:
     def wants_round(self) -> bool:
         return self.trouble is None and self.evidence.wants_round
 
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.trouble or self.evidence.verdict)
+
+    def run_out_of_time(self) -> None:
+        if not self.is_finished:
+            self.out_of_time = True
+            self.evidence.give_up()
+
     def end(self, side: int, ended: CaseEnded) -> None:
         self.trouble = SideEnded(side, ended)
 
@@ -112,22 +121,15 @@ class Schedule:
                 self._rounds_while_wanted(batch)
         except OutOfTime:
             for finding in findings:
-                if not finding.trouble and finding.evidence.verdict is None:
-                    finding.out_of_time = True
-                    finding.evidence.give_up()
+                finding.run_out_of_time()
         finally:
             for runner in self._runners:
                 runner.restart()
 
     def _rounds_while_wanted(self, batch: Sequence[Finding]) -> None:
-        while wanting := [finding for finding in batch if self._wants_round(finding)]:
+        while wanting := [finding for finding in batch if finding.wants_round]:
             # In a new order, so that no case always meets the heap that another one left.
             self._round(self._random.sample(wanting, len(wanting)))
-
-    def _wants_round(self, finding: Finding) -> bool:
-        if finding.wants_round and len(finding.pairs) == self._plan.most_rounds:
-            finding.evidence.give_up()
-        return finding.wants_round
 
     def _round(self, findings: Sequence[Finding], stop_at: float = math.inf) -> list[Finding]:
         """One more unit of evidence for each case. Returns the cases that it got to."""
@@ -143,6 +145,8 @@ class Schedule:
             else:
                 finding.pairs.append(pair)
                 finding.evidence.add(pair.log_ratio, pair.error)
+                if not finding.is_finished and len(finding.pairs) == self._plan.most_rounds:
+                    finding.evidence.give_up()
             reached.append(finding)
             self._on_progress()
             if time.monotonic() > stop_at:

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..builds.build import Build
 from ..cases import Case
-from ..errors import OpwatchError
+from ..errors import OpwatchError, stop_if_disk_is_full
 from .process import CaseEnded, Reply, WorkerProcess
 
 _IMPORT_SECONDS = 120.0
@@ -150,6 +150,7 @@ class Runner:
         else:
             self._await_exit()
             ended = CaseEnded(reply["error"], reply["reason"], self.output + reply["detail"])
+        stop_if_disk_is_full(ended.reason, f"measure {self.build.label}")
         ended.may_be_inherited = inherited and ended.status != "timeout"
         raise ended
 

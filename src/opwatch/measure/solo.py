@@ -27,6 +27,8 @@ class Measurement:
     profile: bytes | None = None
     output: str = ""
     seconds_spent: float = 0.0
+    # The packages and platform that it ran on.
+    context: dict[str, Any] | None = None
 
 
 def measure(

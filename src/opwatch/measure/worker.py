@@ -243,6 +243,9 @@ def _open(channel: Channel, root: str, request: Message) -> None:
     child = os.fork() if request["fork"] else 0
     if child == 0:
         _die_with_parent()
+        # If memory runs out, Linux should take this case, not the run or someone else's job.
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")
         _serve_cases(channel, root, request)
     _, status = os.waitpid(child, 0)
     channel.send({"exit": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)})

@@ -1,6 +1,7 @@
 """`asv continuous` on the paired engine."""
 
 import argparse
+from functools import partial
 from typing import Any
 
 from ..builds.sides import Builder, Side, revision
@@ -12,8 +13,8 @@ from ..measure.paired import Plan
 from ..measure.runner import RunOptions
 from ..project import Project
 from ..record import Recording, record_comparison
-from ..report.comparison import terminal
-from ..search.explain import explain_worst
+from ..report.comparison import as_json, terminal
+from ..search.explain import explain_worst, top_lines
 from ..store import Sheet
 
 _SAMPLING_ATTRIBUTES = ("repeat", "rounds", "warmup_time", "sample_time")
@@ -38,7 +39,7 @@ def continuous(project: Project, args: argparse.Namespace) -> int:
         builds = builder.side(base), builder.side(head)
         plan = Plan(args.factor, project.settings.deadline(), solo_levels=True)
         comparison = check(*builds, selection, options, plan)
-        explain_worst(comparison, options, project.package, plan.deadline)
+        explain_worst(comparison, partial(top_lines, builds, options, project.package), plan.deadline)
         command = [
             "opwatch",
             "compare",
@@ -48,7 +49,7 @@ def continuous(project: Project, args: argparse.Namespace) -> int:
             "--factor",
             f"{args.factor:g}",
         ]
-        print(terminal(comparison, command, args.only_changed, by_name=args.sort == "name"), flush=True)
+        print(terminal(as_json(comparison, command), args.only_changed, by_name=args.sort == "name"), flush=True)
         for finding in comparison.findings:
             if args.show_stderr and finding.trouble and finding.trouble.ended.detail:
                 say(f"{finding.case.name}:\n{finding.trouble.ended.detail}")

@@ -3,22 +3,42 @@
 import copy
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from asv import util
-from asv.benchmarks import Benchmarks
 from asv.commands.publish import Publish
 from asv.console import log
 from asv.machine import iter_machine_files
 from asv.publishing import OutputPublisher
 
 from ..errors import OpwatchError
+from ..files import Damaged
 from ..project import Project
+from ..recovery import load_machine
 from ..site.accepted import read_accepted
 from ..site.assemble import DATA, add_pages, sites_in, write_landing_page
 from ..site.data import SiteData
-from ..table import read_table
+from ..table import read_table, require_benchmarks
+
+
+@contextmanager
+def built_aside(site: Path) -> Iterator[Path]:
+    """A folder that takes the site's place once it is complete."""
+    site = site.resolve()
+    fresh, old = (site.with_name(f".{site.name}.{state}") for state in ("new", "old"))
+    try:
+        yield fresh
+        shutil.rmtree(old, ignore_errors=True)
+        if site.exists():
+            site.rename(old)
+        fresh.rename(site)
+    finally:
+        if old.exists() and not site.exists():
+            old.rename(site)
+        for folder in (fresh, old):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def publish(project: Project, range_spec: str | None = None, pull: bool = True, html_dir: str | None = None) -> None:
@@ -29,27 +49,22 @@ def publish(project: Project, range_spec: str | None = None, pull: bool = True, 
         project.history.pull()
     accepted = read_accepted(project.accepted_file, project.history)
     for path in iter_machine_files(project.conf.results_dir):
-        util.load_json(path, api_version=1)
-    if not Path(Benchmarks.get_benchmark_file_path(project.conf.results_dir)).exists():
-        Benchmarks(project.conf, []).save()
-    conf = copy.copy(project.conf)
-    fresh, old = (site.with_name(f".{site.name}.{state}") for state in ("new", "old"))
-    conf.html_dir = str(fresh)
-    try:
+        try:
+            load_machine(Path(path))
+        except Damaged as damage:
+            raise OpwatchError(
+                f"{damage} The old site stays. The next `opwatch track` or `asv run` mends it."
+            ) from None
+    require_benchmarks(project)
+    conf, root = copy.copy(project.conf), Path(project.conf.html_dir).parent
+    with built_aside(site) as fresh:
+        conf.html_dir = str(fresh)
         graphs, revisions = _run_asv(conf, range_spec)
         started = time.monotonic()
         only = None if range_spec is None else set(project.history.get_hashes_from_range(range_spec))
         SiteData(project, read_table(conf, project.history, only)).write(fresh / DATA, graphs, revisions, accepted)
-        root = Path(project.conf.html_dir).parent
         add_pages(fresh, [other for other in sites_in(root) if other.name != project.history_name])
-        shutil.rmtree(old, ignore_errors=True)
-        if site.exists():
-            site.rename(old)
-        fresh.rename(site)
-    finally:
-        shutil.rmtree(fresh, ignore_errors=True)
-    log.info(f"Wrote the dashboard in {time.monotonic() - started:.1f} s")
-    shutil.rmtree(old, ignore_errors=True)
+        log.info(f"Wrote the dashboard in {time.monotonic() - started:.1f} s")
     if html_dir is None:
         write_landing_page(root)
 

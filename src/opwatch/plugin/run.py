@@ -20,12 +20,13 @@ from asv_runner.statistics import get_err
 
 from .. import suite
 from ..builds.environment import InstalledEnvironment
+from ..builds.history import require_limit
 from ..cases import Case, Selection, cases_of
 from ..errors import COULD_NOT_MEASURE, OpwatchError
 from ..measure.runner import RunOptions
 from ..measure.solo import Measurement
 from ..project import Project
-from ..record import Recording, record_revision
+from ..record import Recording, measure_revision, record_measurements
 from ..report.history import without_value
 from ..store import Sheet
 
@@ -72,6 +73,7 @@ class OperatorRuns:
         regex: Any = None,
         check: bool = False,
     ) -> Benchmarks:
+        require_limit(commits)
         environment = environments[0]
         if isinstance(environment, InstalledEnvironment):
             builds = [environment.current_build]
@@ -123,9 +125,11 @@ class OperatorRuns:
             options = RunOptions.of(self._project.conf, launch_method, (extra_params or {}) | (_QUICK if quick else {}))
             recording = Recording(run_rounds, profile, record_samples, append_samples)
             with log.indent():
-                for measurement in record_revision(sheet, env.current_build, cases, options, recording):
-                    measurements.append(measurement)
-                    _log_measurement(sheet, measurement, show_stderr)
+                for finished in measure_revision(env.current_build, cases, options, recording):
+                    record_measurements(sheet, finished, recording)
+                    measurements += finished
+                    for measurement in finished:
+                        _log_measurement(sheet, measurement, show_stderr)
                 for line in without_value(measurements, show_stderr):
                     log.warning(line)
         sheet.save()

@@ -1,4 +1,4 @@
-"""A comparison as a terminal table, as JSON, and as Markdown for a pull request."""
+"""A comparison as JSON, and that JSON as a terminal table and as Markdown for a pull request."""
 
 import math
 import re
@@ -16,6 +16,11 @@ from ..console import counted, one_line
 from ..measure.paired import Finding
 from ..verdict import BROKEN, FASTER, LEVEL, SAME, SKIPPED, SLOWER, UNSURE
 
+# What `as_json` gives, and one of its cases.
+Report = dict[str, Any]
+Row = dict[str, Any]
+
+CHANGED = (BROKEN, SLOWER, FASTER)
 _WORST_FIRST = (BROKEN, SLOWER, UNSURE, FASTER, SAME, SKIPPED)
 _FEW = 3
 _ROWS_WHEN_UNCHANGED = 10
@@ -23,18 +28,19 @@ _ROWS_WHEN_UNCHANGED = 10
 _MARKDOWN_CHARACTERS = 60_000
 
 
-def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    def rank(finding: Finding) -> tuple[int, float]:
-        size = math.log(finding.estimate.ratio) if finding.estimate else 0.0
-        return _WORST_FIRST.index(finding.verdict), size if finding.verdict == FASTER else -size
+def worst_first(rows: Iterable[Row]) -> list[Row]:
+    def rank(row: Row) -> tuple[int, float]:
+        size = math.log(row["ratio"] or 1)
+        return _WORST_FIRST.index(row["verdict"]), size if row["verdict"] == FASTER else -size
 
-    return sorted(findings, key=rank)
+    return sorted(rows, key=rank)
 
 
-def summary(comparison: Comparison) -> str:
-    counts = comparison.counts
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _WORST_FIRST if counts[verdict])
-    return f"{tally} (factor {comparison.factor:g}, {LEVEL:.0%} intervals, {comparison.seconds:.0f} s)"
+def summary(report: Report) -> str:
+    counts = Counter(row["verdict"] for row in report["cases"])
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _WORST_FIRST if counts[verdict]) or "no case"
+    shard = f"shard {report['shard']['index']} of {report['shard']['count']}, " if "shard" in report else ""
+    return f"{tally} ({shard}factor {report['factor']:g}, {report['level']:.0%} intervals, {report['seconds']:.0f} s)"
 
 
 def reproduce(command: Sequence[str], case: Case) -> str:
@@ -45,21 +51,21 @@ def reproduce(command: Sequence[str], case: Case) -> str:
     return f'{words} "^{pattern}$"' if is_plain else f"{words} {shlex.quote(f'^{pattern}$')}"
 
 
-def cells(finding: Finding) -> list[str]:
+def cells(row: Row) -> list[str]:
     """The verdict, ratio, interval, and values before and after."""
-    found, level, unit = finding.estimate, finding.level, finding.case.benchmark["unit"]
-    if found is None or level is None:
-        return [finding.verdict, "", "", "", ""]
-    values = [human_value(value, unit) for value in (level, level * found.ratio)]
-    return [finding.verdict, f"{found.ratio:#.4g}", f"{found.low:#.4g} to {found.high:#.4g}", *values]
+    ratio, level = row["ratio"], row["base_value"]
+    if ratio is None or level is None:
+        return [row["verdict"], "", "", "", ""]
+    values = [human_value(value, row["unit"]) for value in (level, level * ratio)]
+    return [row["verdict"], f"{ratio:#.4g}", "{:#.4g} to {:#.4g}".format(*row["interval"]), *values]
 
 
-def _rows_and_groups(findings: Sequence[Finding]) -> tuple[list[Finding], list[str]]:
+def _rows_and_groups(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
     """Many cases that were skipped or not reached for one reason get one line between them."""
-    shared = Counter((f.verdict, f.reason) for f in findings if f.verdict in (SKIPPED, UNSURE) and not f.estimate)
+    shared = Counter((r["verdict"], r["reason"]) for r in rows if r["verdict"] in (SKIPPED, UNSURE) and not r["ratio"])
     groups = {key: count for key, count in shared.items() if count > _FEW}
     lines = [f"{counted(count, 'case')} {verdict}: {reason}" for (verdict, reason), count in groups.items()]
-    return [finding for finding in findings if (finding.verdict, finding.reason) not in groups], lines
+    return [row for row in rows if (row["verdict"], row["reason"]) not in groups], lines
 
 
 def signed_seconds(seconds: float) -> str:
@@ -74,23 +80,23 @@ def profile_lines(functions: Iterable[Mapping[str, Any]]) -> list[str]:
     return [line(function) for function in functions]
 
 
-def _notes(finding: Finding) -> list[str]:
-    return [one_line(finding.reason)] if finding.reason else profile_lines(finding.profile)
+def _notes(row: Row) -> list[str]:
+    return [one_line(row["reason"])] if row["reason"] else profile_lines(row.get("profile", []))
 
 
-def terminal(comparison: Comparison, command: Sequence[str], only_changed: bool = False, by_name: bool = False) -> str:
-    findings, groups = _rows_and_groups(worst_first(comparison.findings))
+def terminal(report: Report, only_changed: bool = False, by_name: bool = False) -> str:
+    rows, groups = _rows_and_groups(report["cases"])
     if only_changed:
-        findings = [finding for finding in findings if finding.verdict != SAME] or findings[:_ROWS_WHEN_UNCHANGED]
+        rows = [row for row in rows if row["verdict"] != SAME] or rows[:_ROWS_WHEN_UNCHANGED]
     if by_name:
-        findings.sort(key=lambda finding: finding.case.name)
-    rows = [[*cells(f), "\n".join([f.case.name, *_notes(f)])] for f in findings]
-    table = tabulate(rows, ["verdict", "ratio", "interval", "base", "head", "case"], disable_numparse=True)
-    parts = [f"{comparison.base.label} to {comparison.head.label}", table if rows else ""]
-    parts.append("\n".join([*map(one_line, groups), *comparison.complaints]))
-    if commands := [reproduce(command, f.case) for f in findings if f.verdict in (BROKEN, SLOWER, FASTER)]:
+        rows.sort(key=lambda row: row["name"])
+    lines = [[*cells(row), "\n".join([row["name"], *_notes(row)])] for row in rows]
+    table = tabulate(lines, ["verdict", "ratio", "interval", "base", "head", "case"], disable_numparse=True)
+    parts = [f"{report['base']} to {report['head']}", table if rows else ""]
+    parts.append("\n".join([*map(one_line, groups), *report["complaints"]]))
+    if commands := [row["command"] for row in rows if row["verdict"] in CHANGED]:
         parts.append("\n  ".join(["To reproduce:", *commands]))
-    return "\n\n".join(filter(None, [*parts, summary(comparison)]))
+    return "\n\n".join(filter(None, [*parts, summary(report)]))
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
@@ -110,7 +116,7 @@ def finding_json(finding: Finding) -> dict[str, Any]:
     }
 
 
-def as_json(comparison: Comparison, command: Sequence[str]) -> dict[str, Any]:
+def as_json(comparison: Comparison, command: Sequence[str]) -> Report:
     return {
         "base": comparison.base.label,
         "head": comparison.head.label,
@@ -119,7 +125,7 @@ def as_json(comparison: Comparison, command: Sequence[str]) -> dict[str, Any]:
         "seconds": comparison.seconds,
         "exit_code": comparison.exit_code,
         "complaints": comparison.complaints,
-        "cases": [{**finding_json(f), "command": reproduce(command, f.case)} for f in worst_first(comparison.findings)],
+        "cases": worst_first({**finding_json(f), "command": reproduce(command, f.case)} for f in comparison.findings),
     }
 
 
@@ -133,25 +139,25 @@ def _code(text: str | None, in_table: bool = False) -> str:
     return f"{_fence(line, 1)} {line} {_fence(line, 1)}" if line else ""
 
 
-def markdown(comparison: Comparison, command: Sequence[str]) -> str:
-    findings, groups = _rows_and_groups(worst_first(comparison.findings))
-    notable = [finding for finding in findings if finding.verdict != SAME]
-    rows: list[str] = []
+def markdown(report: Report) -> str:
+    rows, groups = _rows_and_groups(report["cases"])
+    notable = [row for row in rows if row["verdict"] != SAME]
+    lines: list[str] = []
     commands: list[str] = []
-    for finding in notable or findings[:_ROWS_WHEN_UNCHANGED]:
-        if sum(map(len, rows + commands)) > _MARKDOWN_CHARACTERS:
-            groups.append(f"{len(notable) - len(rows)} more rows are in the JSON report")
+    for row in notable or rows[:_ROWS_WHEN_UNCHANGED]:
+        if sum(map(len, lines + commands)) > _MARKDOWN_CHARACTERS:
+            groups.append(f"{len(notable) - len(lines)} more rows are in the JSON report")
             break
-        texts = [_code(finding.case.name, True), "<br>".join(_code(note, True) for note in _notes(finding))]
-        rows.append(f"| {' | '.join([*cells(finding), *texts])} |")
-        if finding.verdict in (BROKEN, SLOWER, FASTER):
-            commands.append(reproduce(command, finding.case))
-    parts = [f"### opwatch: {_code(comparison.base.label)} to {_code(comparison.head.label)}", summary(comparison)]
-    if rows:
+        texts = [_code(row["name"], True), "<br>".join(_code(note, True) for note in _notes(row))]
+        lines.append(f"| {' | '.join([*cells(row), *texts])} |")
+        if row["verdict"] in CHANGED:
+            commands.append(row["command"])
+    parts = [f"### opwatch: {_code(report['base'])} to {_code(report['head'])}", summary(report)]
+    if lines:
         parts.append(
-            "\n".join(["| verdict | ratio | interval | base | head | case | why |", "| --- " * 7 + "|", *rows])
+            "\n".join(["| verdict | ratio | interval | base | head | case | why |", "| --- " * 7 + "|", *lines])
         )
-    parts.append("\n".join(f"- {_code(line)}" for line in [*groups, *comparison.complaints]))
+    parts.append("\n".join(f"- {_code(line)}" for line in [*groups, *report["complaints"]]))
     if script := "\n".join(commands):
         parts.append(f"To reproduce:\n\n{_fence(script, 3)}sh\n{script}\n{_fence(script, 3)}")
     return "\n\n".join(filter(None, parts)) + "\n"

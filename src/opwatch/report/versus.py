@@ -59,7 +59,7 @@ def _row(entry: Entry) -> list[str]:
     seconds = human_value(entry.seconds, "seconds") if entry.seconds else ""
     if entry.finding is None or entry.baseline is None:
         return [title(entry), seconds, "", "", "", ""]
-    verdict, ratio, interval, *_ = cells(entry.finding)
+    verdict, ratio, interval, *_ = cells(finding_json(entry.finding))
     return [title(entry), seconds, ratio, interval, verdict, title(entry.baseline)]
 
 

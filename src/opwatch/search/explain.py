@@ -5,6 +5,7 @@ import math
 import pstats
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,6 @@ from ..check import Comparison
 from ..errors import OpwatchError
 from ..measure.process import CaseEnded
 from ..measure.runner import Runner, RunOptions
-from ..report.comparison import worst_first
 from ..verdict import SLOWER
 from .profiles import Profile, difference
 
@@ -88,7 +88,7 @@ def _dispatches(runners: list[Runner], folder: Path) -> list[dict[str, Any]]:
 
 
 def top_lines(
-    builds: tuple[Build, Build], case: Case, options: RunOptions, package: str, faster: bool
+    builds: tuple[Build, Build], options: RunOptions, package: str, case: Case, faster: bool
 ) -> list[dict[str, Any]]:
     try:
         lines = explain(builds, case, options, package).leading(_TOP_LINES, faster)
@@ -97,10 +97,11 @@ def top_lines(
     return [line for line in lines if abs(line["added_seconds"]) > abs(lines[0]["added_seconds"]) / 20]
 
 
-def explain_worst(comparison: Comparison, options: RunOptions, package: str, deadline: float) -> None:
-    slower = [f for f in worst_first(comparison.findings) if f.verdict == SLOWER and f.case.metric == "time"]
+def explain_worst(
+    comparison: Comparison, top_lines_of: Callable[[Case, bool], list[dict[str, Any]]], deadline: float
+) -> None:
+    slower = [f for f in comparison.findings if f.verdict == SLOWER and f.case.metric == "time"]
+    slower.sort(key=lambda finding: -finding.estimate.ratio if finding.estimate else 0)
     for finding in slower[:_FINDINGS_TO_EXPLAIN]:
         if time.monotonic() < deadline:
-            finding.profile = top_lines(
-                (comparison.base, comparison.head), finding.case, options, package, faster=False
-            )
+            finding.profile = top_lines_of(finding.case, False)

@@ -9,6 +9,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from ..builds.build import CATALOGUE
+
 # pstats: (file, line, name) to (primitive calls, calls, own seconds, cumulative seconds, callers).
 Entry = tuple[str, int, str]
 Stats = dict[Entry, tuple[int, int, float, float, dict[Entry, tuple[int, int, float, float]]]]
@@ -57,6 +59,8 @@ class Profile:
     import_path: Sequence[str]
 
     def relative(self, file: str) -> str:
+        if Path(file).is_relative_to(CATALOGUE):
+            return f"benchmarks/{Path(file).relative_to(CATALOGUE).as_posix()}"
         roots = [root for root in self.import_path if root and Path(file).is_relative_to(root)]
         return Path(file).relative_to(max(roots, key=len)).as_posix() if roots else file
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..files import read_versioned, write_versioned
+from ..formats import Steps
 from .narrowing import Outcome, size_of
 
 FORMAT = 1
@@ -58,7 +59,7 @@ class StepLog:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.steps: list[Step] = read_versioned(path, FORMAT).get("steps", [])
+        self.steps: list[Step] = read_versioned(path, FORMAT, Steps).get("steps", [])
 
     def outcome(self, after: str, commit: str, name: str, version: str) -> Outcome | None:
         steps = (step for step in self.steps if (step["after"], step["commit"]) == (after, commit))

@@ -9,6 +9,7 @@ import json5
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ..errors import OpwatchError, did_you_mean
+from ..files import MAX_EDITED_MB, require_size
 
 
 class Accepted(BaseModel):
@@ -25,6 +26,7 @@ class Accepted(BaseModel):
 def read_accepted(path: Path, history: Any) -> list[Accepted]:
     if not path.exists():
         return []
+    require_size(path, MAX_EDITED_MB)
     try:
         entries = TypeAdapter(list[Accepted]).validate_python(json5.loads(path.read_text("utf-8-sig").strip() or "[]"))
         for entry in entries:
@@ -33,7 +35,7 @@ def read_accepted(path: Path, history: Any) -> list[Accepted]:
     except ValidationError as error:
         problem = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
         raise OpwatchError(f"{path}: {_describe(problem)}") from error
-    except (ValueError, re.error, OpwatchError) as error:
+    except (ValueError, RecursionError, re.error, OpwatchError) as error:
         raise OpwatchError(f"{path}: {error}") from error
     return entries
 

@@ -1,0 +1,1 @@
+"""`opwatch merge`: joins the reports or the results of shards."""
