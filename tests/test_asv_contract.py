@@ -14,6 +14,11 @@ EXPECTED = {
     "asv.commands.run:Run.run_from_conf_args": "conf args kwargs",
     "asv.commands.continuous:Continuous.run_from_conf_args": "conf args kwargs",
     "asv.commands.publish:Publish.run": "conf range_spec pull",
+    "asv.plugins.github:GithubPages.run": "conf no_push rewrite",
+    "asv.plugins.github:Publish.run": "conf range_spec pull",
+    "asv.results:Results.load": "path machine_name",
+    "asv.results:Results.load_data": "self result_dir",
+    "asv.runner:log_benchmark_result": "results benchmark show_stderr",
     "asv.runner:_combine_profile_data": "datasets",
     "asv.results:Results.add_result": (
         "self benchmark result started_at duration record_samples append_samples selected_idx"

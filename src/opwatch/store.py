@@ -56,12 +56,7 @@ class Sheet:
     @classmethod
     def like(cls, other: "Sheet", results_dir: Path) -> "Sheet":
         """The sheet of the same revision, machine and environment in another folder."""
-        its = other.results
-        results = Results(
-            its.params, its._requirements, its.commit_hash, its.date, its._python, its.env_name, its.env_vars
-        )
-        results.load_data(str(results_dir))
-        return cls(results, results_dir)
+        return cls(_stored_like(other.results, results_dir), results_dir)
 
     @property
     def _notes_path(self) -> Path:
@@ -157,6 +152,19 @@ class Sheet:
             # Notes first: a note without its result is ignored, but a skip without its note is run again.
             write_versioned(self._notes_path, NOTES_FORMAT, {"context": self._context, "cases": self._reasons})
             self.results.save(str(self._results_dir))
+
+
+def save_benchmark(results: Results, name: str, results_dir: Path) -> None:
+    """Only this one, because the others may have rounds to go."""
+    stored = _stored_like(results, results_dir)
+    _take_benchmark(stored, results, name, case_names(name, results.get_result_params(name)))
+    stored.save(str(results_dir))
+
+
+def _stored_like(its: Results, results_dir: Path) -> Results:
+    results = Results(its.params, its._requirements, its.commit_hash, its.date, its._python, its.env_name, its.env_vars)
+    results.load_data(str(results_dir))
+    return results
 
 
 def _take_benchmark(ours: Results, theirs: Results, name: str, owned: Collection[str]) -> list[str]:

@@ -14,7 +14,7 @@ from ..project import Project
 from . import storage
 from .continuous import continuous
 from .foreign import MEASURING, NEED_THE_LOCK, run_guarded
-from .publish import publish
+from .publish import publish, to_github_pages
 from .run import OperatorRuns
 
 
@@ -50,6 +50,8 @@ def _dispatch(name: str, stock: Any, project: Project, args: argparse.Namespace)
             return continuous(project, args)
         if name == "Publish":
             return publish(project, args.range, not args.no_pull, args.html_dir)
+        if name == "GithubPages":
+            return to_github_pages(project, stock, args)
         runs = OperatorRuns(project, args)
         runs.install(our_workers=name != "Continuous")
         return stock(project.conf, args) or runs.exit_code

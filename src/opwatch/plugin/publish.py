@@ -1,16 +1,19 @@
 """`asv publish`, with our pages in place of asv's, built aside so that a failure leaves the old site."""
 
+import argparse
 import copy
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from asv.commands.publish import Publish
 from asv.console import log
 from asv.machine import iter_machine_files
+from asv.plugins import github
 from asv.publishing import OutputPublisher
 
 from ..errors import OpwatchError
@@ -67,6 +70,13 @@ def publish(project: Project, range_spec: str | None = None, pull: bool = True, 
         log.info(f"Wrote the dashboard in {time.monotonic() - started:.1f} s")
     if html_dir is None:
         write_landing_page(root)
+
+
+def to_github_pages(project: Project, stock: Any, args: argparse.Namespace) -> Any:
+    """`asv gh-pages`, with the landing page and every history. By itself it would publish asv's pages."""
+    publish(project)
+    github.Publish = SimpleNamespace(run=lambda conf: None)
+    return stock(SimpleNamespace(html_dir=str(Path(project.conf.html_dir).parent)), args)
 
 
 def _run_asv(conf: Any, range_spec: str | None) -> tuple[Any, dict[str, int]]:
