@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 from chainer_repository import BIN, ROOT
@@ -20,6 +21,23 @@ SIMULATED_CUDA = str(ROOT / "tests" / "simulated_cuda")
 # A test project has only these, because every worker imports them all.
 FAMILIES = ("activation", "convolution", "loss", "pointwise", "roi", "startup", "upsampling")
 RELU = "chainer/functions/activation/relu.py"
+SLEEPY_RELU = "\nimport time\n_relu = relu\ndef relu(x):\n    time.sleep(0.003)\n    return _relu(x)\n"
+
+
+def wait_for(path, process):
+    deadline = time.monotonic() + 180
+    while not path.exists():
+        assert process.poll() is None, process.stdout and process.stdout.read()
+        assert time.monotonic() < deadline, f"{path} never appeared"
+        time.sleep(0.05)
+
+
+def path_with_gpu(folder, name="NVIDIA Test, 1.2.3"):
+    """A PATH on which this machine seems to be other hardware."""
+    folder.mkdir(exist_ok=True)
+    (folder / "nvidia-smi").write_text(f"#!/bin/sh\necho '{name}'\n")
+    (folder / "nvidia-smi").chmod(0o755)
+    return f"{folder}{os.pathsep}{os.environ['PATH']}"
 
 
 def host_build(framework, **variables):

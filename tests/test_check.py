@@ -8,7 +8,7 @@ import time
 
 import pytest
 from chainer_repository import BIN, Repository
-from support import RELU, host_build
+from support import RELU, SLEEPY_RELU, host_build
 
 from opwatch.cases import Selection
 from opwatch.check import check
@@ -16,7 +16,6 @@ from opwatch.measure.paired import Plan
 from opwatch.measure.runner import RunOptions
 
 FUNCTIONS = "chainer/functions/__init__.py"
-SLEEPY_RELU = "\nimport time\n_relu = relu\ndef relu(x):\n    time.sleep(0.003)\n    return _relu(x)\n"
 RELU_FORWARD = "activation.Relu.time_forward('64x256', 'cpu')"
 LOOSE = ("--factor", "1.5")
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import subprocess
 
 import pyarrow.parquet
 import pytest
@@ -157,6 +158,17 @@ def test_a_failed_publish_leaves_the_old_site(tracked, pattern, text, message):
     assert {"index.html", "index.json", "regressions.xml", "graphs"} <= {
         p.name for p in (tracked.folder / "html/mine").iterdir()
     }
+
+
+def test_gh_pages_commits_the_dashboard_of_every_history(tracked):
+    def git(*args):
+        return subprocess.run(["git", *args], cwd=tracked.folder, check=True, capture_output=True, text=True).stdout
+
+    git("init")
+    author = {f"GIT_{role}_{key}": "tests" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    tracked.run("asv", "gh-pages", "--no-push", **author)
+    files = git("ls-tree", "-r", "--name-only", "gh-pages").split()
+    assert {"index.html", "mine/opwatch/app.js", "chainer/opwatch/app.js"} <= set(files)
 
 
 def test_a_comparison_is_one_page_on_its_own(visit, tracked):

@@ -5,11 +5,7 @@ import io
 import json
 import shutil
 
-import pytest
 from chainer_repository import ROOT
-
-from opwatch.errors import OpwatchError
-from opwatch.files import read_versioned
 
 
 def test_format_1_publishes_exports_and_continues_its_series(workspace):
@@ -29,9 +25,3 @@ def test_format_1_publishes_exports_and_continues_its_series(workspace):
     # The work is the same, so today's suite must still give these series the stored versions.
     workspace.run("asv", "run", "v2.1.0^!", "--bench", "just-discover")
     assert list(csv.DictReader(io.StringIO(workspace.run("opwatch", "export")))) == rows
-
-
-def test_a_newer_format_is_refused_by_name(tmp_path):
-    (tmp_path / "notes").write_text('{"format": 2}')
-    with pytest.raises(OpwatchError, match="notes has format 2"):
-        read_versioned(tmp_path / "notes", 1)

@@ -1,7 +1,8 @@
 """Exit code 1 means "slower", so no error may end in it."""
 
-import contextlib
+import os
 import signal
+import sys
 import traceback
 from collections.abc import Callable
 
@@ -25,9 +26,18 @@ def exit_code_of(command: Callable[[], int | None]) -> int:
     except Exception:
         say(traceback.format_exc())
     finally:
-        with contextlib.suppress(OSError):
-            log.flush()
+        _flush()
     return COULD_NOT_MEASURE
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            log.flush()
+            stream.flush()
+        except OSError:
+            # A closed pipe or a full disk. asv and Python would each flush again, and exit with a code of their own.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _interrupt(number: int, frame: object) -> None:

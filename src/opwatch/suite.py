@@ -122,3 +122,15 @@ def catalogue(folder: str, frameworks: Iterable[str], selection: Selection) -> t
             owners.setdefault(case, []).append(framework)
     picked = selection.pick(sorted(owners, key=lambda case: case.benchmark["name"]))
     return {case: owners[case] for case in picked}, list(complaints)
+
+
+def require_operators(folder: str, frameworks: Iterable[str], operators: tuple[str, ...]) -> None:
+    """Needs no build. A file that can't be imported without one may hold any operator."""
+    cases: list[Case] = []
+    for framework in frameworks if operators else ():
+        suite = declared(folder, framework)
+        cases += suite.cases
+        if suite.broken or {case.facts.get("operator") for case in cases}.issuperset(operators):
+            return
+    if cases:
+        Selection(operators=operators).pick(cases)

@@ -42,8 +42,13 @@ def _run() -> int:
         # A mistake gets one line. With no arguments at all, the "error" is the help.
         say(error.format_message())
         return COULD_NOT_MEASURE
-    except click.Abort:
-        raise KeyboardInterrupt from None
+    except click.Abort as abort:
+        raise abort.__cause__ or KeyboardInterrupt from None
+    except SystemExit as ending:
+        # click answers a closed pipe with 1, which here means "slower".
+        if isinstance(ending.__context__, BrokenPipeError):
+            return COULD_NOT_MEASURE
+        raise
 
 
 def main() -> None:

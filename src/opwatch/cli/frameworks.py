@@ -13,13 +13,13 @@ from ..builds.build import Build
 from ..builds.sides import Builder, resolve
 from ..cases import Selection
 from ..console import say
-from ..errors import COULD_NOT_MEASURE, OpwatchError
+from ..errors import COULD_NOT_MEASURE, OpwatchError, did_you_mean
 from ..measure.paired import Plan
 from ..measure.runner import RunOptions
 from ..project import Project, open_project
 from ..report.versus import versus_json, versus_tables
 from ..settings import FRAMEWORKS
-from ..suite import coverage_of
+from ..suite import coverage_of, require_operators
 from ..versus import versus as side_by_side
 from .options import budget_option, config_option, factor_option, json_option, selecting, write_report
 
@@ -37,7 +37,9 @@ def _builds(project: Project, wanted: tuple[str, ...]) -> dict[str, Build]:
     builds = {}
     for name, _, side in (one.partition("=") for one in wanted or FRAMEWORKS):
         if name not in FRAMEWORKS:
-            raise click.BadParameter(f"'{name}' is not one of {', '.join(FRAMEWORKS)}.", param_hint="--framework")
+            raise OpwatchError(
+                f"Unknown framework '{name}' (choose {', '.join(FRAMEWORKS)}).{did_you_mean(name, FRAMEWORKS)}"
+            )
         try:
             other = project.for_framework(name)
             other.require_device()
@@ -69,6 +71,7 @@ def versus(
 ) -> int:
     """Time each OPERATOR across frameworks, implementations, layouts, devices and libraries."""
     project = open_project(config, None, None)
+    require_operators(project.conf.benchmark_dir, FRAMEWORKS, operators)
     with project.exclusive():
         builds = _builds(project, frameworks)
         plan = Plan(factor, project.settings.deadline(time_budget))

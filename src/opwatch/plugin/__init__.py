@@ -54,7 +54,9 @@ def _dispatch(name: str, stock: Any, project: Project, args: argparse.Namespace)
             return to_github_pages(project, stock, args)
         runs = OperatorRuns(project, args)
         runs.install(our_workers=name != "Continuous")
-        return stock(project.conf, args) or runs.exit_code
+        exit_code = stock(project.conf, args)
+        # `asv setup` returns its environments, which Python would take for a failure.
+        return (name != "Setup" and exit_code) or runs.exit_code
 
 
 def _chosen_python(args: argparse.Namespace) -> str | None:
