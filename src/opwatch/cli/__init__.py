@@ -36,19 +36,16 @@ def cli() -> None:
 
 
 def _run() -> int:
+    # Not click's own `main`, which answers a closed pipe with 1, our code for "slower".
     try:
-        return int(cli(prog_name="opwatch", standalone_mode=False))
+        with cli.make_context("opwatch", sys.argv[1:]) as context:
+            return int(cli.invoke(context))
+    except click.exceptions.Exit as ending:
+        return ending.exit_code
     except click.ClickException as error:
         # A mistake gets one line. With no arguments at all, the "error" is the help.
         say(error.format_message())
         return COULD_NOT_MEASURE
-    except click.Abort as abort:
-        raise abort.__cause__ or KeyboardInterrupt from None
-    except SystemExit as ending:
-        # click answers a closed pipe with 1, which here means "slower".
-        if isinstance(ending.__context__, BrokenPipeError):
-            return COULD_NOT_MEASURE
-        raise
 
 
 def main() -> None:
