@@ -60,6 +60,7 @@ def test_a_killed_run_leaves_no_worker_and_resumes_case_by_case(gated, command, 
     with gated.start(*command, *ONE_RELEASE, GATE=str(gated.gate)) as process:
         wait_for(gated.gate, process)
         process.send_signal(number)
+        process.communicate()
     assert process.returncode == exit_code
     assert survivors("GATE", str(gated.gate)) == []
     gated.run(*command, *ONE_RELEASE)

@@ -14,8 +14,9 @@ def test_actionlint_accepts_the_workflows():
     assert (done.returncode, done.stdout) == (0, "")
 
 
-def test_a_pull_requests_code_never_meets_a_write_token():
-    text = (WORKFLOWS / "pull-request.yml").read_text()
+@pytest.mark.parametrize("name", ["pull-request.yml", "sharded.yml"])
+def test_a_pull_requests_code_never_meets_a_write_token(name):
+    text = (WORKFLOWS / name).read_text()
     workflow = yaml.safe_load(text)
     assert workflow[True] == "pull_request"  # YAML reads the key `on` as true.
     assert workflow["permissions"] == {"contents": "read"}
@@ -23,4 +24,4 @@ def test_a_pull_requests_code_never_meets_a_write_token():
     for job in workflow["jobs"].values():
         assert "permissions" not in job
         checkouts = [step for step in job["steps"] if step.get("uses", "").startswith("actions/checkout")]
-        assert [step["with"]["persist-credentials"] for step in checkouts] == [False, False]
+        assert {step["with"]["persist-credentials"] for step in checkouts} == {False}

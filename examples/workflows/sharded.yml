@@ -1,0 +1,69 @@
+# Like pull-request.yml, for a tier that is too long for one runner. Require the job `verdict`, not the shards.
+name: Operator speed in shards
+
+on: pull_request
+
+permissions:
+  contents: read
+
+env:
+  FRAMEWORK: chainer
+
+jobs:
+  shard:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    env:
+      SHARD: ${{ matrix.shard }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          path: framework
+          fetch-depth: 2
+          persist-credentials: false
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ vars.OPWATCH_REPOSITORY }}
+          path: opwatch
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make -C opwatch setup
+      # Whatever it found is in its report, and the verdict is the next job's.
+      - working-directory: opwatch
+        env:
+          SHARDS: ${{ strategy.job-total }}
+        run: >-
+          .venv/bin/opwatch compare HEAD^ HEAD --repo ../framework --framework "$FRAMEWORK"
+          --shard "$SHARD/$SHARDS" --json "shard-$SHARD.json" || test -f "shard-$SHARD.json"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: shard-${{ matrix.shard }}
+          path: opwatch/shard-*.json
+
+  verdict:
+    needs: shard
+    # A skipped job would count as passed. This one runs, and fails, when a shard is missing.
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ vars.OPWATCH_REPOSITORY }}
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make setup
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: shard-*
+          merge-multiple: true
+      - run: .venv/bin/opwatch merge shard-*.json --markdown report.md
+      - if: ${{ !cancelled() && hashFiles('report.md') != '' }}
+        run: cat report.md >> "$GITHUB_STEP_SUMMARY"
