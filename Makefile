@@ -11,9 +11,10 @@ setup: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.test-installed: .venv/.installed
+.venv/.test-installed: pyproject.toml
+	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[test]'
-	touch $@
+	touch .venv/.installed $@
 
 demo: setup
 	$(BIN)/opwatch track --tier smoke --factor 1.1 $(foreach release,$(DEMO_RELEASES),'v$(release)^!')

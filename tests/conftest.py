@@ -14,6 +14,8 @@ settings.load_profile("seeded")
 
 for name in [name for name in os.environ if name.startswith("OPWATCH_")]:
     del os.environ[name]
+# Hundreds of processes would each compile opwatch and the suite again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def pytest_runtest_setup(item):
