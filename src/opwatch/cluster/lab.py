@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from .connection import Cluster
 
 # A lost worker or an interruption costs this much. Shorter jobs would spend their time starting processes.
-_JOB_MILLISECONDS = 120_000
+# Cases that changed or are noisy take a real job to about twice its estimate.
+_JOB_MILLISECONDS = 60_000
 
 
 class ClusterLab(Lab):
