@@ -25,3 +25,21 @@ def test_format_1_publishes_exports_and_continues_its_series(workspace):
     # The work is the same, so today's suite must still give these series the stored versions.
     workspace.run("asv", "run", "v2.1.0^!", "--bench", "just-discover")
     assert list(csv.DictReader(io.StringIO(workspace.run("opwatch", "export")))) == rows
+
+
+def test_format_1_shards_merge_with_their_reports_points_and_journals(workspace):
+    samples = ROOT / "tests/samples/shards-format-1"
+    compared = workspace.report("merge", *samples.glob("compare-*.json"), expect=1)
+    assert [(case["pass"], case["verdict"]) for case in compared["cases"]] == [
+        ("forward", "slower"),
+        ("backward", "slower"),
+    ]
+    (step,) = workspace.report("merge", *samples.glob("hunt-*.json"))["steps"]
+    assert (step["commit"], [round(1 / case["ratio"]) for case in step["cases"]]) == ("2.1.0", [69, 18])
+
+    workspace.run("opwatch", "merge", *samples.glob("results-*"))
+    names = {case["name"] for case in step["cases"]}
+    measured = [{name for name, value in values.items() if value > 0} for values in workspace.stored().values()]
+    assert measured == [names, names]
+    (journal,) = (workspace.folder / "results").rglob("hunt-*.opwatch")
+    assert list(map(set, json.loads(journal.read_text())["comparisons"].values())) == [names, names]
