@@ -112,6 +112,7 @@ def test_a_config_works_as_people_save_it(workspace):
     ("config", "arguments", "message"),
     [
         ({"pythons": "3.11"}, ["track"], "'pythons' can't be '3.11'"),
+        ({"version": "1"}, ["track"], '"version": 1, the number without quotes'),
         ({"padding": "x" * 10**6}, ["track"], "larger than the limit of 1 MB"),
         ({}, ["trakc"], "Did you mean 'track'?"),
         ({}, ["track", "--tier", "smok"], "Did you mean 'smoke'?"),

@@ -126,12 +126,12 @@ def test_every_view_fits_a_phone(visit, view):
 
 def test_an_accepted_regression_is_muted_with_its_reason(visit, tracked):
     accepted = tracked.folder / "accepted.json"
-    entry = {"commit": tracked.slow[:10], "bench": "relu", "reason": f"Worth it {HOSTILE}"}
+    entry = {"commit": tracked.slow[:10], "bench": "relu", "reason": f"Worth it 🐢 {HOSTILE}"}
     accepted.write_text(f"\ufeff// Saved on Windows\r\n[{json.dumps(entry)},]\r\n", encoding="utf-8")
     tracked.run("asv", "publish", "--html-dir", "muted")
     accepted.unlink()
     assert visit(path="muted/").locator("tr.slower", has_text="relu forward").count() == 0
-    assert f"Accepted: Worth it {HOSTILE}" in visit("#changes?show=accepted", "muted/").inner_text("main")
+    assert f"Accepted: Worth it 🐢 {HOSTILE}" in visit("#changes?show=accepted", "muted/").inner_text("main")
 
 
 def test_an_empty_site_says_what_to_run(visit, tracked):

@@ -139,7 +139,9 @@ def read_config(path: Path) -> Config:
     require_size(path, MAX_EDITED_MB)
     try:
         return Config.load(str(path))
-    except (ValueError, TypeError, OSError, RecursionError) as error:
+    except TypeError as error:
+        raise OpwatchError(f'{path} must hold an object with "version": 1, the number without quotes.') from error
+    except (ValueError, OSError, RecursionError) as error:
         raise OpwatchError(f"Can't read {path}: {error}") from error
 
 

@@ -1,5 +1,6 @@
 """The project's list of regressions that it has decided to live with."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,7 +29,9 @@ def read_accepted(path: Path, history: Any) -> list[Accepted]:
         return []
     require_size(path, MAX_EDITED_MB)
     try:
-        entries = TypeAdapter(list[Accepted]).validate_python(json5.loads(path.read_text("utf-8-sig").strip() or "[]"))
+        written = json5.loads(path.read_text("utf-8-sig").strip() or "[]")
+        # By way of plain JSON, because json5 leaves an escaped emoji as two halves.
+        entries = TypeAdapter(list[Accepted]).validate_json(json.dumps(written))
         for entry in entries:
             re.compile(entry.bench)
             entry.commit = history.get_hash_from_name(entry.commit)
