@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from opwatch.measure.process import OutOfTime
 from opwatch.search.narrowing import Narrowing, changed
 from opwatch.search.steps import StepLog, mark_undone
-from opwatch.search.sweep import sweep
+from opwatch.search.sweep import PROBE, sweep
 
 FACTOR = 1.03
 
@@ -115,6 +115,20 @@ def test_the_largest_step_comes_first_and_the_rest_stay_known_as_ranges():
         ("commit", 79, 80): {"large"},
         ("range", 0, 100): {"small"},
     }
+
+
+def test_a_sweep_that_runs_out_of_time_leaves_what_it_saw_to_be_narrowed():
+    history = History({"early": {20: 5}, "late": {80: 5}})
+
+    def probes_until_halfway(purpose, old, new, names):
+        if purpose == PROBE and new > 50:
+            raise OutOfTime
+        return history.compare(purpose, old, new, names)
+
+    narrowing = Narrowing(probes_until_halfway)
+    assert sweep(probes_until_halfway, narrowing, 100, history.steps, 17) is None
+    narrowing.run()
+    assert list(narrowing.steps()) == [("commit", 19, 20)]
 
 
 def step(commit, ratio, name="a"):

@@ -84,15 +84,15 @@ def hunt(
         record_comparison(base, head, comparison, replace_head=False)
 
     prober.on_comparison = store_points
-    narrowing, finished, last_ran = Narrowing(prober.compare), False, {}
+    narrowing, finished = Narrowing(prober.compare), False
+    last_ran = sweep(prober.compare, narrowing, len(commits), prober.cases, points)
+    if last_ran == {} and not shard:
+        raise OpwatchError("No selected case runs at two revisions of this range.")
     with contextlib.suppress(OutOfTime):
-        last_ran = sweep(prober.compare, narrowing, len(commits), prober.cases, points)
-        if not last_ran and not shard:
-            raise OpwatchError("No selected case runs at two revisions of this range.")
         narrowing.run()
-        finished = True
+        finished = last_ran is not None
     steps = _steps(prober, narrowing)
-    _mark_mended(steps, [history.full_name(commit) for commit in commits], last_ran)
+    _mark_mended(steps, [history.full_name(commit) for commit in commits], last_ran or {})
     # A range that the budget cut short would stay beside the commit that a later run narrows it to.
     lasting = [step for step in steps if finished or step["kind"] == COMMIT]
     StepLog(record_path(project.results_dir, host.machine, environment.name, "steps")).add(lasting)

@@ -22,6 +22,8 @@ from .sweep import PROBE
 
 JOURNAL_FORMAT = 1
 _PROBE_ROUNDS = 2
+# Of a time budget. The rest is for what the sweep has seen, so that a short hunt still names its largest steps.
+_SWEEP_SHARE = 3 / 4
 
 
 class Prober:
@@ -29,6 +31,8 @@ class Prober:
         self.lab = lab
         self.commits = commits
         self.plan = plan
+        now = time.monotonic()
+        self._probe_plan = replace(plan, most_rounds=_PROBE_ROUNDS, deadline=now + (plan.deadline - now) * _SWEEP_SHARE)
         self.built: set[str] = set()
         self._unbuildable: set[str] = set()
         self.suite = lab.discover(self.sides(*commits[::-1][:BUILDS_TO_TRY]))
@@ -81,6 +85,6 @@ class Prober:
     def _measure(self, purpose: str, pair: tuple[str, str], names: list[str], keep: Keep) -> None:
         sides = self.sides(*pair)
         say(f"{purpose} {sides[0].label} to {sides[1].label}: {counted(len(names), 'case')}")
-        plan = replace(self.plan, most_rounds=_PROBE_ROUNDS if purpose == PROBE else None)
+        plan = self._probe_plan if purpose == PROBE else self.plan
         if any(finding.out_of_time for finding in self.lab.check(sides, Selection.of(names), plan, keep).findings):
             raise OutOfTime

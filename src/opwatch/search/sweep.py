@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+from ..measure.process import OutOfTime
 from ..verdict import BROKEN
 from .narrowing import Compare, Narrowing, Outcome, size_of
 
@@ -11,8 +12,13 @@ PROBE = "probe"
 _NEIGHBOURS = 4
 
 
-def sweep(compare: Compare, narrowing: Narrowing, count: int, names: Collection[str], points: int) -> dict[str, int]:
-    """Queue every case that seems to have moved between two points. Returns the last position where each ran."""
+def sweep(
+    compare: Compare, narrowing: Narrowing, count: int, names: Collection[str], points: int
+) -> dict[str, int] | None:
+    """Queue every case that seems to have moved between two points.
+
+    Returns the last position where each ran, or None if its time ran out first.
+    """
     marks = sorted({round(index * (count - 1) / (points - 1)) for index in range(points)})
     # Each case is compared with the last point at which it ran.
     last_ran = dict.fromkeys(names, 0)
@@ -22,7 +28,10 @@ def sweep(compare: Compare, narrowing: Narrowing, count: int, names: Collection[
     for mark in marks[1:]:
         if mark <= previous:
             continue
-        position, outcomes = _usable_near(compare, mark, previous, count, last_ran)
+        try:
+            position, outcomes = _usable_near(compare, mark, previous, count, last_ran)
+        except OutOfTime:
+            return None
         suspects: dict[int, dict[str, Outcome]] = defaultdict(dict)
         for name, outcome in outcomes.items():
             if outcome["verdict"] == BROKEN:
