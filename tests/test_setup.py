@@ -12,7 +12,7 @@ from support import Workspace
 
 from opwatch.builds.history import MAX_REVISIONS, require_limit
 from opwatch.errors import OpwatchError
-from opwatch.project import read_config
+from opwatch.project import Project, read_config
 from opwatch.scaffold import PLUGIN, add_plugin, make_project
 
 
@@ -106,6 +106,13 @@ def test_a_config_works_as_people_save_it(workspace):
     workspace.run("asv", "run", "v2.1.0^!", "--bench", "^plain")
     assert " 0 cases to measure" in workspace.run("opwatch", "track", "v2.1.0^!", "--bench", "^plain")
     assert [path.parents[2].name for path in workspace.result_files()] == ["mes résultats"]
+
+
+def test_an_escaped_emoji_in_a_config_is_one_character(tmp_path):
+    path = tmp_path / "asv.conf.json"
+    path.write_text(json.dumps({"version": 1, "repo": str(tmp_path / "🐢"), "results_dir": str(tmp_path / "🐇")}))
+    project = Project(read_config(path))
+    assert (project.location, project.results_dir) == (str(tmp_path / "🐢"), tmp_path / "🐇")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """An asv config, read the way both `asv` with our plugin and `opwatch` need it."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -40,7 +41,9 @@ class Project:
 
     def __init__(self, conf: Config, repo: str | None = None, python: str | None = None) -> None:
         self.conf = conf
-        self.given = dict(vars(conf))
+        # By way of plain JSON, because asv's parser leaves an escaped emoji as two halves.
+        self.given = json.loads(json.dumps(vars(conf)))
+        vars(conf).update(self.given)
         self.settings = conf.opwatch = Settings.parse(getattr(conf, "opwatch", {}))
         self.framework = self.settings.framework
         check_asv_keys(conf)
