@@ -11,11 +11,14 @@ from ._harness.versions import fingerprint
 
 def _seconds_to_import() -> float:
     framework = _frameworks.under_test()
-    # An adapter imports NumPy first, which leaves the framework's own share to be timed.
-    prepare = f"import sys; sys.path.append({str(Path(_frameworks.__file__).parent.parent)!r}); import _frameworks"
-    prepare, load = (
-        ("pass", "import numpy") if framework.name == "numpy" else (prepare, "_frameworks.under_test().load()")
-    )
+    if framework.is_used_by_harness:
+        # Importing the adapters would import the framework before the clock starts.
+        prepare, load = "pass", f"import {framework.name}"
+    else:
+        # The adapters import NumPy, so only the framework's own share is timed.
+        suite = str(Path(_frameworks.__file__).parent.parent)
+        prepare = f"import sys; sys.path.append({suite!r}); import _frameworks"
+        load = "_frameworks.under_test().load()"
     code = f"{prepare}; from time import perf_counter as now; start = now(); {load}; print(now() - start)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     if done.returncode != 0:

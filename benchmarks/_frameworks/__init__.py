@@ -1,22 +1,35 @@
-"""One adapter for each framework: its arrays, devices, backward pass and API drift."""
+"""Framework adapters: each hides one framework's arrays, devices, backward pass and API changes.
+
+To add a framework, add a file here with a subclass of `Framework`. This package must not import the rest of the
+suite, because `startup.py` imports it alone.
+"""
 
 import contextlib
+import importlib
 import os
+import pkgutil
 
 from .allocator import settle_allocator
 from .base import Framework, Unsupported
-from .chainer import Chainer
-from .cupy import CuPy
-from .numpy import NumPy
-from .torch import Torch
 
-__all__ = ["Framework", "Unsupported", "preload", "under_test"]
+__all__ = ["ADAPTERS", "Framework", "Unsupported", "preload", "under_test"]
 
-_ADAPTERS: dict[str, type[Framework]] = {adapter.name: adapter for adapter in (Chainer, CuPy, NumPy, Torch)}
+
+def _find_adapters() -> dict[str, type[Framework]]:
+    modules = [importlib.import_module(found.name) for found in pkgutil.iter_modules(__path__, f"{__name__}.")]
+    classes = [value for module in modules for value in vars(module).values() if isinstance(value, type)]
+    return {cls.name: cls for cls in classes if issubclass(cls, Framework) and "name" in vars(cls)}
+
+
+ADAPTERS = _find_adapters()
 
 
 def under_test() -> type[Framework]:
-    return _ADAPTERS[os.environ.get("OPWATCH_FRAMEWORK", "chainer")]
+    """The adapter that OPWATCH_FRAMEWORK names."""
+    name = os.environ.get("OPWATCH_FRAMEWORK", "chainer")
+    if name not in ADAPTERS:
+        raise ValueError(f"OPWATCH_FRAMEWORK is '{name}', but must be one of {', '.join(sorted(ADAPTERS))}")
+    return ADAPTERS[name]
 
 
 def preload() -> None:
@@ -24,6 +37,6 @@ def preload() -> None:
     if os.environ.get("OPWATCH_DESCRIBE_ONLY"):
         return
     settle_allocator()
-    # Each case imports it again and reports the error as its own, so listing still works.
+    # Listing must work even if the import fails. Each case retries it and reports the error.
     with contextlib.suppress(Exception):
         under_test().load()

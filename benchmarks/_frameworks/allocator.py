@@ -7,9 +7,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def settle_allocator() -> None:
-    """glibc raises these thresholds as blocks are freed, so timings would depend on what ran before.
+    """Fix the mmap and trim thresholds.
 
-    The price: an array under 32 MiB reuses pages that are already mapped, so page faults are not timed.
+    glibc otherwise raises them as blocks are freed, so timings would depend on what ran before. The drawback is
+    that an array under 32 MiB reuses pages that are already mapped, so its page faults are not timed.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

@@ -1,12 +1,11 @@
-"""What the harness needs from a framework. The defaults suit arrays with NumPy's interface."""
+"""The interface that every framework adapter implements."""
 
 import importlib
 import inspect
 import os
-import tempfile
 import tracemalloc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,26 +13,40 @@ import numpy as np
 
 
 class Unsupported(NotImplementedError):
-    """A missing device, API or memory. asv reads it as a skip."""
+    """The case needs a device, an API or memory that is not available. asv treats this as a skip."""
 
 
 class Framework:
+    """A framework, configured for one case. The defaults suit arrays with NumPy's interface."""
+
+    # The package to import, and the attribute of a declaration that holds this framework's implementation.
     name: ClassVar[str]
     devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")
-    differentiates: ClassVar[bool] = False
+    # Accelerated libraries that the adapter can turn off, each with the device that it runs on.
+    libraries: ClassVar[Mapping[str, str]] = {}
+    # Layouts whose cases run here without naming this framework in `only`.
+    layouts: ClassVar[tuple[str, ...]] = ("contiguous", "strided", "transposed")
     index_dtype: ClassVar[str] = "int64"
-    # Raise it when an edit to the adapter changes the timed work. That ends this framework's series.
+    has_autograd: ClassVar[bool] = False
+    # Whether a declaration's `xp` implementation runs on it.
+    has_numpy_api: ClassVar[bool] = False
+    # Whether the harness itself imports this package and computes references with it.
+    is_used_by_harness: ClassVar[bool] = False
+    # Names of internal functions that raise "unexpected keyword argument" on behalf of a public function.
+    keyword_validators: ClassVar[tuple[str, ...]] = ()
+    # Increase it when an edit to the adapter changes the timed work. That starts new series for this framework.
     method: ClassVar[int] = 1
 
     def __init__(self, device: str, library_off: str | None) -> None:
         self.device = device
         self.threads = int(os.environ.get("OPWATCH_THREADS", "1"))
         self.module = self.load()
-        # The first argument of this framework's lines.
+        # Passed to each implementation as its first argument.
         self.api = self.module
 
     @classmethod
     def load(cls) -> Any:
+        """Import the framework, and make sure that it comes from the build under test."""
         module = importlib.import_module(cls.name)
         build = os.environ.get("OPWATCH_BUILD")
         if build and not Path(module.__file__ or "").is_relative_to(build):
@@ -42,10 +55,15 @@ class Framework:
 
     @classmethod
     def import_extras(cls, names: Sequence[str]) -> None:
-        """Import companion packages, where the framework has any."""
+        """Import the named companion packages, such as torchvision, if the framework has any."""
 
-    def require_major(self, least: int) -> None:
-        """For a function that older revisions have, but not yet for these arguments."""
+    @classmethod
+    def is_missing_kernel(cls, error: RuntimeError) -> bool:
+        """Whether the error says that this build has no kernel for the case, which is then skipped."""
+        return False
+
+    def require_major_version(self, least: int) -> None:
+        """Skip the case on older major versions, which have the function but reject these arguments."""
         if least and 0 < int(self.module.__version__.partition(".")[0]) < least:
             raise Unsupported(f"this revision lacks the API: it came with {self.name} {least}")
 
@@ -53,10 +71,11 @@ class Framework:
         """Wait until the device has finished all queued work."""
 
     def free_device_bytes(self) -> int | None:
+        """Free memory on the accelerator, or None on a CPU."""
         return None
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:
-        """NumPy reports its arrays to tracemalloc."""
+        """Peak memory allocated during one call. The default uses tracemalloc, which sees NumPy's arrays."""
         tracemalloc.start()
         try:
             call()
@@ -65,23 +84,16 @@ class Framework:
             tracemalloc.stop()
 
     def dispatches(self, call: Callable[[], Any], trace_path: str) -> dict[str, tuple[float, float]]:
-        """The operators and kernels that one call runs: how often, and their own seconds."""
+        """Map each operator or kernel that one call runs to its call count and self time in seconds."""
         return {}
 
-    @contextmanager
-    def without_disk_caches(self) -> Iterator[None]:
-        """CuPy would otherwise find the kernels that an earlier process compiled."""
-        with tempfile.TemporaryDirectory() as folder:
-            before = os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache"))
-            os.environ["CUPY_CACHE_DIR"] = folder
-            try:
-                yield
-            finally:
-                os.environ["CUPY_CACHE_DIR"] = before
+    def without_disk_caches(self) -> AbstractContextManager[None]:
+        """Hide kernels that earlier processes compiled, so that a first call includes compilation."""
+        return nullcontext()
 
     @classmethod
     def public_functions(cls) -> tuple[str, dict[str, set[str]]]:
-        """The namespace that coverage is measured against, and each function there with its aliases."""
+        """The namespace that coverage is measured against, and its functions, each with its aliases."""
         module = cls.load()
         functions: dict[str, set[str]] = {}
         for name, value in vars(np).items():
@@ -90,7 +102,7 @@ class Framework:
         return f"{cls.name} ufuncs", functions
 
     def place(self, array: np.ndarray, layout: str, has_gradient: bool) -> Any:
-        """Copy an input to the device. The view is taken there, since a transfer may drop strides."""
+        """Copy an input to the device in the given layout. Views are made there, as a transfer may drop strides."""
         if layout == "strided":
             placed = self.from_host(np.repeat(array, 2, axis=-1))[..., ::2]
         elif layout == "contiguous":
@@ -115,24 +127,27 @@ class Framework:
         return array.transpose(order)
 
     def as_leaf(self, array: Any) -> Any:
+        """Mark an array as an input whose gradient is wanted."""
         return array
 
-    def like(self, output: Any, array: np.ndarray) -> Any:
-        """`array` on the device, in the layout of `output`."""
+    def place_like(self, output: Any, array: np.ndarray) -> Any:
+        """Copy `array` to the device, in the layout of `output`."""
         return self.from_host(array)
 
     def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
-        raise Unsupported(f"{self.name} does not differentiate")
+        """Return a function that runs the backward pass and returns the gradients of `leaves`."""
+        raise Unsupported(f"{self.name} has no automatic differentiation")
 
 
 def _storage_order(layout: str, ndim: int) -> list[int]:
+    """The axes as they lie in memory, outermost first."""
     if layout == "channels_last":
         return [0, *range(2, ndim), 1]
     return list(range(ndim))[:: -1 if layout == "transposed" else 1]
 
 
 def functions_in(module: Any, package: str) -> dict[str, set[str]]:
-    """A function that goes by several names counts once. What the module only imports from elsewhere does not count."""
+    """The public functions in `module` that `package` defines, each listed once with all of its aliases."""
     names: dict[Any, list[str]] = {}
     for name, value in sorted(vars(module).items()):
         if inspect.isroutine(value) and not name.startswith("_") and (value.__module__ or "").startswith(package):

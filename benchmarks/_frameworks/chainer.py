@@ -1,26 +1,28 @@
+"""The adapter for Chainer, from version 1 on."""
+
 import collections
 import collections.abc
 import importlib.util
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from functools import cache
 from types import ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .base import Framework, Unsupported, functions_in
-from .cupy import first_gpu, pool_peak
-
-# Chainer's functions take any keyword, and leave it to these to refuse one.
-KEYWORD_CHECKERS = ("assert_kwargs_empty", "parse_kwargs")
+from .cupy import empty_kernel_cache, first_gpu, pool_peak
 
 
 class Chainer(Framework):
     name = "chainer"
-    differentiates = True
+    libraries: ClassVar[Mapping[str, str]] = {"cudnn": "cuda"}
     index_dtype = "int32"
+    has_autograd = True
+    keyword_validators = ("assert_kwargs_empty", "parse_kwargs")
 
     def __init__(self, device: str, library_off: str | None) -> None:
         super().__init__(device, library_off)
@@ -36,7 +38,7 @@ class Chainer(Framework):
     @classmethod
     def load(cls) -> Any:
         _restore_removed_names()
-        # Old code is full of deprecated calls, and printing a warning would be timed.
+        # Old releases make many deprecated calls, and printing the warnings would be timed.
         warnings.filterwarnings("ignore", module="chainer")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -48,7 +50,7 @@ class Chainer(Framework):
         if hasattr(self.module, "global_config"):
             self.module.global_config.use_cudnn = "always" if wanted else "never"
         else:
-            # Chainer 1 takes `use_cudnn` as an argument, on by default, and consults this flag beside it.
+            # Chainer 1 has no global config, but uses cuDNN only while this flag is set.
             self._cuda.cudnn_enabled = wanted
 
     def synchronize(self) -> None:
@@ -60,6 +62,9 @@ class Chainer(Framework):
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:
         return pool_peak(self._cuda.cupy, call) if self.device == "cuda" else super().peak_bytes(call)
+
+    def without_disk_caches(self) -> AbstractContextManager[None]:
+        return empty_kernel_cache()
 
     @classmethod
     def public_functions(cls) -> tuple[str, dict[str, set[str]]]:
@@ -77,7 +82,7 @@ class Chainer(Framework):
 
     def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
         def run() -> list[Any]:
-            # One method for every version: gradients accumulate, and from 6 on the output's is dropped.
+            # Reset both on every call: leaf gradients accumulate, and Chainer 6+ drops the output's gradient.
             for leaf in leaves:
                 leaf.cleargrad()
             output.grad = gradient
@@ -89,7 +94,10 @@ class Chainer(Framework):
 
 @cache
 def _restore_removed_names() -> None:
-    """Aliases only: nothing is wrapped, so Chainer runs at its own speed."""
+    """Restore names that Chainer uses and that newer Python and NumPy versions have removed.
+
+    They are plain aliases, not wrappers, so they add nothing to timings.
+    """
     for name in collections.abc.__all__:
         vars(collections).setdefault(name, getattr(collections.abc, name))
     aliases = {
@@ -112,8 +120,8 @@ def _restore_removed_names() -> None:
     if hasattr(np, "_set_promotion_state"):
         np._set_promotion_state("legacy")
     if importlib.util.find_spec("numpy.distutils") is None:
-        # Imported always, but used only for a warning on macOS.
-        stand_in: Any = ModuleType("numpy.distutils")
-        stand_in.system_info = SimpleNamespace(get_info=lambda name: {})
-        sys.modules |= {"numpy.distutils": stand_in, "numpy.distutils.system_info": stand_in.system_info}
-        vars(np)["distutils"] = stand_in
+        # Chainer always imports it, but uses it only for a warning on macOS.
+        stub: Any = ModuleType("numpy.distutils")
+        stub.system_info = SimpleNamespace(get_info=lambda name: {})
+        sys.modules |= {"numpy.distutils": stub, "numpy.distutils.system_info": stub.system_info}
+        vars(np)["distutils"] = stub

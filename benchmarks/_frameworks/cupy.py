@@ -1,4 +1,9 @@
-from collections.abc import Callable
+"""The adapter for CuPy, and the CuPy helpers that Chainer's adapter shares."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from itertools import accumulate
 from typing import Any
 
@@ -10,6 +15,7 @@ from .base import Framework, Unsupported
 class CuPy(Framework):
     name = "cupy"
     devices = ("cuda",)
+    has_numpy_api = True
 
     def __init__(self, device: str, library_off: str | None) -> None:
         super().__init__(device, library_off)
@@ -24,6 +30,9 @@ class CuPy(Framework):
     def peak_bytes(self, call: Callable[[], Any]) -> int:
         return pool_peak(self.module, call)
 
+    def without_disk_caches(self) -> AbstractContextManager[None]:
+        return empty_kernel_cache()
+
     def from_host(self, array: np.ndarray) -> Any:
         return self.module.array(array)
 
@@ -32,6 +41,7 @@ class CuPy(Framework):
 
 
 def first_gpu(cupy: Any) -> Any:
+    """Return CUDA device 0, or skip the case if there is none."""
     try:
         cupy.cuda.runtime.getDeviceCount()
     except cupy.cuda.runtime.CUDARuntimeError as error:
@@ -40,6 +50,7 @@ def first_gpu(cupy: Any) -> Any:
 
 
 def pool_peak(cupy: Any, call: Callable[[], Any]) -> int:
+    """Peak memory taken from CuPy's memory pool during one call."""
     changes = [0]
 
     class Hook(cupy.cuda.MemoryHook):
@@ -54,3 +65,15 @@ def pool_peak(cupy: Any, call: Callable[[], Any]) -> int:
     with Hook():
         call()
     return max(accumulate(changes))
+
+
+@contextmanager
+def empty_kernel_cache() -> Iterator[None]:
+    """Point CuPy's on-disk cache of compiled kernels at an empty folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        before = os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache"))
+        os.environ["CUPY_CACHE_DIR"] = folder
+        try:
+            yield
+        finally:
+            os.environ["CUPY_CACHE_DIR"] = before

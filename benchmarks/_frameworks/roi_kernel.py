@@ -50,7 +50,7 @@ def _launch(cupy: Any, name: str, count: int, *arguments: Any) -> None:
 
 
 def forward(cupy: Any, x: Any, boxes: Any, bins: int) -> tuple[Any, Any]:
-    """The maxima, and the place in `x` of each. Boxes must lie inside the image."""
+    """Return the maxima and their flat indexes in `x`. Boxes must lie inside the image."""
     y = cupy.empty((len(boxes), x.shape[1], bins, bins), np.float32)
     source = cupy.empty(y.shape, np.int64)
     sizes = (np.int32(size) for size in (*x.shape[1:], bins))
@@ -59,6 +59,7 @@ def forward(cupy: Any, x: Any, boxes: Any, bins: int) -> tuple[Any, Any]:
 
 
 def backward(cupy: Any, x: Any, boxes: Any, bins: int, gy: Any) -> Callable[[], Any]:
+    """Run the forward pass once, and return a function that computes the gradient of `x`."""
     _, source = forward(cupy, x, boxes, bins)
 
     def run() -> Any:

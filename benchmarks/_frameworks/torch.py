@@ -1,24 +1,25 @@
+"""The adapter for PyTorch, and helpers for PyTorch implementations."""
+
 import contextlib
 import importlib
 import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .base import Framework, Unsupported, functions_in
 
-# How PyTorch says that a kernel was not built for half precision.
-MISSING_TYPE = re.compile(r"\" not implemented for 'Half'")
 _PROFILED_CALLS = 10
 
 
 class Torch(Framework):
     name = "torch"
-    differentiates = True
+    libraries: ClassVar[Mapping[str, str]] = {"cudnn": "cuda", "onednn": "cpu"}
+    layouts = (*Framework.layouts, "channels_last")
+    has_autograd = True
 
     def __init__(self, device: str, library_off: str | None) -> None:
         super().__init__(device, library_off)
@@ -30,13 +31,13 @@ class Torch(Framework):
         torch.backends.cudnn.enabled = library_off != "cudnn"
         torch.backends.mkldnn.enabled = library_off != "onednn"
         if device == "cuda":
-            # TF32 keeps ten bits: it would fail the check, and make cuDNN on and off different functions.
+            # TF32 has a 10-bit mantissa: it would fail the check, and results would differ with cuDNN on and off.
             torch.backends.cudnn.allow_tf32 = False
             torch.backends.cuda.matmul.allow_tf32 = False
 
     @classmethod
     def load(cls) -> Any:
-        # An import that asks whether CUDA exists must not start it before the fork.
+        # Keeps `torch.cuda.is_available()` from initialising CUDA, which would not survive the fork.
         os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
         return super().load()
 
@@ -46,6 +47,10 @@ class Torch(Framework):
         for name in ("torch.fx.experimental.symbolic_shapes", *names):
             with contextlib.suppress(Unsupported):
                 companion(name)
+
+    @classmethod
+    def is_missing_kernel(cls, error: RuntimeError) -> bool:
+        return "\" not implemented for 'Half'" in str(error)
 
     def synchronize(self) -> None:
         if self.device == "cuda":
@@ -75,7 +80,7 @@ class Torch(Framework):
         profile.export_chrome_trace(trace_path)
         found = {}
         for event in profile.key_averages():
-            # Renamed in 2.4. A kernel has only this time, and an operator only its host time.
+            # The attribute was renamed in 2.4. Kernels have only device time, and operators only CPU time.
             on_device = getattr(event, "self_device_time_total", None) or getattr(event, "self_cuda_time_total", 0)
             microseconds = event.self_cpu_time_total or on_device
             found[event.key] = (event.count / _PROFILED_CALLS, microseconds / 1e6 / _PROFILED_CALLS)
@@ -85,8 +90,8 @@ class Torch(Framework):
     def public_functions(cls) -> tuple[str, dict[str, set[str]]]:
         functions = functions_in(cls.load().nn.functional, "torch")
         helpers = ("has_torch_function", "handle_torch_function", "boolean_dispatch", "assert_")
-        twins = [name for name in functions if name.endswith(("_", "_with_indices")) or name.startswith(helpers)]
-        return "torch.nn.functional", {name: functions[name] for name in functions.keys() - twins}
+        excluded = [name for name in functions if name.endswith(("_", "_with_indices")) or name.startswith(helpers)]
+        return "torch.nn.functional", {name: functions[name] for name in functions.keys() - excluded}
 
     def from_host(self, array: np.ndarray) -> Any:
         return self.module.from_numpy(array).to(self.device, copy=True)
@@ -100,7 +105,7 @@ class Torch(Framework):
     def as_leaf(self, array: Any) -> Any:
         return array.detach().requires_grad_()
 
-    def like(self, output: Any, array: np.ndarray) -> Any:
+    def place_like(self, output: Any, array: np.ndarray) -> Any:
         return self.module.empty_like(output).copy_(self.module.from_numpy(array))
 
     def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
@@ -109,7 +114,7 @@ class Torch(Framework):
 
 
 def companion(name: str) -> Any:
-    """A package such as torchvision, which works only beside the PyTorch build that it was made for."""
+    """Import a package such as torchvision, or skip the case: it works only with a matching PyTorch build."""
     module = _import_once(name)
     if isinstance(module, Exception):
         raise Unsupported(f"{name} can't be imported beside this PyTorch: {module}")
@@ -118,6 +123,7 @@ def companion(name: str) -> Any:
 
 @cache
 def _import_once(name: str) -> Any:
+    """Return the module or the error, so that a failed import is not retried."""
     try:
         return importlib.import_module(name)
     except Exception as error:
@@ -125,7 +131,7 @@ def _import_once(name: str) -> Any:
 
 
 def with_weights(module: Any, weights: dict[str, Any]) -> Any:
-    """A recurrent module that uses our leaves, packed as cuDNN wants so that no call has to copy them."""
+    """Replace a recurrent module's weights, and pack them for cuDNN so that no timed call has to copy them."""
     for name, weight in weights.items():
         delattr(module, name)
         setattr(module, name, weight)

@@ -4,11 +4,11 @@ import copy
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .._frameworks import ADAPTERS, under_test
+
 SMOKE, STANDARD, FULL = TIERS = ("smoke", "standard", "full")
 LAYOUTS = ("contiguous", "channels_last", "strided", "transposed")
-
-# The device that each accelerated library serves, and the frameworks that can turn it off.
-LIBRARIES = {"cudnn": ("cuda", ("torch", "chainer")), "onednn": ("cpu", ("torch",))}
+_LIBRARIES = sorted({library for adapter in ADAPTERS.values() for library in adapter.libraries})
 
 
 class Case:
@@ -32,8 +32,6 @@ class Case:
         self.layout = layout
         self.parameters = parameters
         self.library_off: str | None = None
-        if only is None and layout == "channels_last":
-            only = ["torch"]
         self.only = None if only is None else tuple(only)
 
     @property
@@ -53,20 +51,27 @@ class Case:
         return {"shape": self.shape, "dtype": self.dtype, **self.parameters}
 
     def applies_to(self, device: str) -> bool:
-        return self.library_off is None or LIBRARIES[self.library_off][0] == device
+        return self.library_off is None or under_test().libraries[self.library_off] == device
 
-    def variants(self, framework: str, libraries: Iterable[str]) -> Iterator["Case"]:
-        """This case and, if it is a plain one, its twin with each accelerated library off."""
-        if self.only is not None and framework not in self.only:
+    def variants(self, libraries: Iterable[str]) -> Iterator["Case"]:
+        """Yield this case if it runs on the framework under test, then a copy with each of `libraries` off.
+
+        Only contiguous float32 cases get the copies.
+        """
+        framework = under_test()
+        runs_here = self.layout in framework.layouts if self.only is None else framework.name in self.only
+        if not runs_here:
             return
         yield self
         if (self.dtype, self.layout) != ("float32", "contiguous"):
             return
         for library in libraries:
-            if framework in LIBRARIES[library][1]:
-                twin = copy.copy(self)
-                twin.library_off = library
-                yield twin
+            if library not in _LIBRARIES:
+                raise ValueError(f"`libraries` has '{library}', but may only have {', '.join(_LIBRARIES)}")
+            if library in framework.libraries:
+                variant = copy.copy(self)
+                variant.library_off = library
+                yield variant
 
 
 def _spell(value: Any) -> str:

@@ -13,7 +13,7 @@ from .skips import in_suite
 def report() -> dict[str, Any]:
     """Call it once the families are imported. Names are read from the lines, not from running them."""
     framework = under_test()
-    called = {name for operator in _operators(Operator) for name in _names_in(operator.line_for(framework.name), set())}
+    called = {name for operator in _operators(Operator) for name in _names_in(operator.line_for(framework), set())}
     namespace, functions = framework.public_functions()
     covered = sorted(name for name, aliases in functions.items() if aliases & called)
     return {"namespace": namespace, "covered": covered, "missing": sorted(functions.keys() - set(covered))}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from .._frameworks import under_test
+from .._frameworks import Framework, under_test
 from .binding import Line
 from .cases import Case
 from .inputs import normal
@@ -38,15 +38,15 @@ class Declaration:
     check_version: ClassVar[str]
 
     @classmethod
-    def line_for(cls, framework: str) -> Line | None:
-        return getattr(cls, framework, cls.xp)
+    def line_for(cls, framework: type[Framework]) -> Line | None:
+        return getattr(cls, framework.name, cls.xp if framework.has_numpy_api else None)
 
     @classmethod
-    def backward_line_for(cls, framework: str) -> Line | None:
-        return getattr(cls, f"{framework}_backward", None)
+    def backward_line_for(cls, framework: type[Framework]) -> Line | None:
+        return getattr(cls, f"{framework.name}_backward", None)
 
     @classmethod
     def has_pass(cls, direction: str, case: Case) -> bool:
         framework = under_test()
-        can = framework.differentiates or cls.backward_line_for(framework.name) is not None
+        can = framework.has_autograd or cls.backward_line_for(framework) is not None
         return direction == "forward" or (can and cls.differentiable and case.dtype.startswith("float"))

@@ -37,7 +37,7 @@ class Operator(Declaration):
         if "name" not in vars(cls):
             cls.name = _snake_case(cls.__name__)
         framework = under_test()
-        variants = [v for case in cls.cases for v in case.variants(framework.name, cls.libraries)]
+        variants = [v for case in cls.cases for v in case.variants(cls.libraries)]
         cls.cases_by_label = {case.label: case for case in variants}
         if len(cls.cases_by_label) < len(variants):
             raise TypeError(f"{cls.__name__} lists a case twice")
@@ -46,7 +46,7 @@ class Operator(Declaration):
         cls.versions = {direction: work_version(cls, direction, sampling) for direction in ("forward", "backward")}
         for member, method in methods_of(cls).items():
             setattr(cls, member, method)
-        if cls.line_for(framework.name) is not None:
+        if cls.line_for(framework) is not None:
             expectations = (cls.reference, cls.gradient_reference, cls.checked_with, cls.keeps_layout)
             cls.check_version = fingerprint(CHECK_METHOD, cls.versions, expectations)
 

@@ -63,7 +63,7 @@ def _first_call() -> Method:
 
 
 def _described(method: Method, cls: type[Declaration], direction: str, metric: str, cases: list[Case]) -> Method | None:
-    if not cases or cls.line_for(under_test().name) is None:
+    if not cases or cls.line_for(under_test()) is None:
         return None
     grid = product(cls.cases_by_label.values(), under_test().devices)
     facts = {
@@ -99,7 +99,7 @@ def _facts(case: Case, device: str) -> dict[str, Any]:
 def work_version(cls: type[Declaration], direction: str, sampling: tuple[Any, ...]) -> str:
     framework = under_test()
     method = (TIMING_METHOD, framework.method, *sampling)
-    work = [cls.inputs, cls.line_for(framework.name), cls.differentiable, framework.name in cls.spends_graph]
+    work = [cls.inputs, cls.line_for(framework), cls.differentiable, framework.name in cls.spends_graph]
     if direction == "backward":
-        work.append(cls.backward_line_for(framework.name))
+        work.append(cls.backward_line_for(framework))
     return fingerprint(direction, method, work)

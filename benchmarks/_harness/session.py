@@ -29,7 +29,7 @@ class Session:
         self._calls: dict[str, Callable[[], Any]] = {}
         with skipping_only_what_is_missing():
             self.framework = under_test()(device, case.library_off)
-            self.framework.require_major(operator.since.get(self.framework.name, 0))
+            self.framework.require_major_version(operator.since.get(self.framework.name, 0))
             self.clock = Clock(self.framework.synchronize, is_asynchronous=device != "cpu")
             self.trial = Trial(operator, case, self.framework, {})
 

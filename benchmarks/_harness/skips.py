@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
-from .._frameworks import Unsupported
-from .._frameworks.chainer import KEYWORD_CHECKERS
-from .._frameworks.torch import MISSING_TYPE
+from .._frameworks import Unsupported, under_test
 
 
 @contextmanager
@@ -17,7 +15,7 @@ def skipping_only_what_is_missing() -> Iterator[None]:
     except Unsupported:
         raise
     except RuntimeError as error:
-        if MISSING_TYPE.search(str(error)):
+        if under_test().is_missing_kernel(error):
             raise Unsupported(f"this revision lacks the API: {error}") from error
         if isinstance(error, NotImplementedError):
             # asv would read it as a skip.
@@ -37,7 +35,7 @@ def _names_missing_api(error: Exception) -> bool:
     """Only our own look-up or call counts. The same error from inside the framework is its bug."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     in_module_getattr = frames[-1].f_globals.get("__getattr__") and frames[-1].f_code.co_name == "__getattr__"
-    checkers = sum(frame.f_code.co_name in KEYWORD_CHECKERS for frame in frames)
+    checkers = sum(frame.f_code.co_name in under_test().keyword_validators for frame in frames)
     # Above any checkers is the function that we called.
     caller = frames[-2 - checkers if checkers or in_module_getattr else -1]
     if not in_suite(caller.f_globals.get("__name__", "")):

@@ -27,7 +27,7 @@ class Trial:
         self._specs: dict[str, Input] = bind(operator.inputs, self._values)()
         self._require_memory()
         self.arrays = draw_all(self._specs, case.dtype)
-        line = operator.line_for(framework.name)
+        line = operator.line_for(type(framework))
         assert line is not None
         used = named_inputs(line, self._specs)
         self._differentiated = [name for name in used if self._has_gradient(name)]
@@ -38,8 +38,8 @@ class Trial:
     def backward(self) -> Callable[[], list[Any]]:
         """Returns fresh gradients at each call, over a graph that is built once."""
         output, output_gradient = self._graph
-        placed_gradient = self._framework.like(output, output_gradient)
-        by_hand = self._operator.backward_line_for(self._framework.name)
+        placed_gradient = self._framework.place_like(output, output_gradient)
+        by_hand = self._operator.backward_line_for(type(self._framework))
         if by_hand is not None:
             return bind_line(by_hand, self._framework.api, self._values, {**self._placed, "gy": placed_gradient})
         leaves = [leaf for name in self._differentiated for leaf in checks.as_sequence(self._placed[name])]
@@ -70,7 +70,7 @@ class Trial:
         del first
         outputs = self.outputs()
         arrays = checks.in_float64(self.arrays)
-        if self._framework.name == "numpy" and referee.is_available():
+        if self._framework.is_used_by_harness and referee.is_available():
             expected = referee.evaluate_elsewhere(self._operator, self._values, arrays)
         else:
             expected = referee.evaluate(self._operator.reference, self._values, arrays)
