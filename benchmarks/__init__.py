@@ -1,4 +1,4 @@
-"""The operator suite. It runs inside the environment under test and needs only NumPy and that framework."""
+"""The benchmark suite. It runs in the environment under test, and needs only NumPy and the framework."""
 
 from ._frameworks import preload
 

@@ -1,15 +1,19 @@
-"""What a program pays before its first operator."""
+"""The time it takes to import the framework."""
 
 import subprocess
 import sys
 from pathlib import Path
 
 from . import _frameworks
-from ._harness.series import ONE_SHOT_FACTOR
+from ._harness.facts import benchmark_facts
+from ._harness.metric import ONE_SHOT_FACTOR, MetricInfo
 from ._harness.versions import fingerprint
+
+_METRIC = MetricInfo(name="import", unit="seconds", least_factor=ONE_SHOT_FACTOR, rounds=3, cost_ms=10_000)
 
 
 def _seconds_to_import() -> float:
+    """Time the import in a new interpreter."""
     framework = _frameworks.under_test()
     if framework.is_used_by_harness:
         # Importing the adapters would import the framework before the clock starts.
@@ -29,17 +33,16 @@ def _seconds_to_import() -> float:
 class Import:
     params = [["cpu"]]
     param_names = ["device"]
-    unit = "seconds"
+    unit = _METRIC.unit
     version = fingerprint("import", 1)
 
     def track_import(self, device: str) -> float:
         return _seconds_to_import()
 
-    vars(track_import)["opwatch"] = {
-        "operator": "import",
-        "pass": None,
-        "metric": "import",
-        "least_factor": ONE_SHOT_FACTOR,
-        "rounds": 3,
-        "cases": [{"tier": "standard", "device": "cpu"}],
-    }
+    vars(track_import)["opwatch"] = benchmark_facts(
+        _METRIC,
+        module=__name__,
+        operator="import",
+        direction=None,
+        cases=[{"tier": "standard", "device": "cpu", "shape": []}],
+    )

@@ -1,9 +1,11 @@
-"""What a declaration imports. docs/operators.md is the guide."""
+"""The public names for declaring operators and metrics. See docs/operators.md."""
 
 from .binding import staged
 from .cases import FULL, SMOKE, STANDARD, Case
 from .inputs import Input, derived, distinct, drawn, indexes, integers, mask, normal, numbers, uniform
+from .metric import Metric
 from .operator import Operator
+from .prepared import PreparedCase
 
 __all__ = [
     "FULL",
@@ -11,7 +13,9 @@ __all__ = [
     "STANDARD",
     "Case",
     "Input",
+    "Metric",
     "Operator",
+    "PreparedCase",
     "derived",
     "distinct",
     "drawn",

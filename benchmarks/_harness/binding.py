@@ -1,4 +1,4 @@
-"""Each function of a declaration receives the inputs and case parameters that it names."""
+"""Binds a declaration's functions to inputs and case parameters, by the names of their arguments."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -9,22 +9,28 @@ from typing import Any
 
 @dataclass(frozen=True)
 class staged:
-    """A line with untimed preparation: it runs once and returns the callable to time."""
+    """An implementation with untimed preparation: `prepare` runs once and returns the function to time."""
 
     prepare: Callable[..., Callable[[], Any]]
 
 
-# A string names a function of the framework, which then receives all inputs in their order.
-Line = Callable[..., Any] | staged | str
+# A string names a function of the framework, which receives all inputs in order.
+Implementation = Callable[..., Any] | staged | str
 
 
-def named_inputs(line: Line, inputs: Iterable[str]) -> list[str]:
-    return list(inputs) if isinstance(line, str) else [name for name in _parameters(line) if name in inputs]
+def named_inputs(implementation: Implementation, inputs: Iterable[str]) -> list[str]:
+    """The inputs that the implementation takes."""
+    if isinstance(implementation, str):
+        return list(inputs)
+    return [name for name in _argument_names(implementation) if name in inputs]
 
 
 def bind(function: Callable[..., Any], values: Mapping[str, Any], *leading: Any) -> Callable[[], Any]:
-    """Positional arguments, because keywords would add their cost to every timed call."""
-    names = _parameters(function)[len(leading) :]
+    """Return `function` with `leading` as its first arguments, and the rest looked up by name in `values`.
+
+    All are passed by position, because keywords would add to the time of every call.
+    """
+    names = _argument_names(function)[len(leading) :]
     defaults = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
     known = {**defaults, **values}
     for name in names:
@@ -33,14 +39,17 @@ def bind(function: Callable[..., Any], values: Mapping[str, Any], *leading: Any)
     return partial(function, *leading, *(known[name] for name in names))
 
 
-def bind_line(line: Line, api: Any, parameters: Mapping[str, Any], inputs: Mapping[str, Any]) -> Callable[[], Any]:
-    if isinstance(line, str):
-        return partial(attrgetter(line)(api), *inputs.values())
-    if isinstance(line, staged):
-        return bind(line.prepare, {**parameters, **inputs}, api)()
-    return bind(line, {**parameters, **inputs}, api)
+def bind_implementation(
+    implementation: Implementation, api: Any, parameters: Mapping[str, Any], inputs: Mapping[str, Any]
+) -> Callable[[], Any]:
+    """Return a function without arguments that runs the implementation on `api`, the framework's module."""
+    if isinstance(implementation, str):
+        return partial(attrgetter(implementation)(api), *inputs.values())
+    if isinstance(implementation, staged):
+        return bind(implementation.prepare, {**parameters, **inputs}, api)()
+    return bind(implementation, {**parameters, **inputs}, api)
 
 
-def _parameters(line: Callable[..., Any] | staged) -> tuple[str, ...]:
-    code = (line.prepare if isinstance(line, staged) else line).__code__
+def _argument_names(function: Callable[..., Any] | staged) -> tuple[str, ...]:
+    code = (function.prepare if isinstance(function, staged) else function).__code__
     return code.co_varnames[: code.co_argcount]

@@ -1,5 +1,6 @@
-"""How much memory this process may still use."""
+"""Skips cases that would not fit in memory, before they allocate."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -10,18 +11,18 @@ _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 
 class NoRoom(Unsupported):
-    pass
+    """The case needs more memory than is free. The worker recognises this class by its name."""
 
 
-def require_room(needed: int, free: int | None, where: str) -> None:
+def require_memory(needed: int, free: int | None, where: str) -> None:
     if free is not None and needed > free:
         raise NoRoom(f"needs about {needed / 1e9:.1f} GB of {where} memory; {free / 1e9:.1f} GB is free")
 
 
 def free_host_bytes() -> int | None:
+    """The lowest of the machine's, the container's and the process's limits, or None if unknown."""
     if sys.platform == "win32":
         return None
-    import os
     import resource
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]

@@ -2,17 +2,26 @@
 
 import copy
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from numbers import Integral
 from typing import Any
 
 from .._frameworks import ADAPTERS, under_test
 
 SMOKE, STANDARD, FULL = TIERS = ("smoke", "standard", "full")
 LAYOUTS = ("contiguous", "channels_last", "strided", "transposed")
+# Seconds allowed for one step of a case, including its check.
+TIMEOUTS = {SMOKE: 30.0, STANDARD: 120.0, FULL: 3600.0}
+
 _LIBRARIES = sorted({library for adapter in ADAPTERS.values() for library in adapter.libraries})
 
 
 class Case:
-    """One size of an operator. Any further keyword is a parameter that its functions can name."""
+    """One shape, dtype and layout to run an operator with.
+
+    `only` lists the frameworks that run it. Any other keyword is a parameter, which the declaration's functions
+    receive if they have an argument of that name.
+    """
 
     def __init__(
         self,
@@ -36,21 +45,28 @@ class Case:
 
     @property
     def label(self) -> str:
-        """Spells out all that defines the work, so an edited case starts a series and leaves the others."""
+        """The case's asv parameter. It includes every setting, so editing one case affects no other's series."""
         words = [self.work, *([] if self.layout == "contiguous" else [self.layout])]
         return " ".join([*words, f"{self.library_off}_off"] if self.library_off else words)
 
     @property
     def work(self) -> str:
-        """Cases of one operator that agree in this compute the same function of the same values."""
-        words = [_spell(self.shape), *(f"{name}={_spell(value)}" for name, value in sorted(self.parameters.items()))]
+        """The label without layout and library. An operator's cases with equal `work` compute the same result."""
+        words = [_format(self.shape), *(f"{name}={_format(value)}" for name, value in sorted(self.parameters.items()))]
         return " ".join(words if self.dtype == "float32" else [*words, self.dtype])
 
     @property
+    def dimensions(self) -> list[int]:
+        """The shape as a flat list of the integers that the label starts with."""
+        return [int(size) for size in takewhile(lambda size: isinstance(size, Integral), _flatten(self.shape))]
+
+    @property
     def values(self) -> dict[str, Any]:
+        """What the declaration's functions can take as arguments, besides the inputs."""
         return {"shape": self.shape, "dtype": self.dtype, **self.parameters}
 
     def applies_to(self, device: str) -> bool:
+        """False if the case turns off a library that does not run on this device anyway."""
         return self.library_off is None or under_test().libraries[self.library_off] == device
 
     def variants(self, libraries: Iterable[str]) -> Iterator["Case"]:
@@ -74,5 +90,9 @@ class Case:
                 yield variant
 
 
-def _spell(value: Any) -> str:
-    return "x".join(map(_spell, value)) if isinstance(value, tuple) else str(value)
+def _flatten(value: Any) -> list[Any]:
+    return [leaf for item in value for leaf in _flatten(item)] if isinstance(value, tuple) else [value]
+
+
+def _format(value: Any) -> str:
+    return "x".join(map(_format, value)) if isinstance(value, tuple) else str(value)

@@ -1,4 +1,4 @@
-"""Outputs against a float64 reference, and gradients against its finite differences."""
+"""The correctness check: compares outputs with a float64 reference, and gradients with its finite differences."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -7,10 +7,10 @@ import numpy as np
 
 from .inputs import generator
 
-# Relative error allowed for each type of case. Integers and booleans must be exact.
+# Relative error allowed for each dtype. Integers and booleans must be exact.
 TOLERANCES = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-9}
 
-# So small a step almost never crosses a kink, and in float64 it still leaves seven digits.
+# Finite-difference step: small enough to rarely cross a kink, large enough to keep seven digits in float64.
 _STEP = 2.0**-30
 _STEP_ROUNDOFF = 100 * float(np.finfo(np.float64).eps) / _STEP
 
@@ -18,7 +18,7 @@ Arrays = Mapping[str, np.ndarray]
 
 
 class WrongAnswer(AssertionError):
-    pass
+    """The operator failed its check. The worker recognises this class by its name."""
 
 
 def as_sequence(outputs: Any) -> Sequence[Any]:
@@ -41,7 +41,7 @@ def _check_output(name: str, output: np.ndarray, reference: np.ndarray, toleranc
     if output.shape != reference.shape:
         raise WrongAnswer(f"{name} has shape {output.shape}, but the reference has {reference.shape}")
     if reference.dtype.kind in "fc":
-        # A sum that cancels is only as exact as its terms, so the typical size counts too.
+        # Allow for the output's RMS too: an element near zero may be a sum of large terms that cancel.
         typical = _norm(reference) / max(reference.size, 1) ** 0.5
         right = np.abs(output - reference) <= tolerance * (np.abs(reference) + typical)
     else:
@@ -61,25 +61,28 @@ def check_gradients(
     arrays: Arrays,
     tolerance: float,
 ) -> None:
-    """Along a unit-normal direction, the miss is about as large as the norm of the gradient's error."""
+    """Compare each gradient with the reference's finite difference along random directions.
+
+    The directions are standard normal, so the mismatch is about as large as the norm of the gradient's error.
+    """
     centre = reference(arrays)
     roundoff = _STEP_ROUNDOFF * _norm(output_gradient * centre)
     for name, gradient in gradients.items():
         rng = generator(f"direction of {name}")
         agreements, misses = 0, 0
-        # Two of three directions decide, since one may cross a kink.
+        # Best of three, because one direction may cross a kink.
         while agreements < 2:
             direction = rng.standard_normal(gradient.shape, np.float32).astype(np.float64)
-            claimed = float(np.vdot(direction, gradient))
+            actual = float(np.vdot(direction, gradient))
             direction *= _STEP
             direction += arrays[name]
             terms = output_gradient * (reference({**arrays, name: direction}) - centre) / _STEP
             expected = float(terms.sum())
-            if abs(claimed - expected) <= 3 * tolerance * max(_norm(gradient), _norm(terms)) + roundoff:
+            if abs(actual - expected) <= 3 * tolerance * max(_norm(gradient), _norm(terms)) + roundoff:
                 agreements += 1
             elif (misses := misses + 1) == 2:
                 raise WrongAnswer(
-                    f"the gradient of {name} is wrong: along a random direction it gives {claimed:.7g}, "
+                    f"the gradient of {name} is wrong: along a random direction it gives {actual:.7g}, "
                     f"but the reference's finite difference is {expected:.7g}"
                 )
 
@@ -87,5 +90,5 @@ def check_gradients(
 def _norm(array: np.ndarray) -> float:
     wide = np.asarray(array, np.result_type(array, np.float64))
     norm = float(np.linalg.norm(wide.ravel()))
-    # An infinite allowance would accept anything.
+    # An infinite tolerance would accept anything.
     return norm if np.isfinite(norm) else 0.0

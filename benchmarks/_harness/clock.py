@@ -1,7 +1,8 @@
-"""Steady-state batches under any asv runner.
+"""Times calls in batches, under any asv runner.
 
-Where a benchmark has a `setup`, asv times single calls. So a `time_` method runs a whole batch, and the
-benchmark's `timer` ticks that many times slower: asv's sample is then the time of one call.
+asv times single calls of a benchmark that has a `setup`, which is too coarse for fast operators. So a `time_` method
+runs a whole batch, and the benchmark's `timer` divides the time by the batch size. asv's sample is then the time of
+one call.
 """
 
 import gc
@@ -23,6 +24,7 @@ class Clock:
         self.batch_size = 1
 
     def read(self) -> float:
+        """Wait for the device, and return the current time divided by the batch size."""
         self._wait_for_device()
         return perf_counter() / self.batch_size
 
@@ -31,23 +33,24 @@ class Clock:
             call()
 
     def calibrate(self, call: Callable[[], Any]) -> None:
-        """Warm the operator up, and size the batch by the fastest rate seen."""
+        """Warm the operator up, and choose the batch size from the fastest time seen."""
         self.batch_size = 1
-        fastest = self._seconds_a_call(call)
+        fastest = self._time_batch(call)
         deadline = perf_counter() + _WARM_UP_SECONDS
-        # A slow first call may have been compiling, so only a very slow one goes unrepeated.
+        # The first call may include compilation, so repeat it unless it took a second or more.
         while fastest < 1.0:
-            fastest = max(min(fastest, self._seconds_a_call(call)), 1e-8)
+            fastest = max(min(fastest, self._time_batch(call)), 1e-8)
             self.batch_size = math.ceil(BATCH_SECONDS / fastest)
             if perf_counter() > deadline:
                 break
         self.seconds_a_call = fastest
 
     def calls_for(self, seconds: float) -> int:
-        """Waiting for a device has a cost of its own, which only a full batch makes small."""
+        """How many calls fill `seconds`. A GPU always gets a full batch, to amortise synchronisation."""
         return math.ceil((BATCH_SECONDS if self._is_asynchronous else seconds) / self.seconds_a_call)
 
-    def _seconds_a_call(self, call: Callable[[], Any]) -> float:
+    def _time_batch(self, call: Callable[[], Any]) -> float:
+        """Run one batch, and return the seconds per call."""
         was_collecting = gc.isenabled()
         gc.disable()
         try:

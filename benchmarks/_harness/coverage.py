@@ -1,4 +1,4 @@
-"""Which of the framework's public functions no declaration calls."""
+"""Finds the framework's public functions that no declaration calls."""
 
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -7,13 +7,18 @@ from typing import Any
 from .._frameworks import under_test
 from .binding import staged
 from .operator import Operator
-from .skips import in_suite
+from .suite import in_suite
 
 
 def report() -> dict[str, Any]:
-    """Call it once the families are imported. Names are read from the lines, not from running them."""
+    """List the covered and the missing functions. The files of operators must already be imported.
+
+    A function is covered if its name appears in an implementation or in one of its helpers. Nothing is run.
+    """
     framework = under_test()
-    called = {name for operator in _operators(Operator) for name in _names_in(operator.line_for(framework), set())}
+    called = {
+        name for operator in _operators(Operator) for name in _names_in(operator.implementation_for(framework), set())
+    }
     namespace, functions = framework.public_functions()
     covered = sorted(name for name, aliases in functions.items() if aliases & called)
     return {"namespace": namespace, "covered": covered, "missing": sorted(functions.keys() - set(covered))}
@@ -25,14 +30,14 @@ def _operators(base: type[Operator]) -> Iterator[type[Operator]]:
         yield from _operators(operator)
 
 
-def _names_in(line: Any, seen: set[Any]) -> Iterator[str]:
-    line = line.prepare if isinstance(line, staged) else line
-    if isinstance(line, str):
-        yield line.rpartition(".")[2]
-    elif isinstance(line, FunctionType) and in_suite(line.__module__) and line not in seen:
-        seen.add(line)
-        for name in _code_names(line.__code__):
-            helper = line.__globals__.get(name)
+def _names_in(function: Any, seen: set[Any]) -> Iterator[str]:
+    function = function.prepare if isinstance(function, staged) else function
+    if isinstance(function, str):
+        yield function.rpartition(".")[2]
+    elif isinstance(function, FunctionType) and in_suite(function.__module__) and function not in seen:
+        seen.add(function)
+        for name in _code_names(function.__code__):
+            helper = function.__globals__.get(name)
             yield name
             yield from _names_in(helper, seen) if isinstance(helper, FunctionType) else ()
 

@@ -1,12 +1,14 @@
-"""What an operator's author writes. docs/operators.md describes each attribute."""
+"""The attributes that declare an operator. docs/operators.md describes each of them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from .._frameworks import Framework, under_test
-from .binding import Line
+from .binding import Implementation
 from .cases import Case
 from .inputs import normal
+
+PASSES = ("forward", "backward")
 
 
 class Declaration:
@@ -17,9 +19,10 @@ class Declaration:
     reference: ClassVar[Any] = None
     gradient_reference: ClassVar[Any] = None
 
+    # Implementations: one attribute for each framework, named as its adapter is.
     torch: ClassVar[Any] = None
     chainer: ClassVar[Any] = None
-    xp: ClassVar[Any] = None  # NumPy and CuPy, unless `numpy` or `cupy` says otherwise.
+    xp: ClassVar[Any] = None  # For any framework with NumPy's API that has no attribute of its own.
 
     differentiable: ClassVar[bool] = True
     keeps_layout: ClassVar[bool] = False
@@ -32,21 +35,22 @@ class Declaration:
     memory_factor: ClassVar[int] = 16
     workspace: ClassVar[Any] = lambda: 0
 
-    # Derived from the above, for the framework under test.
+    # `Operator` computes these for the framework under test.
     cases_by_label: ClassVar[dict[str, Case]]
     versions: ClassVar[dict[str, str]]
     check_version: ClassVar[str]
 
     @classmethod
-    def line_for(cls, framework: type[Framework]) -> Line | None:
+    def implementation_for(cls, framework: type[Framework]) -> Implementation | None:
         return getattr(cls, framework.name, cls.xp if framework.has_numpy_api else None)
 
     @classmethod
-    def backward_line_for(cls, framework: type[Framework]) -> Line | None:
+    def backward_implementation_for(cls, framework: type[Framework]) -> Implementation | None:
+        """A hand-written backward pass, such as `cupy_backward`."""
         return getattr(cls, f"{framework.name}_backward", None)
 
     @classmethod
     def has_pass(cls, direction: str, case: Case) -> bool:
         framework = under_test()
-        can = framework.has_autograd or cls.backward_line_for(framework) is not None
-        return direction == "forward" or (can and cls.differentiable and case.dtype.startswith("float"))
+        has_backward = framework.has_autograd or cls.backward_implementation_for(framework) is not None
+        return direction == "forward" or (has_backward and cls.differentiable and case.dtype.startswith("float"))

@@ -1,4 +1,4 @@
-"""Inputs are described first and drawn later, so that their size is known before they allocate."""
+"""Describes an operator's inputs. Values are generated later, so that sizes are known before any allocation."""
 
 import math
 import zlib
@@ -16,20 +16,25 @@ INDEX = "index"
 
 @dataclass(frozen=True)
 class Input:
+    """The description of one input array."""
+
     shape: Shape
-    # Receives `rng`, or the earlier inputs that it names.
+    # Returns the values. Its arguments can be `rng` and the names of earlier inputs.
     make: Callable[..., Any]
-    # None is the case's type; INDEX is the integer type that the framework indexes with.
+    # None means the case's dtype, and INDEX the integer type that the framework uses for indexes.
     dtype: str | None = None
     has_gradient: bool = True
     piece_shapes: Mapping[str, Shape] = field(default_factory=dict)
 
     def constant(self) -> "Input":
-        """No gradient is taken for this input."""
+        """Take no gradient for this input."""
         return replace(self, has_gradient=False)
 
     def pieces(self, **shapes: Shape) -> "Input":
-        """The named frameworks (or `every`) get a list: the array in that shape, cut along its first axis."""
+        """Pass the input as a list of arrays: reshape it, then split it along the first axis.
+
+        Each keyword is a framework's name, or `every`, and its value is the shape to use there.
+        """
         return replace(self, piece_shapes=shapes)
 
     def piece_shape(self, framework: str) -> Shape | None:
@@ -43,7 +48,7 @@ class Input:
 
 
 def generator(name: str) -> np.random.Generator:
-    """A stream of its own for each name, so that adding an input leaves the others as they were."""
+    """A random generator seeded by `name`, so that adding an input does not change the others."""
     return np.random.default_rng(zlib.crc32(name.encode()))
 
 
@@ -68,16 +73,17 @@ def integers(shape: Shape, low: int, high: int) -> Input:
 
 
 def numbers(shape: Shape, dtype: str) -> Input:
-    """Normal values, or for an integer type positive ones."""
+    """Normal values for a float dtype, and values from 1 to 999 for an integer dtype."""
     return integers(shape, 1, 1000) if "int" in dtype else normal(shape)
 
 
 def mask(shape: Shape, share: float) -> Input:
+    """Booleans, each true with probability `share`."""
     return Input(shape, lambda rng: rng.random(shape, np.float32) < share, "bool")
 
 
 def distinct(shape: Shape, leading_axes: int = 2) -> Input:
-    """No two values are equal within a plane: a maximum has no derivative at a tie."""
+    """Values that are unique within each slice of the leading axes, because a maximum has no derivative at a tie."""
 
     def make(rng: np.random.Generator) -> np.ndarray:
         levels = np.linspace(-2, 2, math.prod(shape[leading_axes:]), dtype=np.float32)
@@ -92,10 +98,10 @@ def indexes(shape: Shape, stop: int) -> Input:
 
 
 def drawn(shape: Shape, make: Callable[..., Any], dtype: str | None = None) -> Input:
-    """Any other distribution: `make` names `rng`."""
+    """Values from any other distribution: `make(rng)` returns them."""
     return Input(shape, make, dtype)
 
 
 def derived(shape: Shape, make: Callable[..., Any], dtype: str | None = None) -> Input:
-    """A constant computed from the earlier inputs that `make` names."""
+    """A constant computed by `make`, whose arguments are the names of earlier inputs."""
     return Input(shape, make, dtype, has_gradient=False)

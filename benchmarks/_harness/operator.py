@@ -4,18 +4,18 @@ import re
 from typing import ClassVar
 
 from .._frameworks import under_test
-from .cases import FULL
+from .cases import FULL, TIMEOUTS
 from .clock import Clock
-from .declaration import Declaration
-from .series import TIMEOUTS, methods_of, work_version
-from .session import Session, session_for
-from .versions import CHECK_METHOD, fingerprint
+from .declaration import PASSES, Declaration
+from .methods import asv_methods, hide_source
+from .prepared import PreparedCase, prepare
+from .versions import check_version, work_version
 
 
 class Operator(Declaration):
-    """The base of every operator."""
+    """The base of every operator. A subclass gets asv methods, unless its name starts with an underscore."""
 
-    # asv's attributes. One of its "calls" is a whole batch here; see clock.py.
+    # asv's attributes. What asv counts as one call is a whole batch here; see clock.py.
     param_names = ("case", "device")
     params: ClassVar[list[list[str]]]
     number = 1
@@ -24,7 +24,7 @@ class Operator(Declaration):
     warmup_time = 0.0
     timeout = TIMEOUTS[FULL]
 
-    _session: Session
+    _prepared: PreparedCase
 
     def __init_subclass__(cls) -> None:
         for member, value in vars(cls).items():
@@ -42,35 +42,36 @@ class Operator(Declaration):
         if len(cls.cases_by_label) < len(variants):
             raise TypeError(f"{cls.__name__} lists a case twice")
         cls.params = [list(cls.cases_by_label), list(framework.devices)]
+        # The names of these two methods are part of every version.
         sampling = (cls.number, cls.timer, cls.setup)
-        cls.versions = {direction: work_version(cls, direction, sampling) for direction in ("forward", "backward")}
-        for member, method in methods_of(cls).items():
+        cls.versions = {direction: work_version(cls, direction, sampling) for direction in PASSES}
+        for member, method in asv_methods(cls).items():
             setattr(cls, member, method)
-        if cls.line_for(framework) is not None:
-            expectations = (cls.reference, cls.gradient_reference, cls.checked_with, cls.keeps_layout)
-            cls.check_version = fingerprint(CHECK_METHOD, cls.versions, expectations)
+        if cls.implementation_for(framework) is not None:
+            cls.check_version = check_version(cls)
 
     @classmethod
     def before_fork(cls) -> None:
-        """Our workers call this in the parent process, so that each child need not import these."""
+        """Import companion packages. The worker calls this before it forks, so that they are imported only once."""
         under_test().import_extras(cls.imports)
 
     def setup(self, case: str, device: str) -> None:
-        self._session = session_for(type(self), case, device)
+        self._prepared = prepare(type(self), case, device)
 
     @property
     def clock(self) -> Clock | None:
-        """Lets our workers give both sides of a comparison one batch size."""
-        return self._session.clock if hasattr(self, "_session") else None
+        """The current case's clock, through which the worker gives both sides of a comparison one batch size."""
+        return self._prepared.clock if hasattr(self, "_prepared") else None
 
     def dispatches(self, direction: str, trace_path: str) -> dict[str, tuple[float, float]]:
-        return self._session.framework.dispatches(self._session.call(direction), trace_path)
+        """Profile a pass of the current case with the framework's own profiler."""
+        return self._prepared.framework.dispatches(self._prepared.call(direction), trace_path)
 
     def timer(self) -> float:
-        return self._session.clock.read()
+        return self._prepared.clock.read()
 
 
-vars(Operator.setup)["pretty_source"] = ""  # Spares asv from parsing this file for each benchmark.
+hide_source(Operator.setup)
 
 
 def _snake_case(name: str) -> str:

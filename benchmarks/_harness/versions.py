@@ -1,4 +1,8 @@
-"""Fingerprints of what code does, blind to comments, docstrings, formatting and the Python version."""
+"""Series versions: digests of a declaration's syntax trees.
+
+Comments, docstrings, annotations, formatting and the Python version don't affect a digest. Names do, including those
+of local variables and of helpers, so renaming one in an implementation or in `inputs` starts a new series.
+"""
 
 import ast
 import hashlib
@@ -8,18 +12,42 @@ from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
 
+from .._frameworks import under_test
 from .binding import staged
-from .skips import in_suite
+from .declaration import Declaration
+from .suite import in_suite
 
-# Raise it when an edit to the harness changes what is drawn or how it is timed. That ends every series.
+# Increase it when an edit to the harness changes the inputs or how they are timed. That ends every series.
 TIMING_METHOD = 1
-# Raise it when the checks get stricter, so that cached builds are checked again.
+# Increase it when the checks get stricter, so that cached builds are checked again.
 CHECK_METHOD = 1
 
 _Definition = ast.FunctionDef | ast.Lambda
 
 
+def work_version(operator: type[Declaration], direction: str, sampling: tuple[Any, ...]) -> str:
+    """A digest of what a pass runs on the framework under test, and of how it is sampled."""
+    framework = under_test()
+    method = (TIMING_METHOD, framework.method, *sampling)
+    work = [
+        operator.inputs,
+        operator.implementation_for(framework),
+        operator.differentiable,
+        framework.name in operator.spends_graph,
+    ]
+    if direction == "backward":
+        work.append(operator.backward_implementation_for(framework))
+    return fingerprint(direction, method, work)
+
+
+def check_version(operator: type[Declaration]) -> str:
+    """A digest of all that the check depends on. When it changes, cached builds are checked again."""
+    expectations = (operator.reference, operator.gradient_reference, operator.checked_with, operator.keeps_layout)
+    return fingerprint(CHECK_METHOD, operator.versions, expectations)
+
+
 def fingerprint(*parts: Any) -> str:
+    """A digest of plain values and functions. Functions of the harness and of other packages count by name only."""
     return hashlib.sha256(_describe(parts, set()).encode()).hexdigest()
 
 
@@ -46,7 +74,7 @@ def _is_declaration_code(module: str) -> bool:
 
 
 def _describe_function(function: FunctionType, seen: set[FunctionType]) -> str:
-    """Its own code, and the helpers, constants and captured values that it uses."""
+    """Describe a function's code, and the helpers, constants and captured values that it uses."""
     if function in seen:
         return "again"
     seen.add(function)
@@ -67,6 +95,7 @@ def _describe_function(function: FunctionType, seen: set[FunctionType]) -> str:
 
 @cache
 def _definitions(filename: str) -> dict[int, list[_Definition]]:
+    """A file's functions and lambdas, by the line on which they start."""
     by_line = defaultdict(list)
     for node in ast.walk(ast.parse("".join(linecache.getlines(filename)))):
         if isinstance(node, _Definition):

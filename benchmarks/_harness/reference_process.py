@@ -1,6 +1,7 @@
-"""Evaluates references in another interpreter, for when NumPy itself is under test.
+"""Evaluates references in a separate process with the host's NumPy, for when NumPy itself is under test.
 
-A broken `numpy.sort` would otherwise agree with a reference that sorts.
+Otherwise a broken `numpy.sort` would pass its check, because the reference would call the same broken function.
+OPWATCH_REFEREE is the path of the Python to use.
 """
 
 import importlib
@@ -16,50 +17,40 @@ from typing import IO, Any
 
 import numpy as np
 
-from .binding import bind, bind_line
-from .checks import as_sequence
-
-
-def evaluate(reference: Any, parameters: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-    call = (
-        bind_line(reference, np, {}, arrays)
-        if isinstance(reference, str)
-        else bind(reference, {**parameters, **arrays})
-    )
-    return [np.asarray(output) for output in as_sequence(call())]
+from .reference import evaluate_reference
+from .suite import SUITE
 
 
 def is_available() -> bool:
     return bool(os.environ.get("OPWATCH_REFEREE"))
 
 
-def evaluate_elsewhere(
-    operator: type, parameters: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-) -> list[np.ndarray]:
-    referee = _referee()
-    assert referee.stdin is not None and referee.stdout is not None
-    _send(referee.stdin, (operator.__module__, operator.__name__, dict(parameters), _packed(arrays)))
-    error, outputs = pickle.load(referee.stdout)
+def evaluate(operator: type, parameters: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    process = _process()
+    assert process.stdin is not None and process.stdout is not None
+    _send(process.stdin, (operator.__module__, operator.__name__, dict(parameters), _packed(arrays)))
+    error, outputs = pickle.load(process.stdout)
     if error:
         raise RuntimeError(f"the reference failed: {error}")
     return list(_unpacked(outputs).values())
 
 
 @cache
-def _referee() -> "subprocess.Popen[bytes]":
-    root = Path(sys.modules[__name__.partition(".")[0]].__path__[0])
+def _process() -> "subprocess.Popen[bytes]":
+    root = Path(sys.modules[SUITE].__path__[0])
     environ = {**os.environ, "OPWATCH_DESCRIBE_ONLY": "1", "PYTHONPATH": str(root.parent)}
     command = [os.environ["OPWATCH_REFEREE"], "-c", f"from {__name__} import serve; serve()"]
     return subprocess.Popen(command, env=environ, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
 def serve() -> None:
+    """The reference process's main loop: answer pickled requests until stdin closes."""
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         module, name, parameters, arrays = pickle.load(sys.stdin.buffer)
         try:
             reference = getattr(importlib.import_module(module), name).reference
-            outputs = evaluate(reference, parameters, _unpacked(arrays))
+            outputs = evaluate_reference(reference, parameters, _unpacked(arrays))
             _send(replies, (None, _packed({f"output_{number}": one for number, one in enumerate(outputs)})))
         except Exception as error:
             _send(replies, (repr(error), b""))
@@ -71,7 +62,7 @@ def _send(stream: IO[bytes], message: Any) -> None:
 
 
 def _packed(arrays: Mapping[str, Any]) -> bytes:
-    """NumPy's file format, because its pickles don't load in every other version."""
+    """Serialise arrays as .npz, because pickled arrays don't load across all NumPy versions."""
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)
     return buffer.getvalue()

@@ -8,15 +8,18 @@ from typing import Any
 from .._frameworks import Unsupported, under_test
 from .clock import Clock
 from .declaration import Declaration
-from .skips import skipping_only_what_is_missing
-from .trial import Trial
+from .skips import skip_if_unsupported
 from .versions import fingerprint
-
-# Below this, a peak is mostly the interpreter's own objects.
-_LEAST_BYTES = 64 << 10
+from .workload import Workload
 
 
-class Session:
+class PreparedCase:
+    """One case of an operator, set up on a device. This is what a metric measures.
+
+    `call` gives the function for a pass, `framework` is the adapter, `workload` holds the inputs, and `clock`
+    waits for the device before it reads the time.
+    """
+
     def __init__(self, operator: type[Declaration], label: str, device: str) -> None:
         case = operator.cases_by_label[label]
         if not case.applies_to(device):
@@ -27,60 +30,48 @@ class Session:
         self._checked: set[str] = set()
         self._calibrated: str | None = None
         self._calls: dict[str, Callable[[], Any]] = {}
-        with skipping_only_what_is_missing():
+        with skip_if_unsupported():
             self.framework = under_test()(device, case.library_off)
             self.framework.require_major_version(operator.since.get(self.framework.name, 0))
             self.clock = Clock(self.framework.synchronize, is_asynchronous=device != "cpu")
-            self.trial = Trial(operator, case, self.framework, {})
+            self.workload = Workload(operator, case, self.framework, {})
 
     def call(self, direction: str) -> Callable[[], Any]:
+        """Check the "forward" or "backward" pass, and return a function that runs it once."""
         if direction not in self._calls:
             if not self._operator.has_pass(direction, self._case):
                 raise Unsupported(f"{self._case.dtype} has no gradient")
-            with skipping_only_what_is_missing():
+            with skip_if_unsupported():
                 self._check("forward")
                 self._check(direction)
-                self._calls[direction] = getattr(self.trial, direction)
+                self._calls[direction] = getattr(self.workload, direction)
         return self._calls[direction]
 
     def warm_up(self, direction: str) -> None:
+        """Warm the pass up and choose its batch size, unless that is already done."""
         if self._calibrated != direction:
             call = self.call(direction)
-            with skipping_only_what_is_missing():
+            with skip_if_unsupported():
                 self.clock.calibrate(call)
             self._calibrated = direction
 
-    def peak_bytes(self, direction: str) -> int:
-        """The most that one call holds at a time beyond its inputs, once caches are filled."""
-        call = self.call(direction)
-        with skipping_only_what_is_missing():
-            call()
-            call()
-            return max(self.framework.peak_bytes(call), _LEAST_BYTES)
-
-    def first_call_seconds(self) -> float:
-        """The check would warm the operator up, so it comes second. It still withholds a wrong one's timing."""
-        with skipping_only_what_is_missing(), self.framework.without_disk_caches():
-            start = self.clock.read()
-            self.trial.forward()
-            seconds = self.clock.read() - start
-        self.call("forward")
-        return seconds
+    def run_batch(self, direction: str) -> None:
+        self.clock.run_batch(self.call(direction))
 
     def _check(self, direction: str) -> None:
         if direction in self._checked:
             return
-        receipt = self._receipt(direction)
-        if receipt is None or not receipt.exists():
+        marker = self._passed_marker(direction)
+        if marker is None or not marker.exists():
             overrides = self._operator.checked_with
-            trial = Trial(self._operator, self._case, self.framework, overrides) if overrides else self.trial
-            getattr(trial, f"check_{direction}")()
-            if receipt is not None:
-                receipt.touch()
+            workload = Workload(self._operator, self._case, self.framework, overrides) if overrides else self.workload
+            getattr(workload, f"check_{direction}")()
+            if marker is not None:
+                marker.touch()
         self._checked.add(direction)
 
-    def _receipt(self, direction: str) -> Path | None:
-        """The host gives each build a folder in which passed checks are remembered."""
+    def _passed_marker(self, direction: str) -> Path | None:
+        """The file that records that this check has passed on this build, if the host gave a folder for it."""
         folder = os.environ.get("OPWATCH_CHECKED")
         if not folder:
             return None
@@ -88,13 +79,14 @@ class Session:
         return Path(folder, fingerprint(key, direction))
 
 
-_latest: dict[tuple[type[Declaration], str, str], Session] = {}
+_latest: dict[tuple[type[Declaration], str, str], PreparedCase] = {}
 
 
-def session_for(operator: type[Declaration], label: str, device: str) -> Session:
-    """asv reruns `setup` before each sample. Keeping the latest case makes that free."""
+def prepare(operator: type[Declaration], label: str, device: str) -> PreparedCase:
+    """Prepare a case, or reuse it if it was the last one, because asv reruns `setup` before each sample."""
     key = (operator, label, device)
     if key not in _latest:
+        # Free the previous inputs before allocating new ones.
         _latest.clear()
-        _latest[key] = Session(operator, label, device)
+        _latest[key] = PreparedCase(operator, label, device)
     return _latest[key]

@@ -1,0 +1,78 @@
+"""The `opwatch` attribute of an asv method.
+
+asv copies it into benchmarks.json. The host learns everything about a benchmark and its cases from it.
+"""
+
+from typing import TypedDict
+
+from .cases import TIMEOUTS, Case
+from .metric import MetricInfo
+from .suite import family_of
+
+
+class CaseFacts(TypedDict):
+    tier: str
+    device: str
+    shape: list[int]
+
+
+class OperatorCaseFacts(CaseFacts):
+    work: str
+    dtype: str
+    layout: str
+    library_off: str | None
+    timeout: float
+
+
+# `pass` is a keyword, so it can't be declared in a class body.
+_Pass = TypedDict("_Pass", {"pass": str | None})
+
+
+class _OptionalFacts(TypedDict, total=False):
+    implementation: str | None
+    least_factor: float
+    rounds: int
+
+
+class BenchmarkFacts(_Pass, _OptionalFacts):
+    family: str
+    operator: str
+    metric: str
+    is_exact: bool
+    shares_process: bool
+    cost_ms: int
+    # One entry for each combination of asv's parameters, in asv's order. None where that is not a case.
+    cases: list[CaseFacts | None]
+
+
+def benchmark_facts(
+    metric: MetricInfo, *, module: str, operator: str, direction: str | None, cases: list[CaseFacts | None]
+) -> BenchmarkFacts:
+    facts: BenchmarkFacts = {
+        "family": family_of(module),
+        "operator": operator,
+        "pass": direction,
+        "metric": metric.name,
+        "is_exact": metric.is_exact,
+        "shares_process": metric.shares_process,
+        "cost_ms": metric.cost_ms,
+        "cases": cases,
+    }
+    if metric.least_factor is not None:
+        facts["least_factor"] = metric.least_factor
+    if metric.rounds is not None:
+        facts["rounds"] = metric.rounds
+    return facts
+
+
+def case_facts(case: Case, device: str) -> OperatorCaseFacts:
+    return {
+        "tier": case.tier,
+        "device": device,
+        "shape": case.dimensions,
+        "work": case.work,
+        "dtype": case.dtype,
+        "layout": case.layout,
+        "library_off": case.library_off,
+        "timeout": TIMEOUTS[case.tier],
+    }

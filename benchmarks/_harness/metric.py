@@ -1,0 +1,90 @@
+"""What a metric is, and how the files in `_metrics/` are found."""
+
+import contextlib
+import importlib
+import pkgutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from .cases import Case
+from .declaration import PASSES, Declaration
+from .prepared import PreparedCase
+from .suite import SUITE, folders_named
+from .versions import fingerprint
+
+# A `least_factor` for what happens once in a process: it can't be batched or interleaved, so it is noisy.
+ONE_SHOT_FACTOR = 1.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricInfo:
+    """What the host needs to know to schedule, compare and report a metric. Lower values are better."""
+
+    name: str
+    unit: str
+    # The smallest ratio that counts as a change, even if the user asks for a smaller one.
+    least_factor: float | None = None
+    # How many processes each give one sample to a stored result. None stores a single value.
+    rounds: int | None = None
+    # Whether repeated measurements give the same value, so that no statistics are needed.
+    is_exact: bool = False
+    # Whether a case may run in a process that has already run other cases.
+    shares_process: bool = False
+    # Rough time to measure one case, for splitting a run into even shards.
+    cost_ms: int = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(MetricInfo):
+    """A quantity recorded for operators. It adds an asv method to each operator, for each pass."""
+
+    # `{direction}` stands for the pass. asv stores what a `track_` method returns, and times a `time_` method.
+    asv_method: str
+    # Receives the case and the pass, and is the body of the asv method.
+    measure: Callable[[PreparedCase, str], float | None]
+    # Runs before `measure`, with the same arguments, and is never timed.
+    setup: Callable[[PreparedCase, str], None] | None = None
+    passes: Sequence[str] = PASSES
+    # Receives an operator and its cases that have the pass, and returns those to measure.
+    select_cases: Callable[[type[Declaration], list[Case]], Sequence[Case]] = lambda operator, cases: cases
+    # Receives the version of the operator's work and this metric's name. A new result starts a new series.
+    series_version: Callable[[str, str], str] = fingerprint
+
+    def __post_init__(self) -> None:
+        if not self.asv_method.startswith(("time_", "track_")):
+            raise ValueError(f"`asv_method` of the metric '{self.name}' must start with track_ or time_")
+        if not self.passes or not set(self.passes) <= set(PASSES):
+            raise ValueError(f"`passes` of the metric '{self.name}' must list one or both of {', '.join(PASSES)}")
+        if len({self.method_name(direction) for direction in self.passes}) < len(self.passes):
+            raise ValueError(f"`asv_method` of the metric '{self.name}' needs {{direction}} to tell its passes apart")
+
+    def method_name(self, direction: str) -> str:
+        return self.asv_method.format(direction=direction)
+
+
+@cache
+def all_metrics() -> tuple[Metric, ...]:
+    """Every `Metric` in a `_metrics/` folder, be it the catalogue's or the project's.
+
+    This runs when the first operator is declared, so a metric's file must not import a file of operators.
+    """
+    package = importlib.import_module(f"{SUITE}._metrics")
+    # Set here as well, because a project's own `_metrics/__init__.py` would hide the catalogue's.
+    package.__path__ = folders_named("_metrics")
+    metrics: list[Metric] = []
+    for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        # A broken file must not stop the other metrics. Benchmark discovery imports it again and reports it.
+        with contextlib.suppress(Exception):
+            for value in vars(importlib.import_module(found.name)).values():
+                if isinstance(value, Metric) and value not in metrics:
+                    metrics.append(value)
+    _require_unique("name", [metric.name for metric in metrics])
+    _require_unique("asv method", [metric.method_name(direction) for metric in metrics for direction in metric.passes])
+    return tuple(metrics)
+
+
+def _require_unique(kind: str, names: list[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"two metrics in _metrics/ have the {kind} '{name}'")
