@@ -1,4 +1,4 @@
-"""Sizes that several families share."""
+"""Shapes and cases that several families of operators share."""
 
 from ._harness import Case
 
@@ -6,8 +6,9 @@ from ._harness import Case
 MATRIX = (256, 1024)
 IMAGES = (4, 64, 28, 28)
 
+# The usual case: a size that a real model would use.
 MODEL = Case(MATRIX)
-# So small that only the cost of dispatch is left.
+# Small enough that the time is all dispatch overhead.
 TINY = Case((4, 4))
 STRIDED = Case(MATRIX, layout="strided")
 TRANSPOSED = Case(MATRIX, layout="transposed")

@@ -9,46 +9,52 @@ from ._references.probability import erf, log_softmax, sigmoid
 from ._sizes import HALF, IMAGES, MATRIX, MODEL, TINY
 
 
-class _Founding(Operator):
+class _AllTiers(Operator):
+    """An activation with a case in every tier, run with cuDNN on and off."""
+
     cases = [Case((64, 256), tier=SMOKE), Case((256, 1000)), Case((1000, 1000), tier=FULL)]
     libraries = ["cudnn"]
 
 
+_Founding = _AllTiers  # The former name, which projects may import.
+
+
 def _shifted(x: Any) -> Any:
+    """Subtract each row's maximum, as a stable softmax does."""
     return x - x.max(axis=1, keepdims=True)
 
 
-class Relu(_Founding):
-    cases = [*_Founding.cases, TINY]
+class Relu(_AllTiers):
+    cases = [*_AllTiers.cases, TINY]
     reference = lambda x: x * (x > 0)
     torch = lambda torch, x: torch.relu(x)
     chainer = lambda F, x: F.relu(x)
     xp = lambda xp, x: xp.maximum(x, 0)
 
 
-class Sigmoid(_Founding):
+class Sigmoid(_AllTiers):
     reference = lambda x: sigmoid(x)
     torch = lambda torch, x: torch.sigmoid(x)
     chainer = lambda F, x: F.sigmoid(x)
     xp = lambda xp, x: 1 / (1 + xp.exp(-x))
 
 
-class Tanh(_Founding):
+class Tanh(_AllTiers):
     reference = lambda x: 2 * sigmoid(2 * x) - 1
     torch = lambda torch, x: torch.tanh(x)
     chainer = lambda F, x: F.tanh(x)
     xp = lambda xp, x: xp.tanh(x)
 
 
-class Softmax(_Founding):
-    cases = [*_Founding.cases, HALF, Case((8192, 10))]
+class Softmax(_AllTiers):
+    cases = [*_AllTiers.cases, HALF, Case((8192, 10))]
     reference = lambda x: np.exp(log_softmax(x))
     torch = lambda torch, x: torch.softmax(x, 1)
     chainer = lambda F, x: F.softmax(x)
     xp = lambda xp, x: (e := xp.exp(_shifted(x))) / e.sum(axis=1, keepdims=True)
 
 
-class LogSoftmax(_Founding):
+class LogSoftmax(_AllTiers):
     reference = lambda x: log_softmax(x)
     torch = lambda torch, x: torch.log_softmax(x, 1)
     chainer = lambda F, x: F.log_softmax(x)
@@ -137,7 +143,7 @@ class LogSigmoid(_Activation):
 
 
 class HardSigmoid(_Activation):
-    """PyTorch's has another slope, so it is another function."""
+    """Chainer only: PyTorch's `hardsigmoid` has a different slope."""
 
     reference = lambda x: np.clip(0.2 * x + 0.5, 0, 1)
     chainer = "hard_sigmoid"

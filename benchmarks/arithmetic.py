@@ -16,7 +16,7 @@ class _OfPositives(_Binary):
 
 
 class _Division(_Binary):
-    """The quotients stay clear of whole numbers, where the result jumps."""
+    """Inputs whose quotients stay away from whole numbers, where the remainder is discontinuous."""
 
     inputs = lambda shape: {"x": uniform(shape, 6.1, 6.9), "y": uniform(shape, 1.8, 2)}
 
@@ -67,7 +67,7 @@ class Power(_OfPositives):
 
 
 class PowerOfScalar(_Binary):
-    """A few exponents have kernels of their own."""
+    """A scalar exponent. Frameworks have special kernels for some, such as 2, 0.5 and -1."""
 
     name = "power"
     implementation = "scalar"

@@ -12,7 +12,7 @@ from ._references.windows import convolve, deconvolve, taps
 class _Convolution(Operator):
     inputs = lambda shape, filters: {"x": normal(shape), "W": normal(filters, math.prod(filters[1:]) ** -0.5)}
     libraries = ["cudnn", "onednn"]
-    # Chainer unrolls every window, and does so again for the gradient.
+    # Chainer makes an im2col copy of the input, and another for the gradient.
     workspace = lambda shape, filters: 3 * 4 * math.prod(shape) * math.prod(filters[2:])
 
 
@@ -70,7 +70,7 @@ def _layer(shape: tuple[int, ...], filters: tuple[int, ...], **parameters: Any) 
 
 
 class Convolution2DLayers(_Convolution):
-    """The layers of image models: wide, strided and pointwise."""
+    """Layers typical of image models: 3x3 with many channels, 1x1, and a strided 7x7 stem."""
 
     name = "convolution_2d"
     cases = [
@@ -112,7 +112,7 @@ class Deconvolution1D(_Convolution):
 
 
 class LocalConvolution2D(Operator):
-    """Each place in the output has filters of its own."""
+    """A locally connected layer: each output position has its own filters."""
 
     cases = [Case((8, 8, 10, 10))]
     inputs = lambda shape: {"x": normal(shape), "W": normal((8, shape[2] - 2, shape[3] - 2, shape[1], 3, 3))}

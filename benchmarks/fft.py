@@ -1,4 +1,4 @@
-"""Fourier transforms, checked against the transform's matrix.
+"""Fourier transforms, checked by multiplying with the DFT matrix.
 
 A complex result is returned as its real and imaginary parts, which is the only form that Chainer has.
 """
@@ -13,6 +13,7 @@ from ._harness import Case, Operator, derived, normal
 
 @cache
 def _matrix(size: int) -> np.ndarray:
+    """The DFT matrix."""
     steps = np.arange(size)
     return np.exp(-2j * np.pi * (np.outer(steps, steps) % size) / size)
 
@@ -22,12 +23,14 @@ def _parts(z: Any) -> tuple[Any, Any]:
 
 
 class _Transform(Operator):
-    # A power of two, and a prime.
+    # One length is a power of two and one is prime, because they use different algorithms.
     cases = [Case((128, 512)), Case((128, 509))]
     plans = True
 
 
 class _OfComplex(_Transform):
+    """A transform of complex input, given both as the parts `x` and `y` and as the complex array `z`."""
+
     inputs = lambda shape: {
         "x": normal(shape),
         "y": normal(shape),
@@ -63,7 +66,7 @@ class Rfft(_Transform):
 
 
 class Irfft(_Transform):
-    """Of a real spectrum, whose inverse is a sum of cosines."""
+    """The input spectrum is real, so the inverse is a sum of cosines."""
 
     cases = [Case((128, 257))]
     reference = lambda x: np.hstack([x, x[:, -2:0:-1]]) @ _matrix(2 * x.shape[1] - 2).real / (2 * x.shape[1] - 2)

@@ -25,7 +25,7 @@ class EmbeddingBag(Operator):
 
 
 class Take(Operator):
-    """Columns, which unlike an embedding's rows are not contiguous."""
+    """Selects columns, which, unlike the rows that an embedding selects, are not contiguous."""
 
     cases = [Case((64, 1024))]
     inputs = lambda shape: {"x": normal(shape), "columns": indexes(shape[1:], shape[1])}
@@ -86,7 +86,7 @@ def _add_at(xp: Any, x: Any, places: Any, values: Any) -> Any:
 
 
 class AddAt(Operator):
-    """Adds many values into few places, most of them more than once."""
+    """A scatter-add in which most indexes repeat."""
 
     cases = [Case((1000,), count=100_000)]
     inputs = lambda shape, count: {

@@ -7,7 +7,7 @@ from ._sizes import HALF, IMAGES, MATRIX, MODEL, STRIDED, TINY, TRANSPOSED
 
 
 class _OfMany(Operator):
-    """The first axis of `shape` counts the operands: a few large ones, or many small ones."""
+    """A function of a list of `shape[0]` arrays: a few large ones, or many small ones."""
 
     cases = [Case((4, 256, 256), axis=0), Case((4, 256, 256), axis=1), Case((200, 4, 4), axis=0)]
     inputs = lambda shape: {"x": normal(shape).pieces(every=shape)}
@@ -65,14 +65,14 @@ class Roll(_OfOne):
 
 
 class Flip(_OfOne):
-    """PyTorch copies, and the others make a view."""
+    """PyTorch returns a copy, and the other frameworks a view."""
 
     reference = lambda x: x[:, ::-1]
     torch = chainer = xp = "fliplr"
 
 
 class Copy(Operator):
-    """Into contiguous memory, from any layout."""
+    """Copies from each layout into contiguous memory."""
 
     cases = [MODEL, TINY, STRIDED, TRANSPOSED, Case(IMAGES, layout="channels_last", only=("torch", "numpy", "cupy"))]
     reference = lambda x: x
@@ -89,7 +89,7 @@ class Cast(Operator):
 
 
 class Reshape(Operator):
-    """A view of a contiguous array, and a copy of a transposed one."""
+    """Returns a view for a contiguous input, and a copy for a transposed one."""
 
     cases = [MODEL, TRANSPOSED]
     reference = lambda x: x.flatten()

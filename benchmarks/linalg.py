@@ -11,7 +11,7 @@ class _Product(Operator):
 
 
 def _positive_definite(shape: tuple[int, ...]) -> Input:
-    """Close to the identity, so that float32 loses little and a determinant stays near 1."""
+    """A symmetric matrix near the identity, so that it is well conditioned and its determinant is near 1."""
 
     def make(rng: np.random.Generator) -> np.ndarray:
         noise = rng.standard_normal(shape) * 0.1 / shape[-1] ** 0.5
@@ -21,7 +21,7 @@ def _positive_definite(shape: tuple[int, ...]) -> Input:
 
 
 def _symmetric(x: np.ndarray) -> np.ndarray:
-    """The frameworks give the gradient of a function of symmetric matrices."""
+    """Symmetrise a reference's input, because the frameworks' gradients assume a symmetric matrix."""
     return (x + x.swapaxes(-1, -2)) / 2
 
 
@@ -64,7 +64,7 @@ class Linear(Operator):
 
 
 class Bilinear(Operator):
-    """PyTorch keeps the output axis of W first, and Chainer last."""
+    """The output axis of W comes first in PyTorch and last in Chainer."""
 
     cases = [Case((64, 32))]
     inputs = lambda shape: {"x": normal(shape), "y": normal(shape), "W": normal(shape[1:] * 3)}
@@ -166,7 +166,7 @@ class Cholesky(_Factorisation):
 
 
 class Qr(_Factorisation):
-    """The signs of R's rows are arbitrary, so it is checked by its squares."""
+    """The signs of R's rows are arbitrary, so the output is R with each element squared."""
 
     reference = lambda x: np.linalg.cholesky(x.T @ x).T ** 2
     torch = xp = lambda api, x: api.linalg.qr(x)[1] ** 2

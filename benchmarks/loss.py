@@ -1,4 +1,4 @@
-"""Losses and measures of fit."""
+"""Loss functions, similarity and accuracy."""
 
 from typing import Any
 
@@ -9,12 +9,17 @@ from ._references.probability import cross_entropy, log_softmax, sigmoid
 from ._sizes import MODEL
 
 
-class _Founding(Operator):
+class _AllTiers(Operator):
+    """A loss with a case in every tier, run with cuDNN on and off."""
+
     cases = [Case((64, 256), tier=SMOKE), Case((256, 1000)), Case((1000, 1000), tier=FULL)]
     libraries = ["cudnn"]
 
 
-class SigmoidCrossEntropy(_Founding):
+_Founding = _AllTiers  # The former name, which projects may import.
+
+
+class SigmoidCrossEntropy(_AllTiers):
     inputs = lambda shape: {
         "x": normal(shape),
         "labels": indexes(shape, 2),
@@ -25,7 +30,7 @@ class SigmoidCrossEntropy(_Founding):
     chainer = lambda F, x, labels: F.sigmoid_cross_entropy(x, labels)
 
 
-class SoftmaxCrossEntropy(_Founding):
+class SoftmaxCrossEntropy(_AllTiers):
     inputs = lambda shape: {"x": normal(shape), "labels": indexes(shape[:1], shape[1])}
     reference = cross_entropy
     torch = lambda torch, x, labels: torch.nn.functional.cross_entropy(x, labels)
@@ -33,11 +38,15 @@ class SoftmaxCrossEntropy(_Founding):
 
 
 class _OfTwo(Operator):
+    """A function of two arrays of the same shape."""
+
     cases = [MODEL]
     inputs = lambda shape: {"x": normal(shape), "y": normal(shape)}
 
 
 class _OfLabels(Operator):
+    """A function of class scores and integer labels."""
+
     cases = [MODEL]
     inputs = SoftmaxCrossEntropy.inputs
 
@@ -59,7 +68,7 @@ class MeanAbsoluteError(_OfTwo):
 
 
 class HuberLoss(_OfTwo):
-    """One loss for each row, as Chainer gives it."""
+    """Summed over each row, as Chainer does."""
 
     reference = lambda x, y: np.where(abs(x - y) < 1, (x - y) ** 2 / 2, abs(x - y) - 0.5).sum(axis=1)
     torch = lambda torch, x, y: torch.nn.functional.huber_loss(x, y, "none").sum(1)
@@ -72,7 +81,7 @@ class CosineSimilarity(_OfTwo):
 
 
 class GaussianKlDivergence(_OfTwo):
-    """From the unit normal. `y` is the log of the variance."""
+    """The divergence from the standard normal. `x` is the mean, and `y` the log of the variance."""
 
     reference = lambda x, y: (x * x + np.exp(y) - y - 1).sum() / 2
     chainer = "gaussian_kl_divergence"
@@ -103,7 +112,7 @@ class NegativeLogLikelihood(_OfLabels):
 
 
 class Hinge(_OfLabels):
-    """Chainer's backward pass overwrites what its forward pass saved, so there it is timed with a forward pass."""
+    """Chainer's backward pass overwrites what the forward pass saved, so its timing includes a forward pass."""
 
     spends_graph = ["chainer"]
     reference = lambda x, labels: (
@@ -120,7 +129,7 @@ class Accuracy(_OfLabels):
 
 
 class Triplet(_OfTwo):
-    """On squared distances, where PyTorch's takes their roots."""
+    """Chainer only: it uses squared distances, and PyTorch's triplet loss does not."""
 
     inputs = lambda shape: {"x": normal(shape), "near": normal(shape), "far": normal(shape)}
     reference = lambda x, near, far: np.maximum(((x - near) ** 2 - (x - far) ** 2).sum(1) + 0.2, 0).mean()
@@ -139,7 +148,7 @@ class Contrastive(_OfTwo):
 
 
 def _ctc(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The forward algorithm over the labels with a blank, class 0, around each."""
+    """CTC loss by the forward algorithm. The blank is class 0."""
     path = np.zeros((len(labels), 2 * labels.shape[1] + 1), int)
     path[:, 1::2] = labels
     may_skip = path[:, 2:] != path[:, :-2]
@@ -162,7 +171,7 @@ def _torch_ctc(torch: Any, x: Any, labels: Any) -> Any:
 
 
 class ConnectionistTemporalClassification(Operator):
-    """Chainer's backward pass overwrites what its forward pass saved, so there it is timed with a forward pass."""
+    """Chainer's backward pass overwrites what the forward pass saved, so its timing includes a forward pass."""
 
     spends_graph = ["chainer"]
     cases = [Case((24, 16, 32), length=6)]

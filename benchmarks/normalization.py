@@ -80,7 +80,7 @@ def _local_response(x: np.ndarray) -> np.ndarray:
 
 
 class LocalResponseNormalization(Operator):
-    """PyTorch divides its alpha by the five channels, and Chainer does not."""
+    """PyTorch divides alpha by the window size of 5 and Chainer does not, so they are given different alphas."""
 
     cases = [Case((2, 64, 28, 28))]
     reference = _local_response

@@ -9,10 +9,12 @@ _WIDTHS = ((0, 0), (0, 0), (2, 2), (2, 2))
 
 
 def _reading(x: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """Index both spatial axes with `sources`."""
     return x[:, :, sources][:, :, :, sources]
 
 
 def _places(x: np.ndarray) -> np.ndarray:
+    """The coordinates of a padded axis, relative to the unpadded one."""
     return np.arange(-2, x.shape[2] + 2)
 
 

@@ -28,6 +28,8 @@ class _Rounding(_OfAnyNumber):
 
 
 class _Classifying(_OfAnyNumber):
+    """A test for NaN or infinity, on inputs that include both."""
+
     inputs = lambda shape: {"x": drawn(shape, lambda rng: rng.choice([0.0, 1.5, np.inf, np.nan], shape))}
     differentiable = False
 
@@ -173,7 +175,7 @@ class DegreesToRadians(_OfAnyNumber):
 
 
 class _Special(_OfAnyNumber):
-    """Without SciPy, Chainer loops over the elements in Python."""
+    """Special functions. The case is small because, without SciPy, Chainer loops over the elements in Python."""
 
     cases = [Case((32, 1024))]
 

@@ -1,6 +1,6 @@
 """Pooling and unpooling.
 
-Chainer's max pooling covers the whole input by default. `cover_all=False` makes it PyTorch's function.
+By default, Chainer's max pooling adds partial windows to cover the whole input. `cover_all=False` matches PyTorch.
 """
 
 from typing import Any
@@ -80,7 +80,7 @@ class _PoolThenUnpool(Operator):
     """Keeps each window's maximum in place and zeroes the rest.
 
     Known difference: where windows overlap, PyTorch writes a shared maximum once but sends it a gradient
-    from each window that chose it. Its backward pass is thus that of a sum, and is checked as one.
+    from each window that chose it. That is the gradient of a sum over windows, so `gradient_reference` is that sum.
     """
 
     inputs = lambda shape: {"x": distinct(shape)}

@@ -11,7 +11,7 @@ from ._references.probability import attend, sigmoid
 
 
 def stack_inputs(shape: tuple[int, ...], layers: int, gates: int) -> dict[str, Input]:
-    """Each layer has weights for its input and for its state. Chainer wants every gate's apart."""
+    """Inputs for stacked recurrent layers. Each has input and state weights, which Chainer takes gate by gate."""
     _, batch, width = shape
     return {
         "x": normal(shape).pieces(chainer=shape),
@@ -37,6 +37,7 @@ def lstm(x: np.ndarray, h: np.ndarray, c: np.ndarray, W: np.ndarray, b: np.ndarr
 
 
 def torch_stack(kind: Any, x: Any, state: Any, W: list[Any], b: list[Any], dropout: float) -> Callable[[], Any]:
+    """Build a recurrent module of class `kind` with these weights, and return a function that runs it."""
     width, layers = x.shape[2], len(W) // 2
     names = [f"{source}_l{layer}" for layer in range(layers) for source in ("ih", "hh")]
     weights = {f"weight_{name}": weight for name, weight in zip(names, W, strict=True)}
@@ -46,6 +47,7 @@ def torch_stack(kind: Any, x: Any, state: Any, W: list[Any], b: list[Any], dropo
 
 
 def by_layer(pieces: list[Any], layers: int) -> list[list[Any]]:
+    """Split a flat list of weights into one list for each layer."""
     count = len(pieces) // layers
     return [pieces[start : start + count] for start in range(0, len(pieces), count)]
 
@@ -82,6 +84,8 @@ def _recur(
 
 
 class _WithoutCell(Operator):
+    """A recurrent layer with a hidden state but no cell state."""
+
     cases = [Case((5, 16, 128), layers=1)]
     libraries = ["cudnn"]
 
@@ -127,7 +131,7 @@ def _xp_attention(xp: Any, q: Any, k: Any, v: Any) -> Any:
 
 
 class Attention(Operator):
-    """`shape` is (batch, heads, tokens, width). It is fused in PyTorch and composed elsewhere."""
+    """`shape` is (batch, heads, tokens, width). PyTorch runs a fused kernel, and the others separate operators."""
 
     cases = [Case((2, 8, 64, 64)), Case((2, 8, 64, 64), causal=True, only=["torch"])]
     inputs = lambda shape: {name: normal(shape) for name in "qkv"}

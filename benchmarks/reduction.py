@@ -1,4 +1,4 @@
-"""Reductions and scans. Along axis 0 they stride through memory, and along axis 1 they don't."""
+"""Reductions and scans. Axis 0 is strided in memory, and axis 1 is contiguous."""
 
 import numpy as np
 
@@ -15,6 +15,8 @@ class _Reduction(Operator):
 
 
 class _Selecting(_Reduction):
+    """A reduction that picks one element, on inputs without ties."""
+
     inputs = lambda shape: {"x": distinct(shape, leading_axes=0)}
 
 

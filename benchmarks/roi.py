@@ -1,4 +1,4 @@
-"""Pooling over regions of interest. A box is (image, left, top, right, bottom), ends included."""
+"""Pooling over regions of interest. A box is (image, left, top, right, bottom), with inclusive bounds."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,8 @@ from ._references.layers import linear_weights
 BINS = 7
 
 # Known difference: Chainer and torchvision round bin edges in floating point, so for boxes with one of
-# these sides their last bin reads a pixel beyond the box. No such box is drawn, and the check stays tight.
+# these sides their last bin reads a pixel beyond the box. Such boxes are never generated, so the
+# check needs no extra tolerance.
 INEXACT_SIDES = {
     "chainer": (29, 58, 116, 123, 225, 232, 239, 246, 253),
     "torchvision": (57, 114, 121, 228, 235, 242, 249),
@@ -72,7 +73,7 @@ def _torchvision(torch: Any, x: Any, rois: Any) -> Callable[[], Any]:
 
 def _loop(torch: Any, x: Any, rois: Any) -> Callable[[], Any]:
     pool = torch.nn.functional.adaptive_max_pool2d
-    # Read once: slicing by values on the device would copy them to the host at every call.
+    # Convert once: slicing with device tensors would copy them to the host on every call.
     boxes = rois.long().tolist()
     return lambda: torch.stack(
         [pool(x[n, :, top : bottom + 1, left : right + 1], BINS) for n, left, top, right, bottom in boxes]
@@ -80,7 +81,7 @@ def _loop(torch: Any, x: Any, rois: Any) -> Callable[[], Any]:
 
 
 class RoiPooling2D(_RoiMaxPooling):
-    """Compiled in torchvision, a raw kernel of ours in CuPy, and Chainer's own."""
+    """Runs torchvision's operator, Chainer's function, or for CuPy the raw kernel in `roi_kernel.py`."""
 
     imports = ["torchvision"]
     plans = True
@@ -91,13 +92,15 @@ class RoiPooling2D(_RoiMaxPooling):
 
 
 class RoiPooling2DLoop(_RoiMaxPooling):
+    """The same operator as a Python loop over the boxes, which needs no torchvision."""
+
     name = "roi_pooling_2d"
     implementation = "loop"
     torch = staged(_loop)
 
 
 def _align(x: np.ndarray, rois: np.ndarray) -> np.ndarray:
-    """Each bin is the mean of two by two bilinear samples. A box counts as at least one pixel wide."""
+    """RoI align: each bin is the mean of 2x2 bilinear samples. A box is at least one pixel wide and high."""
 
     def weights(first: float, last: float, side: int) -> np.ndarray:
         places = first + max(last - first, 1) * (np.arange(2 * BINS) + 0.5) / (2 * BINS)
@@ -115,7 +118,7 @@ def _torchvision_align(torch: Any, x: Any, rois: Any) -> Callable[[], Any]:
 
 
 class RoiAlign2D(Operator):
-    # Chainer loops over every sample in Python.
+    # The large case is for PyTorch only, because Chainer loops over every sample in Python.
     cases = [Case((1, 2, 16, 16), boxes=2), Case((2, 256, 50, 50), boxes=32, only=["torch"])]
     inputs = lambda shape, boxes: {
         **_image_and_boxes(shape, boxes),

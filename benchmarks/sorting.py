@@ -33,7 +33,7 @@ class Sort(_OfKeys):
 
 
 class Argsort(_OfKeys):
-    """No keys are equal, since an unstable sort may put those in any order."""
+    """Keys are unique, because an unstable sort may return equal keys in any order."""
 
     cases = [_ROWS, *_orders("random", "sorted")]
     differentiable = False
@@ -55,7 +55,7 @@ class TopK(_OfKeys):
 
 
 class Median(_OfKeys):
-    """Of an odd count, on which the frameworks agree."""
+    """Rows have an odd length, because the frameworks define the median of an even count differently."""
 
     cases = [_ROWS]
     reference = lambda x: np.sort(x)[:, x.shape[1] // 2]

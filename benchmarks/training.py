@@ -1,4 +1,4 @@
-"""Small models from input to loss. Their two passes make up a training step, short of the optimiser's update."""
+"""Small models, from input to loss. Forward plus backward is a training step without the optimiser's update."""
 
 from collections.abc import Callable
 from typing import Any
@@ -51,7 +51,7 @@ class ResidualBlock(Operator):
 
 
 def _layer(attention: Any, normalization: Any, relu: Any, swap: Any, x: Any, W: Any, batch: int) -> Any:
-    """`x` is (tokens of all sequences, width), and `W` holds six square matrices."""
+    """A transformer layer. `x` is (batch * tokens, width), and `W` holds six square matrices."""
     q, k, v = (swap((x @ w).reshape(batch, -1, _HEADS, x.shape[1] // _HEADS), 1, 2) for w in W[:3])
     x = normalization(x + swap(attention(q, k, v), 1, 2).reshape(x.shape) @ W[3])
     return normalization(x + relu(x @ W[4]) @ W[5])

@@ -8,7 +8,7 @@ from ._sizes import IMAGES
 
 
 def _pooled_image(shape: tuple[int, ...]) -> dict[str, Input]:
-    """What 2x2 max pooling leaves of a normal image. Where a maximum lies is independent of its value."""
+    """The maxima and indexes of 2x2 max pooling on a normal image. They are independent, so are drawn separately."""
     n, channels, height, width = shape
     pooled = (n, channels, height // 2, width // 2)
     rows, columns = np.ogrid[0:height:2, 0:width:2]
@@ -38,7 +38,7 @@ class Upsampling2D(Operator):
 
 
 def _cubic_weights(side: int, align_corners: bool) -> np.ndarray:
-    """The matrix that doubles one axis: Keys' kernel with a = -0.75, and edge pixels repeated."""
+    """The matrix that upsamples one axis by 2, with Keys' cubic kernel (a = -0.75) and repeated edge pixels."""
     targets = np.arange(2 * side)
     sources = targets * (side - 1) / (2 * side - 1) if align_corners else (targets + 0.5) / 2 - 0.5
     weights = np.zeros((2 * side, side))
@@ -79,6 +79,7 @@ class UpsampleNearest(_Resizing):
 
 
 def _doubling(side: int) -> np.ndarray:
+    """The matrix that upsamples one axis by 2 linearly, with aligned corners."""
     return linear_weights(side, np.linspace(0, side - 1, 2 * side))
 
 
@@ -100,7 +101,7 @@ class PixelShuffle(Operator):
 
 
 class DepthToSpace(Operator):
-    """Reads the channels in another order than a pixel shuffle."""
+    """Like `PixelShuffle`, but reads the channels in a different order."""
 
     cases = [Case(IMAGES)]
     reference = lambda x: _unfolded(x, (2, 2, -1), (0, 3, 4, 1, 5, 2))
@@ -119,7 +120,7 @@ def _sample(x: np.ndarray, grid: np.ndarray) -> np.ndarray:
 
 
 def _between_pixels(shape: tuple[int, ...]) -> Input:
-    """Interpolation has a kink at every pixel, which float32 and float64 may see on different sides."""
+    """Grid points away from pixel centres, where the gradient jumps and float32 and float64 could disagree."""
     side = shape[2]
     return drawn(
         shape, lambda rng: (rng.integers(0, side - 1, shape) + rng.uniform(0.1, 0.9, shape)) * 2 / (side - 1) - 1

@@ -1,1 +1,1 @@
-"""Float64 references that several families share."""
+"""Float64 references that several families of operators share."""

@@ -1,3 +1,5 @@
+"""References for normalisation and interpolation."""
+
 import numpy as np
 
 EPS = 2e-5  # Chainer's default for batch normalisation, which cuDNN also accepts.
@@ -8,6 +10,7 @@ def standardized(x: np.ndarray, axes: int | tuple[int, ...]) -> np.ndarray:
 
 
 def by_channel(x: np.ndarray, gamma: np.ndarray, beta: np.ndarray) -> np.ndarray:
+    """Scale and shift each channel, which is axis 1."""
     return (x.swapaxes(1, -1) * gamma + beta).swapaxes(1, -1)
 
 
@@ -16,5 +19,5 @@ def batch_normalized(x: np.ndarray, gamma: np.ndarray, beta: np.ndarray) -> np.n
 
 
 def linear_weights(side: int, sources: np.ndarray) -> np.ndarray:
-    """The matrix that samples an axis at these places, between its two nearest pixels."""
+    """The matrix that linearly interpolates an axis of length `side` at the positions `sources`."""
     return np.maximum(0, 1 - np.abs(sources[..., None] - np.arange(side)))

@@ -1,3 +1,5 @@
+"""References for activations, attention and losses."""
+
 import math
 
 import numpy as np
@@ -8,7 +10,7 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
 
 
 def log_softmax(x: np.ndarray) -> np.ndarray:
-    """Along axis 1. Our inputs are small enough for float64 to need no shift."""
+    """Log-softmax along axis 1. Inputs are too small to overflow float64, so the maximum is not subtracted."""
     return x - np.log(np.exp(x).sum(axis=1, keepdims=True))
 
 
@@ -17,6 +19,7 @@ def erf(x: np.ndarray) -> np.ndarray:
 
 
 def attend(q: np.ndarray, k: np.ndarray, v: np.ndarray, causal: bool = False) -> np.ndarray:
+    """Scaled dot-product attention."""
     weights = np.exp(q @ k.swapaxes(-1, -2) / math.sqrt(q.shape[-1]))
     weights = np.tril(weights) if causal else weights
     return weights / weights.sum(axis=-1, keepdims=True) @ v

@@ -1,4 +1,4 @@
-"""Sliding windows in any number of dimensions, one kernel offset at a time to keep memory small."""
+"""References for convolution and pooling in any dimension. They loop over kernel offsets to save memory."""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -18,7 +18,7 @@ def padded(x: np.ndarray, pad: int, value: float = 0.0) -> np.ndarray:
 
 
 def taps(x: np.ndarray, kernel: Size, stride: Size = 1, dilation: int = 1) -> Iterator[tuple[Any, np.ndarray]]:
-    """Each kernel offset, with the view of `x` that it meets in all windows."""
+    """Yield each kernel offset, with a view of the elements of `x` at that offset in every window."""
     kernel, stride = each_axis(kernel, x.ndim - 2), each_axis(stride, x.ndim - 2)
     spans = [side - dilation * (k - 1) for side, k in zip(x.shape[2:], kernel, strict=True)]
     for offset in np.ndindex(*kernel):
