@@ -1,7 +1,8 @@
-# For a framework's own repository: copy it to .github/workflows/ and set the variable OPWATCH_REPOSITORY.
+# Compares each pull request with its base. Copy this to .github/workflows/ in the framework's repository, and set
+# the variable OPWATCH_REPOSITORY to the GitHub repository that holds opwatch.
 name: Operator speed
 
-# Never pull_request_target: this job builds and runs the pull request's code.
+# Don't use pull_request_target: this job builds and runs the pull request's code.
 on: pull_request
 
 permissions:
@@ -41,7 +42,7 @@ jobs:
           cache: pip
           cache-dependency-path: opwatch/pyproject.toml
 
-      # A cache that a pull request saves is seen by that pull request alone.
+      # A cache saved by a pull request is visible only to that pull request.
       - name: Restore the environment and builds
         id: cache
         uses: actions/cache/restore@v4
@@ -52,7 +53,7 @@ jobs:
 
       - run: make -C opwatch setup
 
-      # The merge commit's first parent is the target branch, so the two differ by this pull request alone.
+      # The merge commit's first parent is the target branch, so the two sides differ only by this pull request.
       - name: Compare
         working-directory: opwatch
         run: >-

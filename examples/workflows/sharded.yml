@@ -1,4 +1,5 @@
-# Like pull-request.yml, for a tier that is too long for one runner. Require the job `verdict`, not the shards.
+# Like pull-request.yml, for a tier that takes too long on one runner. In branch protection, require the job
+# `verdict`, not the shards.
 name: Operator speed in shards
 
 on: pull_request
@@ -34,7 +35,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: make -C opwatch setup
-      # Whatever it found is in its report, and the verdict is the next job's.
+      # A shard passes if it wrote its report. The job `verdict` decides whether the run fails.
       - working-directory: opwatch
         env:
           SHARDS: ${{ strategy.job-total }}
@@ -48,7 +49,7 @@ jobs:
 
   verdict:
     needs: shard
-    # A skipped job would count as passed. This one runs, and fails, when a shard is missing.
+    # GitHub counts a skipped job as passed, so this job runs even after a shard fails. It fails if a report is missing.
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:

@@ -1,5 +1,6 @@
-# For a copy of this repository: set the variable FRAMEWORK_URL to the git repository to track, set Pages to
-# deploy from GitHub Actions, and make an empty branch named results.
+# Tracks new commits each night and deploys the site. Use it in a copy of this repository: set the variable
+# FRAMEWORK_URL to the git repository to track, set Pages to deploy from GitHub Actions, and create an empty branch
+# named results.
 name: Track operator speed
 
 on:
@@ -14,7 +15,7 @@ concurrency:
   group: opwatch-track
 
 jobs:
-  # This job runs the framework's code, so it has no write token. A runner of your own gives steadier hardware.
+  # This job runs the framework's code, so it has no write token. A self-hosted runner gives steadier timings.
   measure:
     runs-on: ubuntu-latest
     timeout-minutes: 340
@@ -38,7 +39,7 @@ jobs:
           key: opwatch-track-${{ steps.python.outputs.python-version }}-${{ github.run_id }}
           restore-keys: opwatch-track-${{ steps.python.outputs.python-version }}-
       - run: make setup
-      # A case that fails is a result too, and the site shows it.
+      # Continue after a failed case if the site was written, because the site shows failures too.
       - run: .venv/bin/opwatch track --repo "$FRAMEWORK_URL" --tier smoke --steps 20 || test -f html/index.html
         env:
           FRAMEWORK_URL: ${{ vars.FRAMEWORK_URL }}
