@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO_RELEASES := 1.24.0 2.0.2 2.1.0 3.5.0 4.0.0 5.4.0 7.8.1
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-quick lint
 
 setup: .venv/.installed
 
@@ -22,7 +22,11 @@ demo: setup
 test: .venv/.test-installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
+test-quick: .venv/.test-installed
+	$(BIN)/python -m pytest --numprocesses 2 -m "not real"
+
 lint: .venv/.test-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy

@@ -7,16 +7,17 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from opwatch.builds.environment import HOST_PYTHON
-from opwatch.builds.index import Index
-from opwatch.builds.recipes import RECIPES
+from opwatch.builds.environments.layered import HOST_PYTHON
+from opwatch.builds.histories.index import Index
+from opwatch.project.frameworks import FRAMEWORKS
+from opwatch.project.settings import Settings
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
 
 
 def download_source(version: str, folder: Path) -> Path:
-    index = Index("chainer", RECIPES["chainer"], HOST_PYTHON, None)
+    index = Index(FRAMEWORKS["chainer"], Settings(), HOST_PYTHON)
     index.unpack_source(next(one for one in index.listings() if one.version == Version(version)), folder)
     return folder
 

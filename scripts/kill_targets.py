@@ -22,7 +22,7 @@ import psutil
 from chainer_repository import BIN, Repository, download_source
 from scratch_project import ScratchProject
 
-from opwatch.cases import case_names
+from opwatch.model.case import case_names
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 _FORWARD = "    def forward_cpu(self, x):\n"

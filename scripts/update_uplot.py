@@ -9,7 +9,7 @@ from pathlib import Path
 VERSION = "1.6.32"
 SHA256 = "4b8a8191e425658e3ea8c8c1314b0fc679c861ee3a1af2b20c7b16ba50b5133d"
 FILES = {"dist/uPlot.esm.js": "uPlot.esm.js", "dist/uPlot.min.css": "uPlot.min.css", "LICENSE": "uPlot.LICENSE"}
-VENDOR = Path(__file__).resolve().parent.parent / "src/opwatch/site/www/vendor"
+VENDOR = Path(__file__).resolve().parent.parent / "src/opwatch/report/site/www/vendor"
 
 
 def main() -> None:

@@ -6,8 +6,10 @@ from chainer_repository import Repository, download_source
 from hypothesis import settings
 from support import Workspace
 
-from opwatch import machine
-from opwatch.project import Project
+from opwatch.builds.environments import open_environments
+from opwatch.builds.histories import open_history
+from opwatch.project.project import Project
+from opwatch.system.hardware import gpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -19,7 +21,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not machine.gpus():
+    if item.get_closest_marker("cuda") and not gpus():
         pytest.skip("needs a real CUDA device")
 
 
@@ -39,7 +41,8 @@ def release_build(env_dir, tmp_path_factory):
     def build(version, framework="chainer"):
         config = {"repo": "releases", "env_dir": str(env_dir), "opwatch": {"framework": framework}}
         project = Project(Config.from_json({**config, "results_dir": str(tmp_path_factory.mktemp("results"))}))
-        return project.environments()[0].build(project.history, project.history.get_hash_from_name(version))
+        history = open_history(project)
+        return open_environments(project)[0].build(history, history.resolve(version))
 
     return build
 

@@ -12,11 +12,12 @@ from pathlib import Path
 from chainer_repository import BIN, ROOT
 
 from opwatch.builds.build import Build, suite_variables
-from opwatch.cases import case_names
-from opwatch.measure.runner import Runner, RunOptions
-from opwatch.settings import Settings
+from opwatch.measure.client import Worker
+from opwatch.measure.options import WorkerOptions
+from opwatch.model.case import case_names
+from opwatch.project.settings import Settings
 
-SUITE = str(ROOT / "benchmarks")
+SUITE = ROOT / "benchmarks"
 SIMULATED_CUDA = str(ROOT / "tests" / "simulated_cuda")
 # A test project has only these, because every worker imports them all.
 FAMILIES = ("activation", "convolution", "loss", "pointwise", "roi", "startup", "upsampling")
@@ -46,8 +47,8 @@ def host_build(framework, **variables):
     return Build(framework, sys.executable, {**suite_variables(Settings(framework=framework)), **own, **variables})
 
 
-def runner_for(build, folder=SUITE, **options):
-    return Runner(build, RunOptions(str(folder), **options))
+def worker_for(build, folder=SUITE, **options):
+    return Worker(build, WorkerOptions(folder, **options))
 
 
 def run_in(build, code, cwd=ROOT):
@@ -64,7 +65,7 @@ class Workspace:
 
     def __init__(self, folder, env_dir, framework="chainer", **config):
         self.folder = Path(folder)
-        others = [path.name for path in Path(SUITE).glob("[!_]*.py") if path.stem not in FAMILIES]
+        others = [path.name for path in SUITE.glob("[!_]*.py") if path.stem not in FAMILIES]
         shutil.copytree(SUITE, self.folder / "benchmarks", ignore=shutil.ignore_patterns(*others))
         self.config = {
             "version": 1,

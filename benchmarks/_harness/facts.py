@@ -7,7 +7,6 @@ from typing import TypedDict
 
 from .cases import TIMEOUTS, Case
 from .metric import MetricInfo
-from .suite import family_of
 
 
 class CaseFacts(TypedDict):
@@ -35,7 +34,6 @@ class _OptionalFacts(TypedDict, total=False):
 
 
 class BenchmarkFacts(_Pass, _OptionalFacts):
-    family: str
     operator: str
     metric: str
     is_exact: bool
@@ -46,10 +44,9 @@ class BenchmarkFacts(_Pass, _OptionalFacts):
 
 
 def benchmark_facts(
-    metric: MetricInfo, *, module: str, operator: str, direction: str | None, cases: list[CaseFacts | None]
+    metric: MetricInfo, *, operator: str, direction: str | None, cases: list[CaseFacts | None]
 ) -> BenchmarkFacts:
     facts: BenchmarkFacts = {
-        "family": family_of(module),
         "operator": operator,
         "pass": direction,
         "metric": metric.name,

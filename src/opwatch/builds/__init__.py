@@ -1,1 +1,1 @@
-"""Turns a revision into an installed framework."""
+"""Histories, environments and the build cache: everything that turns a revision into a build."""

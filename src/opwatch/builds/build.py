@@ -1,9 +1,12 @@
+"""A build: the code under test, installed and ready to run."""
+
+import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..settings import Settings
+from ..project.settings import Settings
 
 PACKAGE = Path(__file__).parent.parent
 # A wheel has the catalogue inside the package. A checkout has it at its root.
@@ -20,15 +23,23 @@ _THREAD_VARIABLES = (
 
 @dataclass(frozen=True)
 class Build:
-    """An interpreter and the variables under which it imports the code to measure. None unsets one."""
+    """An interpreter, and the environment variables under which it imports the code to measure."""
 
     label: str
     python: str
+    # None unsets a variable.
     variables: Mapping[str, str | None]
+
+    def with_variables(self, **variables: str | None) -> "Build":
+        return replace(self, variables={**self.variables, **variables})
+
+    def environ(self, inherited: Mapping[str, str] = os.environ) -> dict[str, str]:
+        """The complete environment for a process of this build."""
+        return {name: value for name, value in {**inherited, **self.variables}.items() if value is not None}
 
 
 def suite_variables(settings: Settings) -> dict[str, str | None]:
-    """Tell the operator suite what to measure. Another project's benchmarks run as asv runs them."""
+    """The variables that tell the operator suite what to measure. A project with its own benchmarks gets none."""
     if settings.framework is None:
         return {}
     return {
@@ -37,3 +48,8 @@ def suite_variables(settings: Settings) -> dict[str, str | None]:
         "OPWATCH_REFEREE": sys.executable,
         **dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)),
     }
+
+
+def path_with(python: str) -> str:
+    """PATH with this interpreter's folder in front, as in an activated virtualenv."""
+    return os.pathsep.join([str(Path(python).parent), os.environ.get("PATH", "")])

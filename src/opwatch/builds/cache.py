@@ -1,13 +1,13 @@
-"""Builds lie side by side, one folder each, until the cache outgrows its limit."""
+"""Keeps each build in its own folder, and deletes the least recently used when the cache is too large."""
 
 import shutil
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
-# Written last and removed first, so that a half-made folder never passes for a build. It holds the size.
-_SEAL = "complete"
-_IN_USE = 2
+# This file holds the build's size. It is written last and removed first, so a folder without it is unfinished.
+_MARKER = "complete"
+_BUILDS_IN_USE = 2
 
 
 class BuildCache:
@@ -15,12 +15,13 @@ class BuildCache:
         self._root = root
         self._max_bytes = max_bytes
         self._max_count = max_count
-        # The two sides of a comparison stay, however small the limit.
-        self._in_use: deque[Path] = deque(maxlen=_IN_USE)
+        # The two sides of a comparison are never deleted, however small the limit.
+        self._in_use: deque[Path] = deque(maxlen=_BUILDS_IN_USE)
 
     def get(self, key: str, build: Callable[[Path], None]) -> Path:
+        """The folder of a build. If it is not cached, `build` is called to fill it."""
         folder = self._root / key
-        seal = folder / _SEAL
+        marker = folder / _MARKER
         if folder in self._in_use:
             self._in_use.remove(folder)
         self._in_use.append(folder)
@@ -32,15 +33,15 @@ class BuildCache:
             except BaseException:
                 _remove(folder)
                 raise
-            seal.write_text(str(1 + sum(path.lstat().st_size for path in folder.rglob("*"))))
-        seal.touch()
+            marker.write_text(str(1 + sum(path.lstat().st_size for path in folder.rglob("*"))))
+        marker.touch()
         self._evict()
         return folder
 
     def _evict(self) -> None:
         sizes = {folder: _size_of(folder) for folder in self._root.iterdir() if folder.is_dir()}
-        spare = [folder for folder in sizes if folder not in self._in_use]
-        for folder in sorted(spare, key=lambda f: (f / _SEAL).stat().st_mtime if sizes[f] else 0):
+        unused = [folder for folder in sizes if folder not in self._in_use]
+        for folder in sorted(unused, key=lambda f: (f / _MARKER).stat().st_mtime if sizes[f] else 0):
             too_many = self._max_count is not None and len(sizes) > self._max_count
             if not sizes[folder] or too_many or sum(sizes.values()) > self._max_bytes:
                 _remove(folder)
@@ -48,10 +49,11 @@ class BuildCache:
 
 
 def _size_of(folder: Path) -> int:
-    seal = folder / _SEAL
-    return int(seal.read_text() or 0) if seal.exists() else 0
+    """0 for an unfinished build."""
+    marker = folder / _MARKER
+    return int(marker.read_text() or 0) if marker.exists() else 0
 
 
 def _remove(folder: Path) -> None:
-    (folder / _SEAL).unlink(missing_ok=True)
+    (folder / _MARKER).unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)

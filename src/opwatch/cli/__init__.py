@@ -1,32 +1,31 @@
-"""The `opwatch` command: arguments in, one call, exit code out."""
+"""The `opwatch` program. Each command here turns its arguments into one call of `commands/`."""
 
 import sys
 
 import click
 from asv.console import log
 
-from .. import plugin
-from ..console import say
-from ..errors import COULD_NOT_MEASURE
-from ..exits import exit_code_of
-from . import catalogue, checking, frameworks, history, results, searching, setup
+from ..asv_compat import safe_files
+from ..system.console import say
+from ..system.exits import ExitCode, exit_code_of
+from . import comparing, history, project, results
 
 
 @click.group(
     commands=[
-        setup.init,
-        setup.doctor,
-        catalogue.list_cases,
+        project.init,
+        project.doctor,
+        project.list_cases,
         history.track,
-        checking.compare,
-        checking.calibrate,
-        searching.bisect,
-        searching.hunt,
-        searching.explain,
-        frameworks.versus,
+        comparing.compare,
+        comparing.calibrate,
+        history.bisect,
+        history.hunt,
+        comparing.explain,
+        comparing.versus,
         results.export,
         results.merge,
-        frameworks.coverage,
+        project.coverage,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
@@ -36,19 +35,19 @@ def cli() -> None:
 
 
 def _run() -> int:
-    # Not click's own `main`, which answers a closed pipe with 1, our code for "slower".
+    # click's own `main` is not used, because it answers a closed pipe with 1, which here means "slower".
     try:
         with cli.make_context("opwatch", sys.argv[1:]) as context:
             return int(cli.invoke(context))
     except click.exceptions.Exit as ending:
         return ending.exit_code
     except click.ClickException as error:
-        # A mistake gets one line. With no arguments at all, the "error" is the help.
+        # A mistake gets one line. With no arguments at all, the message is the help.
         say(error.format_message())
-        return COULD_NOT_MEASURE
+        return ExitCode.COULD_NOT_MEASURE
 
 
 def main() -> None:
     log.enable()
-    plugin.setup()
+    safe_files.install()
     sys.exit(exit_code_of(_run))

@@ -1,58 +1,61 @@
-"""Commands about a range of revisions."""
+"""The commands that work on a range of revisions."""
 
-import logging
-import os
-import shlex
-import sys
-from pathlib import Path
+from typing import Any
 
 import click
-from asv.console import log
 
-from ..cases import Selection
-from ..plugin.publish import publish
-from ..project import Project
-from ..report.search import changelog
-from ..shards import Shard
-from ..track import track as track_history
-from .options import LabFor, factor_option, in_lab, selecting
-
-_STEPS_SHOWN = 5
+from ..commands.bisect import bisect as run_bisect
+from ..commands.hunt import DEFAULT_POINTS
+from ..commands.hunt import hunt as run_hunt
+from ..commands.track import track as run_track
+from . import options
 
 
 @click.command()
 @click.argument("ranges", nargs=-1, metavar="[RANGE]...")
-@in_lab
-@selecting()
-@factor_option
-@click.option("--steps", type=click.IntRange(min=2), help="Measure only this many revisions, evenly spread.")
+@options.with_any_lab
+@options.with_selection()
+@options.factor_option
+@click.option(
+    "--steps", "max_revisions", type=click.IntRange(min=2), help="Measure only this many revisions, evenly spread."
+)
 @click.option("--retry", is_flag=True, help="Also try the cases that failed or were skipped before.")
-def track(
-    project: Project,
-    lab_for: LabFor,
-    shard: Shard | None,
-    selection: Selection,
-    ranges: tuple[str, ...],
-    factor: float,
-    steps: int | None,
-    retry: bool,
-) -> int:
+def track(**arguments: Any) -> int:
     """Measure what is missing in each RANGE, its start included, confirm what moved, and publish the site.
 
     With no RANGE: the revisions measured before and all newer ones, or at first the newest three.
     """
-    labs = [lab_for(environment) for environment in project.environments()]
-    found, exit_code = track_history(labs, ranges, selection, factor, steps, retry, shard)
-    with log.set_level(logging.WARNING):
-        publish(project, pull=False)
-    click.echo(f"Largest changes:\n\n{changelog(found[:_STEPS_SHOWN])}" if found else "No change was confirmed.")
-    click.echo(f"\nTo open the site: {_preview_command(project)}")
-    return exit_code
+    return run_track(**arguments)
 
 
-def _preview_command(project: Project) -> str:
-    asv, folder = Path(sys.executable).with_name("asv"), project.started_in
-    program = asv.relative_to(folder) if asv.is_relative_to(folder) else asv
-    return shlex.join(
-        [str(program), "preview", "--browser", "--html-dir", os.path.relpath(project.conf.html_dir, folder)]
-    )
+@click.command()
+@click.argument("good")
+@click.argument("bad")
+@options.with_local_lab
+@options.with_selection()
+@options.factor_option
+@options.budget_option
+@options.json_option
+def bisect(**arguments: Any) -> int:
+    """Find the commits behind every case that differs between GOOD and BAD."""
+    return run_bisect(**arguments)
+
+
+@click.command()
+@click.argument("range_spec", metavar="RANGE")
+@options.with_any_lab
+@options.with_selection()
+@options.factor_option
+@options.budget_option
+@options.json_option
+@click.option(
+    "--points",
+    type=click.IntRange(min=2),
+    default=DEFAULT_POINTS,
+    show_default=True,
+    help="Revisions in the sweep. A change that is undone between two of them is missed.",
+)
+@click.option("--resume/--afresh", default=True, help="Whether to use the comparisons of earlier hunts.")
+def hunt(**arguments: Any) -> int:
+    """Audit RANGE and list every step in it, largest first. Run it again to resume."""
+    return run_hunt(**arguments)

@@ -1,90 +1,48 @@
-"""Commands about stored results."""
+"""The commands that work on stored results."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from ..cases import Selection
-from ..console import counted
-from ..errors import OpwatchError
-from ..export import as_csv, tidy_rows, write_rows
-from ..merge.reports import join_comparisons, join_searches, read_shards
-from ..merge.results import merge_results
-from ..project import open_project
-from ..report.search import search_report
-from .options import (
-    OUTPUT_FILE,
-    config_option,
-    framework_option,
-    html_option,
-    json_option,
-    markdown_option,
-    repo_option,
-    selecting,
-    show_comparison,
-    write_report,
-)
+from ..builds.histories import open_history
+from ..commands.export import export as run_export
+from ..commands.merge import merge_folders, merge_reports
+from ..model.case import Tier
+from ..model.selection import Selection
+from ..project.config_files import open_project
+from ..report.output import ReportFiles
+from . import options
 
 
 @click.command()
-@click.argument("file", type=OUTPUT_FILE, required=False)
-@framework_option
-@repo_option
-@config_option
-@selecting("full")
+@click.argument("file", type=options.OUTPUT_FILE, required=False)
+@options.project_options
+@options.with_selection(Tier.FULL)
 def export(
     file: Path | None, framework: str | None, repo: str | None, config: Path | None, selection: Selection
 ) -> int:
     """Write one row for each case and revision: Parquet if FILE ends in .parquet, else CSV; with no FILE, print it."""
-    rows = list(tidy_rows(open_project(config, framework, repo), selection))
-    if not rows:
-        raise OpwatchError("No selected case has a stored result.")
-    if file is None:
-        click.echo(as_csv(rows), nl=False)
-    else:
-        write_rows(rows, file)
-    return 0
+    project = open_project(config, framework, repo)
+    return run_export(project, open_history(project), selection, file)
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(exists=True, path_type=Path))
-@framework_option
-@repo_option
-@config_option
-@json_option
-@markdown_option
-@html_option
+@options.project_options
+@options.with_report_files
 def merge(
-    paths: tuple[Path, ...],
-    framework: str | None,
-    repo: str | None,
-    config: Path | None,
-    json_file: Path | None,
-    markdown: Path | None,
-    html: Path | None,
+    paths: tuple[Path, ...], framework: str | None, repo: str | None, config: Path | None, files: ReportFiles
 ) -> int:
     """Join the JSON reports of all shards, or join results folders into this project's.
 
     Exits as the whole run would have, or with 2 if a shard is missing.
     """
-    if all(path.is_dir() for path in paths):
-        if json_file or markdown or html:
-            raise click.UsageError("--json, --markdown and --html are for reports. Name the shards' JSON files.")
-        folders = [path.absolute() for path in paths]
-        project = open_project(config, framework, repo)
-        with project.exclusive():
-            merged = merge_results(project, folders)
-        click.echo(f"Merged {counted(merged.files, 'result file')} into {project.results_root}. Next: `asv publish`.")
-        return merged.exit_code
-    if any(path.is_dir() for path in paths):
+    # Made absolute now, because opening the project changes the working folder.
+    folders = [path.absolute() for path in paths if path.is_dir()]
+    if not folders:
+        return merge_reports(paths, files)
+    if len(folders) < len(paths):
         raise click.UsageError("Give either reports or results folders, not both.")
-    reports = read_shards(paths)
-    if "steps" not in reports[0]:
-        return show_comparison(join_comparisons(reports), json_file, markdown, html)
-    if markdown or html:
-        raise click.UsageError("--markdown and --html are for the reports of `compare`.")
-    search = join_searches(reports)
-    click.echo(search_report(search))
-    write_report(json_file, asdict(search))
-    return 0
+    if files != ReportFiles():
+        raise click.UsageError("--json, --markdown and --html are for reports. Name the shards' JSON files.")
+    return merge_folders(open_project(config, framework, repo), folders)

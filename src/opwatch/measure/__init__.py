@@ -1,1 +1,4 @@
-"""Worker processes, and the schedules that they are timed on."""
+"""Workers, and the schedules on which they measure.
+
+Workers import this package too, so this file must stay free of imports.
+"""

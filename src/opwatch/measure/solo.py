@@ -1,84 +1,94 @@
-"""Measures one build by itself, for a point in its history."""
+"""Measures one build alone, for a point in its series."""
 
-import os
+import platform
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ..cases import Case
-from .process import CaseEnded
-from .runner import Runner
+from ..builds.build import Build
+from ..model.case import Case
+from ..model.measurement import Failure, Measurement, RunContext, Status
+from ..system.errors import BuildError
+from ..system.hardware import gpus
+from .client import CaseFailed, Worker
+from .options import WorkerOptions
 
-# A case's rounds are a chunk apart, so that one slow moment of the machine spoils one of them at most.
-_CHUNK = 12
-
-
-@dataclass
-class Measurement:
-    case: Case
-    samples: list[float] = field(default_factory=list)
-    number: int | None = None
-    # For a benchmark that is not a timing.
-    value: Any = None
-    ended: CaseEnded | None = None
-    profile: bytes | None = None
-    output: str = ""
-    seconds_spent: float = 0.0
-    # The packages and platform that it ran on.
-    context: dict[str, Any] | None = None
+# Cases are measured in groups of this size, one round of each in turn. That spreads a case's rounds
+# over time, so that a slow moment of the machine spoils at most one of them.
+_GROUP_SIZE = 12
 
 
-def measure(
-    runner: Runner,
+def run_context(packages: dict[str, str]) -> RunContext:
+    driver = next((gpu.driver for gpu in gpus()), None)
+    return RunContext(packages=packages, platform=platform.platform(), gpu_driver=driver)
+
+
+def measure_alone(
+    build: Callable[[], Build],
     cases: Sequence[Case],
-    rounds: int | None = None,
+    options: WorkerOptions,
     only_rounds: Collection[int] | None = None,
     profile: bool = False,
-) -> Iterator[Measurement]:
-    """Yields each case as soon as it is finished. As in asv, rounds count down to 1."""
+) -> Iterator[list[Measurement]]:
+    """Yields each case as it finishes, or all of them at once if the build fails.
 
-    def rounds_of(case: Case) -> list[int]:
-        count = (rounds or case.benchmark["rounds"]) if "rounds" in case.benchmark else case.facts.get("rounds", 1)
+    `only_rounds` is for asv's --interleave-rounds. As in asv, rounds are numbered downwards, and the last is 1.
+    """
+
+    def round_numbers(case: Case) -> list[int]:
+        count = case.metric.rounds or 1
+        if case.benchmark.rounds is not None:
+            count = options.attributes.get("rounds") or case.benchmark.rounds
         return [number for number in range(count, 0, -1) if only_rounds is None or number in only_rounds]
 
-    for start in range(0, len(cases), _CHUNK):
-        pending = [(Measurement(case), rounds_of(case)) for case in cases[start : start + _CHUNK]]
-        while pending := [(measurement, left) for measurement, left in pending if left]:
-            runner.end_child()
-            for measurement, left in pending:
-                _run_round(runner, measurement, profile and left[0] == 1)
-                del left[: len(left) if measurement.ended else 1]
-                if not left:
-                    yield measurement
-
-
-def _run_round(runner: Runner, measurement: Measurement, profile: bool) -> None:
-    started = time.monotonic()
     try:
-        runner.open(measurement.case)
-        result = runner.ask("run")["result"]
-        if profile:
-            with tempfile.TemporaryDirectory() as folder:
-                path = os.path.join(folder, "profile")
-                runner.ask("profile", path=path)
-                measurement.profile = Path(path).read_bytes()
-        runner.close_case()
-    except CaseEnded as ended:
-        if ended.may_be_inherited:
-            return _run_round(runner, measurement, profile)
-        measurement.ended = ended
+        built = build()
+    except BuildError as error:
+        yield [Measurement(case, failure=Failure(Status.UNBUILT, str(error))) for case in cases]
+        return
+    with Worker(built, options) as worker:
+        context = run_context(worker.packages())
+        for start in range(0, len(cases), _GROUP_SIZE):
+            rounds_left = {case: round_numbers(case) for case in cases[start : start + _GROUP_SIZE]}
+            so_far = {case: Measurement(case, context=context) for case in rounds_left}
+            while rounds_left := {case: numbers for case, numbers in rounds_left.items() if numbers}:
+                worker.end_child()
+                for case, numbers in rounds_left.items():
+                    so_far[case] = _add_round(worker, so_far[case], with_profile=profile and numbers[0] == 1)
+                    del numbers[: len(numbers) if so_far[case].failure else 1]
+                    if not numbers:
+                        yield [so_far[case]]
+
+
+def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> Measurement:
+    started, case = time.monotonic(), before.case
+    try:
+        worker.open(case)
+        result = worker.run()
+        profile = _profile(worker) if with_profile else before.profile
+        worker.close_case()
+    except CaseFailed as error:
+        if error.deserves_retry:
+            return _add_round(worker, before, with_profile)
+        after = replace(before, failure=error.failure)
     else:
-        measurement.output = runner.output
-        if isinstance(result, dict) and "samples" in result:
-            measurement.samples += result["samples"]
-            measurement.number = result["number"]
-        else:
-            measurement.value = result
-            if "rounds" in measurement.case.facts:
-                # Seconds from one call in each process.
-                measurement.samples.append(result)
-                measurement.number = 1
-    measurement.seconds_spent += time.monotonic() - started
+        # A metric that has rounds gives one sample in each process.
+        samples, calls = ((result.value,), 1) if case.metric.rounds else (result.samples, result.calls_in_sample)
+        after = replace(
+            before,
+            samples=before.samples + samples,
+            calls_in_sample=calls,
+            value=result.value,
+            profile=profile,
+            output=worker.output,
+        )
+    return replace(after, seconds_spent=before.seconds_spent + time.monotonic() - started)
+
+
+def _profile(worker: Worker) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "profile")
+        worker.profile(str(path))
+        return path.read_bytes()

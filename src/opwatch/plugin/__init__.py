@@ -1,62 +1,64 @@
-"""The only place that hooks into asv. A config turns it on with `"plugins": [".opwatch.plugin"]`."""
+"""The asv plugin. A config turns it on with `"plugins": [".opwatch.plugin"]`."""
 
 import argparse
 import contextlib
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from asv import util
-from asv.commands import Command
-
-from ..errors import did_you_mean
-from ..exits import exit_code_of
-from ..project import Project
-from . import storage
-from .continuous import continuous
-from .foreign import MEASURING, NEED_THE_LOCK, run_guarded
-from .publish import publish, to_github_pages
-from .run import OperatorRuns
+from ..asv_compat import hooks, safe_files
+from ..builds.histories import open_history
+from ..builds.histories.asv_repo import config_using
+from ..commands.publish import publish
+from ..project.project import Project
+from ..system.exits import exit_code_of
+from ..system.text import did_you_mean
+from .continuous import run_continuous
+from .operator_suite import OperatorSuite
+from .stock import MEASURING_COMMANDS, WRITING_COMMANDS, run_stock
 
 
 @cache
 def setup() -> None:
-    """asv calls this after it has read the config and before it runs the command."""
-    storage.install()
-    for command in util.iter_subclasses(Command):
-        if "run_from_conf_args" in vars(command):
-            command.run_from_conf_args = _in_project(command.__name__, command.run_from_conf_args)
+    """asv calls this after it has read the config, and before it runs the command."""
+    safe_files.install()
+    hooks.wrap_commands(_run_command)
 
 
-def _in_project(name: str, stock: Any) -> Any:
-    def run(conf: Any, args: argparse.Namespace) -> Any:
-        # Our key counts even if it is misspelt, so that the project can say so.
-        if name != "Continuous" and not did_you_mean("opwatch", vars(conf), cutoff=0.8):
-            return run_guarded(name, stock, conf, args)
-        return exit_code_of(lambda: _dispatch(name, stock, Project(conf, python=_chosen_python(args)), args))
+def _run_command(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Namespace) -> Any:
+    # A misspelt key counts too, so that opening the project can point it out.
+    has_our_key = bool(did_you_mean("opwatch", vars(conf), cutoff=0.8))
+    if name != "Continuous" and not has_our_key:
+        return run_stock(name, stock, conf, args)
+    options = ["--config", args.config] if name == "Continuous" and args.config else []
+    return exit_code_of(lambda: _run_in_project(name, stock, Project(conf, options=options), args))
 
-    return staticmethod(run)
 
-
-def _dispatch(name: str, stock: Any, project: Project, args: argparse.Namespace) -> Any:
-    if name in MEASURING:
+def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args: argparse.Namespace) -> Any:
+    if name in MEASURING_COMMANDS:
         project.require_device()
     is_paired = name == "Continuous" and project.settings.engine == "paired"
     if project.framework is None and not is_paired:
-        return run_guarded(name, stock, project.conf, args)
+        return run_stock(name, stock, project.conf, args)
     if name in ("Preview", "Machine"):
         return stock(project.conf, args)
-    with project.exclusive() if name in NEED_THE_LOCK else contextlib.nullcontext():
+    with project.exclusive() if name in WRITING_COMMANDS else contextlib.nullcontext():
+        history = open_history(project, _chosen_python(args))
         if is_paired:
-            return continuous(project, args)
+            return run_continuous(project, history, args)
         if name == "Publish":
-            return publish(project, args.range, not args.no_pull, args.html_dir)
+            if not args.no_pull:
+                history.fetch()
+            return publish(project, history, args.range, Path(args.html_dir) if args.html_dir else None)
         if name == "GithubPages":
-            return to_github_pages(project, stock, args)
-        runs = OperatorRuns(project, args)
-        runs.install(our_workers=name != "Continuous")
-        exit_code = stock(project.conf, args)
+            history.fetch()
+            publish(project, history)
+            return hooks.commit_to_github_pages(stock, str(project.html_dir.parent), args)
+        suite = OperatorSuite(project, history, args)
+        suite.install(use_our_workers=name != "Continuous")
+        exit_code = stock(config_using(history, project.conf), args)
         # `asv setup` returns its environments, which Python would take for a failure.
-        return (name != "Setup" and exit_code) or runs.exit_code
+        return (name != "Setup" and exit_code) or suite.exit_code
 
 
 def _chosen_python(args: argparse.Namespace) -> str | None:

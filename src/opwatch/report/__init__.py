@@ -1,1 +1,1 @@
-"""Turns results and verdicts into text and files."""
+"""Turns results into text and files: terminal tables, Markdown, JSON, HTML, exports and the site."""

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from ..calibrate import Calibration
+from ..model.calibration import Calibration, smallest_that_holds
 
 
-def calibration_table(results: Sequence[Calibration]) -> str:
+def calibration_text(calibrations: Sequence[Calibration]) -> str:
     rows = [
         [
             f"{one.factor:g}",
@@ -18,17 +18,14 @@ def calibration_table(results: Sequence[Calibration]) -> str:
             f"{one.seconds:.0f}",
             "yes" if one.holds else "no",
         ]
-        for one in results
+        for one in calibrations
     ]
     headers = ["factor", "false alarms", "injected", "found", "unsure", "seconds", "holds"]
-    best = tightest(results)
-    advice = (
-        f"This machine holds --factor {best.factor:g}. A check of these cases takes about {best.seconds:.0f} s."
-        if best
-        else f"This machine does not hold --factor {results[0].factor:g}. Stop other work on it, or try a larger one."
-    )
+    if best := smallest_that_holds(calibrations):
+        advice = (
+            f"This machine holds --factor {best.factor:g}. A check of these cases takes about {best.seconds:.0f} s."
+        )
+    else:
+        largest = calibrations[0].factor
+        advice = f"This machine does not hold --factor {largest:g}. Stop other work on it, or try a larger one."
     return f"{tabulate(rows, headers, disable_numparse=True)}\n\n{advice}"
-
-
-def tightest(results: Sequence[Calibration]) -> Calibration | None:
-    return min((one for one in results if one.holds), key=lambda one: one.factor, default=None)

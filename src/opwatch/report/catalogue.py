@@ -1,25 +1,37 @@
 """What `opwatch list` prints and writes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from tabulate import tabulate
 
-from ..cases import Case
-from ..console import counted
+from ..model.case import Case
+from ..system.text import counted
 
-Owners = Mapping[Case, list[str]]
+# The names of the frameworks that have each case.
+Catalogue = Mapping[Case, Sequence[str]]
 
 
-def catalogue_table(owners: Owners) -> str:
-    rows = [[case.tier, " ".join(frameworks), case.name] for case, frameworks in owners.items()]
-    operators = {case.facts.get("operator") for case in owners if case.metric != "import"} - {None}
-    total = f"{counted(len(owners), 'case')} of {counted(len(operators), 'operator')}"
+def catalogue_text(catalogue: Catalogue) -> str:
+    rows = [[str(case.tier), " ".join(frameworks), case.name] for case, frameworks in catalogue.items()]
+    operators = {case.operator for case in catalogue if case.work}
+    total = f"{counted(len(catalogue), 'case')} of {counted(len(operators), 'operator')}"
     return f"{tabulate(rows, ['tier', 'frameworks', 'case'], disable_numparse=True)}\n\n{total}"
 
 
-def catalogue_json(owners: Owners) -> dict[str, Any]:
-    cases = [
-        {**case.facts, **case.identity(), "tier": case.tier, "frameworks": names} for case, names in owners.items()
-    ]
-    return {"cases": cases}
+def catalogue_json(catalogue: Catalogue) -> dict[str, Any]:
+    def row(case: Case) -> dict[str, Any]:
+        return {
+            **case.identity().model_dump(),
+            **asdict(case.variant),
+            "implementation": case.implementation,
+            "tier": case.tier,
+            "work": case.work,
+            "timeout": case.timeout,
+            "least_factor": case.metric.least_factor,
+            "rounds": case.metric.rounds,
+            "frameworks": catalogue[case],
+        }
+
+    return {"cases": [row(case) for case in catalogue]}

@@ -7,75 +7,80 @@ from typing import Any
 from asv.util import human_value
 from tabulate import tabulate
 
-from ..console import counted
-from ..verdict import FASTER, LEVEL, SLOWER
-from ..versus import Entry
-from .comparison import cells, finding_json
+from ..model.verdict import LEVEL, Verdict
+from ..model.versus import Axes, Entry
+from ..system.text import counted
+from .numbers import outcome_cells
 
-Groups = Sequence[Sequence[Entry]]
-_LIBRARIES = {"cudnn": "cuDNN", "onednn": "oneDNN"}
-
-
-def title(entry: Entry) -> str:
-    variant = entry.variant
-    layout = variant["layout"] if variant["layout"] != "contiguous" else None
-    library = f"{_LIBRARIES[off]} off" if (off := variant["library_off"]) else None
-    return " ".join(filter(None, [entry.framework, variant["device"], variant["implementation"], layout, library]))
+# Each table has the entries that do the same work.
+Tables = Sequence[Sequence[Entry]]
+_LIBRARY_TITLES = {"cudnn": "cuDNN", "onednn": "oneDNN"}
 
 
-def accelerator_loss(entry: Entry) -> str | None:
-    """Where turning the library off, or leaving the GPU, is the faster choice."""
-    finding, baseline = entry.finding, entry.baseline
-    if not (finding and baseline and finding.estimate) or baseline.framework != entry.framework:
-        return None
-    differing = [axis for axis, value in entry.variant.items() if value != baseline.variant[axis]]
-    subject = f"{' '.join(entry.work)} in {entry.framework}"
-    if differing == ["library_off"] and finding.verdict == FASTER:
-        library = _LIBRARIES[str(entry.variant["library_off"])]
-        return f"{subject}: {library} is {1 / finding.estimate.ratio:.2f}x slower than without it"
-    if differing == ["device"] and finding.verdict == SLOWER:
-        return f"{subject}: the GPU is {finding.estimate.ratio:.2f}x slower than the CPU"
-    return None
-
-
-def versus_tables(groups: Groups, sides: Mapping[str, str]) -> str:
+def versus_text(tables: Tables, sides: Mapping[str, str]) -> str:
+    """`sides` has the label of each framework's build."""
     parts = ["\n".join(f"{framework}: {side}" for framework, side in sides.items())]
-    for group in groups:
-        rows = [_row(entry) for entry in group if entry.ended is None or entry.ended.status != "skipped"]
+    for table in tables:
+        rows = [_row(entry) for entry in table if not (entry.failure and entry.failure.is_skip)]
         if len(rows) > 1:
             headers = ["variant", "time", "ratio", f"{LEVEL:.0%} interval", "verdict", "against"]
-            parts.append(f"{' '.join(group[0].work)}\n{tabulate(rows, headers, disable_numparse=True)}")
-    entries = [entry for group in groups for entry in group]
-    skips = Counter((e.framework, e.ended.reason) for e in entries if e.ended and e.ended.status == "skipped")
+            parts.append(f"{' '.join(table[0].work)}\n{tabulate(rows, headers, disable_numparse=True)}")
+    entries = [entry for table in tables for entry in table]
+    skips = Counter((one.framework, one.failure.reason) for one in entries if one.failure and one.failure.is_skip)
     parts.append("\n".join(f"{name}: {counted(n, 'case')} skipped: {reason}" for (name, reason), n in skips.items()))
-    if losses := list(filter(None, map(accelerator_loss, entries))):
+    if losses := list(filter(None, map(_accelerator_loss, entries))):
         parts.append("\n  ".join(["Where the accelerated path loses:", *losses]))
     return "\n\n".join(filter(None, parts))
 
 
-def _row(entry: Entry) -> list[str]:
-    if entry.ended:
-        return [title(entry), "", "", "", entry.ended.status, entry.ended.reason]
-    seconds = human_value(entry.seconds, "seconds") if entry.seconds else ""
-    if entry.finding is None or entry.baseline is None:
-        return [title(entry), seconds, "", "", "", ""]
-    verdict, ratio, interval, *_ = cells(finding_json(entry.finding))
-    return [title(entry), seconds, ratio, interval, verdict, title(entry.baseline)]
-
-
-def versus_json(groups: Groups, sides: Mapping[str, str]) -> dict[str, Any]:
+def versus_json(tables: Tables, sides: Mapping[str, str]) -> dict[str, Any]:
     def row(entry: Entry) -> dict[str, Any]:
-        measured = finding_json(entry.finding) if entry.finding else {"verdict": None, "ratio": None, "interval": None}
+        outcome = entry.finding and entry.finding.outcome()
         return {
-            **measured,
-            **entry.case.identity(),
-            **entry.variant,
-            "work": entry.work[1],
-            "variant": title(entry),
-            "against": entry.baseline and title(entry.baseline),
+            **(outcome.model_dump() if outcome else dict.fromkeys(["verdict", "ratio", "interval"])),
+            **entry.case.identity().model_dump(),
+            **entry.axes._asdict(),
+            "work": entry.case.work,
+            "variant": _title(entry),
+            "against": entry.baseline and _title(entry.baseline),
             "seconds": entry.seconds,
-            "reason": entry.ended.reason if entry.ended else measured.get("reason"),
-            "accelerator_loses": accelerator_loss(entry) is not None,
+            "reason": entry.failure.reason if entry.failure else outcome and outcome.reason,
+            "accelerator_loses": _accelerator_loss(entry) is not None,
         }
 
-    return {"level": LEVEL, "sides": dict(sides), "cases": [row(entry) for group in groups for entry in group]}
+    return {"level": LEVEL, "sides": dict(sides), "cases": [row(entry) for table in tables for entry in table]}
+
+
+def _row(entry: Entry) -> list[str]:
+    if entry.failure:
+        return [_title(entry), "", "", "", str(entry.failure.status), entry.failure.reason]
+    seconds = human_value(entry.seconds, "seconds") if entry.seconds else ""
+    if entry.finding is None or entry.baseline is None:
+        return [_title(entry), seconds, "", "", "", ""]
+    verdict, ratio, interval, *_ = outcome_cells(entry.finding.outcome())
+    return [_title(entry), seconds, ratio, interval, verdict, _title(entry.baseline)]
+
+
+def _title(entry: Entry) -> str:
+    axes = entry.axes
+    layout = axes.layout if axes.layout != "contiguous" else None
+    library = axes.library_off and f"{_library_title(axes.library_off)} off"
+    return " ".join(filter(None, [axes.framework, axes.device, axes.implementation, layout, library]))
+
+
+def _library_title(library: str) -> str:
+    return _LIBRARY_TITLES.get(library, library)
+
+
+def _accelerator_loss(entry: Entry) -> str | None:
+    """A sentence for an entry that shows a library, or the GPU, to be the slower choice."""
+    finding, baseline = entry.finding, entry.baseline
+    if not (finding and baseline and finding.estimate):
+        return None
+    differing = [axis for axis, differs in zip(Axes._fields, entry.differences(baseline), strict=True) if differs]
+    subject, ratio = f"{' '.join(entry.work)} in {entry.framework}", finding.estimate.ratio
+    if differing == ["library_off"] and finding.verdict == Verdict.FASTER:
+        return f"{subject}: {_library_title(str(entry.axes.library_off))} is {1 / ratio:.2f}x slower than without it"
+    if differing == ["device"] and finding.verdict == Verdict.SLOWER:
+        return f"{subject}: the GPU is {ratio:.2f}x slower than the CPU"
+    return None

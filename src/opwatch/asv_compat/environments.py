@@ -1,0 +1,62 @@
+"""asv's environments, with public names for the parts that opwatch overrides or reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from asv import environment
+from asv.plugins.virtualenv import Virtualenv
+
+
+@dataclass(frozen=True)
+class MatrixRow:
+    """One combination from the config's `matrix`."""
+
+    python: str
+    requirements: Mapping[str, str] = field(default_factory=dict)
+    # Keyed as in asv: ("build", NAME) for `env`, and ("nobuild", NAME) for `env_nobuild`.
+    variables: Mapping[tuple[str, str], str] = field(default_factory=dict)
+
+    def with_run_variable(self, name: str, value: str) -> "MatrixRow":
+        return replace(self, variables={**self.variables, ("nobuild", name): value})
+
+
+def matrix_rows(conf: Any, pythons: Sequence[str], chosen_explicitly: bool) -> list[MatrixRow]:
+    rows = environment.iter_matrix("virtualenv", [str(python) for python in pythons], conf, chosen_explicitly)
+    return [MatrixRow(*environment._parse_matrix_entries(row)) for row in rows]
+
+
+def asv_variables(asv_environment: Any) -> dict[str, str]:
+    """The ASV_* variables that asv passes to build commands and benchmarks."""
+    return dict(asv_environment._global_env_vars)
+
+
+class CustomVirtualenv(Virtualenv):
+    """A virtualenv that asv names and keeps track of, but that a subclass creates in its own way."""
+
+    def __init__(self, conf: Any, row: MatrixRow) -> None:
+        # The base class reads these to work out its folder. Virtualenv's constructor is passed over,
+        # because it looks for the interpreter only on PATH.
+        self._python, self._requirements = row.python, dict(row.requirements)
+        environment.Environment.__init__(self, conf, row.python, self._requirements, dict(row.variables))
+
+    @property
+    def folder(self) -> Path:
+        return Path(self._path)
+
+    def set_up(self) -> None:
+        """Create the virtualenv in `folder`. asv's `create` calls this if the virtualenv is missing."""
+        raise NotImplementedError
+
+    def _setup(self) -> None:
+        self.set_up()
+
+
+class ExistingInterpreter(environment.ExistingEnvironment):
+    def __init__(self, conf: Any, row: MatrixRow) -> None:
+        super().__init__(conf, row.python, {}, dict(row.variables))
+
+    @property
+    def executable(self) -> str:
+        return str(self._executable)

@@ -1,0 +1,132 @@
+"""asv's `Results`, the contents of one result file, read and changed one case at a time."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from asv import runner, util
+from asv.results import Results
+
+from ..model.case import Benchmark, case_names
+from ..model.measurement import Measurement
+from ..system.files import Damaged, read_json, require_size
+
+# Saved before `safe_files.install` replaces it.
+_stock_load = Results.load
+# The fields of Results that hold one value for a whole benchmark.
+_BENCHMARK_FIELDS = ("_benchmark_version", "_started_at", "_duration", "_profiles")
+
+
+def load_results(path: Path) -> Results:
+    """Raises Damaged for a malformed file, and asv's own error for a file of another format version."""
+    require_size(path)
+    try:
+        results = _stock_load(str(path))
+        _require_consistent(results)
+    except (util.UserError, ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
+        data = read_json(path)
+        version = data.get("version") if isinstance(data, dict) else None
+        if isinstance(version, int) and version != Results.api_version:
+            raise
+        raise Damaged(path, str(error).rpartition(": ")[2]) from error
+    return results
+
+
+def _require_consistent(results: Results) -> None:
+    types = ((results.commit_hash, str), (results.env_name, str), (results._requirements, dict))
+    if not all(isinstance(value, expected) for value, expected in types):
+        raise ValueError("a field has the wrong type")
+    for name, values in results._results.items():
+        case_count = math.prod(map(len, results._benchmark_params[name] or []))
+        if any(column is not None and len(column) != case_count for column in (values, results._stats[name])):
+            raise ValueError(f"{name} lacks one value for each case")
+
+
+def load_counterpart(other: Results, results_dir: Path) -> Results:
+    """What `results_dir` holds for the same revision, machine and environment as `other`."""
+    results = Results(
+        other.params, other._requirements, other.commit_hash, other.date, other._python, other.env_name, other.env_vars
+    )
+    results.load_data(str(results_dir))
+    return results
+
+
+def set_packages(results: Results, packages: Mapping[str, str]) -> None:
+    """Store the installed versions in place of the requested ones. asv's graphs ignore this field."""
+    results._requirements = dict(packages)
+
+
+def stored_values(results: Results, benchmark: Benchmark) -> dict[str, Any]:
+    """By case name, for this version of the benchmark. asv stores None for a failure, and NaN for a skip."""
+    name = benchmark.name
+    if results.benchmark_version.get(name) != benchmark.version:
+        return {}
+    params = results.get_result_params(name)
+    return dict(zip(case_names(name, params), results.get_result_value(name, params), strict=True))
+
+
+def add_measurement(
+    results: Results, measurement: Measurement, profiles: Sequence[bytes], record_samples: bool, append_samples: bool
+) -> None:
+    """Set one case's result, and leave the benchmark's other cases as they are."""
+    case, failure = measurement.case, measurement.failure
+    benchmark, name = case.benchmark, case.benchmark.name
+    names = case_names(name, benchmark.params)
+    values: list[Any] = [math.nan] * len(names)
+    samples: list[Any] = [None] * len(names)
+    numbers: list[Any] = [None] * len(names)
+    if failure:
+        values[case.index] = math.nan if failure.is_skip else None
+    elif measurement.samples:
+        values[case.index] = True  # asv replaces any value with the median of the samples.
+        samples[case.index], numbers[case.index] = list(measurement.samples), measurement.calls_in_sample
+    else:
+        values[case.index] = measurement.value
+    # Cases that are new since the last run are written too, as NaN. asv would otherwise store them as failed.
+    stored = stored_values(results, benchmark)
+    written = [index for index, other in enumerate(names) if index == case.index or other not in stored]
+    # asv keeps error codes only in memory, so having one means that the duration is from this run.
+    seconds_so_far = (results.duration.get(name) or 0) if name in results.errcode else 0
+    errcode = 1 if failure and not failure.is_skip else results.errcode.get(name, 0)
+    results.add_result(
+        benchmark.asv_entry,
+        runner.BenchmarkResult(values, samples, numbers, errcode, "", runner._combine_profile_data(profiles)),
+        duration=seconds_so_far + measurement.seconds_spent,
+        record_samples=record_samples,
+        append_samples=append_samples,
+        selected_idx=written,
+    )
+
+
+def copy_benchmark(source: Results, target: Results, name: str, overwrite: Collection[str]) -> list[str]:
+    """Copy the cases named in `overwrite`, and any others that `target` lacks. Returns the names that were copied.
+
+    If the two hold different versions of the benchmark, the source wins only if it has a case to overwrite.
+    """
+    overwrites = any(case in overwrite for case in case_names(name, source.get_result_params(name)))
+    target_has_it = name in target.benchmark_version
+    same_version = target_has_it and target.benchmark_version[name] == source.benchmark_version[name]
+    if target_has_it and not same_version and not overwrites:
+        return []
+    params = (target if same_version and not overwrites else source).get_result_params(name)
+    empty = (math.nan, None, None)
+    kept = _rows_by_case(target, name) if same_version else {}
+    copied = {
+        case: row
+        for case, row in _rows_by_case(source, name).items()
+        if not util.is_nan(row[0]) and (case in overwrite or util.is_nan(kept.get(case, empty)[0]))
+    }
+    rows = [copied.get(case) or kept.get(case, empty) for case in case_names(name, params)]
+    target._results[name], target._stats[name], target._samples[name] = map(list, zip(*rows, strict=True))
+    target._benchmark_params[name] = params
+    for field in _BENCHMARK_FIELDS if copied or not same_version else ():
+        getattr(target, field)[name] = getattr(source, field).get(name)
+    return list(copied)
+
+
+def _rows_by_case(results: Results, name: str) -> dict[str, tuple[Any, ...]]:
+    """Each case's value, statistics and samples."""
+    params = results.get_result_params(name)
+    getters = (results.get_result_value, results.get_result_stats, results.get_result_samples)
+    return dict(zip(case_names(name, params), zip(*(get(name, params) for get in getters), strict=True), strict=True))

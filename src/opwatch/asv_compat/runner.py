@@ -1,0 +1,80 @@
+"""asv_runner's benchmarks, for use inside a worker. Only the standard library is available there."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from asv_runner import _aux, discovery
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
+__all__ = ["LoadedBenchmark", "SkipNotImplemented", "add_to_import_path", "discover", "set_cpu_affinity"]
+
+add_to_import_path = _aux.update_sys_path
+set_cpu_affinity = _aux.set_cpu_affinity_from_params
+
+
+def discover(root: str, on_import_error: Callable[[str, BaseException], None]) -> list[dict[str, Any]]:
+    """Describe the benchmarks as asv does, except that a file that can't be imported loses only its own benchmarks."""
+    current_module = ""
+
+    def importable_modules(name: str, ignore_import_errors: bool = False) -> Iterator[Any]:
+        nonlocal current_module
+        current_module = name.partition(".")[2]
+        try:
+            module = importlib.import_module(name)
+        except (Exception, SystemExit) as error:
+            on_import_error(current_module, error)
+            return
+        yield module
+        for found in pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}."):
+            yield from importable_modules(found.name)
+
+    entries = {}
+    stock, discovery.disc_modules = discovery.disc_modules, importable_modules
+    try:
+        for benchmark in discovery.disc_benchmarks(root):
+            public = {key: value for key, value in vars(benchmark).items() if not key.startswith("_")}
+            plain = {key: value for key, value in public.items() if isinstance(value, (str, int, float, list, dict))}
+            entries[benchmark.name] = {**plain, "module": current_module}
+    finally:
+        discovery.disc_modules = stock
+    return list(entries.values())
+
+
+class LoadedBenchmark:
+    """One case of a benchmark, imported into this process."""
+
+    def __init__(self, root: str, name: str, attributes: dict[str, Any] | None = None) -> None:
+        # asv_runner's own object, for its public methods.
+        self.asv = discovery.get_benchmark_from_name(root, name, extra_params=attributes)
+        # The object that the benchmark is a method of, if any.
+        self.instance: Any = getattr(self.asv.func, "__self__", None)
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return tuple(self.asv._build_params())
+
+    @property
+    def is_in_skip_list(self) -> bool:
+        return tuple(self.asv._current_params) in self.asv._skip_tuples
+
+    @property
+    def sets_up_each_call(self) -> bool:
+        """Whether asv runs the setup again before every timed call."""
+        return bool(self.asv._setups and self.asv._setup_isolates_timed_calls)
+
+    def set_up(self) -> None:
+        """Like asv's `do_setup`, but lets NotImplementedError through, so that the reason for a skip is known."""
+        for setup in self.asv._setups:
+            setup(*self.arguments)
+        # A setup may change `number` or `timer`.
+        if self.asv.type == "time" and hasattr(self.asv, "_load_vars"):
+            self.asv._load_vars()
+
+    def make_timer(self, calls: int) -> Any:
+        """An object whose `timeit(calls)` takes one sample, as asv would."""
+        make = self.asv._get_interleaved_timer if self.sets_up_each_call and calls > 1 else self.asv._get_timer
+        return make(*self.arguments)

@@ -1,0 +1,51 @@
+"""Patches asv so that it writes its files atomically, and sets a damaged result file aside."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from asv import util
+from asv.results import Results
+
+from ..system.console import say
+from ..system.errors import OpwatchError
+from ..system.files import Damaged, write_atomically
+from .results import load_results
+
+_stock_load_data = Results.load_data
+
+
+class _SetAside(OpwatchError):
+    """asv's loops over result files print an error of this kind, and go on to the next file."""
+
+
+def install() -> None:
+    util.write_json = _write_json
+    Results.load = staticmethod(_load)
+    Results.load_data = _load_data
+
+
+def _write_json(path: str, data: Any, api_version: int | None = None, compact: bool = False) -> None:
+    """asv's own version writes in place, so a kill can leave an empty file that stops every later run."""
+    if api_version is not None:
+        data = {**data, "version": api_version}
+    text = json.dumps(data) if compact else json.dumps(data, indent=4, sort_keys=True)
+    # Files without a version belong to the site, which can be published again.
+    write_atomically(Path(path), text, durable=api_version is not None)
+
+
+def _load(path: str, machine_name: str | None = None) -> Results:
+    try:
+        results = load_results(Path(path))
+    except Damaged as damage:
+        raise _SetAside(damage.set_aside()) from damage
+    if machine_name not in (None, results.params["machine"]):
+        raise OpwatchError(f"Leaving out {path}: it is not from the machine '{machine_name}'.")
+    return results
+
+
+def _load_data(results: Results, result_dir: str) -> None:
+    try:
+        _stock_load_data(results, result_dir)
+    except _SetAside as error:
+        say(str(error))

@@ -1,0 +1,57 @@
+"""The kinds of environment, behind one protocol."""
+
+import os
+from collections.abc import Sequence
+
+from asv.environment import get_environments
+
+from ...asv_compat.environments import MatrixRow, matrix_rows
+from ...project.project import Project
+from ...system.errors import OpwatchError
+from .asv_managed import AsvManagedEnvironment
+from .installed import InstalledEnvironment
+from .layered import LayeredEnvironment
+from .protocol import Environment
+
+OperatorEnvironment = LayeredEnvironment | InstalledEnvironment
+
+
+def open_environments(project: Project, specifiers: Sequence[str] | None = None) -> Sequence[Environment]:
+    """The environments of the config's matrix, or those that asv's `-E` specifiers select."""
+    if project.framework:
+        return operator_environments(project, specifiers)
+    found = [AsvManagedEnvironment(project, one) for one in get_environments(project.conf, specifiers)]
+    _require_any(found)
+    return found
+
+
+def operator_environments(project: Project, specifiers: Sequence[str] | None) -> list[OperatorEnvironment]:
+    """For the operator suite. These are also asv environments, so that asv's own commands can use them."""
+    conf = project.conf
+    if conf.environment_type != "virtualenv":
+        raise OpwatchError(f"The operator suite needs environment_type virtualenv, not {conf.environment_type}.")
+
+    def with_threads(row: MatrixRow) -> MatrixRow:
+        # asv puts variables in the environment's name, so each thread count gets its own series.
+        return row.with_run_variable("threads", str(project.settings.threads))
+
+    def from_matrix(python: str = "") -> list[LayeredEnvironment]:
+        rows = matrix_rows(conf, [python] if python else conf.pythons, chosen_explicitly=bool(python))
+        return [LayeredEnvironment(project, with_threads(row)) for row in rows]
+
+    found: list[OperatorEnvironment] = []
+    for specifier in specifiers or ["virtualenv"]:
+        kind, _, python = specifier.partition(":")
+        if kind == "existing" or python == "same" or (not kind and os.sep in python):
+            found.append(InstalledEnvironment(project, with_threads(MatrixRow(python or "same"))))
+        elif kind in ("", "virtualenv"):
+            found += from_matrix(python)
+        else:
+            found += [one for one in from_matrix() if one.name == specifier]
+    _require_any(found)
+    return found
+
+
+def _require_any(environments: Sequence[Environment]) -> None:
+    if not environments:
+        raise OpwatchError("No environment can be made: check `pythons` and `environment_type` in the config.")

@@ -1,0 +1,77 @@
+"""The environment of a project with its own benchmarks. asv creates it, and builds with the project's commands."""
+
+import copy
+import logging
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from asv.console import log
+from asv.environment import get_environments
+from asv.util import ProcessError
+
+from ...asv_compat.environments import asv_variables
+from ...project.project import Project
+from ...system.console import say
+from ...system.errors import BuildError, OpwatchError, stop_if_disk_is_full
+from ..build import Build, path_with
+from ..histories.asv_repo import AsvRepo
+from ..histories.protocol import History
+from .processes import describe_failure
+from .protocol import CannotInstall
+
+
+class AsvManagedEnvironment:
+    """asv installs a project into the environment itself, so each side gets its own copy of the environment."""
+
+    def __init__(self, project: Project, asv_environment: Any) -> None:
+        self._project = project
+        self._original = asv_environment
+        self.name: str = asv_environment.name
+        self.python: str = asv_environment.python
+        self.requirements: Mapping[str, str] = asv_environment.requirements
+        self.env_vars: Mapping[str, str] = asv_environment.env_vars
+
+    def bare_build(self) -> None:
+        return None
+
+    def build(self, history: History, commit: str) -> Build:
+        if not self._original.can_install_project():
+            raise CannotInstall
+        # Use the copy that already has this commit, or else the one that was used longer ago.
+        if self._copies[-1].installed_commit_hash != commit:
+            self._copies.reverse()
+        environment, label = self._copies[-1], history.label(commit)
+        if environment.installed_commit_hash != commit:
+            say(f"Building {label}")
+        with log.set_level(logging.CRITICAL):
+            try:
+                environment.create()
+            except ProcessError as error:
+                raise OpwatchError(f"Can't make the environment: {describe_failure(error)}") from error
+            try:
+                environment.install_project(self._project.conf, AsvRepo(history), commit)
+            except ProcessError as error:
+                # The other copy holds a build that is in use, so the next build must go into this copy again.
+                self._copies.reverse()
+                stop_if_disk_is_full(describe_failure(error), f"build {label}")
+                raise BuildError(f"Can't build {label}: {describe_failure(error)}") from error
+        python = environment.find_executable("python")
+        return Build(label, python, {**asv_variables(environment), **environment.env_vars}).with_variables(
+            PATH=path_with(python), PYTHONPATH=os.environ.get("ASV_PYTHONPATH")
+        )
+
+    @cached_property
+    def _copies(self) -> list[Any]:
+        """The most recently used comes last."""
+        # The names have the same length, because longer paths on one side would shift its memory layout.
+        return [self._copy_in(folder) for folder in ("side-a", "side-b")]
+
+    def _copy_in(self, folder: str) -> Any:
+        conf = copy.copy(self._project.conf)
+        conf.env_dir = str(self._project.env_dir / folder)
+        same_python = get_environments(conf, [f"{self._original.tool_name}:{self.python}"], verbose=False)
+        return next((one for one in same_python if one.name == self.name), None) or next(
+            get_environments(conf, [self.name], verbose=False)
+        )

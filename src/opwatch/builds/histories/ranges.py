@@ -1,0 +1,38 @@
+"""Turns a range that the user typed into a list of commits."""
+
+from collections.abc import Iterable, Sequence
+
+from ...system.errors import OpwatchError
+from .protocol import History
+
+MAX_REVISIONS = 200_000
+
+
+def including_start(history: History, range_spec: str) -> list[str]:
+    """The commits of a range, the oldest first. Unlike in git, `A..B` includes A."""
+    commits = history.in_range(range_spec)[::-1]
+    if ".." in range_spec and len(range_spec.split()) == 1:
+        start, *_ = ends = range_spec.split("..")
+        is_backward = not commits and history.in_range("..".join(reversed(ends)))
+        if not is_backward:
+            # This is empty if the start lies before the first release, or can't run here.
+            commits[:0] = history.in_range(f"{start or 'HEAD'}^!")
+    if not commits:
+        raise OpwatchError(f"The range '{range_spec}' holds no revisions. Write the older one first: OLD..NEW.")
+    require_limit(commits)
+    return commits
+
+
+def require_limit(commits: Sequence[str]) -> None:
+    if len(commits) > MAX_REVISIONS:
+        raise OpwatchError(f"The range holds {len(commits):,} revisions, and the limit is {MAX_REVISIONS:,}.")
+
+
+def oldest_first(history: History, commits: Iterable[str]) -> list[str]:
+    """Leaves out any commit that the history does not know."""
+    positions = history.positions(set(commits))
+    return sorted(positions, key=positions.__getitem__)
+
+
+def on_branches(history: History, branches: Iterable[str | None]) -> set[str]:
+    return {commit for branch in branches for commit in history.on_branch(branch)}

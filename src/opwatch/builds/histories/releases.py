@@ -1,0 +1,230 @@
+"""A framework's published releases, as a history with one branch."""
+
+import hashlib
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated
+
+from packaging.version import InvalidVersion, Version
+from pydantic import Field
+
+from ...model.base import Record
+from ...model.steps import Revision
+from ...project.frameworks import Framework
+from ...project.location import RELEASES
+from ...project.settings import Settings
+from ...system.console import say
+from ...system.errors import BuildError, OpwatchError
+from ...system.files import FileFormat
+from ...system.text import did_you_mean
+from .index import Index, Listing
+from .protocol import UnknownRevision
+
+
+class ReleaseDates(Record):
+    """The releases seen so far. It lets results be published offline, and after a release has left the index."""
+
+    dates: dict[Annotated[str, Field(pattern=r"^[\d!.]+((a|b|rc|\.?post|\.?dev)\d+)*$")], int]
+
+
+DATES_FILE = "releases.opwatch"
+DATES_FORMAT = FileFormat(ReleaseDates, version=1)
+_YANKED = "yanked"
+
+
+@dataclass(frozen=True)
+class _Release:
+    commit: str
+    version: Version
+    listing: Listing | None
+    # Why ranges leave it out, if they do.
+    left_out_because: str | None
+
+
+class ReleaseHistory:
+    default_branch = RELEASES
+
+    def __init__(self, framework: Framework, settings: Settings, python: str, results_dir: Path) -> None:
+        self._framework = framework
+        self._prereleases = settings.prereleases
+        self._python = python
+        self._index = Index(framework, settings, python)
+        self._dates_path = results_dir / DATES_FILE
+        self._say_once = cache(say)
+
+    def fetch(self) -> None:
+        """Nothing to do, since each run reads the index when it first needs it."""
+
+    def limitation(self) -> None:
+        self._index.listings()  # The other methods would fall back on the releases seen before.
+
+    def resolve(self, name: str | None) -> str:
+        position = self._position_of(name or "HEAD")
+        if position < 0:
+            raise UnknownRevision(
+                f"No release of {self._framework.name} at '{name or 'HEAD'}' runs on Python {self._python}."
+            )
+        return self._releases[position].commit
+
+    def in_range(self, range_spec: str) -> list[str]:
+        after, last = -1, -1
+        for word in range_spec.split():
+            if word.endswith("^!"):
+                last = max(last, self._position_of(word[:-2]))
+                after = max(after, last - 1)
+            elif word.startswith("^"):
+                after = max(after, self._position_of(word[1:]))
+            elif ".." in word:
+                start, end = re.split(r"\.\.\.?", word, maxsplit=1)
+                after, last = max(after, self._position_of(start)), max(last, self._position_of(end))
+            else:
+                last = max(last, self._position_of(word))
+        return self._usable_newest_first(self._releases[after + 1 : last + 1])
+
+    def on_branch(self, branch: str | None) -> list[str]:
+        return [release.commit for release in reversed(self._releases)]
+
+    def newer_than(self, known: Collection[str], branches: Sequence[str | None]) -> list[str]:
+        newest = max((self._positions.get(commit, -1) for commit in known), default=-1)
+        return self._usable_newest_first(self._releases[newest + 1 :])
+
+    def positions(self, commits: Collection[str]) -> dict[str, int]:
+        return {commit: position for commit, position in self._positions.items() if commit in commits}
+
+    def tags(self) -> dict[str, str]:
+        shown = (one for one in self._releases if not one.left_out_because or str(one.version) in self._dates)
+        return {f"v{release.version}": release.commit for release in shown}
+
+    def name(self, commit: str) -> str:
+        return str(self._release(commit).version)
+
+    def label(self, commit: str) -> str:
+        return self.name(commit)
+
+    def nickname(self, commit: str) -> str | None:
+        return f"v{self.name(commit)}" if commit in self._positions else None
+
+    def subject(self, commit: str) -> str:
+        return f"{self._framework.name} {self.name(commit)}"
+
+    def date(self, commit: str) -> int:
+        release = self._releases[self._position_of(commit)]
+        version = str(release.version)
+        if version not in self._dates:
+            assert release.listing is not None
+            self._dates[version] = 1000 * int(self._index.date_of(release.listing).timestamp())
+            DATES_FORMAT.write(self._dates_path, ReleaseDates(dates=self._dates))
+        return self._dates[version]
+
+    def describe(self, commits: Sequence[str]) -> list[Revision]:
+        return [
+            Revision(
+                id=commit,
+                name=self.name(commit),
+                label=self.label(commit),
+                date=self.date(commit),
+                subject=self.subject(commit),
+                follows=previous == self._releases[self._usable_before(self._positions[commit])].commit,
+            )
+            for commit, previous in zip(commits, [None, *commits], strict=False)
+        ]
+
+    def published_version(self, commit: str) -> Version:
+        release = self._release(commit)
+        # A yanked release can still be installed by its exact version.
+        if release.left_out_because not in (None, _YANKED):
+            raise BuildError(release.left_out_because)
+        return release.version
+
+    def unpack_source(self, commit: str, folder: Path) -> None:
+        listing = self._release(commit).listing
+        if listing is None:
+            raise BuildError("the package index does not list it")
+        self._index.unpack_source(listing, folder)
+
+    def check_out(self, commit: str, folder: Path) -> None:
+        self.unpack_source(commit, folder)
+
+    def pack(self, commit: str) -> None:
+        return None
+
+    @cached_property
+    def _dates(self) -> dict[str, int]:
+        stored = DATES_FORMAT.read_or_set_aside(self._dates_path)
+        return dict(stored.dates) if stored else {}
+
+    @cached_property
+    def _releases(self) -> list[_Release]:
+        """The oldest first, including those that ranges leave out."""
+        why_unlisted: str | None = "no longer on the index"
+        try:
+            listings = {listing.version: listing for listing in self._index.listings()}
+        except OpwatchError as error:
+            if not self._dates:
+                raise
+            say(f"{error} Going on with the releases seen before.")
+            listings, why_unlisted = {}, None
+        releases = []
+        for version in sorted({*listings, *map(Version, self._dates)}):
+            if self._prereleases or not version.is_prerelease or str(version) in self._dates:
+                listing = listings.get(version)
+                # The hash depends on nothing else, so it is the same on every machine and never changes.
+                commit = hashlib.sha1(f"{self._framework.name}=={version}".encode()).hexdigest()
+                releases.append(
+                    _Release(commit, version, listing, self._why_left_out(listing) if listing else why_unlisted)
+                )
+        return releases
+
+    def _why_left_out(self, listing: Listing) -> str | None:
+        if listing.version < self._framework.oldest_release or not listing.usable:
+            return f"can't run on Python {self._python} here"
+        return _YANKED if all(link.is_yanked for link in listing.usable) else None
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {release.commit: position for position, release in enumerate(self._releases)}
+
+    def _release(self, commit: str) -> _Release:
+        return self._releases[self._positions[commit]]
+
+    def _position_of(self, expression: str) -> int:
+        """Reads a name followed by any of git's `^` and `~N`. Returns -1 for a place before the first release."""
+        name, suffixes = re.findall(r"^(.*?)((?:\^|~\d*)*)$", expression, re.DOTALL)[0]
+        position = self._position_of_name(name or "HEAD")
+        steps_back = suffixes.count("^") + sum(int(count or 1) for count in re.findall(r"~(\d*)", suffixes))
+        for _ in range(min(steps_back, len(self._releases))):
+            position = self._usable_before(position)
+        return position
+
+    def _position_of_name(self, name: str) -> int:
+        if name in ("HEAD", self.default_branch):
+            return self._usable_before(len(self._releases))
+        if re.fullmatch(r"[0-9a-f]{7,40}", name):
+            for commit, position in self._positions.items():
+                if commit.startswith(name):
+                    return position
+        versions = [release.version for release in self._releases]
+        try:
+            return versions.index(Version(name))
+        except (InvalidVersion, ValueError):
+            hint = did_you_mean(name.removeprefix("v"), map(str, versions))
+            raise UnknownRevision(f"'{name}' is not a release of {self._framework.name}.{hint}") from None
+
+    def _usable_before(self, position: int) -> int:
+        return next((p for p in range(position - 1, -1, -1) if not self._releases[p].left_out_because), -1)
+
+    def _usable_newest_first(self, releases: Iterable[_Release]) -> list[str]:
+        """Also tells the user which releases are left out."""
+        commits = []
+        for reason, group in groupby(releases, lambda release: release.left_out_because):
+            run = list(group)
+            if reason is None:
+                commits += [release.commit for release in run]
+            else:
+                versions = f"{run[0].version} to {run[-1].version}" if len(run) > 1 else run[0].version
+                self._say_once(f"Leaving out {self._framework.name} {versions}: {reason}.")
+        return commits[::-1]

@@ -1,0 +1,88 @@
+"""The commands that compare two sides."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..commands.calibrate import calibrate as run_calibrate
+from ..commands.compare import compare as run_compare
+from ..commands.explain import explain as run_explain
+from ..commands.versus import versus as run_versus
+from ..model.case import Tier
+from ..model.selection import Selection
+from ..project.config_files import open_project
+from . import options
+
+
+@click.command()
+@click.argument("base")
+@click.argument("head")
+@options.with_any_lab
+@options.with_selection()
+@options.factor_option
+@options.budget_option
+@options.with_report_files
+def compare(**arguments: Any) -> int:
+    """Check whether HEAD is slower than BASE.
+
+    A side is a revision, a Python interpreter, a virtual environment, or WORKTREE for the repository with its
+    uncommitted edits. Exits with 0 if nothing got slower, 1 if something did, 2 if it could not measure, and 3 if
+    something is broken.
+    """
+    return run_compare(**arguments)
+
+
+@click.command()
+@click.argument("side", default="HEAD")
+@options.with_local_lab
+@options.with_selection(Tier.SMOKE)
+@click.option("--factor", "factors", type=options.Above(1), multiple=True, help="Try only this one; repeatable.")
+@click.option(
+    "--runs", type=click.IntRange(min=1), default=1, show_default=True, help="Runs of each kind for a factor."
+)
+@options.json_option
+def calibrate(**arguments: Any) -> int:
+    """Find the smallest --factor that this machine can hold.
+
+    Compares SIDE (default: the newest revision) with itself, as it is and with slowdowns injected.
+    """
+    return run_calibrate(**arguments)
+
+
+@click.command()
+@click.argument("base")
+@click.argument("head")
+@options.with_local_lab
+@options.with_selection()
+@options.factor_option
+@options.json_option
+@click.option(
+    "--profiles",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    default="profiles",
+    show_default=True,
+    help="The folder to save the profiles in.",
+)
+def explain(selection: Selection, **arguments: Any) -> int:
+    """Rank functions by the time that HEAD added to the case that --bench names.
+
+    If several cases match, it takes the one that changed most.
+    """
+    if not selection.patterns:
+        raise click.UsageError("Name the case with --bench.")
+    return run_explain(selection=selection, **arguments)
+
+
+@click.command()
+@click.argument("operators", nargs=-1, metavar="[OPERATOR]...")
+@options.frameworks_option
+@options.config_option
+@options.with_selection()
+@options.factor_option
+@options.budget_option
+@options.json_option
+def versus(operators: tuple[str, ...], config: Path | None, selection: Selection, **arguments: Any) -> int:
+    """Time each OPERATOR across frameworks, implementations, layouts, devices and libraries."""
+    return run_versus(open_project(config), selection=replace(selection, operators=operators), **arguments)

@@ -1,0 +1,54 @@
+"""The commands that set up a project, and show what it can measure."""
+
+from pathlib import Path
+
+import click
+
+from ..commands.coverage import coverage as run_coverage
+from ..commands.doctor import doctor as run_doctor
+from ..commands.init import init as run_init
+from ..commands.list import list_cases as run_list
+from ..model.case import Tier
+from ..model.selection import Selection
+from ..project.config_files import open_project
+from ..project.frameworks import DEFAULT_FRAMEWORK, FRAMEWORKS
+from . import options
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--framework", type=options.OneOf(FRAMEWORKS), help=f"What a new project tracks. Default: {DEFAULT_FRAMEWORK.name}."
+)
+@options.repo_option
+def init(folder: Path, framework: str | None, repo: str | None) -> int:
+    """Make a project in DIR that uses the packaged catalogue. In an asv project, only add the plugin."""
+    return run_init(folder, framework, repo)
+
+
+@click.command()
+@options.project_options
+@options.json_option
+def doctor(framework: str | None, repo: str | None, config: Path | None, json_file: Path | None) -> int:
+    """Check interpreters, git, disk, GPU and sources of noise. Exits with 2 if something would stop a run."""
+    return run_doctor(lambda: open_project(config, framework, repo), json_file)
+
+
+@click.command("list")
+@options.project_options
+@options.with_selection(Tier.FULL)
+@options.json_option
+def list_cases(
+    framework: str | None, repo: str | None, config: Path | None, selection: Selection, json_file: Path | None
+) -> int:
+    """Show the catalogue, whichever frameworks are installed."""
+    return run_list(open_project(config, repo=repo), framework, selection, json_file)
+
+
+@click.command()
+@options.frameworks_option
+@options.config_option
+@options.json_option
+def coverage(frameworks: tuple[str, ...], config: Path | None, json_file: Path | None) -> int:
+    """List what in chainer.functions, torch.nn.functional and the ufuncs has no benchmark."""
+    return run_coverage(open_project(config), frameworks, json_file)

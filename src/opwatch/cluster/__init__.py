@@ -1,1 +1,0 @@
-"""Measuring on a Dask cluster. Dask does all the scheduling; only `connection` and `tasks` import it."""

@@ -1,0 +1,171 @@
+"""`opwatch doctor`: find what would stop a run here, or disturb its timings, and say what to do about it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import psutil
+from asv.util import UserError
+
+from ..builds.environments import open_environments
+from ..builds.histories import open_history
+from ..builds.histories.git_command import git
+from ..model.base import Record, TextEnum
+from ..project.config_files import NoProject
+from ..project.project import PLUGIN, Project
+from ..report.output import write_json
+from ..system.console import show
+from ..system.exits import ExitCode
+from ..system.hardware import Hardware, gpu_process_ids, gpus
+from ..system.lock import is_locked
+from ..system.noise import loop_time_spread, noise_sources
+from ..system.text import counted, one_line
+
+_WARN_BELOW_GB = 1
+_STOP_BELOW_GB = 0.1
+_STEADY_SPREAD = 0.05
+
+
+class Health(TextEnum):
+    OK = "ok"
+    WARNING = "warning"
+    # It would stop a run.
+    PROBLEM = "problem"
+
+
+class Diagnosis(Record):
+    topic: str
+    status: Health
+    finding: str
+    advice: str | None = None
+
+
+def doctor(open_project: Callable[[], Project], json_file: Path | None = None) -> ExitCode:
+    diagnoses = []
+    for one in _examine(open_project):
+        diagnoses.append(one)
+        show(f"{one.status:8} {one.topic:8} {one.finding}" + (f"\n{'':18}{one.advice}" if one.advice else ""))
+    write_json(json_file, {"checks": diagnoses})
+    return ExitCode.COULD_NOT_MEASURE if any(one.status == Health.PROBLEM for one in diagnoses) else ExitCode.OK
+
+
+def _examine(open_project: Callable[[], Project]) -> Iterator[Diagnosis]:
+    """The machine is examined even if there is no project."""
+    project = None
+    try:
+        project = open_project()
+    except UserError as error:
+        report = _warning if isinstance(error, NoProject) else _problem
+        yield report("config", str(error), "Until then, only the machine is examined.")
+    yield _git()
+    if project:
+        yield _plugin(project)
+        yield _attempt("python", lambda: _interpreters(project), "Install it, or change `pythons` in the config.")
+        yield _attempt("history", lambda: _history(project), "Check `repo`, the network and pip's index-url.")
+        yield from _damaged_files(project)
+    yield from _disks(project)
+    yield _gpu(project)
+    yield _ok("machine", f"results are stored as {Hardware.detect().name}")
+    yield from _noise(project)
+
+
+def _ok(topic: str, finding: str) -> Diagnosis:
+    return Diagnosis(topic=topic, status=Health.OK, finding=finding)
+
+
+def _warning(topic: str, finding: str, advice: str) -> Diagnosis:
+    return Diagnosis(topic=topic, status=Health.WARNING, finding=finding, advice=advice)
+
+
+def _problem(topic: str, finding: str, advice: str) -> Diagnosis:
+    return Diagnosis(topic=topic, status=Health.PROBLEM, finding=finding, advice=advice)
+
+
+def _attempt(topic: str, look: Callable[[], str], advice: str) -> Diagnosis:
+    try:
+        return _ok(topic, look())
+    except (UserError, OSError) as error:
+        return _problem(topic, one_line(str(error)), advice)
+
+
+def _git() -> Diagnosis:
+    if shutil.which("git") is None:
+        return _problem("git", "git is not on PATH", "Install git. Only published releases work without it.")
+    return _ok("git", git(Path(), "--version"))
+
+
+def _plugin(project: Project) -> Diagnosis:
+    if PLUGIN in (project.conf.plugins or ()):
+        return _ok("config", f"{project.package}, with the plugin")
+    return _problem("config", f'"plugins" lacks "{PLUGIN}", so asv runs without it', "Run `opwatch init`.")
+
+
+def _interpreters(project: Project) -> str:
+    return ", ".join(dict.fromkeys(f"Python {environment.python}" for environment in open_environments(project)))
+
+
+def _history(project: Project) -> str:
+    history = open_history(project)
+    newest = ", ".join(history.label(history.resolve(branch)) for branch in project.branches)
+    return "; ".join(filter(None, [f"{project.location}, up to {newest}", history.limitation()]))
+
+
+def _damaged_files(project: Project) -> Iterator[Diagnosis]:
+    if files := sorted(project.results_dir.rglob("*.damaged*")):
+        finding = f"{counted(len(files), 'damaged file')} set aside, such as {files[0]}"
+        yield _warning("results", finding, "Restore what matters from a backup, then delete them.")
+
+
+def _disks(project: Project | None) -> Iterator[Diagnosis]:
+    gb_needed = {Path(tempfile.gettempdir()): 0.0}
+    if project:
+        two_builds = 2 * project.framework.build_gb if project.framework else 0
+        gb_needed |= {project.results_dir: 0.0, project.env_dir: two_builds}
+    for folder, needed in gb_needed.items():
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        free = shutil.disk_usage(existing).free / 1e9
+        finding = f"{free:.1f} GB free for {folder}"
+        if not os.access(existing, os.W_OK) or not existing.is_dir():
+            yield _problem("disk", f"can't write in {existing}", "Mend that, or name another folder.")
+        elif free < _WARN_BELOW_GB + needed:
+            advice = f"Free {_WARN_BELOW_GB + needed:g} GB. Anything under env/builds can be deleted between runs."
+            yield (_problem if free < _STOP_BELOW_GB else _warning)("disk", finding, advice)
+        else:
+            yield _ok("disk", finding)
+
+
+def _gpu(project: Project | None) -> Diagnosis:
+    if gpus():
+        finding = ", ".join(f"{gpu.name} (driver {gpu.driver})" for gpu in gpus())
+        if users := gpu_process_ids():
+            advice = "Wait for them, or set CUDA_VISIBLE_DEVICES to an idle GPU."
+            return _warning("gpu", f"{finding}, in use by process {', '.join(users)}", advice)
+        return _ok("gpu", finding)
+    if project and project.framework and project.framework.needs_gpu:
+        return _problem(
+            "gpu", "nvidia-smi finds no GPU", f"{project.framework.title} needs an NVIDIA GPU and its driver."
+        )
+    if shutil.which("nvidia-smi"):
+        return _warning("gpu", "nvidia-smi finds no GPU", "Run it to see why. Until then, cuda cases skip.")
+    return _ok("gpu", "no NVIDIA GPU, so cuda cases are skipped")
+
+
+def _noise(project: Project | None) -> Iterator[Diagnosis]:
+    if project and project.env_dir.is_dir() and os.access(project.env_dir, os.W_OK) and is_locked(project.env_dir):
+        # Timing a loop now would disturb that run.
+        yield _warning("noise", "another run is at work in this project", "A new one will wait for it.")
+        return
+    for source in noise_sources():
+        yield _warning("noise", source.finding, source.advice)
+    if project and project.settings.threads > (cpus := psutil.cpu_count() or 1):
+        yield _warning(
+            "noise", f"{project.settings.threads} threads on {counted(cpus, 'CPU')}", "Lower `opwatch.threads`."
+        )
+    spread = loop_time_spread()
+    finding = f"a fixed loop's time scatters by {spread:.1%}"
+    if spread > _STEADY_SPREAD:
+        yield _warning("noise", finding, "Run `opwatch calibrate` to see which --factor holds here.")
+    else:
+        yield _ok("noise", finding)

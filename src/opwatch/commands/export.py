@@ -1,0 +1,32 @@
+"""`opwatch export`: write the stored results as CSV or Parquet."""
+
+from pathlib import Path
+
+from ..builds.histories.protocol import History
+from ..measure.discovery import select
+from ..model.selection import Selection
+from ..project.project import Project
+from ..report.export import as_csv, as_parquet, tidy_rows
+from ..results.machines import machine_folders
+from ..results.recovery import recover_benchmark_list
+from ..results.table import read_table
+from ..system.console import show
+from ..system.errors import OpwatchError
+from ..system.exits import ExitCode
+from ..system.files import write_atomically
+
+
+def export(project: Project, history: History, selection: Selection, file: Path | None = None) -> ExitCode:
+    """Without a file, it prints CSV."""
+    if not machine_folders(project.results_dir):
+        raise OpwatchError(f"{project.results_dir} has no results. Run `opwatch track` first.")
+    recover_benchmark_list(project)
+    table = read_table(project.results_dir, history)
+    rows = list(tidy_rows(table, history, set(select(selection, table.cases)), project.package))
+    if not rows:
+        raise OpwatchError("No selected case has a stored result.")
+    if file is None:
+        show(as_csv(rows), end="")
+    else:
+        write_atomically(file, as_parquet(rows) if file.suffix.lower() == ".parquet" else as_csv(rows))
+    return ExitCode.OK

@@ -1,0 +1,34 @@
+"""`opwatch merge`: join the reports of shards, or join results folders into the project's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..model.comparison import ComparisonReport
+from ..project.project import Project
+from ..report.output import ReportFiles, show_comparison, write_json
+from ..report.steps import search_text
+from ..results.merge import merge_results
+from ..results.shard_reports import join_reports
+from ..system.console import show
+from ..system.errors import OpwatchError
+from ..system.exits import ExitCode
+from ..system.text import counted
+
+
+def merge_reports(paths: Sequence[Path], files: ReportFiles) -> ExitCode:
+    report = join_reports(paths)
+    if isinstance(report, ComparisonReport):
+        show_comparison(report, files)
+        return report.exit_code
+    if files.markdown or files.html:
+        raise OpwatchError("--markdown and --html are for the reports of `compare`.")
+    show(search_text(report))
+    write_json(files.json, report)
+    return ExitCode.OK
+
+
+def merge_folders(project: Project, folders: Sequence[Path]) -> ExitCode:
+    with project.exclusive():
+        merged = merge_results(project, folders)
+    show(f"Merged {counted(merged.files, 'result file')} into {project.results_root}. Next: `asv publish`.")
+    return merged.exit_code

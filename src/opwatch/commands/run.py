@@ -1,0 +1,52 @@
+"""`asv run` and `asv find`: measure one revision of the operator suite. asv chooses the revisions."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from asv.console import log
+from asv.util import human_value
+from asv_runner.statistics import get_err
+
+from ..builds.build import Build
+from ..measure.options import WorkerOptions
+from ..measure.solo import measure_alone
+from ..model.case import Case
+from ..model.measurement import Measurement
+from ..report.failures import failure_lines
+from ..results.record import record_measurements
+from ..results.revision import RevisionResults, SampleOptions
+
+
+@dataclass(frozen=True)
+class RunFlags:
+    """asv's options for what is measured, kept and shown."""
+
+    # The rounds to take now, with --interleave-rounds.
+    only_rounds: Collection[int] | None
+    profile: bool
+    samples: SampleOptions
+    show_stderr: bool
+
+
+def run(
+    build: Callable[[], Build], cases: Sequence[Case], results: RevisionResults, options: WorkerOptions, flags: RunFlags
+) -> None:
+    """Each case is saved as soon as it finishes, so an interrupted run loses at most the cases in progress."""
+    measurements: list[Measurement] = []
+    for finished in measure_alone(build, cases, options, flags.only_rounds, flags.profile):
+        record_measurements(results, finished, flags.samples)
+        measurements += finished
+        for measurement in finished:
+            if measurement.failure is None:
+                _log_value(results, measurement.case)
+                if flags.show_stderr and measurement.output:
+                    log.warning(measurement.output)
+    for line in failure_lines(measurements, with_detail=flags.show_stderr):
+        log.warning(line)
+
+
+def _log_value(results: RevisionResults, case: Case) -> None:
+    benchmark, value = case.benchmark, results.value(case)
+    stats = results.asv_results.get_result_stats(benchmark.name, benchmark.asv_entry["params"])[case.index]
+    shown = human_value(value, benchmark.unit, err=get_err(value, stats) if stats else None)
+    log.info(f"{shown:>14}  {case.name}", color="default")

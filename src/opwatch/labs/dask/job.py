@@ -1,0 +1,73 @@
+"""One job, run on a worker in a process of its own, because Dask's threads would disturb the timings.
+
+The process reads the pickled job from standard input, and exits as soon as that is closed.
+"""
+
+import math
+import os
+import pickle
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from asv.console import log
+from asv.util import UserError
+
+from ...asv_compat import safe_files
+from ...builds.histories import open_history
+from ...builds.targets import InterpreterTarget
+from ...system.errors import BuildError, OpwatchError
+from ...system.lock import exclusive
+from ..local import LocalLab
+from .payload import PackedProject, PackedRevision
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Job(Generic[_Result]):
+    # Shown on Dask's dashboard.
+    name: str
+    # Called on the worker with its lab, the targets, and the deadline on the worker's clock.
+    action: Callable[[LocalLab, Any, float], _Result]
+    targets: Sequence[PackedRevision | InterpreterTarget]
+    # None for the config's first environment.
+    environment_name: str | None
+    deadline: float = math.inf
+
+
+def _run(job: Job[_Result], packed: PackedProject, folder: Path) -> _Result:
+    project = packed.unpack(folder)
+    lab = LocalLab(project, open_history(project))
+    if job.environment_name:
+        lab = next(one for one in lab.in_each_environment() if one.environment.name == job.environment_name)
+    targets = [one if isinstance(one, InterpreterTarget) else one.unpack(folder, lab.history) for one in job.targets]
+    return job.action(lab, tuple(targets), job.deadline)
+
+
+def _exit_when_cancelled() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)  # The janitor stops the processes that the job has started.
+
+
+def main(folder: Path, reply_file: Path) -> None:
+    job, packed = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_exit_when_cancelled, daemon=True).start()
+    log.enable()
+    safe_files.install()
+    try:
+        with exclusive(folder / "env", folder / "results"):
+            result = _run(job, packed, folder)
+    except BuildError as error:
+        result = BuildError(str(error))
+    except Exception as error:
+        result = OpwatchError(str(error) if isinstance(error, UserError | OSError) else traceback.format_exc())
+    reply_file.write_bytes(pickle.dumps(result))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,132 @@
+"""The lab that splits its work into jobs for a cluster. Results come back to this machine, and are stored only here."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from ...builds.environments.protocol import Environment
+from ...builds.targets import InterpreterTarget, RevisionTarget, Target
+from ...model.case import Case
+from ...model.comparison import Comparison, OnFinished, Plan
+from ...model.explanation import Explanation
+from ...model.measurement import Machine, Measurement
+from ...model.selection import Selection
+from ...model.shards import estimated_ms, split
+from ...model.suite import Suite
+from ...results.machines import machine_for_hardware
+from ...results.recovery import recover
+from ...system.console import progress
+from ..local import LocalLab
+from ..protocol import Sides
+from . import actions
+from .cluster import Cluster
+from .job import Job
+from .payload import PackedRevision
+
+# A lost worker or an interruption wastes one job, but short jobs would spend their time starting processes.
+# Changed or noisy cases make a real job take about twice this estimate.
+_JOB_MS = 60_000
+_Result = TypeVar("_Result")
+_pack = lru_cache(maxsize=8)(PackedRevision.of)
+
+
+class DaskLab:
+    def __init__(self, local: LocalLab, cluster: Cluster, environment_name: str | None = None) -> None:
+        """`local` supplies the project, history and environment. It builds and measures nothing."""
+        self.project, self.history = local.project, local.history
+        self._local = local
+        self._cluster = cluster
+        self._environment_name = environment_name
+
+    @property
+    def environment(self) -> Environment:
+        return self._local.environment
+
+    @property
+    def parallelism(self) -> int:
+        return max(self._cluster.worker_count(), 1)
+
+    def in_each_environment(self, specifiers: Sequence[str] | None = None) -> list["DaskLab"]:
+        return [
+            DaskLab(lab, self._cluster, lab.environment.name) for lab in self._local.in_each_environment(specifiers)
+        ]
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def machine(self) -> Machine:
+        recover(self.project.results_dir)
+        return machine_for_hardware(self._cluster.hardware, self.project.results_dir)
+
+    def build(self, targets: Sequence[Target]) -> None:
+        self._run_one(self._job("build", actions.build, targets))
+
+    def discover(self, targets: Sequence[Target]) -> Suite:
+        return self._located_here(self._run_one(self._job("discover", actions.discover, targets)))
+
+    def survey(self, sides: Sides, selection: Selection, factor: float) -> Comparison:
+        surveyed = self._run_one(self._job("survey", partial(actions.survey, selection, factor), sides))
+        return replace(surveyed, suite=self._located_here(surveyed.suite))
+
+    def compare(
+        self, sides: Sides, selection: Selection, plan: Plan, on_finished: OnFinished | None = None
+    ) -> Comparison:
+        started = self.now()
+        whole = self.survey(sides, selection, plan.factor)
+        findings = {finding.case: finding for finding in whole.findings}
+        jobs = {}
+        for part in _split_into_jobs(list(findings), self.parallelism):
+            names, share = Selection.of(case.name for case in part), plan.share(len(part) / len(findings))
+            jobs[part] = self._job("compare", partial(actions.compare, names, share), sides, plan.deadline)
+        with progress(len(findings), " to ".join(side.label for side in sides)) as bar:
+            for part, finished in self._cluster.run(jobs):
+                finished = finished or whole.with_findings(findings[case].never_reached() for case in part)
+                findings |= {finding.case: finding for finding in finished.findings}
+                if on_finished:
+                    on_finished(finished)
+                bar.update(len(part))
+        return replace(whole.with_findings(findings.values()), seconds=self.now() - started)
+
+    def measure(
+        self, work: Mapping[RevisionTarget, Sequence[Case]]
+    ) -> Iterator[tuple[RevisionTarget, list[Measurement]]]:
+        # With enough revisions, each worker has one to itself, and so builds no other.
+        least_jobs = math.ceil(self.parallelism / len(work))
+        jobs = {
+            (target, part): self._job("measure", partial(actions.measure, part), [target])
+            for target, cases in work.items()
+            for part in _split_into_jobs(cases, least_jobs)
+        }
+        for (target, _), finished in self._cluster.run(jobs):
+            yield target, finished or []
+
+    def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
+        """The profiles stay on the worker, so `save_in` is not used."""
+        return self._run_one(self._job("explain", partial(actions.explain, case), sides))
+
+    def _job(
+        self,
+        name: str,
+        action: Callable[[LocalLab, Any, float], _Result],
+        targets: Sequence[Target],
+        deadline: float = math.inf,
+    ) -> Job[_Result]:
+        packed = [target if isinstance(target, InterpreterTarget) else _pack(target) for target in targets]
+        return Job(name, action, packed, self._environment_name, deadline)
+
+    def _run_one(self, job: Job[_Result]) -> _Result:
+        ((_, result),) = self._cluster.run({job.name: job})
+        return cast(_Result, result)  # Only a job with a deadline can give None.
+
+    def _located_here(self, suite: Suite) -> Suite:
+        """Messages should name the user's files, not the worker's copies."""
+        return replace(suite, folder=self.project.benchmark_dir)
+
+
+def _split_into_jobs(cases: Sequence[Case], least_jobs: int) -> list[tuple[Case, ...]]:
+    count = least_jobs * math.ceil(sum(map(estimated_ms, cases)) / _JOB_MS / least_jobs)
+    return [tuple(part) for part in split(cases, min(count, len(cases))) if part]

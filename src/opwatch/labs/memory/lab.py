@@ -1,0 +1,118 @@
+"""A lab whose true values are given by a function, so that the right answer of any command is known."""
+
+import math
+import random
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ...builds.build import Build
+from ...builds.histories.protocol import History
+from ...builds.targets import RevisionTarget, Target
+from ...measure import comparison
+from ...model.case import Case
+from ...model.comparison import Comparison, OnFinished, Plan
+from ...model.explanation import Explanation, FunctionTime
+from ...model.measurement import Failure, Machine, Measurement, Status
+from ...model.selection import Selection
+from ...model.suite import Suite
+from ...model.verdict import Side
+from ...project.project import Project
+from ...system.errors import BuildError, OpwatchError
+from ..protocol import Sides
+from .history import MemoryHistory
+from .pair import Noise, SimulatedPair, VirtualClock
+
+_SAMPLES = 5
+
+
+@dataclass(frozen=True)
+class MemoryEnvironment:
+    name: str = "simulated-py3"
+    python: str = "3"
+    requirements: Mapping[str, str] = field(default_factory=dict)
+    env_vars: Mapping[str, str] = field(default_factory=dict)
+
+    def build(self, history: History, commit: str) -> Build:
+        raise BuildError("a simulated environment has no interpreter")
+
+    def bare_build(self) -> None:
+        return None
+
+
+@dataclass
+class MemoryLab:
+    project: Project
+    history: MemoryHistory
+    suite: Suite
+    # A case's value at a position in the history, or its failure there.
+    true_value: Callable[[int, Case], float | Failure]
+    # The positions that can't be built.
+    unbuildable: Collection[int] = ()
+    noise: Noise = field(default_factory=Noise)
+    chance: random.Random = field(default_factory=lambda: random.Random(0))
+    clock: VirtualClock = field(default_factory=VirtualClock)
+    environment: MemoryEnvironment = field(default_factory=MemoryEnvironment)
+    parallelism: int = 1
+
+    def in_each_environment(self, specifiers: Sequence[str] | None = None) -> list["MemoryLab"]:
+        return [self]
+
+    def now(self) -> float:
+        return self.clock.seconds
+
+    def machine(self) -> Machine:
+        return Machine("simulated", {"machine": "simulated"})
+
+    def build(self, targets: Sequence[Target]) -> None:
+        for target in targets:
+            if self._position(target) in self.unbuildable:
+                raise BuildError(f"Can't build {target.label}.")
+
+    def discover(self, targets: Sequence[Target]) -> Suite:
+        return self.suite
+
+    def survey(self, sides: Sides, selection: Selection, factor: float) -> Comparison:
+        return comparison.survey(self._pair(sides), selection, factor)
+
+    def compare(
+        self, sides: Sides, selection: Selection, plan: Plan, on_finished: OnFinished | None = None
+    ) -> Comparison:
+        seeded = replace(plan, seed=self.chance.getrandbits(32))
+        return comparison.compare(self._pair(sides), selection, seeded, on_finished)
+
+    def measure(
+        self, work: Mapping[RevisionTarget, Sequence[Case]]
+    ) -> Iterator[tuple[RevisionTarget, list[Measurement]]]:
+        for target, cases in work.items():
+            yield target, [self._measure(self._position(target), case) for case in cases]
+
+    def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
+        """All of a case's time is spent in one function, which has the benchmark's name."""
+        base, head = (self.true_value(self._position(target), case) for target in sides)
+        if isinstance(base, Failure) or isinstance(head, Failure):
+            raise OpwatchError(f"Can't profile {case.name}.")
+        times = {"base_seconds": base, "head_seconds": head, "added_seconds": head - base}
+        function = FunctionTime(name=case.benchmark.name, file="", line=0, touched=base != head, **times)
+        return Explanation(functions=(function,))
+
+    def _measure(self, position: int, case: Case) -> Measurement:
+        value = Failure(Status.UNBUILT, "no build") if position in self.unbuildable else self.true_value(position, case)
+        if isinstance(value, Failure):
+            return Measurement(case, failure=value)
+        if not case.is_timing:
+            return Measurement(case, value=value)
+        samples = tuple(value * math.exp(self.chance.gauss(0, self.noise.children)) for _ in range(_SAMPLES))
+        return Measurement(case, samples, calls_in_sample=1)
+
+    def _pair(self, sides: Sides) -> SimulatedPair:
+        self.build(sides)
+
+        def true_value(side: Side, case: Case) -> float | Failure:
+            return self.true_value(self._position(sides[side]), case)
+
+        labels = (sides[Side.BASE].label, sides[Side.HEAD].label)
+        return SimulatedPair(labels, self.suite, true_value, self.noise, self.clock, self.chance)
+
+    def _position(self, target: Target) -> int:
+        return self.history.position(target.identity)

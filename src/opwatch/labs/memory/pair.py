@@ -1,0 +1,96 @@
+"""The two sides of a comparison, simulated."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...measure.pair import RoundOptions, RoundResult, SideFailed
+from ...model.case import Case
+from ...model.measurement import Failure, RunContext
+from ...model.suite import Suite
+from ...model.verdict import Side
+from ...system.errors import OutOfTime
+
+_ROUND_SECONDS = 0.05
+_NEW_PARENTS_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Standard deviations of a round's log ratio, by source."""
+
+    # From the round's own turns. This is the only part that the round itself can estimate.
+    turns: float = 0.002
+    # Drawn again for every pair of child processes.
+    children: float = 0.003
+    # Shared by all rounds of a case that have the same pair of parents.
+    parents: float = 0.0
+
+
+@dataclass
+class VirtualClock:
+    seconds: float = 0.0
+
+
+class SimulatedPair:
+    """`true_value` gives a side's value for a case, or its failure."""
+
+    def __init__(
+        self,
+        labels: tuple[str, str],
+        suite: Suite,
+        true_value: Callable[[Side, Case], float | Failure],
+        noise: Noise,
+        clock: VirtualClock,
+        chance: random.Random,
+    ) -> None:
+        self.labels = labels
+        self._suite = suite
+        self._true_value = true_value
+        self._noise = noise
+        self._clock = clock
+        self._chance = chance
+        self._deadline = math.inf
+        self._parent_bias: dict[Case, float] = defaultdict(lambda: chance.gauss(0, noise.parents))
+
+    def now(self) -> float:
+        return self._clock.seconds
+
+    def describe(self) -> tuple[Suite, Suite]:
+        return self._suite, self._suite
+
+    def contexts(self) -> tuple[RunContext, RunContext]:
+        return RunContext(platform="simulated"), RunContext(platform="simulated")
+
+    def set_deadline(self, deadline: float) -> None:
+        self._deadline = deadline
+
+    def new_parents(self, first_cases: tuple[Case, Case]) -> None:
+        self._spend(_NEW_PARENTS_SECONDS)
+        self._parent_bias.clear()
+
+    def new_children(self, first_cases: tuple[Case, Case]) -> None:
+        pass
+
+    def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
+        self._spend(_ROUND_SECONDS)
+        values = []
+        for side, slowdown in zip(Side, options.slowdowns or (1.0, 1.0), strict=True):
+            value = self._true_value(side, cases[side])
+            if isinstance(value, Failure):
+                raise SideFailed(side, value)
+            values.append(value * slowdown)
+        case, log_ratio = cases[Side.HEAD], math.log(values[Side.HEAD] / values[Side.BASE])
+        if case.metric.is_exact:
+            return RoundResult(log_ratio, None, values[Side.BASE])
+        log_ratio += self._parent_bias[case] + self._chance.gauss(
+            0, math.hypot(self._noise.turns, self._noise.children)
+        )
+        return RoundResult(log_ratio, self._noise.turns if case.is_timing else None, values[Side.BASE])
+
+    def _spend(self, seconds: float) -> None:
+        self._clock.seconds += seconds
+        if self._clock.seconds > self._deadline:
+            raise OutOfTime

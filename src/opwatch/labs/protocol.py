@@ -1,0 +1,75 @@
+"""What every kind of lab offers. Commands measure through this alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from ..builds.environments.protocol import Environment
+from ..builds.histories.protocol import History
+from ..builds.targets import RevisionTarget, Target
+from ..model.case import Case
+from ..model.comparison import Comparison, OnFinished, Plan
+from ..model.explanation import Explanation
+from ..model.measurement import Machine, Measurement
+from ..model.selection import Selection
+from ..model.suite import Suite
+from ..project.project import Project
+from ..results.store import Store
+
+# The base, and then the head.
+Sides = tuple[Target, Target]
+
+
+class Lab(Protocol):
+    """Builds and measures a project's revisions in one environment. Any method that builds may raise BuildError."""
+
+    @property
+    def project(self) -> Project: ...
+
+    @property
+    def history(self) -> History: ...
+
+    @property
+    def environment(self) -> Environment: ...
+
+    @property
+    def parallelism(self) -> int:
+        """How many revisions it can measure at the same time."""
+
+    def in_each_environment(self, specifiers: Sequence[str] | None = None) -> Sequence["Lab"]:
+        """A lab for each environment of the config's matrix, or for those that asv's `-E` specifiers select."""
+
+    def now(self) -> float:
+        """The time, on the clock that deadlines use."""
+
+    def machine(self) -> Machine:
+        """The machine that its results are stored under."""
+
+    def build(self, targets: Sequence[Target]) -> None: ...
+
+    def discover(self, targets: Sequence[Target]) -> Suite:
+        """List the benchmarks. The targets are built, in turn, only if that needs the code under test."""
+
+    def survey(self, sides: Sides, selection: Selection, factor: float) -> Comparison:
+        """The comparison that `compare` would make, with nothing measured."""
+
+    def compare(
+        self, sides: Sides, selection: Selection, plan: Plan, on_finished: OnFinished | None = None
+    ) -> Comparison: ...
+
+    def measure(
+        self, work: Mapping[RevisionTarget, Sequence[Case]]
+    ) -> Iterator[tuple[RevisionTarget, list[Measurement]]]:
+        """Measure each revision alone, and yield its measurements as they finish."""
+
+    def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
+        """Profile a case on both sides. With `save_in`, the profiles are saved there."""
+
+
+def open_store(lab: Lab) -> Store:
+    return Store(lab.project.results_dir, lab.history, lab.machine(), lab.environment)
+
+
+def deadline(lab: Lab, time_budget: float | None) -> float:
+    """When a run that starts now must stop. The config's budget applies unless one is given."""
+    return lab.now() + lab.project.settings.seconds_allowed(time_budget)

@@ -1,0 +1,256 @@
+"""The host's handle on a worker: it opens cases in one build, and restarts processes as needed.
+
+A plain asv benchmark gets a new child process, as asv promises. Operators leave no state behind, so they share a child
+until the caller ends it, because new memory pages or a new CUDA context would cost more than the timing.
+"""
+
+import contextlib
+import math
+import tempfile
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from ..builds.build import Build
+from ..model.case import Case
+from ..model.coverage import Coverage
+from ..model.measurement import Failure, Status
+from ..model.suite import Suite
+from ..system.errors import OpwatchError, stop_if_disk_is_full
+from . import messages
+from .options import WorkerOptions
+from .process import Exited, WorkerProcess
+
+_IMPORT_SECONDS = 120.0
+_Reply = TypeVar("_Reply", bound=BaseModel)
+
+
+class CaseFailed(Exception):
+    def __init__(self, failure: Failure, deserves_retry: bool = False) -> None:
+        super().__init__(failure.reason)
+        self.failure = failure
+        # True if the process had run other cases, one of which may be to blame.
+        self.deserves_retry = deserves_retry
+
+
+class Worker:
+    """Slow requests have a `start_` and a `finish_` method, so that two workers can work at the same time.
+
+    Any method that waits for the worker may raise CaseFailed or OutOfTime.
+    """
+
+    def __init__(self, build: Build, options: WorkerOptions) -> None:
+        self.build = build
+        # When the run's time budget ends, on the clock of time.monotonic.
+        self.deadline = math.inf
+        # What the last case printed.
+        self.output = ""
+        self._options = options
+        self._folder = tempfile.TemporaryDirectory(prefix="opwatch-", ignore_cleanup_errors=True)
+        # For each of asv's `setup_cache` functions: the folder that it ran in, or how it failed.
+        self._setup_caches: dict[str, str | Failure] = {}
+        self._running: WorkerProcess | None = None
+        self._case_is_open = False
+        self._cases_in_child = 0
+        self._child_is_shared = False
+        self._timeout = options.default_timeout
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+        self._folder.cleanup()
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
+
+    def signal(self, number: int) -> None:
+        if self._running:
+            self._running.signal(number)
+
+    def stop(self) -> None:
+        """Kill the parent and its child. The next request starts a new parent."""
+        if self._running:
+            self._running.stop()
+        self._running, self._case_is_open, self._cases_in_child = None, False, 0
+
+    def end_child(self) -> None:
+        """The next case gets a new child of the same parent."""
+        if self._cases_in_child:
+            self._send("quit")
+            self._wait_for_child_exit()
+
+    # Requests to the parent.
+
+    def start_describing(self) -> None:
+        self._send_to_parent("describe")
+
+    def finish_describing(self) -> Suite:
+        description = self._receive_as(messages.Description)
+        return Suite.from_asv(self._options.benchmark_dir, description.benchmarks, description.broken)
+
+    def packages(self) -> dict[str, str]:
+        self._send_to_parent("packages")
+        try:
+            return self._receive_as(messages.Packages).packages
+        except CaseFailed as error:
+            raise OpwatchError(f"Can't start a worker in {self.build.label}: {error}") from error
+
+    def coverage(self) -> Coverage:
+        self._send_to_parent("coverage")
+        return self._receive_as(Coverage)
+
+    def start_loading(self, case: Case) -> None:
+        """Import the case's module, and with it the framework, in the parent."""
+        self._send_to_parent("load", name=case.benchmark.name)
+
+    def finish_loading(self) -> None:
+        # Opening the case meets the same error again, and reports it as that case's failure.
+        with contextlib.suppress(CaseFailed):
+            self._receive()
+
+    # Opening and closing a case. For an operator, opening includes the correctness check.
+
+    def start_opening(self, case: Case) -> None:
+        key = case.benchmark.setup_cache_key
+        if key and key not in self._setup_caches:
+            self._setup_caches[key] = self._fill_setup_cache(case)
+        folder = self._setup_caches[key] if key else self._folder.name
+        if isinstance(folder, Failure):
+            raise CaseFailed(folder)
+        self._send_open(case, folder, self._options.timeout(case), fill_cache=False)
+
+    def finish_opening(self) -> None:
+        self._receive()
+
+    def open(self, case: Case) -> None:
+        self.start_opening(case)
+        self.finish_opening()
+
+    def close_case(self) -> None:
+        if self._case_is_open:
+            self._ask("close")
+            self._case_is_open = False
+            self.output = self._process.take_output()
+        if not self._child_is_shared:
+            self.end_child()
+
+    def try_case(self, case: Case) -> Failure | None:
+        """Open and close a case. Returns why it can't be measured, if it can't."""
+        try:
+            self.open(case)
+            self.close_case()
+        except CaseFailed as error:
+            return self.try_case(case) if error.deserves_retry else error.failure
+        return None
+
+    # Requests to the open case. worker/open_case.py describes each.
+
+    def prepare_turns(self, slowdown: float | None = None) -> messages.Proposal:
+        return messages.Proposal.model_validate(self._ask("prepare_turns", slowdown=slowdown))
+
+    def agree(self, calls: int | None, cpu: int | None) -> None:
+        self._ask("agree", calls=calls, cpu=cpu)
+
+    def turn(self, samples: int) -> float:
+        return messages.Turn.model_validate(self._ask("turn", samples=samples)).seconds
+
+    def start_running(self) -> None:
+        self._send("run")
+
+    def finish_running(self) -> messages.RunResult:
+        return self._receive_as(messages.RunResult)
+
+    def run(self) -> messages.RunResult:
+        self.start_running()
+        return self.finish_running()
+
+    def profile(self, path: str) -> None:
+        self._ask("profile", path=path)
+
+    def profile_calls(self, calls: int, path: str) -> list[str]:
+        """Returns the worker's import path."""
+        return messages.Profiled.model_validate(self._ask("profile_calls", calls=calls, path=path)).import_path
+
+    def dispatches(self, trace_path: str) -> dict[str, tuple[float, float]]:
+        return messages.Dispatches.model_validate(self._ask("dispatches", trace_path=trace_path)).dispatches
+
+    @property
+    def _process(self) -> WorkerProcess:
+        if self._running is None:
+            try:
+                self._running = WorkerProcess(self.build, self._options.benchmark_dir, self._folder.name)
+            except OSError as error:
+                raise OpwatchError(f"Can't start {self.build.python}: {error.strerror}.") from error
+        return self._running
+
+    def _send(self, op: str, **arguments: Any) -> None:
+        self._process.send({"op": op, **arguments}, self._timeout)
+
+    def _send_to_parent(self, op: str, **arguments: Any) -> None:
+        self.end_child()
+        # The parent may have to import the framework first.
+        self._timeout = max(_IMPORT_SECONDS, self._options.default_timeout)
+        self._send(op, **arguments)
+
+    def _send_open(self, case: Case, cwd: str, timeout: float, fill_cache: bool) -> None:
+        if not (self._child_is_shared and case.shares_process):
+            self.end_child()
+        self._timeout, self._case_is_open, self._child_is_shared = timeout, True, case.shares_process
+        self._cases_in_child += 1
+        self.output = ""
+        # asv_runner's way to name one case.
+        name = case.benchmark.name + (f"-{case.index}" if case.benchmark.params else "")
+        options = self._options
+        self._send("open", name=name, cwd=cwd, fill_cache=fill_cache, fork=options.fork, attributes=options.attributes)
+
+    def _ask(self, op: str, **arguments: Any) -> dict[str, Any]:
+        self._send(op, **arguments)
+        return self._receive()
+
+    def _receive_as(self, reply_type: type[_Reply]) -> _Reply:
+        return reply_type.model_validate(self._receive())
+
+    def _receive(self) -> dict[str, Any]:
+        reply = self._process.receive(self.deadline)
+        ran_other_cases = self._cases_in_child > 1
+        if isinstance(reply, Exited):
+            failure = self._process.failure_for(reply)
+            self._note_exit(reply)
+        elif "failure" not in reply:
+            return reply
+        else:
+            failure = messages.Failed.model_validate(reply).failure
+            if failure.is_skip:
+                self._case_is_open = False
+                raise CaseFailed(failure)
+            self._wait_for_child_exit()
+            failure = replace(failure, detail=self.output + failure.detail)
+        stop_if_disk_is_full(failure.reason, f"measure {self.build.label}")
+        raise CaseFailed(failure, deserves_retry=ran_other_cases and failure.status != Status.TIMEOUT)
+
+    def _wait_for_child_exit(self) -> None:
+        if self._cases_in_child:
+            reply = self._process.receive(self.deadline)
+            self.output += self._process.take_output()
+            self._note_exit(reply)
+
+    def _note_exit(self, reply: object) -> None:
+        self._case_is_open, self._cases_in_child = False, 0
+        if isinstance(reply, Exited) and reply.whole_worker:
+            self.stop()
+
+    def _fill_setup_cache(self, case: Case) -> str | Failure:
+        """Run asv's `setup_cache` in a new folder, which its benchmarks then start in."""
+        folder = tempfile.mkdtemp(dir=self._folder.name)
+        timeout = case.benchmark.setup_cache_timeout or self._options.timeout(case)
+        self._send_open(case, folder, timeout, fill_cache=True)
+        try:
+            self._receive()
+            self.end_child()
+        except CaseFailed as error:
+            return replace(error.failure, reason=f"in setup_cache: {error}")
+        return folder

@@ -1,0 +1,101 @@
+"""A paired comparison, from matching the cases of both sides to their findings."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..model.case import Case
+from ..model.comparison import Comparison, Finding, OnFinished, Plan
+from ..model.measurement import Failure, Status
+from ..model.selection import Selection
+from ..model.suite import Suite
+from ..model.verdict import Side
+from ..system.console import progress
+from ..system.errors import OpwatchError
+from .discovery import require_loaded, select
+from .pair import Pair
+from .schedule import Schedule
+
+# Finished cases are passed on at once, unless saving them would take more than this share of the run's time.
+_SAVING_SHARE = 0.03
+
+
+def survey(pair: Pair, selection: Selection, factor: float) -> Comparison:
+    """The comparison that `compare` would make, with nothing measured yet."""
+    base, head = pair.describe()
+    base = require_loaded(base, pair.labels[Side.BASE])
+    findings = _match_cases(base, head, selection, factor)
+    suite = base if isinstance(head, Failure) else head.joined_with(base)
+    return Comparison(pair.labels, pair.contexts(), factor, suite, tuple(findings))
+
+
+def compare(pair: Pair, selection: Selection, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
+    started = pair.now()
+    comparison = survey(pair, selection, plan.factor)
+    batcher = _Batcher(comparison, on_finished)
+    findings = run_schedule(pair, comparison.findings, plan, batcher.add)
+    batcher.flush()
+    return replace(comparison.with_findings(findings), seconds=pair.now() - started)
+
+
+def run_schedule(
+    pair: Pair, unmeasured: Sequence[Finding], plan: Plan, on_finished: Callable[[Finding], None] | None = None
+) -> list[Finding]:
+    """Measure the cases, with a progress bar."""
+    with progress(len(unmeasured), " to ".join(pair.labels)) as bar:
+
+        def count(finding: Finding) -> None:
+            bar.update()
+            if on_finished:
+                on_finished(finding)
+
+        return Schedule(pair, plan, count).run(unmeasured)
+
+
+class _Batcher:
+    """Collects finished cases, and passes them on as often as the cost of doing so allows."""
+
+    def __init__(self, comparison: Comparison, on_finished: OnFinished | None) -> None:
+        self._comparison, self._on_finished = comparison, on_finished
+        self._finished: list[Finding] = []
+        self._next_flush = 0.0
+
+    def add(self, finding: Finding) -> None:
+        self._finished.append(finding)
+        if time.monotonic() >= self._next_flush:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._on_finished and self._finished:
+            started = time.monotonic()
+            finished, self._finished = self._finished, []
+            self._on_finished(self._comparison.with_findings(finished))
+            self._next_flush = started + (time.monotonic() - started) / _SAVING_SHARE
+
+
+def _match_cases(base: Suite, head: Suite | Failure, selection: Selection, factor: float) -> list[Finding]:
+    """Match by name and not by position, because a benchmark's parameters may differ between the sides."""
+    in_base = {case.name: case for case in base.cases}
+    in_head = {} if isinstance(head, Failure) else {case.name: case for case in head.cases}
+    try:
+        selected = select(selection, list((in_base | in_head).values()))
+    except OpwatchError as error:
+        raise OpwatchError("\n".join([*base.import_errors, str(error)])) from None
+    findings = []
+    for case in selected:
+        finding = Finding(in_base.get(case.name, case), in_head.get(case.name, case), case.factor(factor))
+        if case.name not in in_base:
+            finding = finding.failed(Side.BASE, _why_absent(case, base))
+        elif case.name not in in_head:
+            finding = finding.failed(Side.HEAD, _why_absent(case, head))
+        findings.append(finding)
+    return findings
+
+
+def _why_absent(case: Case, suite: Suite | Failure) -> Failure:
+    if isinstance(suite, Failure):
+        return suite
+    for module in suite.broken:
+        if module.holds(case.benchmark):
+            return Failure(Status.FAILED, f"its file can't be imported: {module.reason}")
+    return Failure(Status.SKIPPED, "the benchmark has no such case here")

@@ -1,0 +1,86 @@
+"""Lists the benchmarks of a folder, and selects cases from them."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+from asv.benchmarks import Benchmarks
+
+from ..builds.build import CATALOGUE, Build
+from ..model.case import Case
+from ..model.measurement import Failure
+from ..model.selection import Selection
+from ..model.suite import Suite
+from ..system.console import say
+from ..system.errors import BuildError, OpwatchError
+from .client import CaseFailed, Worker
+from .options import WorkerOptions
+
+# How many revisions are built, at most, in search of one in which every file can be imported.
+BUILDS_TO_TRY = 3
+
+
+def describe_each(workers: Sequence[Worker], folder: Path) -> list[Suite | Failure]:
+    """The workers import their frameworks at the same time."""
+    Benchmarks.check_tree(str(folder))
+    for worker in workers:
+        worker.start_describing()
+    suites: list[Suite | Failure] = []
+    for worker in workers:
+        try:
+            suites.append(worker.finish_describing())
+        except CaseFailed as error:
+            suites.append(error.failure)
+    return suites
+
+
+def require_loaded(suite: Suite | Failure, build_label: str) -> Suite:
+    if isinstance(suite, Failure):
+        raise OpwatchError(f"Can't load the benchmarks in {build_label}: {suite.reason}")
+    return suite
+
+
+def describe(worker: Worker, folder: Path) -> Suite:
+    return require_loaded(describe_each([worker], folder)[0], worker.build.label)
+
+
+def describe_build(build: Build, folder: Path) -> Suite:
+    with Worker(build, WorkerOptions(folder)) as worker:
+        return describe(worker, folder)
+
+
+def discover(bare: Build, builders: Iterable[Callable[[], Build]], folder: Path) -> Suite:
+    """List the benchmarks without the framework if possible. A revision is built only if a file needs it."""
+    suite = describe_build(bare.with_variables(OPWATCH_DESCRIBE_ONLY="1"), folder)
+    for build in islice(builders, BUILDS_TO_TRY):
+        if not any(module.needs_build for module in suite.broken):
+            break
+        try:
+            suite = describe_build(build(), folder)
+        except BuildError as error:
+            say(str(error))
+    return suite
+
+
+def declared_suite(folder: Path, framework: str) -> Suite:
+    """A framework's benchmarks, whether or not it is installed."""
+    variables = {"OPWATCH_FRAMEWORK": framework, "OPWATCH_DESCRIBE_ONLY": "1", "OPWATCH_CATALOGUE": str(CATALOGUE)}
+    return describe_build(Build("this Python", sys.executable, variables), folder)
+
+
+def report_import_errors(suite: Suite) -> Suite:
+    """Print them, or raise them if no benchmark is left. Returns the suite."""
+    if suite.broken and not suite.benchmarks:
+        raise OpwatchError("\n".join(suite.import_errors))
+    for error in suite.import_errors:
+        say(error)
+    return suite
+
+
+def select(selection: Selection, cases: Sequence[Case]) -> list[Case]:
+    """Pick the cases, and warn of any pattern that matches none."""
+    picked = selection.pick(cases)
+    for warning in selection.warnings(cases):
+        say(warning)
+    return picked

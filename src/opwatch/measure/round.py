@@ -1,0 +1,197 @@
+"""One round of one case: both workers set it up, and then take short, alternating turns."""
+
+import contextlib
+import math
+import signal
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from ..model.case import Case, Device
+from ..model.measurement import Failure, Status
+from ..model.verdict import Side
+from ..stats.estimators import median_and_error, turn_log_ratios
+from .client import CaseFailed, Worker
+from .pair import RoundOptions, RoundResult, SideFailed
+
+# The first turn after a setup is off by several percent.
+_WARM_UP_TURNS = 1
+_MIN_TURNS = 5
+_MIN_ROUND_SECONDS = 0.008
+# A call this long needs no warm-up, and is too costly to repeat five times.
+_LONG_CALL_SECONDS = 0.02
+_MIN_LONG_TURNS = 2
+_TURNS_ALONE = 3
+_TURN_SECONDS = 2e-4
+# In a sample this long, the cost of cold caches is too small to matter.
+_LONG_SAMPLE_SECONDS = 1e-3
+# Sides whose speeds are within this ratio use the same number of calls in a sample.
+_MAX_RATIO_FOR_EQUAL_SAMPLES = 3
+
+_Result = TypeVar("_Result")
+
+
+def measure_round(workers: tuple[Worker, Worker], cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
+    one_round = _Round(workers, cases, options)
+    try:
+        result = one_round.time() if cases[Side.BASE].is_timing else one_round.read_values()
+        one_round.close()
+    except SideFailed as error:
+        for worker in workers:
+            with contextlib.suppress(CaseFailed):
+                worker.close_case()
+        if isinstance(error.__cause__, CaseFailed) and error.__cause__.deserves_retry:
+            return measure_round(workers, cases, options)
+        raise
+    return result
+
+
+class _Round:
+    def __init__(self, workers: tuple[Worker, Worker], cases: tuple[Case, Case], options: RoundOptions) -> None:
+        self._workers = workers
+        self._cases = cases
+        self._options = options
+        self._order = (options.first, options.first.other)
+        self._pauses_idle_side = False
+        self._samples_in_turn = [1, 1]
+
+    def time(self) -> RoundResult:
+        self._open()
+        self._agree_on_samples()
+        base_goes_first = self._options.first == Side.BASE
+        with self._both_paused():
+            first, second = self._take_turns()
+            base_value = statistics.median(first if base_goes_first else second)
+            if self._options.times_base_alone and base_value < _LONG_CALL_SECONDS:
+                base_value = statistics.median([self._turn(Side.BASE) for _ in range(_TURNS_ALONE)][1:])
+        log_ratios = turn_log_ratios(first, second) * (1 if base_goes_first else -1)
+        return RoundResult(*median_and_error(log_ratios), base_value)
+
+    def read_values(self) -> RoundResult:
+        """For a case that is not a timing: each side gives one value."""
+        values: dict[Side, Any] = {}
+        if self._can_set_up_together:
+            self._open()
+            for worker in self._workers:
+                worker.start_running()
+            values = {side: result.value for side, result in self._wait_for_both(Worker.finish_running).items()}
+        else:
+            # The base goes first in a case's first round, so a case that fails on both sides is not called broken.
+            for side in self._order:
+                with _blaming(side):
+                    self._workers[side].open(self._cases[side])
+                    values[side] = self._workers[side].run().value
+                    self._workers[side].close_case()
+        for side in Side:
+            if not isinstance(values[side], int | float) or not math.isfinite(values[side]):
+                raise SideFailed(side, Failure(Status.SKIPPED, f"it returned {values[side]!r}, not a number"))
+        base, head = values[Side.BASE], values[Side.HEAD]
+        if base != head and min(base, head) <= 0:
+            raise SideFailed(Side.BASE, Failure(Status.SKIPPED, f"{base} and {head} have no ratio"))
+        return RoundResult(0.0 if base == head else math.log(head / base), None, base)
+
+    def close(self) -> None:
+        for side in Side:
+            with _blaming(side):
+                self._workers[side].close_case()
+
+    @property
+    def _can_set_up_together(self) -> bool:
+        """Whether both sides may run their setup at once. Not if they share a GPU, or may need all the memory."""
+        return all(case.device == Device.CPU and case.shares_process for case in self._cases)
+
+    def _open(self) -> None:
+        if self._can_set_up_together:
+            for side in Side:
+                self._workers[side].start_opening(self._cases[side])
+            self._wait_for_both(Worker.finish_opening)
+            return
+        for side in Side:
+            with _blaming(side):
+                self._workers[side].open(self._cases[side])
+
+    def _agree_on_samples(self) -> None:
+        proposals = []
+        for side, slowdown in zip(Side, self._options.slowdowns or (None, None), strict=True):
+            with _blaming(side):
+                proposals.append(self._workers[side].prepare_turns(slowdown))
+        base, head = proposals
+        # An idle thread pool keeps spinning, on the very cores that the other side is being timed on.
+        is_threaded = max(base.threads, head.threads) > 1
+        self._pauses_idle_side = is_threaded and hasattr(signal, "SIGSTOP")
+        # With unequal samples, the cost of switching sides would weigh more on one, and could hide a small change.
+        ratio = base.seconds / max(head.seconds, 1e-12)
+        are_similar = 1 / _MAX_RATIO_FOR_EQUAL_SAMPLES < ratio < _MAX_RATIO_FOR_EQUAL_SAMPLES
+        for side in Side:
+            chosen = base if are_similar else proposals[side]
+            with _blaming(side):
+                self._workers[side].agree(chosen.calls, cpu=None if is_threaded else self._options.cpu)
+            sample_seconds = max(chosen.seconds * (chosen.calls or 1), 1e-5)
+            if sample_seconds < _LONG_SAMPLE_SECONDS:
+                self._samples_in_turn[side] = max(2, math.ceil(_TURN_SECONDS / sample_seconds))
+
+    def _take_turns(self) -> tuple[list[float], list[float]]:
+        """The sides alternate strictly, because a side that ran twice in a row would find its caches warm."""
+        first: list[float] = []
+        second: list[float] = []
+        started, next_look = time.perf_counter(), _MIN_ROUND_SECONDS
+        while True:
+            first.append(self._turn(self._order[0]))
+            second.append(self._turn(self._order[1]))
+            shorter, longer = sorted((first[-1], second[-1]))
+            is_long = shorter > _LONG_CALL_SECONDS or longer > 10 * _LONG_CALL_SECONDS
+            dropped, needed = (0, _MIN_LONG_TURNS) if is_long else (_WARM_UP_TURNS, _MIN_TURNS)
+            if len(first) - dropped < needed:
+                continue
+            kept = first[dropped:], second[dropped:]
+            spent = time.perf_counter() - started
+            if spent > self._options.max_seconds:
+                return kept
+            # Computing the error takes time too, so it is done at growing intervals.
+            if spent > next_look:
+                next_look = 1.15 * spent
+                if median_and_error(turn_log_ratios(*kept))[1] < self._options.target_error:
+                    return kept
+
+    def _turn(self, side: Side) -> float:
+        worker = self._workers[side]
+        if self._pauses_idle_side:
+            worker.signal(signal.SIGCONT)
+        with _blaming(side):
+            seconds = worker.turn(self._samples_in_turn[side])
+        if self._pauses_idle_side:
+            worker.signal(signal.SIGSTOP)
+        return max(seconds, 1e-12)
+
+    @contextlib.contextmanager
+    def _both_paused(self) -> Iterator[None]:
+        paused = self._workers if self._pauses_idle_side else ()
+        for worker in paused:
+            worker.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for worker in paused:
+                worker.signal(signal.SIGCONT)
+
+    def _wait_for_both(self, finish: Callable[[Worker], _Result]) -> dict[Side, _Result]:
+        """Read both replies before raising. If both sides fail, the base's failure decides the verdict."""
+        results, errors = {}, []
+        for side in Side:
+            try:
+                with _blaming(side):
+                    results[side] = finish(self._workers[side])
+            except SideFailed as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+        return results
+
+
+@contextlib.contextmanager
+def _blaming(side: Side) -> Iterator[None]:
+    try:
+        yield
+    except CaseFailed as error:
+        raise SideFailed(side, error.failure) from error

@@ -1,0 +1,108 @@
+"""One case that is set up in this process. Each public method of OpenCase is a request that the host can make."""
+
+from __future__ import annotations
+
+import cProfile
+import os
+import pickle
+import sys
+
+import asv_runner
+
+from ...asv_compat.runner import LoadedBenchmark
+from .channel import Message, skip
+from .sampler import Sampler
+
+_CACHE_FILE = "cache.pickle"
+
+
+class OpenCase:
+    def __init__(self, benchmark: LoadedBenchmark) -> None:
+        self._benchmark = benchmark
+        self._asv = benchmark.asv
+        self._is_operator = hasattr(self._asv, "opwatch")
+        # Where arrays fall within cache lines and pages affects timings. Without random padding,
+        # that effect would be the same in every round, and would look like a change.
+        self._heap_padding = [bytes(600 + 16 * size) for size in os.urandom(8)]
+        self._cpus_before_pinning: set[int] = set()
+
+    def set_up(self, cwd: str, fill_cache: bool) -> Message:
+        """With `fill_cache`, it only runs asv's `setup_cache`, and saves the result in `cwd`."""
+        os.chdir(cwd)
+        if fill_cache:
+            with open(_CACHE_FILE, "wb") as stream:
+                pickle.dump(self._asv.do_setup_cache(), stream)
+            return {}
+        if self._asv.setup_cache_key is not None:
+            with open(_CACHE_FILE, "rb") as source:
+                self._asv.set_cache(pickle.load(source))
+        if self._benchmark.is_in_skip_list:
+            return skip("listed in skip_params")
+        try:
+            self._benchmark.set_up()
+        except NotImplementedError as error:
+            return skip(str(error) or "setup raised NotImplementedError", lacks_memory=type(error).__name__ == "NoRoom")
+        return {}
+
+    def prepare_turns(self, slowdown: float | None) -> Message:
+        """Propose a sample size. `slowdown` is for calibration, and makes every call take that many times as long."""
+        self._clock = self._benchmark.instance.clock if self._is_operator else None
+        self._sampler = Sampler(self._benchmark, self._clock, slowdown)
+        seconds, calls = self._sampler.propose()
+        # Where threads can't be counted, assume that there are several.
+        tasks = "/proc/self/task"
+        return {"seconds": seconds, "calls": calls, "threads": len(os.listdir(tasks)) if os.path.isdir(tasks) else 2}
+
+    def agree(self, calls: int | None, cpu: int | None) -> Message:
+        """Use the sample size and the CPU that the host has chosen for both sides."""
+        if calls:
+            self._sampler.set_calls(calls)
+        if cpu is not None and cpu in os.sched_getaffinity(0):
+            self._cpus_before_pinning = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, {cpu})
+        return {}
+
+    def turn(self, samples: int) -> Message:
+        return {"seconds": self._sampler.turn(samples)}
+
+    def run(self) -> Message:
+        """Measure the case as asv does."""
+        try:
+            result = self._asv.do_run()
+        except NotImplementedError as error:
+            # An operator raises this only to skip, and some metrics find out what is missing only when they run.
+            if not self._is_operator:
+                raise
+            return skip(str(error))
+        if isinstance(result, dict) and "samples" in result:
+            return {"samples": result["samples"], "calls_in_sample": result["number"]}
+        return {"value": result}
+
+    def profile(self, path: str) -> Message:
+        """Profile the case as asv does."""
+        self._asv.do_profile(path)
+        return {}
+
+    def profile_calls(self, calls: int, path: str) -> Message:
+        """Profile many calls, leaving out any setup between them."""
+        profiler = cProfile.Profile()
+        if self._clock:
+            self._clock.batch_size, calls = calls, 1
+        for _ in range(calls):
+            self._asv.redo_setup()
+            profiler.runcall(self._asv.func, *self._benchmark.arguments)
+        profiler.dump_stats(path)
+        outside_sys_path = [os.path.dirname(folder) for folder in (sys.argv[1], asv_runner.__path__[0])]
+        return {"import_path": [*sys.path, *outside_sys_path]}
+
+    def dispatches(self, trace_path: str) -> Message:
+        if not self._clock:
+            return {"dispatches": {}}
+        return {"dispatches": self._benchmark.instance.dispatches(self._asv.opwatch["pass"], trace_path)}
+
+    def close(self) -> Message:
+        self._asv.do_teardown()
+        if self._cpus_before_pinning:
+            os.sched_setaffinity(0, self._cpus_before_pinning)
+        sys.stdout.flush()
+        return {}

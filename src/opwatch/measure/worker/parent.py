@@ -1,0 +1,77 @@
+"""The parent process: it answers questions about the suite, and forks a child to run cases."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import gc
+import importlib
+import importlib.metadata
+import os
+import sys
+
+from ...asv_compat import runner
+from .channel import Channel, Message, failure_from
+from .child import die_with_parent, load, serve_cases
+
+
+def serve(root: str, runner_version: str) -> None:
+    die_with_parent()
+    channel = Channel()
+    faulthandler.enable()
+    runner.add_to_import_path(root)
+    while True:
+        request = channel.receive()
+        # Any other request was meant for a child that has died. The message about its exit serves as the reply.
+        if request["op"] == "open":
+            _run_child(channel, root, request)
+        elif request["op"] == "describe":
+            channel.answer(_describe, root)
+        elif request["op"] == "load":
+            channel.answer(_preload, root, request["name"])
+        elif request["op"] == "coverage":
+            channel.answer(_coverage, root)
+        elif request["op"] == "packages":
+            channel.answer(_packages, runner_version)
+
+
+def _run_child(channel: Channel, root: str, request: Message) -> None:
+    # Load the benchmark here too, so that later children find it imported. The child reports any error.
+    with contextlib.suppress(Exception, SystemExit):
+        load(root, request["name"])
+    sys.stdout.flush()
+    gc.freeze()  # Otherwise a garbage collection in the child would copy all of the parent's pages.
+    child = os.fork() if request["fork"] else 0
+    if child == 0:
+        serve_cases(channel, root, request)
+    _, status = os.waitpid(child, 0)
+    channel.send({"exit_code": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)})
+
+
+def _preload(root: str, name: str) -> Message:
+    load(root, name)
+    return {}
+
+
+def _describe(root: str) -> Message:
+    broken = []
+
+    def note_broken(module: str, error: BaseException) -> None:
+        path = os.path.join(*module.split("."))
+        file = os.path.join(path, "__init__.py") if os.path.isdir(os.path.join(root, path)) else f"{path}.py"
+        needs_build = isinstance(error, (ImportError, AttributeError))
+        reason = failure_from(error)["reason"]
+        broken.append({"module": module, "file": file, "reason": reason, "needs_build": needs_build})
+
+    return {"benchmarks": runner.discover(root, note_broken), "broken": broken}
+
+
+def _coverage(root: str) -> Message:
+    return importlib.import_module(f"{os.path.basename(root)}._harness.coverage").report()
+
+
+def _packages(runner_version: str) -> Message:
+    # Reversed, so that a package in the build overrides one of the same name in the environment.
+    found = reversed(list(importlib.metadata.distributions()))
+    versions = {str(one.metadata["Name"]).lower(): str(one.version) for one in found}
+    return {"packages": {**versions, "asv_runner": runner_version}}

@@ -1,0 +1,64 @@
+"""The two sides of a comparison, as real workers."""
+
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..builds.build import Build
+from ..model.case import Case
+from ..model.measurement import Failure, RunContext
+from ..model.suite import Suite
+from .client import Worker
+from .discovery import describe_each
+from .options import WorkerOptions
+from .pair import RoundOptions, RoundResult
+from .round import measure_round
+from .solo import run_context
+
+
+class WorkerPair:
+    def __init__(self, workers: tuple[Worker, Worker], options: WorkerOptions) -> None:
+        self.labels = (workers[0].build.label, workers[1].build.label)
+        self._workers = workers
+        self._options = options
+
+    @classmethod
+    @contextmanager
+    def of(cls, base: Build, head: Build, options: WorkerOptions) -> Iterator["WorkerPair"]:
+        with Worker(base, options) as base_worker, Worker(head, options) as head_worker:
+            yield cls((base_worker, head_worker), options)
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def describe(self) -> tuple[Suite | Failure, Suite | Failure]:
+        base, head = describe_each(self._workers, self._options.benchmark_dir)
+        return base, head
+
+    def contexts(self) -> tuple[RunContext, RunContext]:
+        base, head = (run_context(worker.packages() if worker.is_running else {}) for worker in self._workers)
+        return base, head
+
+    def set_deadline(self, deadline: float) -> None:
+        for worker in self._workers:
+            worker.deadline = deadline
+
+    def new_parents(self, first_cases: tuple[Case, Case]) -> None:
+        # Both get the same hash seed, so that their dictionaries have the same collisions.
+        seed = str(random.randrange(1, 2**32))
+        for worker, case in zip(self._workers, first_cases, strict=True):
+            worker.stop()
+            worker.build = worker.build.with_variables(PYTHONHASHSEED=seed)
+            worker.start_loading(case)
+        for worker in self._workers:
+            worker.finish_loading()
+
+    def new_children(self, first_cases: tuple[Case, Case]) -> None:
+        if not all(worker.is_running for worker in self._workers):
+            self.new_parents(first_cases)
+        for worker in self._workers:
+            worker.end_child()
+
+    def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
+        return measure_round(self._workers, cases, options)

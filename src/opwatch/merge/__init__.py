@@ -1,1 +1,0 @@
-"""`opwatch merge`: joins the reports or the results of shards."""

@@ -1,0 +1,154 @@
+"""A benchmark, and its cases: one for each combination of its parameters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from pydantic import Field
+
+from .base import Record, TextEnum
+
+
+class Tier(TextEnum):
+    """How large a case is. Selecting a tier also selects the ones before it."""
+
+    SMOKE = "smoke"
+    STANDARD = "standard"
+    FULL = "full"
+
+    def includes(self, other: "Tier") -> bool:
+        return _TIER_ORDER[other] <= _TIER_ORDER[self]
+
+
+_TIER_ORDER = {tier: position for position, tier in enumerate(Tier)}
+
+
+class Device(TextEnum):
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+class Pass(TextEnum):
+    FORWARD = "forward"
+    BACKWARD = "backward"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What a case measures, and how it must be treated. The benchmark suite declares these; the host names none."""
+
+    name: str
+    # Whether repeating the measurement gives the same value, as with a count of bytes.
+    is_exact: bool = False
+    # Whether a case may run in a process that has already run other cases.
+    shares_process: bool = False
+    # The smallest ratio that counts as a change, whatever --factor is.
+    least_factor: float = 1.0
+    # For a value that each process gives only once: how many processes to take it from.
+    rounds: int | None = None
+    # The rough cost of comparing one case, for splitting work evenly.
+    cost_ms: int = 1000
+
+
+@dataclass(frozen=True)
+class Variant:
+    """How a piece of work is run. The fields that are None do not apply to a plain asv benchmark."""
+
+    device: Device = Device.CPU
+    dtype: str | None = None
+    layout: str | None = None
+    # The accelerated library that is turned off, such as "cudnn".
+    library_off: str | None = None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """An asv benchmark: a function or method, with a grid of parameters."""
+
+    name: str
+    # A digest of its code. Values of different versions are never compared.
+    version: str = ""
+    # asv's kind of benchmark: "time", "memory", "peakmemory" or "track".
+    type: str = "time"
+    unit: str = "seconds"
+    # The module that holds it, below the benchmark folder.
+    module: str = ""
+    params: tuple[tuple[str, ...], ...] = ()
+    # asv gives a number of rounds to timings only.
+    rounds: int | None = None
+    setup_cache_key: str | None = None
+    setup_cache_timeout: float | None = None
+    # asv's own description, which goes back into benchmarks.json unchanged.
+    asv_entry: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+
+class CaseIdentity(Record):
+    """The keys that every JSON report and export gives a case."""
+
+    name: str
+    operator: str | None = None
+    pass_: Pass | None = Field(default=None, validation_alias="pass", serialization_alias="pass")
+    metric: str
+    device: Device = Device.CPU
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One combination of a benchmark's parameters. Cases are equal if their names are."""
+
+    name: str
+    benchmark: Benchmark = field(repr=False)
+    metric: Metric
+    # Its position in the benchmark's grid of parameters.
+    index: int = 0
+    tier: Tier = Tier.SMOKE
+    variant: Variant = Variant()
+    timeout: float | None = None
+    # The remaining fields are set for operators only.
+    operator: str | None = None
+    implementation: str | None = None
+    pass_: Pass | None = None
+    # Cases of one operator that have the same `work` compute the same function of the same values.
+    work: str | None = None
+    shape: tuple[int, ...] = ()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Case) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def version(self) -> str:
+        return self.benchmark.version
+
+    @property
+    def device(self) -> Device:
+        return self.variant.device
+
+    @property
+    def is_timing(self) -> bool:
+        """Whether it times repeated calls. Any other case gives one value each time that it is run."""
+        return self.benchmark.type == "time"
+
+    @property
+    def shares_process(self) -> bool:
+        """A full-size case gets a process of its own, because it may need all the memory."""
+        return self.metric.shares_process and self.tier != Tier.FULL
+
+    def factor(self, requested: float) -> float:
+        """The factor that this case is judged by."""
+        return max(requested, self.metric.least_factor)
+
+    def identity(self) -> CaseIdentity:
+        return CaseIdentity(
+            name=self.name, operator=self.operator, pass_=self.pass_, metric=self.metric.name, device=self.device
+        )
+
+
+def case_names(benchmark_name: str, params: Sequence[Sequence[str]]) -> list[str]:
+    """The names that asv gives a benchmark's cases, in the order of its grid."""
+    if not params:
+        return [benchmark_name]
+    return [f"{benchmark_name}({', '.join(values)})" for values in product(*params)]

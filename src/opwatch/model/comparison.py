@@ -1,0 +1,171 @@
+"""A paired comparison of two builds: its plan, its findings and its report."""
+
+import math
+import statistics
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from pydantic import Field, PositiveFloat
+
+from ..system.exits import ExitCode
+from .base import Record
+from .case import Case
+from .explanation import FunctionTime
+from .measurement import Failure, RunContext, Status
+from .shards import ShardMark
+from .suite import Suite
+from .verdict import LEVEL, Estimate, Outcome, Side, Verdict
+
+# The share of runs on identical code that may call any case slower.
+FALSE_ALARM_RATE = 0.01
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a comparison is to be run."""
+
+    factor: float = 1.03
+    # When to stop measuring, on the lab's clock.
+    deadline: float = math.inf
+    false_alarm_rate: float = FALSE_ALARM_RATE
+    # Whether to time the base alone too, as `asv run` does, so that its value can join a stored series.
+    times_base_alone: bool = False
+    # For a rough look: a case that is undecided after this many rounds is unsure.
+    max_rounds: int | None = None
+    # For calibration: how much to slow the head down, by case name.
+    injected_slowdowns: Mapping[str, float] | None = None
+    # For simulations: makes the order of the cases repeatable.
+    seed: int | None = None
+
+    def share(self, fraction: float) -> "Plan":
+        """The plan for a part of the cases. The parts' false-alarm rates add up to that of the whole run."""
+        return replace(self, false_alarm_rate=self.false_alarm_rate * fraction)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One case on both sides, with everything that the comparison learned about it."""
+
+    base: Case
+    head: Case
+    factor: float
+    verdict: Verdict = Verdict.UNSURE
+    estimate: Estimate | None = None
+    # The base's value in each round.
+    base_values: tuple[float, ...] = ()
+    failure: Failure | None = None
+    failed_side: Side = Side.BASE
+    ran_out_of_time: bool = False
+    profile: tuple[FunctionTime, ...] = ()
+
+    @property
+    def case(self) -> Case:
+        return self.head
+
+    @property
+    def cases(self) -> tuple[Case, Case]:
+        return self.base, self.head
+
+    @property
+    def rounds(self) -> int:
+        return len(self.base_values)
+
+    @property
+    def base_value(self) -> float | None:
+        return statistics.median(self.base_values) if self.base_values else None
+
+    @property
+    def reason(self) -> str | None:
+        if self.failure:
+            status = self.failure.status
+            what = "wrong answer" if status == Status.WRONG else status.in_words
+            return f"{self.failed_side.label}: {what}: {self.failure.reason}"
+        if self.verdict != Verdict.UNSURE:
+            return None
+        return f"{'the time budget ran out' if self.ran_out_of_time else 'too noisy'} after {self.rounds} rounds"
+
+    def failed(self, side: Side, failure: Failure) -> "Finding":
+        # Both sides are in memory at once, so a head that lacks memory is not at fault.
+        verdict = Verdict.SKIPPED if side == Side.BASE or failure.lacks_memory else Verdict.BROKEN
+        return replace(self, verdict=verdict, estimate=None, failure=failure, failed_side=side)
+
+    def never_reached(self) -> "Finding":
+        """The finding of a case that the time budget left no room for."""
+        return self if self.failure else replace(self, ran_out_of_time=True)
+
+    def outcome(self) -> Outcome:
+        estimate = self.estimate
+        return Outcome(
+            **dict(self.case.identity()),
+            verdict=self.verdict,
+            ratio=estimate.ratio if estimate else None,
+            interval=(estimate.low, estimate.high) if estimate else None,
+            reason=self.reason,
+            base_value=self.base_value if estimate else None,
+            unit=self.case.benchmark.unit,
+            version=self.case.version,
+            profile=self.profile,
+            factor=self.factor,
+            rounds=self.rounds,
+        )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    # The pairs here have the base first.
+    labels: tuple[str, str]
+    contexts: tuple[RunContext, RunContext]
+    factor: float
+    suite: Suite
+    findings: tuple[Finding, ...]
+    seconds: float = 0.0
+
+    def with_findings(self, findings: Iterable[Finding]) -> "Comparison":
+        return replace(self, findings=tuple(findings))
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return exit_code_for({finding.verdict for finding in self.findings}, self.suite.import_errors)
+
+
+# Called while a comparison runs, each time with the findings that were finished since the last call.
+OnFinished = Callable[[Comparison], None]
+
+
+def exit_code_for(verdicts: Collection[Verdict], import_errors: Collection[str]) -> ExitCode:
+    if Verdict.BROKEN in verdicts:
+        return ExitCode.BROKEN
+    if Verdict.SLOWER in verdicts:
+        return ExitCode.SLOWER
+    decided_any = Verdict.SAME in verdicts or Verdict.FASTER in verdicts
+    return ExitCode.OK if decided_any and not import_errors else ExitCode.COULD_NOT_MEASURE
+
+
+class ReportedOutcome(Outcome):
+    # The command that compares this case again.
+    command: str
+
+
+class ComparisonReport(Record):
+    """What `compare --json` writes. The terminal, Markdown and HTML reports are made from it."""
+
+    base: str
+    head: str
+    factor: PositiveFloat
+    level: PositiveFloat = LEVEL
+    seconds: float
+    exit_code: ExitCode
+    import_errors: tuple[str, ...] = Field(validation_alias="complaints", serialization_alias="complaints")
+    cases: tuple[ReportedOutcome, ...]
+    shard: ShardMark | None = Field(default=None, exclude_if=lambda shard: shard is None)
+
+
+def worst_first(outcomes: Iterable[ReportedOutcome]) -> tuple[ReportedOutcome, ...]:
+    """Sort by verdict, and then by the size of the change."""
+    order = list(Verdict)
+
+    def rank(outcome: ReportedOutcome) -> tuple[int, float]:
+        size = math.log(outcome.ratio or 1)
+        return order.index(outcome.verdict), size if outcome.verdict == Verdict.FASTER else -size
+
+    return tuple(sorted(outcomes, key=rank))

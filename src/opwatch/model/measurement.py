@@ -1,0 +1,78 @@
+"""What comes of running one case in one build."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from .base import Record, TextEnum
+from .case import Case
+
+
+class Status(TextEnum):
+    MEASURED = "measured"
+    # A device, function or keyword is missing, or there is too little memory.
+    SKIPPED = "skipped"
+    # The output failed the correctness check.
+    WRONG = "wrong"
+    # The case raised an exception.
+    FAILED = "failed"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out_of_memory"
+    # The revision could not be built.
+    UNBUILT = "unbuilt"
+
+    @property
+    def in_words(self) -> str:
+        return self.replace("_", " ")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a case gave no value. A skip is one kind."""
+
+    status: Status
+    reason: str
+    # What the case printed, and any traceback.
+    detail: str = ""
+    # Whether it was skipped because it would not fit in memory.
+    lacks_memory: bool = False
+
+    @property
+    def is_skip(self) -> bool:
+        return self.status == Status.SKIPPED
+
+
+class RunContext(Record):
+    """The software that a case ran on. It is recorded, but a change in it does not end a series."""
+
+    packages: dict[str, str] = Field(default_factory=dict)
+    platform: str | None = None
+    gpu_driver: str | None = None
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    # The hardware, as asv stores it in machine.json.
+    description: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """It has samples, a value, or a failure."""
+
+    case: Case
+    # Seconds for one call.
+    samples: tuple[float, ...] = ()
+    calls_in_sample: int | None = None
+    # Whatever a benchmark that is not a timing returned. asv allows any JSON value.
+    value: Any = None
+    failure: Failure | None = None
+    # cProfile's data, for `asv run --profile`.
+    profile: bytes | None = None
+    output: str = ""
+    seconds_spent: float = 0.0
+    context: RunContext | None = None

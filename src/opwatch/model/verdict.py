@@ -1,0 +1,79 @@
+"""What a comparison concludes about one case."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+from pydantic import Field, PositiveFloat
+
+from .base import TextEnum
+from .case import CaseIdentity
+from .explanation import FunctionTime
+
+# The confidence level of every reported interval.
+LEVEL = 0.95
+
+
+class Side(IntEnum):
+    """Also the index into any pair of values, one for each side."""
+
+    BASE = 0
+    HEAD = 1
+
+    @property
+    def other(self) -> "Side":
+        return Side(1 - self)
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+class Verdict(TextEnum):
+    """Listed in the order that reports use, the worst first."""
+
+    BROKEN = "broken"
+    SLOWER = "slower"
+    UNSURE = "unsure"
+    FASTER = "faster"
+    SAME = "same"
+    SKIPPED = "skipped"
+
+    @property
+    def is_change(self) -> bool:
+        return self in (Verdict.BROKEN, Verdict.SLOWER, Verdict.FASTER)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A ratio of head over base, with its confidence interval."""
+
+    ratio: float
+    low: float
+    high: float
+
+
+class Outcome(CaseIdentity):
+    """A case's verdict, with its numbers. Searches, reports and stored files all use this form."""
+
+    verdict: Verdict
+    ratio: PositiveFloat | None = None
+    interval: tuple[PositiveFloat, PositiveFloat] | None = None
+    # Why it is broken, skipped or unsure.
+    reason: str | None = None
+    base_value: float | None = None
+    unit: str
+    version: str
+    # The functions that account for most of the change. Only the largest changes are profiled.
+    profile: tuple[FunctionTime, ...] = Field(default=(), exclude_if=lambda profile: not profile)
+    factor: PositiveFloat
+    rounds: int = 0
+
+    @property
+    def size(self) -> float:
+        """The log of the ratio. It is infinite for a broken case, which outranks any slowdown."""
+        return math.inf if self.verdict == Verdict.BROKEN else math.log(self.ratio or 1)
+
+    def is_past_factor(self, margins: float = 1) -> bool:
+        """Whether the ratio is further from 1, in either direction, than this many times the factor's margin."""
+        return abs(self.size) > margins * math.log(self.factor)

@@ -1,0 +1,44 @@
+"""The entries of a side-by-side table: different ways of doing the same work."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .case import Case, Device
+from .comparison import Finding
+from .measurement import Failure
+
+
+class Axes(NamedTuple):
+    """What can differ between entries, from the largest kind of difference to the smallest."""
+
+    framework: str
+    device: Device
+    implementation: str | None
+    layout: str | None
+    library_off: str | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    framework: str
+    case: Case
+    failure: Failure | None = None
+    # The entry that this one is compared with. The first entry of a table has none.
+    baseline: "Entry | None" = None
+    # This entry as the head, and its baseline as the base.
+    finding: Finding | None = None
+    seconds: float | None = None
+
+    @property
+    def work(self) -> tuple[str, str, str]:
+        """The operator, size and pass. Entries that agree in these belong in one table."""
+        return str(self.case.operator), str(self.case.work), str(self.case.pass_)
+
+    @property
+    def axes(self) -> Axes:
+        variant = self.case.variant
+        return Axes(self.framework, variant.device, self.case.implementation, variant.layout, variant.library_off)
+
+    def differences(self, other: "Entry") -> list[bool]:
+        """Whether each axis differs. Sorting by this list puts the most similar entry first."""
+        return [ours != theirs for ours, theirs in zip(self.axes, other.axes, strict=True)]

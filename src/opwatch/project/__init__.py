@@ -1,0 +1,1 @@
+"""The config, and one record for each framework."""

@@ -1,0 +1,79 @@
+"""Finds and reads a project's config files."""
+
+import os
+from pathlib import Path
+
+from asv.config import Config
+
+from ..system.errors import OpwatchError
+from ..system.files import MAX_EDITED_MB, require_size
+from .frameworks import Framework
+from .location import RELEASES, absolute
+from .project import FOLDER_KEYS, Project
+from .settings import Settings
+
+CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
+
+
+class NoProject(OpwatchError):
+    pass
+
+
+def open_project(config: Path | None = None, framework: str | None = None, repo: str | None = None) -> Project:
+    """Open the project that --config, --framework and --repo select. Like asv, it changes to the config's folder."""
+    path = (config or _find_config(framework)).absolute()
+    conf = read_config(path)
+    repo = repo and absolute(repo)
+    options = [*(["--config", str(config)] if config else []), *(["--repo", repo] if repo else [])]
+    started_in = Path.cwd()
+    os.chdir(path.parent)
+    project = Project(conf, repo, started_in, options)
+    if framework and project.settings.framework != framework:
+        raise OpwatchError(f"{path} is not a config for {framework}.")
+    return project
+
+
+def project_for(framework: Framework, project: Project) -> Project:
+    """The same project, for another framework. If it has no config for that, the framework's releases are used."""
+    if framework is project.framework:
+        return project
+    path = framework_config(Path(), framework.name)
+    if not path.exists():
+        shared = {key: project.config_as_written[key] for key in (*FOLDER_KEYS, "pythons")}
+        settings = {"framework": framework.name, "threads": project.settings.threads}
+        conf = Config.from_json({**shared, "project": framework.name, "repo": RELEASES, "opwatch": settings})
+        return Project(conf, started_in=project.started_in)
+    conf = read_config(path)
+    for key in FOLDER_KEYS:
+        setattr(conf, key, str(path.parent / getattr(conf, key)))
+    return Project(conf, started_in=project.started_in)
+
+
+def config_in(folder: Path) -> Path | None:
+    return next((folder / name for name in CONFIG_NAMES if (folder / name).exists()), None)
+
+
+def framework_config(folder: Path, framework: str) -> Path:
+    return folder / "configs" / f"{framework}.json"
+
+
+def read_config(path: Path) -> Config:
+    require_size(path, MAX_EDITED_MB)
+    try:
+        return Config.load(str(path))
+    except TypeError as error:
+        raise OpwatchError(f'{path} must hold an object with "version": 1, the number without quotes.') from error
+    except (ValueError, OSError, RecursionError) as error:
+        raise OpwatchError(f"Can't read {path}: {error}") from error
+
+
+def _find_config(framework: str | None) -> Path:
+    """Look in the working folder and then in those above it."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if default := config_in(folder):
+            if framework is None or Settings.of(read_config(default)).framework == framework:
+                return default
+            if (other := framework_config(folder, framework)).exists():
+                return other
+            raise OpwatchError(f"This project has no config for {framework}: {other} is missing.")
+    raise NoProject("No asv.conf.json here or in a folder above. Pass --config FILE, or run `opwatch init`.")

@@ -1,0 +1,93 @@
+"""Writes a new project's files, or adds the plugin to an existing config."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import json5
+
+from ..system.errors import OpwatchError
+from ..system.files import write_atomically
+from .config_files import CONFIG_NAMES, framework_config, read_config
+from .frameworks import FRAMEWORKS, Framework
+from .location import RELEASES
+from .project import PLUGIN
+
+_MAX_EDITS_TO_TRY = 50
+_GITIGNORE = "/env/\n/html/\n/profiles/\n__pycache__/\n"
+_BENCHMARKS_INIT = '''\
+"""opwatch's catalogue, and any operators or asv benchmarks in files beside this one."""
+
+import os
+from importlib import import_module
+
+# opwatch's plugin sets the variable, so this project follows whichever opwatch is installed.
+__path__.append(os.environ["OPWATCH_CATALOGUE"])
+import_module("._frameworks", __name__).preload()
+'''
+
+
+def make_project(folder: Path, framework: Framework, repo: str) -> None:
+    files = {folder / "benchmarks" / "__init__.py": _BENCHMARKS_INIT}
+    for other in FRAMEWORKS.values():
+        if other is not framework:
+            files[framework_config(folder, other.name)] = _config_text(other, RELEASES, root="../")
+    for path, text in files.items():
+        if path.exists() and path.read_bytes() != text.encode():
+            raise OpwatchError(f"{path} is in the way. Choose another folder.")
+    if not (folder / ".gitignore").exists():
+        files[folder / ".gitignore"] = _GITIGNORE
+    # Written last, so that an interrupted `init` does not leave something that looks like a project.
+    files[folder / CONFIG_NAMES[0]] = _config_text(framework, repo, root="")
+    for path, text in files.items():
+        write_atomically(path, text)
+
+
+def _config_text(framework: Framework, repo: str, root: str) -> str:
+    folders = {"benchmark_dir": "benchmarks", "env_dir": "env", "results_dir": "results", "html_dir": "html"}
+    config = {
+        "version": 1,
+        "project": framework.name,
+        "repo": repo,
+        "environment_type": "virtualenv",
+        **{key: root + name for key, name in folders.items()},
+        **({"install_timeout": framework.install_timeout} if framework.install_timeout else {}),
+        "plugins": [PLUGIN],
+        "opwatch": {"framework": framework.name},
+    }
+    return json.dumps(config, indent=2, ensure_ascii=False) + "\n"
+
+
+def add_plugin(path: Path) -> bool:
+    """Insert the plugin's name, keeping the file's comments and layout. Returns False if it is there already."""
+    plugins = read_config(path).plugins
+    if not isinstance(plugins, list):
+        raise OpwatchError(f'"plugins" in {path} must be a list, not {plugins!r}.')
+    if PLUGIN in plugins:
+        return False
+    text = path.read_bytes().decode()
+    expected = {**json5.loads(text), "plugins": [PLUGIN, *plugins]}
+    # A place that looks right may be inside a comment or a nested object, so each edit is parsed to check it.
+    for edited in islice(_candidate_edits(text, bool(plugins)), _MAX_EDITS_TO_TRY):
+        if _parse_or_none(edited) == expected:
+            write_atomically(path.resolve(), edited)
+            return True
+    raise OpwatchError(f'Can\'t find the place in {path}. Add "{PLUGIN}" to its "plugins" yourself.')
+
+
+def _candidate_edits(text: str, has_other_plugins: bool) -> Iterator[str]:
+    for found in re.finditer(r"""plugins["']?\s*:\s*\[""", text):
+        yield f'{text[: found.end()]}"{PLUGIN}"{", " * has_other_plugins}{text[found.end() :]}'
+    # After an opening brace, with the indentation of the next line.
+    for found in re.finditer(r"\{(?=(?:[ \t]*\r?\n)*?(\r?\n[ \t]*)\S)|\{", text):
+        yield f'{text[: found.end()]}{found[1] or ""}"plugins": ["{PLUGIN}"],{text[found.end() :]}'
+
+
+def _parse_or_none(text: str) -> Any:
+    try:
+        return json5.loads(text)
+    except ValueError:
+        return None

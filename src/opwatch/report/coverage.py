@@ -1,0 +1,11 @@
+"""What `opwatch coverage` prints."""
+
+import textwrap
+
+from ..model.coverage import Coverage
+
+
+def coverage_text(coverage: Coverage) -> str:
+    covered, total = len(coverage.covered), len(coverage.covered) + len(coverage.missing)
+    missing = textwrap.fill(" ".join(coverage.missing), 110, initial_indent="  ", subsequent_indent="  ")
+    return f"{coverage.namespace}: {covered} of {total} have a benchmark. Missing:\n{missing}\n"

@@ -1,0 +1,86 @@
+"""Stored results as a tidy table, with one row for each case and revision."""
+
+import csv
+import io
+import math
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timezone
+from typing import Any
+
+from ..builds.histories.protocol import History
+from ..model.case import Case
+from ..model.measurement import Status
+from ..results.table import Run, Table
+from ..system.errors import OpwatchError
+
+# By column name.
+Row = dict[str, Any]
+# A spreadsheet treats a cell that starts with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def tidy_rows(table: Table, history: History, cases: Collection[Case], package: str) -> Iterator[Row]:
+    columns = [(column, case, _case_cells(case)) for column, case in enumerate(table.cases) if case in cases]
+    revisions = history.describe(table.commits)
+    for setup, runs in table.setups():
+        for revision, run in zip(revisions, runs, strict=True):
+            date = datetime.fromtimestamp(revision.date / 1000, timezone.utc).isoformat()
+            where = {"framework": package, "revision": revision.name, "date": date, "subject": revision.subject}
+            for column, case, case_cells in columns:
+                if run and (result_cells := _result_cells(run, case, column)):
+                    yield {**where, **setup._asdict(), **case_cells, **result_cells}
+
+
+def _case_cells(case: Case) -> Row:
+    return {
+        **case.identity().model_dump(mode="json"),
+        "implementation": case.implementation,
+        # A plain asv benchmark has no tier of its own.
+        "tier": case.operator and str(case.tier),
+        "work": case.work,
+        "layout": case.variant.layout,
+        "dtype": case.variant.dtype,
+        "library_off": case.variant.library_off,
+    }
+
+
+def _result_cells(run: Run, case: Case, column: int) -> Row | None:
+    """None if the case was never tried in this run."""
+    value, low, high = (None if math.isnan(one) else one for one in run.values[:, column].tolist())
+    note = run.note(case, column)
+    if value is None and note is None:
+        return None
+    status, reason = (note.status, note.reason) if note else (Status.MEASURED, None)
+    return {
+        "value": value,
+        "low": low,
+        "high": high,
+        "unit": case.benchmark.unit,
+        "status": str(status),
+        "reason": reason,
+    }
+
+
+def as_csv(rows: Sequence[Row]) -> str:
+    text = io.StringIO()
+    # All text is quoted, so that a spreadsheet that splits on semicolons finds no formula inside it either.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(rows[0])
+    writer.writerows(map(_never_a_formula, row.values()) for row in rows)
+    return text.getvalue()
+
+
+def _never_a_formula(cell: object) -> object:
+    is_risky = isinstance(cell, str) and (cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r")))
+    return f"'{cell}" if is_risky else cell
+
+
+def as_parquet(rows: Sequence[Row]) -> bytes:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise OpwatchError("Parquet needs pyarrow: `pip install pyarrow`, or write a .csv file.") from None
+    content = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), content)
+    return content.getvalue()

@@ -1,0 +1,23 @@
+"""Lines about the measurements that have no value."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ..model.measurement import Failure, Measurement, Status
+from ..system.text import counted
+
+
+def failure_lines(measurements: Iterable[Measurement], with_detail: bool = False) -> list[str]:
+    """One line for each reason. It names the case if there is only one, and otherwise counts them."""
+    groups: dict[tuple[Status, str], list[tuple[str, Failure]]] = defaultdict(list)
+    for measurement in measurements:
+        if failure := measurement.failure:
+            groups[failure.status, failure.reason].append((measurement.case.name, failure))
+    lines = []
+    for _, group in sorted(groups.items()):
+        name, failure = group[0]
+        subject = name if len(group) == 1 else counted(len(group), "case")
+        lines.append(f"{failure.status.in_words}: {subject}: {failure.reason}")
+        if with_detail and failure.detail:
+            lines.append(failure.detail)
+    return lines

@@ -1,0 +1,19 @@
+"""Renders the HTML templates. Every value is escaped unless a template says otherwise."""
+
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+WWW = Path(__file__).with_name("site") / "www"
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+@cache
+def _environment() -> Environment:
+    loader = FileSystemLoader([_TEMPLATES, WWW])
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values) + "\n"

@@ -1,0 +1,59 @@
+"""The comparisons that a search has made. Given the same answers a search asks the same questions, so it can resume."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ..model.base import Record
+from ..model.verdict import Outcome
+from ..stats.narrowing import Purpose
+from ..system.files import FileFormat
+
+
+class _Comparisons(Record):
+    # By question, and then by case name.
+    comparisons: dict[str, dict[str, Outcome]]
+
+
+JOURNAL_FORMAT = FileFormat(_Comparisons, version=1)
+
+
+class Question(NamedTuple):
+    purpose: Purpose
+    old: str
+    new: str
+    factor: float
+
+    @property
+    def key(self) -> str:
+        return " ".join(map(str, self))
+
+
+class Journal:
+    def __init__(self, path: Path | None = None) -> None:
+        """Without a path, it lasts for this run only."""
+        self._path = path
+        stored = path and JOURNAL_FORMAT.read_or_set_aside(path)
+        self._answers = dict(stored.comparisons) if stored else {}
+
+    def answers(self, question: Question) -> dict[str, Outcome]:
+        return dict(self._answers.get(question.key, {}))
+
+    def add(self, question: Question, outcomes: Iterable[Outcome]) -> None:
+        self._answers[question.key] = self.answers(question) | {outcome.name: outcome for outcome in outcomes}
+        self._save()
+
+    def forget(self, names: Collection[str]) -> None:
+        for key, outcomes in self._answers.items():
+            self._answers[key] = {name: outcome for name, outcome in outcomes.items() if name not in names}
+
+    def copy_from(self, other: "Journal", overwrite: Collection[str]) -> None:
+        """Copy the answers for the cases named in `overwrite`, and any others that are not known here."""
+        for key, outcomes in other._answers.items():
+            ours = self._answers.setdefault(key, {})
+            ours |= {name: outcome for name, outcome in outcomes.items() if name in overwrite or name not in ours}
+        self._save()
+
+    def _save(self) -> None:
+        if self._path:
+            JOURNAL_FORMAT.write(self._path, _Comparisons(comparisons=self._answers))

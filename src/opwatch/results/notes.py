@@ -1,0 +1,27 @@
+"""The notes beside each of asv's result files, which hold what asv's format has no place for."""
+
+from ..model.base import Record
+from ..model.measurement import RunContext, Status
+from ..system.files import FileFormat
+
+# Not .json, which asv would try to read as results.
+SUFFIX = ".opwatch"
+
+
+class Note(Record):
+    """Why a case has no value."""
+
+    status: Status
+    reason: str
+    # The version of the benchmark that this was true of.
+    version: str
+
+
+class Notes(Record):
+    context: RunContext
+    # By case name.
+    cases: dict[str, Note]
+
+
+NOTES_FORMAT = FileFormat(Notes, version=1)
+NO_NOTES = Notes(context=RunContext(), cases={})

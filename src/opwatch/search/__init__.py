@@ -1,1 +1,0 @@
-"""From "it got slower" to the commit and the function."""

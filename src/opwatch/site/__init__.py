@@ -1,1 +1,0 @@
-"""The dashboard: stored results in, a static site out."""

@@ -1,0 +1,1 @@
+"""Files, locks, the machine, the console and errors."""

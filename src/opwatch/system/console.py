@@ -1,0 +1,41 @@
+"""Results go to standard output. Messages and progress go to standard error."""
+
+import contextlib
+import logging
+import sys
+from typing import Any
+
+import click
+from asv.console import log
+from tqdm import tqdm
+
+# asv prints everything that reaches the root logger, which would include these libraries' debug messages.
+for _library in ("filelock", "httpcore2", "httpx2", "python_discovery", "unearth"):
+    logging.getLogger(_library).setLevel(logging.ERROR)
+
+
+def show(result: str, end: str = "\n") -> None:
+    click.echo(result + end, nl=False)
+
+
+def say(message: str) -> None:
+    # Failing to log, as on a full disk, must not change the exit code.
+    with contextlib.suppress(OSError):
+        log.flush()
+        tqdm.write(message, file=sys.stderr)
+
+
+def progress(total: int, description: str, leave: bool = False) -> "tqdm[Any]":
+    """A progress bar that counts cases. When the output is a log file, it is redrawn only every 20 seconds."""
+    log.flush()
+    interval = 0.2 if sys.stderr.isatty() else 20.0
+    return tqdm(
+        total=total,
+        desc=description,
+        unit="case",
+        leave=leave,
+        delay=0 if leave else interval,
+        mininterval=interval,
+        smoothing=0,
+        dynamic_ncols=True,
+    )

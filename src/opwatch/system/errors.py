@@ -1,0 +1,29 @@
+"""Errors that are printed as a message, without a traceback."""
+
+import errno
+import os
+
+from asv.util import UserError
+
+
+class OpwatchError(UserError):
+    """A problem that the user can fix."""
+
+
+class BuildError(OpwatchError):
+    """One revision can't be built. Other revisions may still build."""
+
+
+class DiskFull(OpwatchError):
+    """Ends the run. It is never stored as a failure of a build or a case."""
+
+
+class OutOfTime(Exception):
+    """The run's time budget is spent."""
+
+
+def stop_if_disk_is_full(failure: object, doing: str) -> None:
+    """Looks for the system's message in the text, because the failure may come from another program."""
+    for code in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(code) in str(failure):
+            raise DiskFull(f"Can't {doing}: {os.strerror(code)}. Make room, and run the same command again.")

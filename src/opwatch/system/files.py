@@ -1,0 +1,135 @@
+"""Atomic writes, and reads that report a damaged file without losing it."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from .console import say
+from .errors import OpwatchError
+from .text import one_line
+
+MAX_STORED_MB = 256
+# Files that people edit have a lower limit, because the parser that allows comments is slow.
+MAX_EDITED_MB = 1
+PARTIAL_FILES = ".*.partial"
+
+Content = TypeVar("Content", bound=BaseModel)
+
+
+class Damaged(OpwatchError):
+    def __init__(self, path: Path, cause: object) -> None:
+        if isinstance(cause, ValidationError):
+            problem = cause.errors()[0]
+            cause = f"{'.'.join(map(str, problem['loc'])) or 'its content'}: {problem['msg']}"
+        super().__init__(f"{path} is damaged ({one_line(str(cause))}).")
+        self.path = path
+
+    def set_aside(self) -> str:
+        """Rename the file so that nothing reads it again. Returns a message for the user."""
+        names = (self.path.with_name(f"{self.path.name}.damaged{number or ''}") for number in count())
+        kept = self.path.rename(next(name for name in names if not name.exists()))
+        return f"{self} It is set aside as {kept.name}."
+
+
+def require_size(path: Path, megabytes: int = MAX_STORED_MB) -> None:
+    if path.stat().st_size > megabytes * 10**6:
+        raise OpwatchError(f"{path} is larger than the limit of {megabytes} MB.")
+
+
+def write_atomically(path: Path, content: str | bytes, durable: bool = True) -> None:
+    """With `durable`, the content also survives a power failure."""
+    content = content.encode() if isinstance(content, str) else content
+    if path.exists() and not path.is_file():
+        # A pipe or a device can't be replaced.
+        path.write_bytes(content)
+        return
+    partial = path.with_name(PARTIAL_FILES.replace("*", str(os.getpid())))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as stream:
+            stream.write(content)
+            if durable:
+                stream.flush()
+                os.fsync(stream.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    except OSError as error:
+        raise OpwatchError(f"Can't write {path}: {error.strerror}.") from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Yield a temporary path to fill. It replaces `folder` only if the block succeeds."""
+    folder = folder.resolve()
+    new, old = (folder.with_name(f".{folder.name}.{state}") for state in ("new", "old"))
+    try:
+        yield new
+        shutil.rmtree(old, ignore_errors=True)
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        for temporary in (new, old):
+            shutil.rmtree(temporary, ignore_errors=True)
+
+
+def read_json(path: Path) -> Any:
+    require_size(path)
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise Damaged(path, error) from error
+
+
+def parse(model: type[Content], data: Any, path: Path) -> Content:
+    """Convert JSON data that was read from `path`."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise Damaged(path, error) from error
+
+
+class _Header(BaseModel):
+    format: int
+
+
+@dataclass(frozen=True)
+class FileFormat(Generic[Content]):
+    """One kind of `.opwatch` file: JSON with a `format` number beside the fields of `model`."""
+
+    model: type[Content]
+    version: int
+
+    def read(self, path: Path) -> Content | None:
+        """Returns None if the file does not exist. Raises Damaged."""
+        if not path.exists():
+            return None
+        data = read_json(path)
+        if (version := parse(_Header, data, path).format) > self.version:
+            raise OpwatchError(f"{path} has format {version}, from a newer opwatch. Upgrade to read it.")
+        return parse(self.model, data, path)
+
+    def read_or_set_aside(self, path: Path) -> Content | None:
+        """Like `read`, but a damaged file is set aside and treated as missing."""
+        try:
+            return self.read(path)
+        except Damaged as damage:
+            say(damage.set_aside())
+            return None
+
+    def write(self, path: Path, content: Content) -> None:
+        write_atomically(path, json.dumps({"format": self.version, **content.model_dump()}, indent=1))

@@ -1,0 +1,85 @@
+"""Describes this machine's hardware. Machines with equal hardware get the same name, and so share series."""
+
+import hashlib
+import os
+import platform
+import re
+import shutil
+import subprocess
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from asv.machine import Machine
+
+
+class Gpu(NamedTuple):
+    name: str
+    driver: str
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """Leaves out the host name, the kernel version and the exact memory size, which vary between equal CI runners."""
+
+    os: str
+    arch: str
+    cpu: str
+    num_cpu: str
+    ram: str
+    gpu: str
+
+    @classmethod
+    def detect(cls) -> "Hardware":
+        found = Machine.get_defaults()
+        return cls(
+            os=platform.system(),
+            arch=found["arch"],
+            cpu=found["cpu"] + _cpu_generation(),
+            num_cpu=found["num_cpu"],
+            ram=f"{round(int(found['ram'] or 0) / 2**30)}GB",
+            gpu=_gpu_models(),
+        )
+
+    @property
+    def name(self) -> str:
+        model = re.sub(r"\(.*?\)|@.*|\b(cpu|processor)\b", "", self.cpu.lower())
+        words = re.findall(r"[a-z0-9]+", model)[:5] or [self.arch]
+        digest = hashlib.sha256(repr(sorted(asdict(self).items())).encode()).hexdigest()[:6]
+        return "-".join([*words, f"{self.num_cpu}cpu", digest])
+
+
+@cache
+def gpus() -> list[Gpu]:
+    if shutil.which("nvidia-smi") is None:
+        return []
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True)
+    rows = [line.rpartition(", ") for line in answer.stdout.splitlines()]
+    return [Gpu(name, driver) for name, _, driver in rows] if answer.returncode == 0 else []
+
+
+def gpu_process_ids() -> list[str]:
+    query = ["nvidia-smi", "--query-compute-apps=pid", "--format=csv,noheader"]
+    return re.findall(r"^\d+$", subprocess.run(query, capture_output=True, text=True).stdout, re.MULTILINE)
+
+
+def usable_cpus() -> list[int]:
+    """The CPUs that a process may be pinned to. Empty on a system without CPU affinity."""
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+
+
+def _gpu_models() -> str:
+    names = [gpu.name for gpu in gpus()]
+    # With GPUs of different models, this variable decides which model is measured.
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES") if len(set(names)) > 1 else None
+    return (", ".join(names) or "none") + (f" (visible: {visible})" if visible else "")
+
+
+def _cpu_generation() -> str:
+    """The CPU's family and model numbers. Hypervisors often give every generation one name, such as "AMD EPYC"."""
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    fields = dict(re.findall(r"^(cpu family|model|CPU part)\s*: (.+)$", text, re.MULTILINE))
+    return f" ({', '.join(f'{key} {value}' for key, value in fields.items())})" if fields else ""

@@ -1,0 +1,23 @@
+"""Small helpers for messages."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+_MAX_LINE_LENGTH = 300
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: str | None) -> str:
+    """Make outside text safe to print: one line of limited length, with no control characters."""
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text or "").split())
+    return line if len(line) <= _MAX_LINE_LENGTH else f"{line[:_MAX_LINE_LENGTH]}..."
+
+
+def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
+    """A sentence that suggests the nearest choice, or an empty string if none is near."""
+    matches = difflib.get_close_matches(word, list(choices), n=1, cutoff=cutoff)
+    return f" Did you mean '{matches[0]}'?" if matches else ""

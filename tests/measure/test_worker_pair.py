@@ -1,0 +1,72 @@
+"""Paired comparisons in real worker processes."""
+
+import os
+import re
+import time
+
+import pytest
+from support import host_build
+
+from opwatch.measure.comparison import compare
+from opwatch.measure.options import WorkerOptions
+from opwatch.measure.worker_pair import WorkerPair
+from opwatch.model.case import Tier
+from opwatch.model.comparison import Plan
+from opwatch.model.selection import Selection
+from opwatch.stats.sequential import SCREEN_LOOKS
+
+pytestmark = pytest.mark.real
+
+
+def compare_with_itself(workspace, build, pattern, plan=None, **options):
+    with WorkerPair.of(build, build, WorkerOptions(workspace.folder / "benchmarks", **options)) as pair:
+        return compare(pair, Selection((pattern,), Tier.SMOKE), plan or Plan(1.5))
+
+
+@pytest.mark.parametrize("fork", [True, False])
+def test_a_gpu_is_started_only_after_the_fork_and_no_fork_or_affinity_is_needed(workspace, monkeypatch, fork):
+    if not fork:
+        monkeypatch.delattr(os, "sched_getaffinity")
+    build = host_build("cupy", SIMULATED_KERNEL_SECONDS="0.002")
+    findings = compare_with_itself(workspace, build, r"\.(Tanh|Relu).time_forward", fork=fork).findings
+    assert [finding.verdict for finding in findings] == ["same", "same"]
+    assert min(finding.base_value for finding in findings) >= 0.002
+
+
+def test_an_idle_side_does_not_spin_and_every_confirming_round_has_new_parents(workspace, tmp_path):
+    log = tmp_path / "log"
+    workspace.write(
+        "threaded.py",
+        f"""
+        import os, threading, time
+        def note(what):
+            with open({str(log)!r}, "a") as stream:
+                stream.write(f"{{what}} {{os.getppid()}}\\n")
+        def spin():
+            while True:
+                note("spin")
+                time.sleep(0.001)
+        def setup():
+            if threading.active_count() == 1:
+                threading.Thread(target=spin, daemon=True).start()
+        def time_turn():
+            note("turn")
+            time.sleep(0.015)
+            note("end")
+        """,
+    )
+    slowed = Plan(1.2, injected_slowdowns={"threaded.time_turn": 2})
+    (finding,) = compare_with_itself(workspace, host_build("numpy"), "threaded", slowed).findings
+    assert finding.verdict == "slower"
+    turns = re.findall(r"turn (\d+)\n((?:spin \d+\n)*)end", log.read_text())
+    alone = [set(re.findall(r"\d+", spins)) <= {parent} for parent, spins in turns]
+    # Unshielded, no turn would be alone. Shielded, warm-up calls and a late signal still let some spins in.
+    assert alone.count(True) > len(alone) / 3
+    assert len({parent for parent, _ in turns}) == 2 * (1 + finding.rounds - SCREEN_LOOKS[0])
+
+
+def test_the_time_budget_ends_a_hang_as_unsure(workspace):
+    workspace.write("stuck.py", "import time\ndef time_stuck():\n    time.sleep(600)\ntime_stuck.timeout = 900\n")
+    comparison = compare_with_itself(workspace, host_build("numpy"), "stuck", Plan(1.5, deadline=time.monotonic() + 2))
+    assert [finding.verdict for finding in comparison.findings] == ["unsure"]
+    assert comparison.exit_code == 2

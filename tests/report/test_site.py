@@ -1,0 +1,192 @@
+"""The dashboard in headless Chromium, on results measured from real Chainer, and the other ways out of a project."""
+
+import csv
+import io
+import json
+import subprocess
+
+import pyarrow.parquet
+import pytest
+from browser import CHROMIUM, chromium, serving
+from chainer_repository import Repository
+from support import RELU, Workspace
+
+pytestmark = pytest.mark.real
+
+HOSTILE = "=1+1 <img src=x onerror=alert(1)>"
+FORWARD = "    def forward_cpu(self, x):\n"
+SLEEP = "        __import__('time').sleep(0.003)\n"
+CASES = ("--bench", r"\.(Relu|Tanh)\.(time_.*|track_forward_memory.*)cpu", "--factor", "1.5")
+VIEWS = ["changes", "overview", "operator", "compare", "versus"]
+
+
+@pytest.fixture(scope="module")
+def tracked(tmp_path_factory, env_dir, chainer_source):
+    """Four commits: the source, a slower relu, a tanh that raises, and both mended. And one release beside them."""
+    folder = tmp_path_factory.mktemp("site")
+    repository = Repository(folder / "chainer", chainer_source)
+    workspace = Workspace(folder / "project", env_dir, show_commit_url="https://example.invalid/commit/")
+    workspace.run("opwatch", "track", "2.1.0^!", *CASES)
+    repository.replace(RELU, FORWARD, FORWARD + SLEEP)
+    workspace.slow = repository.commit(HOSTILE)
+    repository.append("chainer/functions/__init__.py", f"def tanh(x):\n    raise ValueError({HOSTILE!r})\n")
+    repository.commit("Break tanh")
+    repository.git("checkout", repository.first, "--", "chainer")
+    repository.commit("Mend both")
+    workspace.configure(repo=repository.folder, opwatch={"framework": "chainer", "history": "mine"})
+    workspace.run("opwatch", "track", "trunk", *CASES, expect=2)
+    return workspace
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("needs chromium on PATH, or CHROMIUM set")
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser, tracked):
+    """Serves the site under a subpath, and fails on any outside request, dialog or console error."""
+    page, problems = browser.new_context().new_page(), []
+    with serving(tracked.folder) as address:
+        page.set_default_timeout(15_000)
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
+        page.on("request", lambda request: request.url.startswith((address, "data:")) or problems.append(request.url))
+
+        def go(state="", path="html/mine/"):
+            page.goto(f"{address}/{path}{state}")
+            return settled(page) if path.endswith("/") and path != "html/" else page
+
+        yield go
+        page.context.close()
+    assert problems == []
+
+
+def settled(page):
+    page.locator(f"main[data-shown={json.dumps(page.evaluate('location.hash'))}]").wait_for()
+    return page
+
+
+def test_the_front_page_tells_what_changed_and_text_stays_text(visit, tracked):
+    page = visit()
+    step = page.locator(".card", has_text=HOSTILE)
+    assert step.locator("h2 a").get_attribute("href") == f"https://example.invalid/commit/{tracked.slow}"
+    row = step.locator("tr.slower", has_text="relu forward").text_content()
+    assert all(words in row for words in ("slower", "ratio ", "confirmed", "fixed in", "opwatch compare"))
+    assert page.locator("tr.faster", has_text="still present").count() >= 1
+    assert page.locator("img").count() == 0
+
+
+def test_search_filters_and_theme_live_in_the_address(visit):
+    page = visit()
+    page.keyboard.press("/")
+    page.keyboard.type("mend relu")
+    page.select_option("#pass", "forward")
+    page.click("#theme")
+    before = settled(page).inner_text("main")
+    page.reload()
+    assert settled(page).inner_text("main") == before
+    assert ("Mend both" in before, HOSTILE in before) == (True, False)
+    assert page.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
+    assert "No change matches" in visit("#changes?device=cuda").inner_text("main")
+
+
+def test_an_operator_has_charts_zoom_and_the_reasons_for_gaps(visit):
+    page = visit("#operator?name=tanh")
+    page.locator(".uplot").nth(2).wait_for()
+    assert page.locator(".pair h2").all_inner_texts() == ["forward", "backward", "forward memory"]
+    assert f"ValueError: {HOSTILE}" in page.inner_text("main")
+    box = page.locator(".u-over").first.bounding_box()
+    page.mouse.move(box["x"] + 0.4 * box["width"], box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 50, steps=4)
+    page.mouse.up()
+    page.get_by_text("Reset zoom").wait_for()
+    assert "from=" in page.url
+
+
+def test_the_other_views_show_each_case(visit, tracked):
+    assert visit("#overview").locator(".heat a").all_inner_texts() == ["relu", "tanh"]
+    page = visit(f"#compare?head={tracked.slow[:8]}&metric=time")
+    assert page.locator("td.name").count() == 4
+    assert "failed: ValueError" in page.inner_text("main")
+    assert "chainer 2.1.0" in visit("#versus").locator(".card", has_text="relu forward").inner_text()
+    assert visit(path="html/").locator("h2").all_inner_texts() == ["chainer", "mine"]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_every_view_fits_a_phone(visit, view):
+    visit().set_viewport_size({"width": 375, "height": 700})
+    page = visit(f"#{view}")
+    assert "could not be drawn" not in page.inner_text("main")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_an_accepted_regression_is_muted_with_its_reason(visit, tracked):
+    accepted = tracked.folder / "accepted.json"
+    entry = {"commit": tracked.slow[:10], "bench": "relu", "reason": f"Worth it 🐢 {HOSTILE}"}
+    accepted.write_text(f"\ufeff// Saved on Windows\r\n[{json.dumps(entry)},]\r\n", encoding="utf-8")
+    tracked.run("asv", "publish", "--html-dir", "muted")
+    accepted.unlink()
+    assert visit(path="muted/").locator("tr.slower", has_text="relu forward").count() == 0
+    assert f"Accepted: Worth it 🐢 {HOSTILE}" in visit("#changes?show=accepted", "muted/").inner_text("main")
+
+
+def test_an_empty_site_says_what_to_run(visit, tracked):
+    config = {**tracked.config, "opwatch": {"framework": "chainer", "history": "empty"}}
+    (tracked.folder / "empty.json").write_text(json.dumps(config, default=str))
+    tracked.run("asv", "publish", "--config", "empty.json", "--html-dir", "empty")
+    assert "opwatch track" in visit(path="empty/").inner_text("main")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "message"),
+    [
+        ("results/mine/*/machine.json", '{"mach', "machine.json"),
+        ("accepted.json", '[{"commit": "HEAD", "reson": "x"}]', "Did you mean 'reason'?"),
+    ],
+)
+def test_a_failed_publish_leaves_the_old_site(tracked, pattern, text, message):
+    path = next(tracked.folder.glob(pattern), tracked.folder / pattern)
+    original = path.read_text() if path.exists() else "[]"
+    path.write_text(text)
+    output = tracked.run("asv", "publish", expect=2)
+    path.write_text(original)
+    assert message in output
+    assert {"index.html", "index.json", "regressions.xml", "graphs"} <= {
+        p.name for p in (tracked.folder / "html/mine").iterdir()
+    }
+
+
+def test_gh_pages_commits_the_dashboard_of_every_history(tracked):
+    def git(*args):
+        return subprocess.run(["git", *args], cwd=tracked.folder, check=True, capture_output=True, text=True).stdout
+
+    git("init")
+    author = {f"GIT_{role}_{key}": "tests" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    tracked.run("asv", "gh-pages", "--no-push", **author)
+    files = git("ls-tree", "-r", "--name-only", "gh-pages").split()
+    assert {"index.html", "mine/opwatch/app.js", "chainer/opwatch/app.js"} <= set(files)
+
+
+def test_a_comparison_is_one_page_on_its_own(visit, tracked):
+    tracked.run(
+        "opwatch", "compare", tracked.slow, "HEAD^", "-b", r"\.Tanh.time_f.*cpu", "--html", "report.html", expect=3
+    )
+    assert HOSTILE in visit(path="report.html").locator("tr.broken").inner_text()
+
+
+def test_export_has_a_row_for_each_case_and_revision_and_no_formula(tracked):
+    rows = list(csv.DictReader(io.StringIO(tracked.run("opwatch", "export"))))
+    assert len(rows) == len({(row["name"], row["revision"]) for row in rows}) == 4 * 6
+    assert {row["subject"] for row in rows if row["revision"] == tracked.slow} == {f"'{HOSTILE}"}
+    assert {row["value"] for row in rows if row["status"] == "failed"} == {""}
+    name = "activation.Relu.time_forward('64x256', 'cpu')"
+    tracked.run("opwatch", "export", "rows.parquet", "--bench", name)
+    table = pyarrow.parquet.read_table(tracked.folder / "rows.parquet").to_pylist()
+    assert [row["value"] for row in table] == [tracked.stored()[row["revision"]][name] for row in table]
+    assert len(table) == 4

@@ -1,0 +1,48 @@
+"""Results that an earlier opwatch stored must open whole. Never edit a sample: add a folder for a new format."""
+
+import csv
+import io
+import json
+import shutil
+
+import pytest
+from chainer_repository import ROOT
+
+pytestmark = pytest.mark.real
+
+
+def test_format_1_publishes_exports_and_continues_its_series(workspace):
+    shutil.copytree(ROOT / "tests/samples/format-1", workspace.folder / "results")
+    rows = list(csv.DictReader(io.StringIO(workspace.run("opwatch", "export"))))
+    assert sorted((row["revision"], row["device"], row["status"]) for row in rows) == sorted(
+        [
+            (revision, *outcome)
+            for revision in ("2.0.2", "2.1.0")
+            for outcome in (("cpu", "measured"), ("cuda", "skipped"))
+        ]
+        * 2
+    )
+    workspace.run("asv", "publish")
+    changes = json.loads((workspace.folder / "html/chainer/opwatch/data/changes.json").read_text())
+    assert [(one["confirmed"], round(1 / one["ratio"])) for one in changes] == [(True, 70), (True, 20)]
+    # The work is the same, so today's suite must still give these series the stored versions.
+    workspace.run("asv", "run", "v2.1.0^!", "--bench", "just-discover")
+    assert list(csv.DictReader(io.StringIO(workspace.run("opwatch", "export")))) == rows
+
+
+def test_format_1_shards_merge_with_their_reports_points_and_journals(workspace):
+    samples = ROOT / "tests/samples/shards-format-1"
+    compared = workspace.report("merge", *samples.glob("compare-*.json"), expect=1)
+    assert [(case["pass"], case["verdict"]) for case in compared["cases"]] == [
+        ("forward", "slower"),
+        ("backward", "slower"),
+    ]
+    (step,) = workspace.report("merge", *samples.glob("hunt-*.json"))["steps"]
+    assert (step["commit"], [round(1 / case["ratio"]) for case in step["cases"]]) == ("2.1.0", [69, 18])
+
+    workspace.run("opwatch", "merge", *samples.glob("results-*"))
+    names = {case["name"] for case in step["cases"]}
+    measured = [{name for name, value in values.items() if value > 0} for values in workspace.stored().values()]
+    assert measured == [names, names]
+    (journal,) = (workspace.folder / "results").rglob("hunt-*.opwatch")
+    assert list(map(set, json.loads(journal.read_text())["comparisons"].values())) == [names, names]

@@ -1,0 +1,115 @@
+"""The statistics, on seeded simulations of a noisy machine."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from opwatch.model.comparison import FALSE_ALARM_RATE
+from opwatch.model.verdict import LEVEL
+from opwatch.stats.estimators import estimate, median_and_error, turn_log_ratios
+from opwatch.stats.sequential import SequentialTest, begin_confirming
+
+TURNS = 12
+
+
+def normal(rng):
+    return rng.normal(0, 0.03, 2 * TURNS)
+
+
+NOISE = {
+    "normal": normal,
+    "drift": lambda rng: normal(rng) + np.linspace(0, rng.uniform(0, 0.3), 2 * TURNS),
+    "bursts": lambda rng: normal(rng) + 0.7 * (abs(np.arange(2 * TURNS) - rng.uniform(-20, 44)) < rng.uniform(0, 8)),
+    "heavy tails": lambda rng: 0.02 * np.abs(rng.standard_t(1.5, 2 * TURNS)),
+    "process bias": lambda rng: normal(rng) + np.tile(0.005 * rng.standard_t(3, 2), TURNS),
+}
+
+
+def one_pair(rng, noise, ratio):
+    """Who goes first is drawn, and the turns see the same machine one after the other."""
+    seconds = np.exp(noise(rng))
+    sign = rng.choice([1, -1])
+    return median_and_error(sign * turn_log_ratios(seconds[0::2], seconds[1::2] * ratio**sign))
+
+
+def run(draws, factor=1.03):
+    cases = [(SequentialTest(factor), draw) for draw in draws]
+    for confirming in (False, True):
+        if confirming:
+            begin_confirming([test for test, _ in cases], FALSE_ALARM_RATE)
+        for test, draw in cases:
+            while test.wants_round:
+                test.add(*draw())
+    return [test for test, _ in cases]
+
+
+@pytest.mark.parametrize("kind", NOISE)
+def test_slowdowns_are_found_and_intervals_hold_their_level(kind):
+    rng = np.random.default_rng(1)
+    ratios = [1.05] * 10 + [1.0] * 30
+    outcomes = []
+    for _ in range(12):
+        draws = [lambda ratio=ratio: one_pair(rng, NOISE[kind], ratio) for ratio in ratios]
+        outcomes += zip(ratios, run(draws), strict=True)
+    assert np.mean([e.verdict == "slower" for ratio, e in outcomes if ratio > 1]) >= 0.95
+    assert {e.verdict for ratio, e in outcomes if ratio == 1} <= {"same", "unsure"}
+    assert np.mean([e.verdict == "unsure" for _, e in outcomes]) < 0.03
+    assert np.mean([e.estimate.low <= ratio <= e.estimate.high for ratio, e in outcomes]) >= LEVEL
+
+
+@pytest.mark.parametrize(("cases", "runs"), [(1, 1500), (30, 100)])
+@pytest.mark.parametrize("degrees", [2, 100])
+def test_a_whole_run_rarely_fails_even_where_the_factor_is_no_help(cases, runs, degrees):
+    rng = np.random.default_rng(2)
+    draws = [lambda: (0.2 * rng.standard_t(degrees), 0.0)] * cases
+    failures = sum(any(e.verdict == "slower" for e in run(draws, factor=1.0001)) for _ in range(runs))
+    assert stats.binomtest(failures, runs, FALSE_ALARM_RATE, alternative="greater").pvalue > 0.01
+
+
+def test_a_fluke_in_the_screen_is_no_alarm():
+    rounds = iter([0.5, 0.501, 0.499, 0.5, *[0.001, -0.001] * 14])
+    (test,) = run([lambda: (next(rounds), 0.0)])
+    assert test.verdict != "slower"
+
+
+def test_giving_up_never_says_same():
+    test = SequentialTest(1.03)
+    test.add(0.0, 0.0)
+    test.add(0.0, 0.0)
+    test.give_up()
+    assert (test.verdict, test.estimate.ratio) == ("unsure", 1)
+
+
+def test_steady_drift_cancels():
+    seconds = np.exp(0.01 * np.arange(40))
+    assert turn_log_ratios(seconds[0::2], seconds[1::2]).mean() == pytest.approx(0, abs=3e-4)
+
+
+@pytest.mark.parametrize("count", [3, 6, 14, 28])
+def test_the_interval_is_scipys(count):
+    values = np.random.default_rng(count).normal(0, 0.1, count)
+    cut = (count // 7 + 0.01) / count
+    centre = stats.trim_mean(values, cut)
+    found = estimate(values, 0.05)
+    assert math.log(found.ratio) == pytest.approx(centre)
+    if count < 7:
+        expected = stats.ttest_1samp(values, 0).confidence_interval(0.95)
+        assert (math.log(found.low), math.log(found.high)) == pytest.approx(tuple(expected))
+    else:
+        expected = stats.mstats.trimmed_mean_ci(values, (cut, cut), alpha=0.05)
+        assert math.log(found.high) - centre == pytest.approx(expected[1] - centre, rel=0.05)
+
+
+@given(st.lists(st.floats(-0.2, 0.2), min_size=34, max_size=34), st.floats(-0.3, 0.3), st.floats(0, 1))
+def test_verdicts_mean_what_they_say_and_mirror_when_sides_swap(noise, shift, scale):
+    forward, backward = (iter([sign * (shift + scale**3 * value) for value in noise]) for sign in (1, -1))
+    (one,), (other,) = run([lambda: (next(forward), 0.01)]), run([lambda: (next(backward), 0.01)])
+    assert other.verdict == {"slower": "faster", "faster": "slower"}.get(one.verdict, one.verdict)
+    assert one.estimate.low <= one.estimate.ratio <= one.estimate.high
+    assert (one.verdict == "slower") == (one.estimate.low > 1 and one.estimate.ratio > 1.03)
+    if one.verdict == "same":
+        assert 1 / 1.045 < one.estimate.low <= one.estimate.high < 1.045
