@@ -5,7 +5,8 @@ from dataclasses import replace
 from ..builds.targets import resolve_target
 from ..labs.culprits import with_profiles
 from ..labs.protocol import Lab, Sides, deadline
-from ..model.comparison import Comparison, ComparisonReport, Plan
+from ..model.comparison import Comparison, Plan
+from ..model.comparison_report import ComparisonReport
 from ..model.selection import Selection
 from ..model.shards import Shard
 from ..report.comparison.content import report_of

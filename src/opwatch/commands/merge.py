@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..model.comparison import ComparisonReport
+from ..model.comparison_report import ComparisonReport
 from ..project.project import Project
 from ..report.output import ReportFiles, show_comparison, write_json
 from ..report.steps import search_text

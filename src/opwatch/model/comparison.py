@@ -1,20 +1,16 @@
-"""A paired comparison of two builds: its plan, its findings and its report."""
+"""A paired comparison of two builds: its plan, its findings and its exit code."""
 
 import math
 import statistics
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from pydantic import Field, PositiveFloat
-
 from ..system.exits import ExitCode
-from .base import Record
 from .case import Case
 from .explanation import FunctionTime
 from .measurement import Failure, RunContext, Status
-from .shards import ShardMark
 from .suite import Suite
-from .verdict import LEVEL, Estimate, Outcome, Side, Verdict
+from .verdict import Estimate, Outcome, Side, Verdict
 
 # The share of runs on identical code that may call any case slower.
 FALSE_ALARM_RATE = 0.01
@@ -139,33 +135,3 @@ def exit_code_for(verdicts: Collection[Verdict], import_errors: Collection[str])
         return ExitCode.SLOWER
     decided_any = Verdict.SAME in verdicts or Verdict.FASTER in verdicts
     return ExitCode.OK if decided_any and not import_errors else ExitCode.COULD_NOT_MEASURE
-
-
-class ReportedOutcome(Outcome):
-    # The command that compares this case again.
-    command: str
-
-
-class ComparisonReport(Record):
-    """What `compare --json` writes. The terminal, Markdown and HTML reports are made from it."""
-
-    base: str
-    head: str
-    factor: PositiveFloat
-    level: PositiveFloat = LEVEL
-    seconds: float
-    exit_code: ExitCode
-    import_errors: tuple[str, ...] = Field(validation_alias="complaints", serialization_alias="complaints")
-    cases: tuple[ReportedOutcome, ...]
-    shard: ShardMark | None = Field(default=None, exclude_if=lambda shard: shard is None)
-
-
-def worst_first(outcomes: Iterable[ReportedOutcome]) -> tuple[ReportedOutcome, ...]:
-    """Sort by verdict, and then by the size of the change."""
-    order = list(Verdict)
-
-    def rank(outcome: ReportedOutcome) -> tuple[int, float]:
-        size = math.log(outcome.ratio or 1)
-        return order.index(outcome.verdict), size if outcome.verdict == Verdict.FASTER else -size
-
-    return tuple(sorted(outcomes, key=rank))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model.base import Record
-from ..model.comparison import ComparisonReport
+from ..model.comparison_report import ComparisonReport
 from ..system.console import show
 from ..system.files import write_atomically
 from .comparison.html import as_html

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..model.comparison import ComparisonReport, exit_code_for, worst_first
+from ..model.comparison import exit_code_for
+from ..model.comparison_report import ComparisonReport, worst_first
 from ..model.shards import ShardMark, require_whole_run
 from ..model.steps import SearchReport, Step, largest_first
 from ..system.errors import OpwatchError

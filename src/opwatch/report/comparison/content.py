@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ...model.comparison import Comparison, ComparisonReport, ReportedOutcome, worst_first
+from ...model.comparison import Comparison
+from ...model.comparison_report import ComparisonReport, ReportedOutcome, worst_first
 from ...model.verdict import Verdict
 from ...system.text import counted
 from ..reproduce import command_for

@@ -2,7 +2,7 @@
 
 import math
 
-from ...model.comparison import ComparisonReport
+from ...model.comparison_report import ComparisonReport
 from ...model.verdict import Verdict
 from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
 from ..pages import render

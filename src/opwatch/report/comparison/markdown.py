@@ -2,7 +2,7 @@
 
 import re
 
-from ...model.comparison import ComparisonReport
+from ...model.comparison_report import ComparisonReport
 from ...model.verdict import Verdict
 from ...system.text import one_line
 from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
