@@ -69,4 +69,4 @@ def test_the_time_budget_ends_a_hang_as_unsure(workspace):
     workspace.write("stuck.py", "import time\ndef time_stuck():\n    time.sleep(600)\ntime_stuck.timeout = 900\n")
     comparison = compare_with_itself(workspace, host_build("numpy"), "stuck", Plan(1.5, deadline=time.monotonic() + 2))
     assert [finding.verdict for finding in comparison.findings] == ["unsure"]
-    assert comparison.exit_code == 2
+    assert comparison.exit_code() == 2

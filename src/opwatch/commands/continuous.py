@@ -50,5 +50,5 @@ def continuous(
                 say(f"{finding.case.name}:\n{finding.failure.detail}")
         save_suite(project.results_dir, comparison.suite)
         record_comparison(store.pair(base.commit, head.commit), comparison, samples)
-        exit_codes.append(comparison.exit_code)
+        exit_codes.append(comparison.exit_code())
     return ExitCode.worst(exit_codes)

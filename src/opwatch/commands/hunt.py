@@ -53,7 +53,7 @@ def hunt(
         mark = shard.mark(cases, "hunt", project.history_name, range_spec, commits[-1], points, factor)
         cases, plan = shard.take(cases), plan.share(shard.fraction)
         receipt = start_receipt(project.results_dir, mark, cases)
-    journal = store.journal()
+    journal = store.journal(cases)
     if not resume:
         journal.forget({case.name for case in cases})
 

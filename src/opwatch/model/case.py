@@ -79,6 +79,12 @@ class Benchmark:
     rounds: int | None = None
     setup_cache_key: str | None = None
     setup_cache_timeout: float | None = None
+    # A digest of its correctness check. A result that passed another version of the check is stale.
+    check_version: str = ""
+    # False for the operators that come with opwatch.
+    is_users_own: bool = True
+    # Set by an attribute of the same name on a `track_` benchmark.
+    higher_is_better: bool = False
     # asv's own description, which goes back into benchmarks.json unchanged.
     asv_entry: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
@@ -107,6 +113,8 @@ class Case:
     timeout: float | None = None
     # The remaining fields are set for operators only.
     operator: str | None = None
+    # The operator's names in the frameworks, such as conv2d for convolution_2d.
+    aliases: tuple[str, ...] = ()
     implementation: str | None = None
     pass_: Pass | None = None
     # Cases of one operator that have the same `work` compute the same function of the same values.

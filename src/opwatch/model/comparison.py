@@ -49,9 +49,15 @@ class Finding:
     estimate: Estimate | None = None
     # The base's value in each round.
     base_values: tuple[float, ...] = ()
+    # The head's value in each round, for a case that is not a timing.
+    head_values: tuple[float, ...] = ()
     failure: Failure | None = None
     failed_side: Side = Side.BASE
+    # Set if the base gave no value, and the head then failed too.
+    head_failure: Failure | None = None
     ran_out_of_time: bool = False
+    # For an unsure case: whether its rounds so far point to a slowdown.
+    looks_slower: bool = False
     profile: tuple[FunctionTime, ...] = ()
 
     @property
@@ -69,6 +75,19 @@ class Finding:
     @property
     def base_value(self) -> float | None:
         return statistics.median(self.base_values) if self.base_values else None
+
+    @property
+    def head_value(self) -> float | None:
+        if self.head_values:
+            return statistics.median(self.head_values)
+        return self.base_value * self.estimate.ratio if self.estimate and self.base_value else None
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether the case was never seen, still looks slower, or is a benchmark that is itself at fault."""
+        if self.head_failure:
+            return self.case.benchmark.is_users_own or self.head_failure.in_benchmark_code
+        return self.verdict == Verdict.UNSURE and (self.looks_slower or not self.rounds)
 
     @property
     def reason(self) -> str | None:
@@ -97,7 +116,10 @@ class Finding:
             ratio=estimate.ratio if estimate else None,
             interval=(estimate.low, estimate.high) if estimate else None,
             reason=self.reason,
-            base_value=self.base_value if estimate else None,
+            base_value=None if self.failure else self.base_value,
+            head_value=None if self.failure else self.head_value,
+            higher_is_better=self.case.benchmark.higher_is_better,
+            incomplete=self.is_incomplete,
             unit=self.case.benchmark.unit,
             version=self.case.version,
             profile=self.profile,
@@ -119,19 +141,32 @@ class Comparison:
     def with_findings(self, findings: Iterable[Finding]) -> "Comparison":
         return replace(self, findings=tuple(findings))
 
-    @property
-    def exit_code(self) -> ExitCode:
-        return exit_code_for({finding.verdict for finding in self.findings}, self.suite.import_errors)
+    def exit_code(self, allow_incomplete: bool = False) -> ExitCode:
+        outcomes = [finding.outcome() for finding in self.findings]
+        return exit_code_for(outcomes, self.suite.import_errors, allow_incomplete)
+
+
+class ComparisonInterrupted(KeyboardInterrupt):
+    """Raised by a comparison that Ctrl-C or a signal has ended. It has the arguments of the original interrupt."""
+
+    def __init__(self, interrupt: KeyboardInterrupt, so_far: Comparison) -> None:
+        super().__init__(*interrupt.args)
+        self.so_far = so_far
 
 
 # Called while a comparison runs, each time with the findings that were finished since the last call.
 OnFinished = Callable[[Comparison], None]
 
 
-def exit_code_for(verdicts: Collection[Verdict], import_errors: Collection[str]) -> ExitCode:
+def exit_code_for(
+    outcomes: Collection[Outcome], import_errors: Collection[str], allow_incomplete: bool = False
+) -> ExitCode:
+    """The one rule for whether a run passes: something was decided, and nothing is worse or left in doubt."""
+    verdicts = {outcome.verdict for outcome in outcomes}
     if Verdict.BROKEN in verdicts:
         return ExitCode.BROKEN
     if Verdict.SLOWER in verdicts:
         return ExitCode.SLOWER
     decided_any = Verdict.SAME in verdicts or Verdict.FASTER in verdicts
-    return ExitCode.OK if decided_any and not import_errors else ExitCode.COULD_NOT_MEASURE
+    is_complete = allow_incomplete or not any(outcome.incomplete for outcome in outcomes)
+    return ExitCode.OK if decided_any and is_complete and not import_errors else ExitCode.COULD_NOT_MEASURE

@@ -73,6 +73,9 @@ class _OperatorFacts(Record):
     """What the harness adds to asv's description, under the key `opwatch`."""
 
     operator: str | None = None
+    aliases: tuple[str, ...] = ()
+    in_catalogue: bool = False
+    check_version: str = ""
     implementation: str | None = None
     pass_: Pass | None = Field(default=None, alias="pass")
     metric: str
@@ -98,6 +101,7 @@ class _AsvEntry(Record):
     timeout: float | None = None
     setup_cache_key: str | None = None
     setup_cache_timeout: float | None = None
+    higher_is_better: bool = False
     opwatch: _OperatorFacts | None = None
 
 
@@ -119,6 +123,9 @@ def _parse_entry(raw: Mapping[str, Any]) -> tuple[Benchmark, list[Case]]:
         rounds=entry.rounds,
         setup_cache_key=entry.setup_cache_key,
         setup_cache_timeout=entry.setup_cache_timeout,
+        check_version=entry.opwatch.check_version if entry.opwatch else "",
+        is_users_own=not (entry.opwatch and entry.opwatch.in_catalogue),
+        higher_is_better=entry.higher_is_better,
         asv_entry=raw,
     )
     names, facts = case_names(entry.name, entry.params), entry.opwatch
@@ -136,6 +143,7 @@ def _parse_entry(raw: Mapping[str, Any]) -> tuple[Benchmark, list[Case]]:
             variant=Variant(own.device, own.dtype, own.layout, own.library_off),
             timeout=own.timeout or entry.timeout,
             operator=facts.operator,
+            aliases=facts.aliases,
             implementation=facts.implementation,
             pass_=facts.pass_,
             work=own.work,

@@ -62,17 +62,24 @@ class Outcome(CaseIdentity):
     # Why it is broken, skipped or unsure.
     reason: str | None = None
     base_value: float | None = None
+    # For a case that is not a timing, this is the value as measured. It is given even where there is no ratio.
+    head_value: float | None = None
     unit: str
+    higher_is_better: bool = False
     version: str
     # The functions that account for most of the change. Only the largest changes are profiled.
     profile: tuple[FunctionTime, ...] = Field(default=(), exclude_if=lambda profile: not profile)
     factor: PositiveFloat
     rounds: int = 0
+    # Whether this case keeps the run from passing, although it is neither slower nor broken.
+    incomplete: bool = False
 
     @property
     def size(self) -> float:
-        """The log of the ratio. It is infinite for a broken case, which outranks any slowdown."""
-        return math.inf if self.verdict == Verdict.BROKEN else math.log(self.ratio or 1)
+        """The log of the ratio, signed so that worse is positive. It is infinite for a change that has no ratio."""
+        if self.ratio is None and self.verdict.is_change:
+            return -math.inf if self.verdict == Verdict.FASTER else math.inf
+        return math.log(self.ratio or 1) * (-1 if self.higher_is_better else 1)
 
     def is_past_factor(self, margins: float = 1) -> bool:
         """Whether the ratio is further from 1, in either direction, than this many times the factor's margin."""

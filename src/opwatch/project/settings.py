@@ -29,6 +29,7 @@ class Settings(BaseModel):
     build_cache_gb: PositiveFloat = 20.0
     engine: Literal["paired", "asv"] = "paired"
     time_budget: PositiveFloat | None = None
+    allow_incomplete: bool = False
     worker_wait: PositiveFloat = 600.0
     accepted: str = "accepted.json"
     history: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")

@@ -39,7 +39,7 @@ def _join_comparisons(reports: Sequence[ComparisonReport]) -> ComparisonReport:
     import_errors = tuple(dict.fromkeys(error for report in reports for error in report.import_errors))
     joined = {
         "seconds": max(report.seconds for report in reports),
-        "exit_code": exit_code_for({case.verdict for case in cases}, import_errors),
+        "exit_code": exit_code_for(cases, import_errors),
         "import_errors": import_errors,
         "cases": cases,
         "shard": None,

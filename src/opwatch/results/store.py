@@ -1,5 +1,7 @@
 """The results of one history, on one machine, in one environment."""
 
+from collections.abc import Iterable
+from ..model.case import Case
 from pathlib import Path
 
 from asv.results import Results, get_filename, iter_results_for_machine
@@ -51,7 +53,8 @@ class Store:
     def step_log(self) -> StepLog:
         return StepLog(self._history_file(STEPS))
 
-    def journal(self) -> Journal:
+    def journal(self, cases: Iterable[Case]) -> Journal:
+        """The journal of a search over these cases."""
         return Journal(self._history_file(JOURNAL))
 
     def _history_file(self, kind: str) -> Path:

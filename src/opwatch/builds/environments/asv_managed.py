@@ -32,6 +32,8 @@ class AsvManagedEnvironment:
         self.python: str = asv_environment.python
         self.requirements: Mapping[str, str] = asv_environment.requirements
         self.env_vars: Mapping[str, str] = asv_environment.env_vars
+        # asv's own commands store results here too, and do not record how they built.
+        self.build_method = ""
 
     def bare_build(self) -> None:
         return None

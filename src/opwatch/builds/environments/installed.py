@@ -19,6 +19,8 @@ from .protocol import CannotInstall
 
 
 class InstalledEnvironment(ExistingInterpreter):
+    build_method = ""
+
     def __init__(self, project: Project, row: MatrixRow) -> None:
         try:
             super().__init__(project.conf, row)

@@ -35,7 +35,7 @@ def pinned_numpy(python: str) -> str:
 class LayeredEnvironment(CustomVirtualenv):
     def __init__(self, project: Project, row: MatrixRow) -> None:
         assert project.framework is not None
-        self._framework, self._settings = project.framework, project.settings
+        self._framework, self._settings, self._conf = project.framework, project.settings, project.conf
         self._interpreter = _find_python(row.python)
         numpy = {"numpy": pinned_numpy(row.python)}
         # This replaces asv's own list, which leaves its runner unpinned and adds the working folder's build tools.
@@ -53,6 +53,10 @@ class LayeredEnvironment(CustomVirtualenv):
     def dir_name(self) -> str:
         contents = (self.python, sorted(self._packages.items()), sorted(self.build_env_vars.items()))
         return f"{self._framework.name}-py{self.python}-{_digest(contents)}"
+
+    @property
+    def build_method(self) -> str:
+        return _digest((self._conf.build_command, self._conf.install_command, self._conf.repo_subdir))
 
     def set_up(self) -> None:
         say(f"Making an environment for {self._framework.name} on Python {self.python}")

@@ -29,6 +29,10 @@ class Environment(Protocol):
     @property
     def env_vars(self) -> Mapping[str, str]: ...
 
+    @property
+    def build_method(self) -> str:
+        """A digest of the settings that decide what a build contains. Results from another method are stale."""
+
     def build(self, history: History, commit: str) -> Build:
         """Raises BuildError. The last two builds stay usable."""
 

@@ -30,6 +30,7 @@ _SAMPLES = 5
 class MemoryEnvironment:
     name: str = "simulated-py3"
     python: str = "3"
+    build_method: str = ""
     requirements: Mapping[str, str] = field(default_factory=dict)
     env_vars: Mapping[str, str] = field(default_factory=dict)
 

@@ -25,7 +25,7 @@ def report_of(comparison: Comparison, compare_command: Sequence[str]) -> Compari
         head=comparison.labels[1],
         factor=comparison.factor,
         seconds=comparison.seconds,
-        exit_code=comparison.exit_code,
+        exit_code=comparison.exit_code(),
         import_errors=comparison.suite.import_errors,
         cases=worst_first(outcomes),
     )
