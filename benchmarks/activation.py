@@ -26,6 +26,7 @@ def _shifted(x: Any) -> Any:
 
 class Relu(_AllTiers):
     cases = [*_AllTiers.cases, TINY]
+    aliases = []
     reference = lambda x: x * (x > 0)
     torch = lambda torch, x: torch.relu(x)
     chainer = lambda F, x: F.relu(x)
@@ -70,6 +71,7 @@ def _elu(x: np.ndarray, alpha: float) -> np.ndarray:
 
 
 class LeakyRelu(_Activation):
+    aliases = []
     reference = lambda x: np.where(x > 0, x, 0.2 * x)
     torch = lambda torch, x: torch.nn.functional.leaky_relu(x, 0.2)
     chainer = lambda F, x: F.leaky_relu(x, 0.2)
@@ -126,6 +128,7 @@ class Mish(_Activation):
 
 
 class Softplus(_Activation):
+    aliases = []
     reference = lambda x: np.log(1 + np.exp(x))
     torch = "nn.functional.softplus"
     chainer = "softplus"

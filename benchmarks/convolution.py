@@ -127,6 +127,7 @@ def _columns(x: np.ndarray) -> np.ndarray:
 
 class Im2col(Operator):
     cases = [Case((2, 16, 28, 28))]
+    aliases = ["unfold"]
     reference = _columns
     torch = lambda torch, x: torch.nn.functional.unfold(x, 3).unflatten(2, (x.shape[2] - 2, -1))
     chainer = lambda F, x: F.im2col(x, 3)

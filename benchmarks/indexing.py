@@ -113,6 +113,7 @@ class Scatter(Operator):
         "places": drawn((count,), lambda rng: rng.permutation(shape[0])[:count], "index"),
         "values": normal((count,)),
     }
+    aliases = ["put"]
     reference = lambda x, places, values: x + np.bincount(places, values - x[places], len(x))
     torch = lambda torch, x, places, values: torch.scatter(x, 0, places, values)
     xp = _put

@@ -75,6 +75,7 @@ class Copy(Operator):
     """Copies from each layout into contiguous memory."""
 
     cases = [MODEL, TINY, STRIDED, TRANSPOSED, Case(IMAGES, layout="channels_last", only=("torch", "numpy", "cupy"))]
+    aliases = ["clone"]
     reference = lambda x: x
     torch = lambda torch, x: x.clone(memory_format=torch.contiguous_format)
     xp = lambda xp, x: x.copy("C")
@@ -82,6 +83,7 @@ class Copy(Operator):
 
 class Cast(Operator):
     cases = [MODEL, HALF]
+    aliases = ["astype"]
     reference = lambda x: x
     torch = lambda torch, x: x.double()
     chainer = lambda F, x: F.cast(x, np.float64)
@@ -98,6 +100,7 @@ class Reshape(Operator):
 
 class Transpose(Operator):
     cases = [Case(IMAGES)]
+    aliases = ["permute"]
     reference = lambda x: np.moveaxis(x, 1, -1)
     torch = lambda torch, x: x.permute(0, 2, 3, 1)
     chainer = xp = lambda api, x: api.transpose(x, (0, 2, 3, 1))

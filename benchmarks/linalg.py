@@ -48,6 +48,7 @@ class Matmul(_Product):
 
 class BatchMatmul(_Product):
     cases = [Case((32, 64, 64), other=(32, 64, 64)), Case((2048, 4, 4), other=(2048, 4, 4))]
+    aliases = ["bmm"]
     reference = lambda x, y: np.einsum("bij,bjk->bik", x, y)
     torch = "bmm"
     chainer = "batch_matmul"

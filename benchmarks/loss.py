@@ -180,6 +180,7 @@ class ConnectionistTemporalClassification(Operator):
         "labels": drawn((shape[1], length), lambda rng: rng.integers(1, shape[2], (shape[1], length)), "index"),
     }
     since = {"chainer": 3}
+    aliases = ["ctc_loss"]
     reference = _ctc
     torch = _torch_ctc
     chainer = lambda F, x, labels: F.connectionist_temporal_classification(x, labels, 0)

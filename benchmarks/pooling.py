@@ -46,6 +46,7 @@ class AveragePooling2D(Operator):
 class AveragePoolingNd(Operator):
     cases = _IMAGES + _VOLUMES
     libraries = ["cudnn"]
+    aliases = ["avg_pool2d", "avg_pool3d"]
     reference = lambda x, kernel, stride: average_pool(x, kernel, stride)
     torch = lambda torch, x, kernel, stride: _torch_average(torch, x)(x, kernel, stride)
     chainer = lambda F, x, kernel, stride: F.average_pooling_nd(x, kernel, stride)
@@ -72,6 +73,7 @@ class MaxPooling2D(_MaxPooling):
 class MaxPoolingNd(_MaxPooling):
     cases = _IMAGES + _VOLUMES
     keeps_layout = False
+    aliases = ["max_pool2d", "max_pool3d"]
     torch = lambda torch, x, kernel, stride: _torch_max(torch, x)(x, kernel, stride)
     chainer = lambda F, x, kernel, stride: F.max_pooling_nd(x, kernel, stride, cover_all=False)
 
@@ -94,6 +96,7 @@ class MaxUnpool2D(_PoolThenUnpool):
         *_both_layouts((4, 32, 57, 57), STANDARD, kernel=(3, 2), stride=(2, 1)),
     ]
     keeps_layout = True
+    aliases = ["max_unpool2d"]
     torch = lambda torch, x, kernel, stride: torch.nn.functional.max_unpool2d(
         *torch.nn.functional.max_pool2d(x, kernel, stride, return_indices=True), kernel, stride
     )
@@ -105,6 +108,7 @@ class MaxUnpool3D(_PoolThenUnpool):
         *_both_layouts((2, 10, 16, 16, 16), STANDARD, kernel=3, stride=1),
         *_both_layouts((3, 10, 32, 32, 32), FULL, kernel=3, stride=1),
     ]
+    aliases = ["max_unpool3d"]
     torch = lambda torch, x, kernel, stride: torch.nn.functional.max_unpool3d(
         *torch.nn.functional.max_pool3d(x, kernel, stride, return_indices=True), kernel, stride
     )

@@ -62,6 +62,7 @@ class NStepLstm(Operator):
     plans = True
     checked_with = {"dropout": 0.0}
     inputs = lambda shape, layers: stack_inputs(shape, layers, gates=4)
+    aliases = ["LSTM", "lstm"]
     reference = lstm
     torch = staged(lambda torch, x, h, c, W, b, dropout: torch_stack(torch.nn.LSTM, x, (h, c), W, b, dropout))
     chainer = lambda F, x, h, c, W, b, layers, dropout: F.stack(
@@ -92,6 +93,7 @@ class _WithoutCell(Operator):
 
 class NStepGru(_WithoutCell):
     inputs = lambda shape, layers: stack_inputs(shape, layers, gates=3)
+    aliases = ["GRU", "gru"]
     reference = lambda x, h, W, b: _recur(_gru_step, x, h, W, b)
     torch = staged(lambda torch, x, h, W, b: torch_stack(torch.nn.GRU, x, h, W, b, 0.0))
     chainer = lambda F, x, h, W, b, layers: F.stack(
@@ -101,6 +103,7 @@ class NStepGru(_WithoutCell):
 
 class NStepRnn(_WithoutCell):
     inputs = lambda shape, layers: stack_inputs(shape, layers, gates=1)
+    aliases = ["RNN", "rnn"]
     reference = lambda x, h, W, b: _recur(lambda state, one, other: np.tanh(one + other), x, h, W, b)
     torch = staged(lambda torch, x, h, W, b: torch_stack(torch.nn.RNN, x, h, W, b, 0.0))
     chainer = lambda F, x, h, W, b, layers: F.stack(

@@ -162,6 +162,7 @@ class Cumprod(_Multiplying):
 
 
 class Cummax(_Selecting):
+    aliases = []
     reference = lambda x, axis: -np.minimum.accumulate(-x, axis)
     torch = lambda torch, x, axis: torch.cummax(x, axis)[0]
     numpy = lambda numpy, x, axis: numpy.maximum.accumulate(x, axis)

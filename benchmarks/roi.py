@@ -85,6 +85,7 @@ class RoiPooling2D(_RoiMaxPooling):
 
     imports = ["torchvision"]
     plans = True
+    aliases = ["roi_pool"]
     torch = staged(_torchvision)
     chainer = lambda F, x, rois: F.roi_pooling_2d(x, rois, BINS, BINS, 1.0)
     cupy = lambda cupy, x, rois: roi_kernel.forward(cupy, x, rois, BINS)[0]
@@ -96,6 +97,7 @@ class RoiPooling2DLoop(_RoiMaxPooling):
 
     name = "roi_pooling_2d"
     implementation = "loop"
+    aliases = ["roi_pool"]
     torch = staged(_loop)
 
 
@@ -126,6 +128,7 @@ class RoiAlign2D(Operator):
         "images": derived((boxes,), lambda rois: rois[:, 0], "index"),
     }
     imports = ["torchvision"]
+    aliases = ["roi_align", "roi_average_align_2d"]
     reference = _align
     torch = staged(_torchvision_align)
     chainer = lambda F, x, corners, images: F.roi_average_align_2d(x, corners, images, BINS, 1.0, 2)

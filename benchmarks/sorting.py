@@ -50,6 +50,7 @@ class KthValue(_OfKeys):
 
 class TopK(_OfKeys):
     cases = [_ROWS]
+    aliases = ["topk"]
     reference = lambda x: np.sort(x)[:, :-11:-1]
     torch = lambda torch, x: torch.topk(x, 10)[0]
 

@@ -41,6 +41,7 @@ class Import:
 
     vars(track_import)["opwatch"] = benchmark_facts(
         _METRIC,
+        module=__name__,
         operator="import",
         direction=None,
         cases=[{"tier": "standard", "device": "cpu", "shape": []}],

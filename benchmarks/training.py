@@ -86,6 +86,7 @@ class TransformerLayer(Operator):
         "beta": normal(shape[1:], 0.1),
         "labels": indexes(shape[:1], shape[1]),
     }
+    aliases = []
     reference = _reference_layer
     torch = _torch_layer
     chainer = _chainer_layer

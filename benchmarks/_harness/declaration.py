@@ -13,6 +13,7 @@ PASSES = ("forward", "backward")
 
 class Declaration:
     name: ClassVar[str]
+    aliases: ClassVar[Sequence[str] | None] = None
     implementation: ClassVar[str | None] = None
     cases: ClassVar[Sequence[Case]] = ()
     inputs: ClassVar[Any] = lambda shape: {"x": normal(shape)}

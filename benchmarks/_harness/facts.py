@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from .cases import TIMEOUTS, Case
 from .metric import MetricInfo
+from .suite import in_catalogue
 
 
 class CaseFacts(TypedDict):
@@ -29,12 +30,18 @@ _Pass = TypedDict("_Pass", {"pass": str | None})
 
 class _OptionalFacts(TypedDict, total=False):
     implementation: str | None
+    # The operator's names in the frameworks.
+    aliases: list[str]
+    # Changes when a result that passed its check has to be checked again.
+    check_version: str
     least_factor: float
     rounds: int
 
 
 class BenchmarkFacts(_Pass, _OptionalFacts):
     operator: str
+    # False for a user's own benchmark.
+    in_catalogue: bool
     metric: str
     is_exact: bool
     shares_process: bool
@@ -44,10 +51,11 @@ class BenchmarkFacts(_Pass, _OptionalFacts):
 
 
 def benchmark_facts(
-    metric: MetricInfo, *, operator: str, direction: str | None, cases: list[CaseFacts | None]
+    metric: MetricInfo, *, module: str, operator: str, direction: str | None, cases: list[CaseFacts | None]
 ) -> BenchmarkFacts:
     facts: BenchmarkFacts = {
         "operator": operator,
+        "in_catalogue": in_catalogue(module),
         "pass": direction,
         "metric": metric.name,
         "is_exact": metric.is_exact,

@@ -85,6 +85,8 @@ def _facts(operator: type[Declaration], metric: Metric, direction: str, cases: S
         case_facts(case, device) if case in cases and case.applies_to(device) else None
         for case, device in product(operator.cases_by_label.values(), under_test().devices)
     ]
-    facts = benchmark_facts(metric, operator=operator.name, direction=direction, cases=grid)
+    facts = benchmark_facts(metric, module=operator.__module__, operator=operator.name, direction=direction, cases=grid)
     facts["implementation"] = operator.implementation
+    facts["aliases"] = list(operator.aliases or ())
+    facts["check_version"] = operator.check_version
     return facts

@@ -4,6 +4,7 @@ import re
 from typing import ClassVar
 
 from .._frameworks import under_test
+from .aliases import aliases_of
 from .cases import FULL, TIMEOUTS
 from .clock import Clock
 from .declaration import PASSES, Declaration
@@ -45,10 +46,11 @@ class Operator(Declaration):
         # The names of these two methods are part of every version.
         sampling = (cls.number, cls.timer, cls.setup)
         cls.versions = {direction: work_version(cls, direction, sampling) for direction in PASSES}
-        for member, method in asv_methods(cls).items():
-            setattr(cls, member, method)
         if cls.implementation_for(framework) is not None:
             cls.check_version = check_version(cls)
+            cls.aliases = aliases_of(cls)
+        for member, method in asv_methods(cls).items():
+            setattr(cls, member, method)
 
     @classmethod
     def before_fork(cls) -> None:

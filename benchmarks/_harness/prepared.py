@@ -75,7 +75,13 @@ class PreparedCase:
         folder = os.environ.get("OPWATCH_CHECKED")
         if not folder:
             return None
-        key = (self._operator.check_version, self._case.label, self._device, self.framework.threads)
+        key = (
+            self._operator.check_version,
+            self._operator.versions,
+            self._case.label,
+            self._device,
+            self.framework.threads,
+        )
         return Path(folder, fingerprint(key, direction))
 
 

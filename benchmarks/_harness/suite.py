@@ -2,12 +2,44 @@
 
 import os
 import sys
+from functools import cache
 
 SUITE = __name__.partition(".")[0]
+# The files that ship with opwatch. They are listed because a user's files may be in the same folder.
+FAMILIES = (
+    "activation",
+    "arithmetic",
+    "convolution",
+    "fft",
+    "indexing",
+    "joining",
+    "linalg",
+    "loss",
+    "normalization",
+    "padding",
+    "pointwise",
+    "pooling",
+    "recurrent",
+    "reduction",
+    "roi",
+    "sorting",
+    "startup",
+    "training",
+    "upsampling",
+)
 
 
 def in_suite(module_name: str) -> bool:
     return module_name.partition(".")[0] == SUITE
+
+
+@cache
+def in_catalogue(module_name: str) -> bool:
+    """Whether the module is one of opwatch's own families, and not a project's file of the same name."""
+    if not in_suite(module_name) or family_of(module_name) not in FAMILIES:
+        return False
+    catalogue = os.path.dirname(os.path.dirname(__file__))
+    return os.path.samefile(os.path.dirname(sys.modules[module_name].__file__ or ""), catalogue)
 
 
 def folders_named(name: str) -> list[str]:

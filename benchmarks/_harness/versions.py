@@ -6,23 +6,21 @@ of local variables and of helpers, so renaming one in an implementation or in `i
 
 import ast
 import hashlib
-import linecache
-from collections import defaultdict
 from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
 
 from .._frameworks import under_test
+from . import checks
 from .binding import staged
 from .declaration import Declaration
 from .suite import in_suite
+from .syntax import definitions_of, dump, parse
 
 # Increase it when an edit to the harness changes the inputs or how they are timed. That ends every series.
 TIMING_METHOD = 1
 # Increase it when the checks get stricter, so that cached builds are checked again.
 CHECK_METHOD = 1
-
-_Definition = ast.FunctionDef | ast.Lambda
 
 
 def work_version(operator: type[Declaration], direction: str, sampling: tuple[Any, ...]) -> str:
@@ -41,9 +39,14 @@ def work_version(operator: type[Declaration], direction: str, sampling: tuple[An
 
 
 def check_version(operator: type[Declaration]) -> str:
-    """A digest of all that the check depends on. When it changes, cached builds are checked again."""
+    """A digest of what decides whether an answer is right. When it changes, builds are checked again."""
     expectations = (operator.reference, operator.gradient_reference, operator.checked_with, operator.keeps_layout)
-    return fingerprint(CHECK_METHOD, operator.versions, expectations)
+    return fingerprint(CHECK_METHOD, _rules(), expectations)
+
+
+@cache
+def _rules() -> str:
+    return fingerprint(dump(parse(checks.__file__).body))
 
 
 def fingerprint(*parts: Any) -> str:
@@ -79,7 +82,7 @@ def _describe_function(function: FunctionType, seen: set[FunctionType]) -> str:
         return "again"
     seen.add(function)
     code = function.__code__
-    definitions = _definitions(code.co_filename)[code.co_firstlineno]
+    definitions = definitions_of(function)
     scope = dict(function.__globals__)
     scope.update(zip(code.co_freevars, (c.cell_contents for c in function.__closure__ or ()), strict=True))
     used = {}
@@ -90,33 +93,4 @@ def _describe_function(function: FunctionType, seen: set[FunctionType]) -> str:
             owner = scope.get(node.value.id)
             if isinstance(owner, ModuleType) and in_suite(owner.__name__):
                 used[f"{node.value.id}.{node.attr}"] = getattr(owner, node.attr, None)
-    return _dump(definitions) + _describe([sorted(used.items()), function.__defaults__], seen)
-
-
-@cache
-def _definitions(filename: str) -> dict[int, list[_Definition]]:
-    """A file's functions and lambdas, by the line on which they start."""
-    by_line = defaultdict(list)
-    for node in ast.walk(ast.parse("".join(linecache.getlines(filename)))):
-        if isinstance(node, _Definition):
-            decorators = getattr(node, "decorator_list", [])
-            by_line[(decorators[0] if decorators else node).lineno].append(node)
-    return by_line
-
-
-def _dump(node: Any) -> str:
-    # ast.dump would do, but its output changes between Python versions.
-    if isinstance(node, list):
-        return ",".join(_dump(item) for item in node if not _is_docstring(item))
-    if not isinstance(node, ast.AST):
-        return repr(node)
-    fields = (
-        f"{name}={_dump(value)}"
-        for name, value in ast.iter_fields(node)
-        if value not in (None, []) and name not in ("annotation", "returns")
-    )
-    return f"{type(node).__name__}({' '.join(fields)})"
-
-
-def _is_docstring(node: Any) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return dump(definitions) + _describe([sorted(used.items()), function.__defaults__], seen)

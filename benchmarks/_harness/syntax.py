@@ -1,0 +1,48 @@
+"""Finds a function's syntax tree, and writes a tree as text that no Python version or formatting affects."""
+
+import ast
+import linecache
+from collections import defaultdict
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+Definition = ast.FunctionDef | ast.Lambda
+
+
+@cache
+def parse(filename: str) -> ast.Module:
+    return ast.parse("".join(linecache.getlines(filename)))
+
+
+def definitions_of(function: FunctionType) -> list[Definition]:
+    """The functions and lambdas that start on the same line as this one. Usually that is the function alone."""
+    return _definitions(function.__code__.co_filename)[function.__code__.co_firstlineno]
+
+
+@cache
+def _definitions(filename: str) -> dict[int, list[Definition]]:
+    by_line = defaultdict(list)
+    for node in ast.walk(parse(filename)):
+        if isinstance(node, Definition):
+            decorators = getattr(node, "decorator_list", [])
+            by_line[(decorators[0] if decorators else node).lineno].append(node)
+    return by_line
+
+
+def dump(node: Any) -> str:
+    # ast.dump would do, but its output changes between Python versions.
+    if isinstance(node, list):
+        return ",".join(dump(item) for item in node if not _is_docstring(item))
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = (
+        f"{name}={dump(value)}"
+        for name, value in ast.iter_fields(node)
+        if value not in (None, []) and name not in ("annotation", "returns")
+    )
+    return f"{type(node).__name__}({' '.join(fields)})"
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
