@@ -28,6 +28,8 @@ class Revision(Record):
     subject: str
     # In a list of revisions: whether the one before is this one's parent.
     follows: bool = False
+    # Whether no branch or tag holds it any more, as after a rebase, or a shallow clone lacks it.
+    is_gone: bool = False
 
 
 class StepKind(TextEnum):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 
 from asv.config import Config
@@ -54,16 +55,23 @@ class AsvRepo(Repo):
         return self.history.newer_than(set(existing), branches)
 
     def get_revisions(self, commits: Collection[str]) -> dict[str, int]:
-        return self.history.positions(commits)
+        # asv's pages expect no negative numbers.
+        positions = self.history.positions(commits)
+        lowest = min([0, *positions.values()])
+        return {commit: position - lowest for commit, position in positions.items()}
 
     def get_tags(self) -> dict[str, str]:
-        return self.history.tags()
+        return dict(self._tags)
 
     def get_date(self, hash: str) -> int:
         return self.history.date(hash)
 
     def get_date_from_name(self, name: str) -> int:
-        return self.history.date(name)
+        return self.history.date(self._tags.get(name) or self.history.resolve(name))
+
+    @cached_property
+    def _tags(self) -> dict[str, str]:
+        return self.history.tags()
 
 
 def config_using(history: History, conf: Config) -> Config:

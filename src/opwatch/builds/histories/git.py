@@ -18,6 +18,7 @@ from ...project.location import is_git_repository, is_url
 from ...system.console import say
 from ...system.errors import BuildError, OpwatchError
 from ...system.text import did_you_mean
+from .commit_graph import Commit, CommitGraph
 from .git_command import GitError, git, git_bytes
 from .protocol import UnknownRevision
 
@@ -42,6 +43,10 @@ class GitHistory:
             raise OpwatchError(f"{self._location} is not a git repository.")
         return Path(self._location)
 
+    @cached_property
+    def _graph(self) -> CommitGraph:
+        return CommitGraph(self.path)
+
     def fetch(self) -> None:
         # A mirror that does not exist yet will be up to date once it is cloned.
         if self._mirror and self._mirror.exists() and is_url(self._location) and not self._has_fetched:
@@ -50,6 +55,7 @@ class GitHistory:
                 git(self._mirror, "fetch", "origin")
             except GitError as error:
                 raise OpwatchError(f"Can't fetch new commits: {error}") from error
+            self._graph = CommitGraph(self.path)
         self._has_fetched = True
 
     def limitation(self) -> str | None:
@@ -90,10 +96,13 @@ class GitHistory:
         return list(dict.fromkeys(commit for commits in each_branch for commit in commits))
 
     def positions(self, commits: Collection[str]) -> dict[str, int]:
-        """Commits that no branch holds any more come last."""
-        ordered = git(self.path, "rev-list", "--all", "--date-order", "--reverse").split()
-        ordered += sorted(set(commits).difference(ordered))
-        return {commit: position for position, commit in enumerate(ordered) if commit in commits}
+        return self._graph.positions(commits)
+
+    def is_ancestor(self, old: str, new: str) -> bool:
+        return self._graph.is_ancestor(old, new)
+
+    def fork_point(self, old: str, new: str) -> str | None:
+        return self._graph.fork_point(old, new)
 
     def tags(self) -> dict[str, str]:
         # The starred field is the commit behind an annotated tag. It is empty for a plain tag.
@@ -117,22 +126,32 @@ class GitHistory:
         return None
 
     def subject(self, commit: str) -> str:
-        return git(self.path, "log", "-1", "--format=%s", commit)
+        return self._existing(commit).subject
 
     def date(self, commit: str) -> int:
-        return 1000 * int(git(self.path, "rev-list", "-1", "--format=%at", commit).split()[-1])
+        return self._existing(commit).date
+
+    def _existing(self, commit: str) -> Commit:
+        if found := self._graph.get(commit):
+            return found
+        raise UnknownRevision(f"{self.path} does not have the commit {commit}.")
 
     def describe(self, commits: Sequence[str]) -> list[Revision]:
-        """A commit that the repository no longer has gets no date or subject."""
-        command = ("log", "--no-walk=unsorted", "--ignore-missing", "--stdin", "-z", "--format=%H%n%at%n%P%n%s")
-        listed = git_bytes(self.path, *command, stdin="\n".join(commits).encode()).decode(errors="replace")
-        rows = {row[0]: row[1:] for row in (entry.split("\n", 3) for entry in listed.split("\0") if entry)}
+        self._graph.load(commits)
         revisions = []
         for commit, previous in zip(commits, [None, *commits], strict=False):
-            seconds, parents, subject = rows.get(commit, ("0", "", ""))
-            follows = parents.split()[:1] == [previous]
-            label, date = self.label(commit), 1000 * int(seconds)
-            revisions.append(Revision(id=commit, name=commit, label=label, date=date, subject=subject, follows=follows))
+            found = self._graph.get(commit) or Commit(order=0, parents=(), date=0, subject="", is_gone=True)
+            revisions.append(
+                Revision(
+                    id=commit,
+                    name=commit,
+                    label=self.label(commit),
+                    date=found.date,
+                    subject=found.subject,
+                    follows=found.parents[:1] == (previous,),
+                    is_gone=found.is_gone,
+                )
+            )
         return revisions
 
     def published_version(self, commit: str) -> None:

@@ -40,7 +40,19 @@ class History(Protocol):
         """The commits after the newest known one on each branch, the newest first."""
 
     def positions(self, commits: Collection[str]) -> dict[str, int]:
-        """A number for each commit, which is larger for a newer one."""
+        """A number for each commit, which is larger for a newer one.
+
+        A commit that is gone never comes after the head. If not even its date is known, its number is negative.
+        """
+
+    def is_ancestor(self, old: str, new: str) -> bool:
+        """Whether `new` is `old` or descends from it. False if either is missing. It is cheap to ask often."""
+
+    def fork_point(self, old: str, new: str) -> str | None:
+        """The newest commit that `old` contains among `new` and its first parents, or None if there is none.
+
+        It is `old` itself unless that lies on a side branch.
+        """
 
     def tags(self) -> dict[str, str]:
         """The commit of each tag, the oldest first."""
@@ -59,7 +71,8 @@ class History(Protocol):
     def date(self, commit: str) -> int:
         """In milliseconds since 1970."""
 
-    def describe(self, commits: Sequence[str]) -> list[Revision]: ...
+    def describe(self, commits: Sequence[str]) -> list[Revision]:
+        """A commit that the repository lacks is marked as gone, and has a date of 0 and no subject."""
 
     def published_version(self, commit: str) -> Version | None:
         """The version to ask the package index for, or None if the revision must be built from source."""

@@ -1,6 +1,6 @@
 """Turns a range that the user typed into a list of commits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...system.errors import OpwatchError
 from .protocol import History
@@ -28,10 +28,21 @@ def require_limit(commits: Sequence[str]) -> None:
         raise OpwatchError(f"The range holds {len(commits):,} revisions, and the limit is {MAX_REVISIONS:,}.")
 
 
-def oldest_first(history: History, commits: Iterable[str]) -> list[str]:
-    """Leaves out any commit that the history does not know."""
-    positions = history.positions(set(commits))
-    return sorted(positions, key=positions.__getitem__)
+def oldest_first(history: History, commits: Iterable[str], stored_dates: Mapping[str, int] | None = None) -> list[str]:
+    """Leaves out any release that the history does not know.
+
+    A commit that the repository lacks is placed by its date in `stored_dates`, but never last. Without one it is first.
+    """
+    positions, dates = history.positions(set(commits)), stored_dates or {}
+    ordered = sorted(positions, key=positions.__getitem__)
+    present = [commit for commit in ordered if positions[commit] >= 0]
+    missing = sorted((commit for commit in ordered if positions[commit] < 0), key=lambda one: -dates.get(one, 0))
+    merged = []
+    for commit in present:
+        while missing and (commit == present[-1] or dates.get(missing[-1], 0) <= history.date(commit)):
+            merged.append(missing.pop())
+        merged.append(commit)
+    return merged + missing[::-1]
 
 
 def on_branches(history: History, branches: Iterable[str | None]) -> set[str]:

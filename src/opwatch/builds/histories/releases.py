@@ -95,6 +95,12 @@ class ReleaseHistory:
     def positions(self, commits: Collection[str]) -> dict[str, int]:
         return {commit: position for commit, position in self._positions.items() if commit in commits}
 
+    def is_ancestor(self, old: str, new: str) -> bool:
+        return old in self._positions and self._positions[old] <= self._positions.get(new, -1)
+
+    def fork_point(self, old: str, new: str) -> str:
+        return old if self.is_ancestor(old, new) else new
+
     def tags(self) -> dict[str, str]:
         shown = (one for one in self._releases if not one.left_out_because or str(one.version) in self._dates)
         return {f"v{release.version}": release.commit for release in shown}

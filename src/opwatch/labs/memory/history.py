@@ -50,6 +50,12 @@ class MemoryHistory:
     def positions(self, commits: Collection[str]) -> dict[str, int]:
         return {commit: self._positions[commit] for commit in commits if commit in self._positions}
 
+    def is_ancestor(self, old: str, new: str) -> bool:
+        return old in self._positions and self._positions[old] <= self._positions.get(new, -1)
+
+    def fork_point(self, old: str, new: str) -> str:
+        return old if self.is_ancestor(old, new) else new
+
     def tags(self) -> dict[str, str]:
         return {}
 
