@@ -13,7 +13,6 @@ from opwatch.measure.worker_pair import WorkerPair
 from opwatch.model.case import Tier
 from opwatch.model.comparison import Plan
 from opwatch.model.selection import Selection
-from opwatch.stats.sequential import SCREEN_LOOKS
 
 pytestmark = pytest.mark.real
 
@@ -33,7 +32,7 @@ def test_a_gpu_is_started_only_after_the_fork_and_no_fork_or_affinity_is_needed(
     assert min(finding.base_value for finding in findings) >= 0.002
 
 
-def test_an_idle_side_does_not_spin_and_every_confirming_round_has_new_parents(workspace, tmp_path):
+def test_an_idle_side_does_not_spin_and_every_round_has_new_parents(workspace, tmp_path):
     log = tmp_path / "log"
     workspace.write(
         "threaded.py",
@@ -62,7 +61,7 @@ def test_an_idle_side_does_not_spin_and_every_confirming_round_has_new_parents(w
     alone = [set(re.findall(r"\d+", spins)) <= {parent} for parent, spins in turns]
     # Unshielded, no turn would be alone. Shielded, warm-up calls and a late signal still let some spins in.
     assert alone.count(True) > len(alone) / 3
-    assert len({parent for parent, _ in turns}) == 2 * (1 + finding.rounds - SCREEN_LOOKS[0])
+    assert len({parent for parent, _ in turns}) == 2 * finding.rounds
 
 
 def test_the_time_budget_ends_a_hang_as_unsure(workspace):
@@ -70,3 +69,51 @@ def test_the_time_budget_ends_a_hang_as_unsure(workspace):
     comparison = compare_with_itself(workspace, host_build("numpy"), "stuck", Plan(1.5, deadline=time.monotonic() + 2))
     assert [finding.verdict for finding in comparison.findings] == ["unsure"]
     assert comparison.exit_code() == 2
+
+
+def test_a_plain_benchmark_sees_every_core_and_is_not_forked_from_a_process_with_threads(workspace):
+    workspace.write(
+        "plain.py",
+        """
+        import os, threading, time
+        helper = threading.Thread(target=time.sleep, args=(600,), daemon=True)
+        helper.start()
+        def time_threads():
+            assert helper.is_alive()
+        """,
+    )
+    assert [one.verdict for one in compare_with_itself(workspace, host_build("numpy"), "^plain").findings] == ["same"]
+    cores = len(os.sched_getaffinity(0))
+    workspace.write("plain.py", f"import os\ndef time_cores():\n    assert len(os.sched_getaffinity(0)) == {cores}\n")
+    assert [one.verdict for one in compare_with_itself(workspace, host_build("numpy"), "^plain").findings] == ["same"]
+
+
+def test_values_of_every_sign_and_rare_slow_calls_are_judged_as_asv_would(workspace):
+    workspace.write(
+        "plain.py",
+        """
+        import itertools, os, time
+        IS_HEAD = os.environ["SIDE"] == "head"
+        calls = itertools.count()
+        def time_rare_flush():
+            sum(range(5000))
+            if IS_HEAD and next(calls) % 25 == 0:
+                time.sleep(0.01)
+        def track_count():
+            return 50 * IS_HEAD
+        def track_score():
+            return 3 if IS_HEAD else 9
+        track_score.higher_is_better = True
+        def time_typo():
+            slep(1)
+        """,
+    )
+    builds = (host_build("numpy", SIDE=side) for side in ("base", "head"))
+    with WorkerPair.of(*builds, WorkerOptions(workspace.folder / "benchmarks")) as pair:
+        findings = compare(pair, Selection(("^plain",)), Plan(1.5)).findings
+    assert {one.case.name: (one.verdict, one.is_incomplete) for one in findings} == {
+        "plain.time_rare_flush": ("slower", False),
+        "plain.track_count": ("slower", False),
+        "plain.track_score": ("slower", False),
+        "plain.time_typo": ("skipped", True),
+    }

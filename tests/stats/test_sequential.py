@@ -84,9 +84,11 @@ def test_giving_up_never_says_same():
     assert (test.verdict, test.estimate.ratio) == ("unsure", 1)
 
 
-def test_steady_drift_cancels():
-    seconds = np.exp(0.01 * np.arange(40))
-    assert turn_log_ratios(seconds[0::2], seconds[1::2]).mean() == pytest.approx(0, abs=3e-4)
+@given(st.integers(2, 30), st.floats(-0.05, 0.05), st.floats(-1, 1))
+def test_steady_drift_cancels(turns, drift, log_ratio):
+    seconds = np.exp(drift * np.arange(2 * turns))
+    found, _ = median_and_error(turn_log_ratios(seconds[0::2], seconds[1::2] * math.exp(log_ratio)))
+    assert found == pytest.approx(log_ratio, abs=1e-9)
 
 
 @pytest.mark.parametrize("count", [3, 6, 14, 28])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from asv_runner import _aux, discovery
+from asv_runner.benchmarks._base import _get_first_attr
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 __all__ = ["LoadedBenchmark", "SkipNotImplemented", "add_to_import_path", "discover", "set_cpu_affinity"]
@@ -39,6 +40,8 @@ def discover(root: str, on_import_error: Callable[[str, BaseException], None]) -
             public = {key: value for key, value in vars(benchmark).items() if not key.startswith("_")}
             plain = {key: value for key, value in public.items() if isinstance(value, (str, int, float, list, dict))}
             entries[benchmark.name] = {**plain, "module": current_module}
+            if benchmark.type != "time" and _get_first_attr(benchmark._attr_sources, "higher_is_better", False):
+                entries[benchmark.name]["higher_is_better"] = True
     finally:
         discovery.disc_modules = stock
     return list(entries.values())

@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ..builds.build import Build
-from ..model.case import Case
+from ..model.case import Case, Device
 from ..model.coverage import Coverage
 from ..model.measurement import Failure, Status
 from ..model.suite import Suite
 from ..system.errors import OpwatchError, stop_if_disk_is_full
 from . import messages
-from .options import WorkerOptions
+from .options import Launch, WorkerOptions
 from .process import Exited, WorkerProcess
 
 _IMPORT_SECONDS = 120.0
@@ -32,6 +32,13 @@ class CaseFailed(Exception):
         self.failure = failure
         # True if the process had run other cases, one of which may be to blame.
         self.deserves_retry = deserves_retry
+
+
+def why_not_a_number(value: object) -> Failure | None:
+    """As in asv, a benchmark that returns NaN is skipped, and one that returns None has failed."""
+    if isinstance(value, int | float) and math.isfinite(value):
+        return None
+    return Failure(Status.FAILED if value is None else Status.SKIPPED, f"it returned {value!r}, not a number")
 
 
 class Worker:
@@ -55,6 +62,9 @@ class Worker:
         self._cases_in_child = 0
         self._child_is_shared = False
         self._timeout = options.default_timeout
+        # Whether importing the benchmarks is known to leave a process fit to fork. Describing them finds that out.
+        self._is_safe_to_fork = False
+        self._parent_has_imports = False
 
     def __enter__(self) -> "Worker":
         return self
@@ -75,7 +85,7 @@ class Worker:
         """Kill the parent and its child. The next request starts a new parent."""
         if self._running:
             self._running.stop()
-        self._running, self._case_is_open, self._cases_in_child = None, False, 0
+        self._running, self._case_is_open, self._cases_in_child, self._parent_has_imports = None, False, 0, False
 
     def end_child(self) -> None:
         """The next case gets a new child of the same parent."""
@@ -87,9 +97,11 @@ class Worker:
 
     def start_describing(self) -> None:
         self._send_to_parent("describe")
+        self._parent_has_imports = True
 
     def finish_describing(self) -> Suite:
         description = self._receive_as(messages.Description)
+        self._is_safe_to_fork = description.is_safe_to_fork
         return Suite.from_asv(self._options.benchmark_dir, description.benchmarks, description.broken)
 
     def packages(self) -> dict[str, str]:
@@ -104,8 +116,10 @@ class Worker:
         return self._receive_as(Coverage)
 
     def start_loading(self, case: Case) -> None:
-        """Import the case's module, and with it the framework, in the parent."""
-        self._send_to_parent("load", name=case.benchmark.name)
+        """Start the parent. If it may, it also imports the case's module, and with it the framework."""
+        preloads = self._launch_for(case) == Launch.FORK_AFTER_IMPORT
+        self._send_to_parent("load", name=case.benchmark.name if preloads else None)
+        self._parent_has_imports |= preloads
 
     def finish_loading(self) -> None:
         # Opening the case meets the same error again, and reports it as that case's failure.
@@ -138,19 +152,25 @@ class Worker:
         if not self._child_is_shared:
             self.end_child()
 
-    def try_case(self, case: Case) -> Failure | None:
+    def try_case(self, case: Case, run_once: bool = False) -> Failure | None:
         """Open and close a case. Returns why it can't be measured, if it can't."""
+        failure = None
         try:
             self.open(case)
+            if run_once and case.is_timing:
+                self.prepare_turns()
+            elif run_once:
+                failure = why_not_a_number(self.run().value)
             self.close_case()
         except CaseFailed as error:
-            return self.try_case(case) if error.deserves_retry else error.failure
-        return None
+            return self.try_case(case, run_once) if error.deserves_retry else error.failure
+        return failure
 
     # Requests to the open case. worker/open_case.py describes each.
 
-    def prepare_turns(self, slowdown: float | None = None) -> messages.Proposal:
-        return messages.Proposal.model_validate(self._ask("prepare_turns", slowdown=slowdown))
+    def prepare_turns(self, slowdown: float | None = None, device: Device = Device.CPU) -> messages.Proposal:
+        reply = self._ask("prepare_turns", slowdown=slowdown, on_cpu=device == Device.CPU)
+        return messages.Proposal.model_validate(reply)
 
     def agree(self, calls: int | None, cpu: int | None) -> None:
         self._ask("agree", calls=calls, cpu=cpu)
@@ -199,13 +219,21 @@ class Worker:
     def _send_open(self, case: Case, cwd: str, timeout: float, fill_cache: bool) -> None:
         if not (self._child_is_shared and case.shares_process):
             self.end_child()
+        launch = self._launch_for(case)
+        if launch != Launch.FORK_AFTER_IMPORT and self._parent_has_imports and not self._cases_in_child:
+            self.stop()
+        self._parent_has_imports |= launch == Launch.FORK_AFTER_IMPORT
         self._timeout, self._case_is_open, self._child_is_shared = timeout, True, case.shares_process
         self._cases_in_child += 1
         self.output = ""
         # asv_runner's way to name one case.
         name = case.benchmark.name + (f"-{case.index}" if case.benchmark.params else "")
-        options = self._options
-        self._send("open", name=name, cwd=cwd, fill_cache=fill_cache, fork=options.fork, attributes=options.attributes)
+        self._send(
+            "open", name=name, cwd=cwd, fill_cache=fill_cache, launch=launch, attributes=self._options.attributes
+        )
+
+    def _launch_for(self, case: Case) -> Launch:
+        return self._options.launch_for(case, self._is_safe_to_fork)
 
     def _ask(self, op: str, **arguments: Any) -> dict[str, Any]:
         self._send(op, **arguments)

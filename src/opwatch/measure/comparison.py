@@ -1,11 +1,12 @@
 """A paired comparison, from matching the cases of both sides to their findings."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ..model.case import Case
-from ..model.comparison import Comparison, Finding, OnFinished, Plan
+from ..model.comparison import Comparison, ComparisonInterrupted, Finding, OnFinished, Plan
 from ..model.measurement import Failure, Status
 from ..model.selection import Selection
 from ..model.suite import Suite
@@ -33,23 +34,36 @@ def compare(pair: Pair, selection: Selection, plan: Plan, on_finished: OnFinishe
     started = pair.now()
     comparison = survey(pair, selection, plan.factor)
     batcher = _Batcher(comparison, on_finished)
-    findings = run_schedule(pair, comparison.findings, plan, batcher.add)
-    batcher.flush()
-    return replace(comparison.with_findings(findings), seconds=pair.now() - started)
+
+    def with_findings(findings: Sequence[Finding]) -> Comparison:
+        batcher.flush()
+        return replace(comparison.with_findings(findings), seconds=pair.now() - started)
+
+    with _scheduled(pair, comparison.findings, plan, batcher.add) as schedule:
+        try:
+            return with_findings(schedule.run())
+        except KeyboardInterrupt as interrupt:
+            raise ComparisonInterrupted(interrupt, with_findings(schedule.findings_after_interrupt())) from None
 
 
-def run_schedule(
-    pair: Pair, unmeasured: Sequence[Finding], plan: Plan, on_finished: Callable[[Finding], None] | None = None
-) -> list[Finding]:
-    """Measure the cases, with a progress bar."""
+def run_schedule(pair: Pair, unmeasured: Sequence[Finding], plan: Plan) -> list[Finding]:
+    """Measure cases that the caller has paired up."""
+    with _scheduled(pair, unmeasured, plan, lambda finding: None) as schedule:
+        return schedule.run()
+
+
+@contextmanager
+def _scheduled(
+    pair: Pair, unmeasured: Sequence[Finding], plan: Plan, on_finished: Callable[[Finding], None]
+) -> Iterator[Schedule]:
+    """A schedule with a progress bar."""
     with progress(len(unmeasured), " to ".join(pair.labels)) as bar:
 
         def count(finding: Finding) -> None:
             bar.update()
-            if on_finished:
-                on_finished(finding)
+            on_finished(finding)
 
-        return Schedule(pair, plan, count).run(unmeasured)
+        yield Schedule(pair, unmeasured, plan, count)
 
 
 class _Batcher:

@@ -15,6 +15,7 @@ class Description(Record):
     # As in asv's benchmarks.json.
     benchmarks: list[dict[str, Any]]
     broken: list[BrokenModule]
+    is_safe_to_fork: bool
 
 
 class Packages(Record):

@@ -1,13 +1,24 @@
 """How workers are started."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..model.base import TextEnum
 from ..model.case import Case
 from ..project.project import Project
+
+
+class Launch(TextEnum):
+    """How a case gets its process."""
+
+    # The quickest, since one import serves many cases. Threads and CUDA do not survive it.
+    FORK_AFTER_IMPORT = "fork_after_import"
+    FORK_BEFORE_IMPORT = "fork_before_import"
+    NO_FORK = "no_fork"
 
 
 @dataclass(frozen=True)
@@ -15,6 +26,8 @@ class WorkerOptions:
     benchmark_dir: Path
     default_timeout: float = 60.0
     fork: bool = hasattr(os, "fork")
+    # asv's --launch-method: "spawn", "forkserver", or anything else to choose for each case.
+    launch_method: str | None = None
     # The values of asv's --attribute, which override the benchmarks' own.
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
@@ -22,8 +35,22 @@ class WorkerOptions:
     def of(
         cls, project: Project, launch_method: str | None = None, attributes: Mapping[str, Any] | None = None
     ) -> "WorkerOptions":
-        fork = hasattr(os, "fork") and (launch_method or project.conf.launch_method) != "spawn"
-        return cls(project.benchmark_dir, project.conf.default_benchmark_timeout, fork, attributes or {})
+        return cls(
+            project.benchmark_dir,
+            project.conf.default_benchmark_timeout,
+            launch_method=launch_method or project.conf.launch_method,
+            attributes=attributes or {},
+        )
+
+    def launch_for(self, case: Case, is_safe_to_fork: bool) -> Launch:
+        if not self.fork:
+            return Launch.NO_FORK
+        # A peak of memory would count whatever the parent had imported for other benchmarks.
+        suits_fork = case.operator or (is_safe_to_fork and case.benchmark.type != "peakmemory")
+        if self.launch_method == "forkserver" or (suits_fork and self.launch_method != "spawn"):
+            return Launch.FORK_AFTER_IMPORT
+        # On Linux this is as safe as a new interpreter, and unlike one it does not inherit the host's peak of memory.
+        return Launch.FORK_BEFORE_IMPORT if sys.platform == "linux" else Launch.NO_FORK
 
     def timeout(self, case: Case) -> float:
         return float(self.attributes.get("timeout") or case.timeout or self.default_timeout)

@@ -37,6 +37,8 @@ class RoundResult:
     # The standard error of the log ratio. A case that gives one value in each process has none.
     error: float | None
     base_value: float
+    # Given for a case that is not a timing. Its `log_ratio` then comes from `stats.values.log_increase`.
+    head_value: float | None = None
 
 
 class Pair(Protocol):
@@ -58,8 +60,8 @@ class Pair(Protocol):
     def new_parents(self, first_cases: tuple[Case, Case]) -> None:
         """Start new parent processes, and import these cases in them."""
 
-    def new_children(self, first_cases: tuple[Case, Case]) -> None:
-        """Start new children of the same parents. If a parent is not running, both are replaced."""
+    def try_head(self, case: Case) -> Failure | None:
+        """Run a case once in the head alone. Returns why it gave no value, if it gave none."""
 
     def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
         """Raises SideFailed."""

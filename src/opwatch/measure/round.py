@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from ..model.case import Case, Device
-from ..model.measurement import Failure, Status
 from ..model.verdict import Side
 from ..stats.estimators import median_and_error, turn_log_ratios
-from .client import CaseFailed, Worker
+from ..stats.values import log_increase
+from .client import CaseFailed, Worker, why_not_a_number
 from .pair import RoundOptions, RoundResult, SideFailed
 
 # The first turn after a setup is off by several percent.
@@ -84,12 +84,10 @@ class _Round:
                     values[side] = self._workers[side].run().value
                     self._workers[side].close_case()
         for side in Side:
-            if not isinstance(values[side], int | float) or not math.isfinite(values[side]):
-                raise SideFailed(side, Failure(Status.SKIPPED, f"it returned {values[side]!r}, not a number"))
+            if failure := why_not_a_number(values[side]):
+                raise SideFailed(side, failure)
         base, head = values[Side.BASE], values[Side.HEAD]
-        if base != head and min(base, head) <= 0:
-            raise SideFailed(Side.BASE, Failure(Status.SKIPPED, f"{base} and {head} have no ratio"))
-        return RoundResult(0.0 if base == head else math.log(head / base), None, base)
+        return RoundResult(log_increase(base, head), None, base, head)
 
     def close(self) -> None:
         for side in Side:
@@ -115,7 +113,7 @@ class _Round:
         proposals = []
         for side, slowdown in zip(Side, self._options.slowdowns or (None, None), strict=True):
             with _blaming(side):
-                proposals.append(self._workers[side].prepare_turns(slowdown))
+                proposals.append(self._workers[side].prepare_turns(slowdown, self._cases[side].device))
         base, head = proposals
         # An idle thread pool keeps spinning, on the very cores that the other side is being timed on.
         is_threaded = max(base.threads, head.threads) > 1

@@ -1,21 +1,24 @@
-"""Decides which case gets the next round, and when processes are replaced."""
+"""Decides which cases get the next round. Every case gets a first round before any gets a second."""
 
 import math
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
-from ..model.comparison import Finding, Plan
-from ..model.verdict import Side, Verdict
-from ..stats.sequential import SequentialTest, begin_confirming
+from ..model.comparison import HEAD_NOT_TRIED, Finding, Plan
+from ..model.verdict import Side
+from ..stats.sequential import CONFIRM_LOOKS, begin_confirming, learn_scatter
 from ..system.errors import OutOfTime
 from ..system.hardware import usable_cpus
+from .case_test import CaseTest
 from .pair import Pair, RoundOptions, SideFailed
 
-# Under a time budget, cases join a batch until their first rounds have used this share of the time left.
-_FIRST_ROUNDS_SHARE = 1 / 8
-_SCREEN_ROUNDS_PER_PARENT = 3
+# The share of the false-alarm rate for the cases that their first round makes suspects, if there are any.
+_SUSPECTS_SHARE = 1 / 2
+# Under a time budget, a suspect goes before the other cases for this many rounds.
+_ROUNDS_WITH_PRIORITY = CONFIRM_LOOKS[4]
+_ROUNDS_TO_CONFIRM = CONFIRM_LOOKS[1]
 
 
 class _Effort(NamedTuple):
@@ -29,109 +32,111 @@ _SCREEN_EFFORT, _CONFIRM_EFFORT = _Effort(0.5, 0.1), _Effort(0.33, 0.25)
 _MAX_TIME_MULTIPLE = 10.0
 
 
-@dataclass
-class _CaseInProgress:
-    finding: Finding
-    test: SequentialTest
-
-    @property
-    def is_finished(self) -> bool:
-        return bool(self.finding.failure or self.test.verdict)
-
-    @property
-    def wants_round(self) -> bool:
-        return self.finding.failure is None and self.test.wants_round
-
-    def update_finding(self) -> None:
-        self.finding = replace(self.finding, verdict=self.test.verdict or Verdict.UNSURE, estimate=self.test.estimate)
-
-
 class Schedule:
     """`on_finished` is called for each case as soon as it has its final verdict."""
 
-    def __init__(self, pair: Pair, plan: Plan, on_finished: Callable[[Finding], None]) -> None:
+    def __init__(
+        self, pair: Pair, unmeasured: Sequence[Finding], plan: Plan, on_finished: Callable[[Finding], None]
+    ) -> None:
         self._pair = pair
+        self._cases = [CaseTest(finding) for finding in unmeasured]
         self._plan = plan
         self._on_finished = on_finished
         self._random = random.Random(plan.seed)
-        # The parents that listed the benchmarks have imported every file, so they are replaced like used ones.
-        self._rounds_with_these_parents = _SCREEN_ROUNDS_PER_PARENT
 
-    def run(self, unmeasured: Sequence[Finding]) -> list[Finding]:
-        """Returns the final findings, in the same order."""
-        cases = [_CaseInProgress(one, SequentialTest(one.factor, one.case.metric.is_exact)) for one in unmeasured]
-        for case in cases:
-            if case.is_finished:
-                self._on_finished(case.finding)
+    def run(self) -> list[Finding]:
+        """Returns the final findings, in the order that they were given."""
         self._pair.set_deadline(self._plan.deadline)
         try:
-            self._run_batches([case for case in cases if case.wants_round])
+            self._run_stages()
         except OutOfTime:
-            for case in cases:
-                if not case.is_finished:
-                    case.finding = replace(case.finding, ran_out_of_time=True)
-                    case.test.give_up()
-                    case.update_finding()
-                    self._on_finished(case.finding)
-        return [case.finding for case in cases]
-
-    def _run_batches(self, waiting: list[_CaseInProgress]) -> None:
-        """Without a time budget, all cases form one batch."""
-        rate_per_case = self._plan.false_alarm_rate / max(len(waiting), 1)
-        while waiting:
-            seconds = (self._plan.deadline - self._pair.now()) * _FIRST_ROUNDS_SHARE
-            batch = self._one_round_each(waiting, seconds)
-            waiting = waiting[len(batch) :]
-            self._finish_stage(batch)
-            begin_confirming([case.test for case in batch if not case.finding.failure], rate_per_case * len(batch))
-            self._finish_stage(batch)
-
-    def _finish_stage(self, batch: Sequence[_CaseInProgress]) -> None:
-        while wanting := [case for case in batch if case.wants_round]:
-            # Shuffled, so that no case always runs on the heap that one other case has left.
-            self._one_round_each(self._random.sample(wanting, len(wanting)))
-
-    def _one_round_each(self, cases: Sequence[_CaseInProgress], seconds: float = math.inf) -> list[_CaseInProgress]:
-        """Give each case a round, in new processes, for at most this long. Returns the cases that got one."""
-        self._replace_processes(cases[0])
-        stop_at = self._pair.now() + seconds
-        reached = []
-        for case in cases:
-            self._measure(case)
-            reached.append(case)
-            if case.is_finished:
+            for case in self._stop_unfinished(ran_out_of_time=True):
                 self._on_finished(case.finding)
-            if self._pair.now() > stop_at:
-                break
-        return reached
+        return [case.finding for case in self._cases]
 
-    def _replace_processes(self, first: _CaseInProgress) -> None:
+    def findings_after_interrupt(self) -> list[Finding]:
+        self._stop_unfinished(was_interrupted=True)
+        return [case.finding for case in self._cases]
+
+    def _run_stages(self) -> None:
+        for case in self._cases:
+            if case.is_finished:
+                self._finish(case)
+        self._one_round_each(self._wanting())
+        rate = self._plan.false_alarm_rate
+        if suspects := [case.test for case in self._unfinished() if case.test.is_suspect]:
+            begin_confirming(suspects, rate * _SUSPECTS_SHARE)
+            rate *= 1 - _SUSPECTS_SHARE
+        while unfinished := self._unfinished():
+            if not any(case.wants_round and not case.test.is_confirming for case in unfinished):
+                begin_confirming((case.test for case in unfinished), rate)
+            learn_scatter([case.test for case in self._cases])
+            self._one_round_each(self._urgent() or self._wanting())
+
+    def _unfinished(self) -> list[CaseTest]:
+        return [case for case in self._cases if not case.is_finished]
+
+    def _wanting(self) -> list[CaseTest]:
+        """Shuffled, so that no case always follows the same one, or is always the one that a budget leaves out."""
+        wanting = [case for case in self._cases if case.wants_round]
+        return self._random.sample(wanting, len(wanting))
+
+    def _urgent(self) -> list[CaseTest]:
+        """Under a time budget: the cases that look slower, the worst first, as many as there is time to confirm."""
+        seconds_left = self._plan.deadline - self._pair.now()
+        if seconds_left == math.inf:
+            return []
+        urgent: list[CaseTest] = []
+        for case in sorted(self._wanting(), key=lambda case: -case.test.lean):
+            test = case.test
+            if test.lean > math.log(test.factor) and len(test.confirm_rounds) < _ROUNDS_WITH_PRIORITY:
+                seconds_left -= case.round_seconds * _ROUNDS_TO_CONFIRM
+                if urgent and seconds_left < 0:
+                    break
+                urgent.append(case)
+        return urgent
+
+    def _one_round_each(self, cases: Sequence[CaseTest]) -> None:
         # Children of one parent share its memory layout, and so may share a bias.
-        # Every confirming round therefore has its own parents.
-        if first.test.is_confirming or self._rounds_with_these_parents >= _SCREEN_ROUNDS_PER_PARENT:
-            self._pair.new_parents(first.finding.cases)
-            self._rounds_with_these_parents = 0
-        else:
-            self._pair.new_children(first.finding.cases)
-        self._rounds_with_these_parents += 1
+        # The test needs independent rounds, so a case never has the same parents twice.
+        if cases:
+            self._pair.new_parents(cases[0].finding.cases)
+        for case in cases:
+            started = self._pair.now()
+            self._measure(case)
+            case.round_seconds = self._pair.now() - started
+            if case.is_finished:
+                self._finish(case)
 
-    def _measure(self, case: _CaseInProgress) -> None:
+    def _measure(self, case: CaseTest) -> None:
         try:
-            result = self._pair.measure_round(case.finding.cases, self._round_options(case))
+            case.add(self._pair.measure_round(case.finding.cases, self._round_options(case)))
         except SideFailed as error:
-            case.finding = case.finding.failed(error.side, error.failure)
-            return
-        case.finding = replace(case.finding, base_values=(*case.finding.base_values, result.base_value))
-        case.test.add(result.log_ratio, result.error)
+            case.fail(error.side, error.failure)
         if not case.is_finished and case.finding.rounds == self._plan.max_rounds:
-            case.test.give_up()
-        case.update_finding()
+            case.give_up()
 
-    def _round_options(self, case: _CaseInProgress) -> RoundOptions:
+    def _finish(self, case: CaseTest) -> None:
+        finding = case.finding
+        if finding.head_failure == HEAD_NOT_TRIED:
+            failure = self._pair.try_head(finding.head)
+            case.finding = replace(finding, head_failure=None if failure is None or failure.is_skip else failure)
+        self._on_finished(case.finding)
+
+    def _stop_unfinished(self, ran_out_of_time: bool = False, was_interrupted: bool = False) -> list[CaseTest]:
+        unfinished = self._unfinished()
+        for case in unfinished:
+            case.give_up()
+            case.finding = replace(case.finding, ran_out_of_time=ran_out_of_time, was_interrupted=was_interrupted)
+        return unfinished
+
+    def _round_options(self, case: CaseTest) -> RoundOptions:
         effort = _CONFIRM_EFFORT if case.test.is_confirming else _SCREEN_EFFORT
         margin = math.log(case.finding.factor)
         # Halving the standard error takes four times as long.
         time_multiple = min(max(1.0, (math.log(1.03) / margin) ** 2), _MAX_TIME_MULTIPLE)
+        # A large change is plain without much precision.
+        margin = max(margin, abs(case.test.lean) / 4) if case.test.is_confirming else margin
         injected, cpus = self._plan.injected_slowdowns, usable_cpus()
         return RoundOptions(
             first=Side(case.finding.rounds % 2),

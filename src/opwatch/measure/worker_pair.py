@@ -9,6 +9,7 @@ from ..builds.build import Build
 from ..model.case import Case
 from ..model.measurement import Failure, RunContext
 from ..model.suite import Suite
+from ..model.verdict import Side
 from .client import Worker
 from .discovery import describe_each
 from .options import WorkerOptions
@@ -54,11 +55,8 @@ class WorkerPair:
         for worker in self._workers:
             worker.finish_loading()
 
-    def new_children(self, first_cases: tuple[Case, Case]) -> None:
-        if not all(worker.is_running for worker in self._workers):
-            self.new_parents(first_cases)
-        for worker in self._workers:
-            worker.end_child()
+    def try_head(self, case: Case) -> Failure | None:
+        return self._workers[Side.HEAD].try_case(case, run_once=True)
 
     def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
         return measure_round(self._workers, cases, options)

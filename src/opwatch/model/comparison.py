@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from ..system.exits import ExitCode
+from ..system.text import counted
 from .case import Case
 from .explanation import FunctionTime
 from .measurement import Failure, RunContext, Status
@@ -14,6 +15,8 @@ from .verdict import Estimate, Outcome, Side, Verdict
 
 # The share of runs on identical code that may call any case slower.
 FALSE_ALARM_RATE = 0.01
+# Stands in for the head's failure until the head has been run, so that a run that ends before then does not pass.
+HEAD_NOT_TRIED = Failure(Status.TIMEOUT, "the run ended before it was tried")
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,10 @@ class Finding:
     head_values: tuple[float, ...] = ()
     failure: Failure | None = None
     failed_side: Side = Side.BASE
-    # Set if the base gave no value, and the head then failed too.
+    # Set if the base gave no value for a user's own benchmark, and the head then failed.
     head_failure: Failure | None = None
     ran_out_of_time: bool = False
+    was_interrupted: bool = False
     # For an unsure case: whether its rounds so far point to a slowdown.
     looks_slower: bool = False
     profile: tuple[FunctionTime, ...] = ()
@@ -85,24 +89,36 @@ class Finding:
     @property
     def is_incomplete(self) -> bool:
         """Whether the case was never seen, still looks slower, or is a benchmark that is itself at fault."""
-        if self.head_failure:
-            return self.case.benchmark.is_users_own or self.head_failure.in_benchmark_code
-        return self.verdict == Verdict.UNSURE and (self.looks_slower or not self.rounds)
+        is_in_doubt = self.verdict == Verdict.UNSURE and (self.looks_slower or not self.rounds)
+        return is_in_doubt or self.head_failure is not None
 
     @property
     def reason(self) -> str | None:
         if self.failure:
-            status = self.failure.status
-            what = "wrong answer" if status == Status.WRONG else status.in_words
-            return f"{self.failed_side.label}: {what}: {self.failure.reason}"
+            reason = f"{self.failed_side.label}: {_in_words(self.failure)}"
+            if self.head_failure is None:
+                return reason
+            head = _in_words(self.head_failure)
+            return f"both sides: {head}" if head == _in_words(self.failure) else f"{reason}; head: {head}"
         if self.verdict != Verdict.UNSURE:
             return None
-        return f"{'the time budget ran out' if self.ran_out_of_time else 'too noisy'} after {self.rounds} rounds"
+        why = (
+            "interrupted"
+            if self.was_interrupted
+            else "the time budget ran out"
+            if self.ran_out_of_time
+            else "too noisy"
+        )
+        if not self.rounds:
+            return f"{why} before it was run"
+        return f"{why} after {counted(self.rounds, 'round')}{', and it looks slower' * self.looks_slower}"
 
     def failed(self, side: Side, failure: Failure) -> "Finding":
         # Both sides are in memory at once, so a head that lacks memory is not at fault.
         verdict = Verdict.SKIPPED if side == Side.BASE or failure.lacks_memory else Verdict.BROKEN
-        return replace(self, verdict=verdict, estimate=None, failure=failure, failed_side=side)
+        failed = replace(self, verdict=verdict, estimate=None, failure=failure, failed_side=side)
+        must_try_head = side == Side.BASE and self.case.benchmark.is_users_own
+        return replace(failed, head_failure=HEAD_NOT_TRIED) if must_try_head else failed
 
     def never_reached(self) -> "Finding":
         """The finding of a case that the time budget left no room for."""
@@ -126,6 +142,10 @@ class Finding:
             factor=self.factor,
             rounds=self.rounds,
         )
+
+
+def _in_words(failure: Failure) -> str:
+    return f"{'wrong answer' if failure.status == Status.WRONG else failure.status.in_words}: {failure.reason}"
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,6 @@ class Failure:
     detail: str = ""
     # Whether it was skipped because it would not fit in memory.
     lacks_memory: bool = False
-    # Whether the error was raised by the benchmark's own code, and not by the code under test.
-    in_benchmark_code: bool = False
 
     @property
     def is_skip(self) -> bool:

@@ -79,7 +79,8 @@ class Outcome(CaseIdentity):
         """The log of the ratio, signed so that worse is positive. It is infinite for a change that has no ratio."""
         if self.ratio is None and self.verdict.is_change:
             return -math.inf if self.verdict == Verdict.FASTER else math.inf
-        return math.log(self.ratio or 1) * (-1 if self.higher_is_better else 1)
+        is_negative = (self.base_value or 0) < 0
+        return math.log(self.ratio or 1) * (-1 if self.higher_is_better != is_negative else 1)
 
     def is_past_factor(self, margins: float = 1) -> bool:
         """Whether the ratio is further from 1, in either direction, than this many times the factor's margin."""

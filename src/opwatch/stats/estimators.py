@@ -22,7 +22,10 @@ def turn_log_ratios(first: Sequence[float], second: Sequence[float]) -> np.ndarr
     Each turn is compared with the other side's turns before and after it, so that steady drift cancels.
     """
     a, b = np.log(first), np.log(second)
-    return np.concatenate([b - a, b[:-1] - a[1:]])
+    forward, backward = b - a, b[:-1] - a[1:]
+    # Drift moves the two sets apart, and the median of both together would then fall inside the larger set.
+    drift = (statistics.median(forward) - statistics.median(backward)) / 2
+    return np.concatenate([forward - drift, backward + drift])
 
 
 def median_and_error(log_ratios: Sequence[float] | np.ndarray) -> tuple[float, float]:

@@ -6,8 +6,10 @@ only those can show a change.
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+
+from scipy.special import chdtri
 
 from ..model.verdict import LEVEL, Estimate, Verdict
 from .estimators import estimate
@@ -18,11 +20,17 @@ CONFIRM_LOOKS = (2, 4, 6, 8, 11, 15, 20, 28)
 _LOOKS_FOR_CHANGE = CONFIRM_LOOKS[1:]
 _SCREEN_ERROR_RATE = 0.01
 _CONFIRM_ERROR_RATE = (1 - LEVEL - len(SCREEN_LOOKS) * _SCREEN_ERROR_RATE) / len(CONFIRM_LOOKS)
-# How far one process is assumed to be off, as a log ratio, even when its own turns agree.
+# The least that a pair of processes is assumed to be off by, as a log ratio, even when its own turns agree.
 _PROCESS_BIAS = 0.005
 _EXACT_PROCESS_BIAS = 0.0005
+# A single round says nothing about that bias, so it is assumed to be large.
+_UNKNOWN_PROCESS_BIAS = 0.03
+# How many cases it takes to learn from a run how much its rounds scatter.
+_CASES_TO_LEARN_FROM = 16
 # The verdict `same` rules out a change of this many times the factor's margin.
 _SAME_MARGINS = 1.5
+# A ratio this far past the factor looks slower, however noisy its rounds are.
+_GROSS_RATIO = 1.2
 
 
 def change_shown_by(found: Estimate, factor: float) -> Verdict | None:
@@ -38,7 +46,7 @@ def shows_no_change(found: Estimate, factor: float) -> bool:
 
 @dataclass
 class SequentialTest:
-    """Takes one log ratio from each round, until it has a verdict."""
+    """Takes one log ratio from each round, until it has a verdict. A positive log ratio is worse."""
 
     factor: float
     # Whether the values have no noise to average, as with a count of bytes.
@@ -49,8 +57,12 @@ class SequentialTest:
     round_errors: list[float] = field(default_factory=list)
     # This case's share of the run's false-alarm rate. It is set when confirming begins.
     false_alarm_rate: float | None = None
+    # The variance between rounds in this run, as a multiple of what was expected. None until that is known.
+    scatter: float | None = None
     verdict: Verdict | None = None
     estimate: Estimate | None = None
+    # Set with the verdict `unsure`: whether the rounds point to a slowdown all the same.
+    looks_slower: bool = False
 
     @property
     def rounds(self) -> list[float]:
@@ -69,6 +81,23 @@ class SequentialTest:
         looks_changed = self.estimate is not None and abs(math.log(self.estimate.ratio)) > math.log(self.factor)
         return len(self.screen_rounds) < SCREEN_LOOKS[-1] and not looks_changed
 
+    @property
+    def lean(self) -> float:
+        """The median log ratio so far."""
+        return statistics.median(self.rounds) if self.rounds else 0.0
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether the rounds so far are past the factor by more than their own noise, in either direction."""
+        noise = math.sqrt(self.expected_variance or 0)
+        return self.verdict is None and abs(self.lean) > math.log(self.factor) + noise
+
+    @property
+    def expected_variance(self) -> float | None:
+        """The variance between rounds that their own turns predict. None for a case that takes no turns."""
+        bias = _EXACT_PROCESS_BIAS if self.is_exact else _PROCESS_BIAS
+        return statistics.median(self.round_errors) ** 2 + bias**2 if self.round_errors else None
+
     def add(self, log_ratio: float, error: float | None) -> None:
         if error is not None or self.is_exact:
             self.round_errors.append(error or 0.0)
@@ -83,14 +112,21 @@ class SequentialTest:
 
     def give_up(self) -> None:
         """Stop without a decision, whatever the rounds so far suggest."""
-        self.verdict = Verdict.UNSURE
-        if self.round_errors or len(self.rounds) > 1:
-            self.estimate = estimate(self.rounds, _CONFIRM_ERROR_RATE, self._prior_variance)
+        self.verdict, self.looks_slower = Verdict.UNSURE, self.lean > math.log(self.factor)
+        if self.rounds:
+            self.estimate = self._rough_estimate()
+
+    def _rough_estimate(self) -> Estimate:
+        """An interval for any number of rounds, down to one."""
+        variance = (self.expected_variance or 0) + (0 if self.is_exact else _UNKNOWN_PROCESS_BIAS**2)
+        is_too_few = len(self.rounds) < SCREEN_LOOKS[0]
+        return estimate(self.rounds, _SCREEN_ERROR_RATE, variance if is_too_few else self._prior_variance)
 
     @property
     def _prior_variance(self) -> float | None:
-        bias = _EXACT_PROCESS_BIAS if self.is_exact else _PROCESS_BIAS
-        return statistics.median(self.round_errors) ** 2 + bias**2 if self.round_errors else None
+        if self.is_exact:
+            return self.expected_variance
+        return self.scatter and self.expected_variance and self.scatter * self.expected_variance
 
     def _test_for_no_change(self, error_rate: float) -> None:
         self.estimate = estimate(self.rounds, error_rate, self._prior_variance)
@@ -99,19 +135,38 @@ class SequentialTest:
 
     def _test_for_change(self, false_alarm_rate: float) -> None:
         self._test_for_no_change(_CONFIRM_ERROR_RATE)
-        change = change_shown_by(self.estimate, self.factor) if self.estimate else None
+        assert self.estimate is not None
+        change = change_shown_by(self.estimate, self.factor)
         # The screen chose this case because it looked changed, so its rounds would bias this test.
         strict = estimate(self.confirm_rounds, 2 * false_alarm_rate / len(_LOOKS_FOR_CHANGE))
         count = len(self.confirm_rounds)
         if change and count in _LOOKS_FOR_CHANGE and change_shown_by(strict, self.factor) == change:
             self.verdict = change
         elif self.verdict is None and count == CONFIRM_LOOKS[-1]:
+            self.looks_slower = change == Verdict.SLOWER or self.estimate.ratio > _GROSS_RATIO * self.factor
             # If only the strict interval shows no change, report that one, since it is the reason for `unsure`.
             self.verdict, self.estimate = Verdict.UNSURE, strict if change else self.estimate
 
 
-def begin_confirming(screened: Sequence[SequentialTest], false_alarm_rate: float) -> None:
-    """Share the false-alarm rate among the tests that the screen left undecided."""
-    undecided = [test for test in screened if test.verdict is None]
+def begin_confirming(tests: Iterable[SequentialTest], false_alarm_rate: float) -> None:
+    """Share a false-alarm rate among those of the tests that are undecided and still in the screen."""
+    undecided = [test for test in tests if test.verdict is None and not test.is_confirming]
     for test in undecided:
         test.false_alarm_rate = false_alarm_rate / len(undecided)
+
+
+def learn_scatter(tests: Sequence[SequentialTest]) -> None:
+    """Tell each test how much the rounds of a typical case scatter, so that a few rounds of its own are enough.
+
+    With too few cases to learn from, each interval rests on its own rounds alone.
+    """
+    multiples = [
+        # Divided by the median of a sample variance, which is below its mean.
+        statistics.variance(test.rounds) / expected / (chdtri(degrees, 0.5) / degrees)
+        for test in tests
+        if (degrees := len(test.rounds) - 1) > 0 and not test.is_exact and (expected := test.expected_variance)
+    ]
+    if len(multiples) >= _CASES_TO_LEARN_FROM:
+        scatter = max(1.0, statistics.median(multiples))
+        for test in tests:
+            test.scatter = scatter

@@ -11,6 +11,7 @@ from ...model.case import Case
 from ...model.measurement import Failure, RunContext
 from ...model.suite import Suite
 from ...model.verdict import Side
+from ...stats.values import log_increase
 from ...system.errors import OutOfTime
 
 _ROUND_SECONDS = 0.05
@@ -19,7 +20,7 @@ _NEW_PARENTS_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Noise:
-    """Standard deviations of a round's log ratio, by source."""
+    """Standard deviations of the log ratio in a round of a timing, by source. Other values have no noise."""
 
     # From the round's own turns. This is the only part that the round itself can estimate.
     turns: float = 0.002
@@ -71,8 +72,9 @@ class SimulatedPair:
         self._spend(_NEW_PARENTS_SECONDS)
         self._parent_bias.clear()
 
-    def new_children(self, first_cases: tuple[Case, Case]) -> None:
-        pass
+    def try_head(self, case: Case) -> Failure | None:
+        value = self._true_value(Side.HEAD, case)
+        return value if isinstance(value, Failure) else None
 
     def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
         self._spend(_ROUND_SECONDS)
@@ -82,13 +84,11 @@ class SimulatedPair:
             if isinstance(value, Failure):
                 raise SideFailed(side, value)
             values.append(value * slowdown)
-        case, log_ratio = cases[Side.HEAD], math.log(values[Side.HEAD] / values[Side.BASE])
-        if case.metric.is_exact:
-            return RoundResult(log_ratio, None, values[Side.BASE])
-        log_ratio += self._parent_bias[case] + self._chance.gauss(
-            0, math.hypot(self._noise.turns, self._noise.children)
-        )
-        return RoundResult(log_ratio, self._noise.turns if case.is_timing else None, values[Side.BASE])
+        case, (base, head) = cases[Side.HEAD], values
+        if not case.is_timing:
+            return RoundResult(log_increase(base, head), None, base, head)
+        noise = self._parent_bias[case] + self._chance.gauss(0, math.hypot(self._noise.turns, self._noise.children))
+        return RoundResult(math.log(head / base) + noise, self._noise.turns, base)
 
     def _spend(self, seconds: float) -> None:
         self._clock.seconds += seconds

@@ -24,7 +24,8 @@ class OpenCase:
         # Where arrays fall within cache lines and pages affects timings. Without random padding,
         # that effect would be the same in every round, and would look like a change.
         self._heap_padding = [bytes(600 + 16 * size) for size in os.urandom(8)]
-        self._cpus_before_pinning: set[int] = set()
+        self._is_meant_for_one_core = self._is_operator and os.environ.get("OPWATCH_THREADS") == "1"
+        self._allowed_cpus: set[int] = set()
 
     def set_up(self, cwd: str, fill_cache: bool) -> Message:
         """With `fill_cache`, it only runs asv's `setup_cache`, and saves the result in `cwd`."""
@@ -44,10 +45,10 @@ class OpenCase:
             return skip(str(error) or "setup raised NotImplementedError", lacks_memory=type(error).__name__ == "NoRoom")
         return {}
 
-    def prepare_turns(self, slowdown: float | None) -> Message:
+    def prepare_turns(self, slowdown: float | None, on_cpu: bool) -> Message:
         """Propose a sample size. `slowdown` is for calibration, and makes every call take that many times as long."""
         self._clock = self._benchmark.instance.clock if self._is_operator else None
-        self._sampler = Sampler(self._benchmark, self._clock, slowdown)
+        self._sampler = Sampler(self._benchmark, self._clock, slowdown, on_cpu)
         seconds, calls = self._sampler.propose()
         # Where threads can't be counted, assume that there are several.
         tasks = "/proc/self/task"
@@ -58,11 +59,15 @@ class OpenCase:
         if calls:
             self._sampler.set_calls(calls)
         if cpu is not None and cpu in os.sched_getaffinity(0):
-            self._cpus_before_pinning = os.sched_getaffinity(0)
+            self._cpu, self._allowed_cpus = cpu, os.sched_getaffinity(0)
             os.sched_setaffinity(0, {cpu})
         return {}
 
     def turn(self, samples: int) -> Message:
+        if self._allowed_cpus and not self._is_meant_for_one_core:
+            # Code that spreads its work over the cores must see them all, so it only starts on the chosen one.
+            os.sched_setaffinity(0, {self._cpu})
+            os.sched_setaffinity(0, self._allowed_cpus)
         return {"seconds": self._sampler.turn(samples)}
 
     def run(self) -> Message:
@@ -102,7 +107,7 @@ class OpenCase:
 
     def close(self) -> Message:
         self._asv.do_teardown()
-        if self._cpus_before_pinning:
-            os.sched_setaffinity(0, self._cpus_before_pinning)
+        if self._allowed_cpus:
+            os.sched_setaffinity(0, self._allowed_cpus)
         sys.stdout.flush()
         return {}

@@ -36,20 +36,22 @@ def serve(root: str, runner_version: str) -> None:
 
 
 def _run_child(channel: Channel, root: str, request: Message) -> None:
-    # Load the benchmark here too, so that later children find it imported. The child reports any error.
-    with contextlib.suppress(Exception, SystemExit):
-        load(root, request["name"])
+    if request["launch"] == "fork_after_import":
+        # Loaded here too, so that later children find it imported. The child reports any error.
+        with contextlib.suppress(Exception, SystemExit):
+            load(root, request["name"])
     sys.stdout.flush()
     gc.freeze()  # Otherwise a garbage collection in the child would copy all of the parent's pages.
-    child = os.fork() if request["fork"] else 0
+    child = 0 if request["launch"] == "no_fork" else os.fork()
     if child == 0:
         serve_cases(channel, root, request)
     _, status = os.waitpid(child, 0)
     channel.send({"exit_code": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)})
 
 
-def _preload(root: str, name: str) -> Message:
-    load(root, name)
+def _preload(root: str, name: str | None) -> Message:
+    if name:
+        load(root, name)
     return {}
 
 
@@ -63,7 +65,22 @@ def _describe(root: str) -> Message:
         reason = failure_from(error)["reason"]
         broken.append({"module": module, "file": file, "reason": reason, "needs_build": needs_build})
 
-    return {"benchmarks": runner.discover(root, note_broken), "broken": broken}
+    benchmarks = runner.discover(root, note_broken)
+    return {"benchmarks": benchmarks, "broken": broken, "is_safe_to_fork": _is_safe_to_fork()}
+
+
+def _is_safe_to_fork() -> bool:
+    """Whether the imports have started no thread or process that a forked child would lack. CUDA starts threads."""
+    if sys.platform != "linux":
+        return False
+    # Some thread pools, such as OpenBLAS's, shut down at a fork and start again on demand.
+    child = os.fork() or os._exit(0)
+    os.waitpid(child, 0)
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return len(os.listdir("/proc/self/task")) == 1
+    return False
 
 
 def _coverage(root: str) -> Message:

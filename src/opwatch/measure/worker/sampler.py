@@ -4,35 +4,45 @@ from __future__ import annotations
 
 import math
 import statistics
+import time
 from collections.abc import Callable
 from typing import Any
 
 from ...asv_compat.runner import LoadedBenchmark
+from .stopwatch import Stopwatch, can_see_waiting
 
-_SAMPLE_SECONDS = 1e-4
+_OPERATOR_SAMPLE_SECONDS = 1e-4
 
 
 class Sampler:
     """A sample is what asv would take: one call if the setup runs before each, and otherwise a batch of calls."""
 
-    def __init__(self, benchmark: LoadedBenchmark, operator_clock: Any, slowdown: float | None) -> None:
+    def __init__(self, benchmark: LoadedBenchmark, operator_clock: Any, slowdown: float | None, on_cpu: bool) -> None:
         self._benchmark = benchmark
         # An operator runs its own batch inside each of asv's calls, and its clock holds the batch size.
         self._operator_clock = operator_clock
-        if slowdown is not None:
-            benchmark.asv.func = _slowed(benchmark.asv.func, benchmark.asv.timer, slowdown)
+        # A `timeraw_` benchmark has no timer in this process.
+        timer = getattr(benchmark.asv, "timer", None)
+        if timer and slowdown is not None:
+            benchmark.asv.func = _slowed(benchmark.asv.func, timer, slowdown)
+        # A GPU keeps working while this process waits for a CPU, and a user's own timer may measure anything.
+        is_wall_clock = on_cpu if operator_clock else timer is time.perf_counter
+        if timer and is_wall_clock and can_see_waiting():
+            benchmark.asv.timer = Stopwatch(timer)
         self._calls = benchmark.asv.number or 1
         self._timer = benchmark.make_timer(self._calls)
 
     def propose(self) -> tuple[float, int | None]:
         """The seconds for one call, and how many calls a sample should hold, or None if the benchmark fixes that."""
         if self._operator_clock:
-            return self._operator_clock.seconds_a_call, self._operator_clock.calls_for(_SAMPLE_SECONDS)
+            return self._operator_clock.seconds_a_call, self._operator_clock.calls_for(_OPERATOR_SAMPLE_SECONDS)
         seconds = self._sample()  # This also starts any thread pool.
         if self._benchmark.sets_up_each_call or self._benchmark.asv.number:
             return seconds, None
-        while (seconds := max(self._sample(), 1e-9)) * self._calls < _SAMPLE_SECONDS:
-            self._calls = math.ceil(min(10 * self._calls, 1.2 * _SAMPLE_SECONDS / seconds))
+        # As long as asv's own samples, so that a cost that only some calls pay, such as a flush, is not missed.
+        sample_seconds = self._benchmark.asv.sample_time
+        while (seconds := max(self._sample(), 1e-9)) * self._calls < sample_seconds:
+            self._calls = math.ceil(min(10 * self._calls, 1.2 * sample_seconds / seconds))
         return seconds, self._calls
 
     def set_calls(self, calls: int) -> None:

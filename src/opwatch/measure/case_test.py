@@ -1,0 +1,59 @@
+"""One case during a comparison: it feeds each round to the sequential test, and keeps the finding up to date."""
+
+from dataclasses import replace
+
+from ..model.comparison import Finding
+from ..model.measurement import Failure
+from ..model.verdict import Estimate, Side, Verdict
+from ..stats.sequential import SequentialTest
+from ..stats.values import have_ratio
+from .pair import RoundResult
+
+
+class CaseTest:
+    def __init__(self, unmeasured: Finding) -> None:
+        self.finding = unmeasured
+        self.test = SequentialTest(unmeasured.factor, unmeasured.case.metric.is_exact)
+        # How long its last round took.
+        self.round_seconds = 0.0
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.finding.failure or self.test.verdict)
+
+    @property
+    def wants_round(self) -> bool:
+        return self.finding.failure is None and self.test.wants_round
+
+    def add(self, result: RoundResult) -> None:
+        finding, head_values = self.finding, () if result.head_value is None else (result.head_value,)
+        self.finding = replace(
+            finding,
+            base_values=(*finding.base_values, result.base_value),
+            head_values=(*finding.head_values, *head_values),
+        )
+        self.test.add(-result.log_ratio if finding.case.benchmark.higher_is_better else result.log_ratio, result.error)
+        self._update_finding()
+
+    def fail(self, side: Side, failure: Failure) -> None:
+        self.finding = self.finding.failed(side, failure)
+
+    def give_up(self) -> None:
+        self.test.give_up()
+        self._update_finding()
+
+    def _update_finding(self) -> None:
+        test = self.test
+        verdict = test.verdict or Verdict.UNSURE
+        self.finding = replace(self.finding, verdict=verdict, estimate=self._ratio(), looks_slower=test.looks_slower)
+
+    def _ratio(self) -> Estimate | None:
+        """The test's estimate says how much worse the head is. Reports give the head's value over the base's."""
+        finding, worse = self.finding, self.test.estimate
+        if worse is None:
+            return None
+        if not all(map(have_ratio, finding.base_values, finding.head_values)):
+            # `same` always has numbers, even if a stray round had no ratio.
+            return worse if self.test.verdict == Verdict.SAME else None
+        is_inverted = finding.case.benchmark.higher_is_better != (finding.base_values[0] < 0)
+        return Estimate(1 / worse.ratio, 1 / worse.high, 1 / worse.low) if is_inverted else worse
