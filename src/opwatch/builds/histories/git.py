@@ -1,26 +1,21 @@
 """The commits of a git repository. Ranges follow first parents."""
 
 import contextlib
-import shlex
-import shutil
-import subprocess
-import tarfile
-import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
-from asv.plugins.git import Git
-
 from ...model.steps import Revision
 from ...project.location import is_git_repository, is_url
-from ...system.console import say
 from ...system.errors import BuildError, OpwatchError
-from ...system.text import did_you_mean
+from . import git_files, git_names
 from .commit_graph import Commit, CommitGraph
-from .git_command import GitError, git, git_bytes
+from .git_command import GitError, commits_named, config_value, git, shared_git_dir
+from .mirrors import Remote, clone_mirror, remove_stored_credentials, update_mirror
 from .protocol import UnknownRevision
+from .submodules import Part, parts_of
+from .working_tree import commit_working_tree
 
 
 class GitHistory:
@@ -28,16 +23,19 @@ class GitHistory:
     default_branch = "HEAD"
 
     def __init__(self, location: str, mirror: Path | None = None) -> None:
-        """A repository at a URL is cloned into `mirror` when it is first used."""
-        self._location = location
+        """A repository at a URL is cloned into `mirror` when it is first used. Submodules are fetched beside it."""
+        self._remote = Remote.at(location) if is_url(location) else None
+        self._location = self._remote.url if self._remote else location
         self._mirror = mirror
         self._has_fetched = False
 
     @cached_property
     def path(self) -> Path:
-        if self._mirror and is_url(self._location):
+        if self._mirror and self._remote:
             if not self._mirror.exists():
-                _clone_mirror(self._location, self._mirror)
+                remove_stored_credentials(self._mirror.parent)
+                clone_mirror(self._remote, self._mirror)
+                self._has_fetched = True
             return self._mirror
         if not is_git_repository(self._location):
             raise OpwatchError(f"{self._location} is not a git repository.")
@@ -48,48 +46,26 @@ class GitHistory:
         return CommitGraph(self.path)
 
     def fetch(self) -> None:
-        # A mirror that does not exist yet will be up to date once it is cloned.
-        if self._mirror and self._mirror.exists() and is_url(self._location) and not self._has_fetched:
-            say("Fetching new commits")
-            try:
-                git(self._mirror, "fetch", "origin")
-            except GitError as error:
-                raise OpwatchError(f"Can't fetch new commits: {error}") from error
-            self._graph = CommitGraph(self.path)
+        if self._mirror and not self._has_fetched:
+            remove_stored_credentials(self._mirror.parent)
+            # A mirror that does not exist yet will be up to date once it is cloned.
+            if self._remote and self._mirror.exists():
+                update_mirror(self._remote, self._mirror)
+                self._graph = CommitGraph(self.path)
         self._has_fetched = True
 
     def limitation(self) -> str | None:
-        return "the clone is shallow, and `git fetch --unshallow` brings older commits" if self._is_shallow else None
-
-    @property
-    def _is_shallow(self) -> bool:
-        return git(self.path, "rev-parse", "--is-shallow-repository") == "true"
+        is_shallow = git_names.is_shallow(self.path)
+        return "the clone is shallow, and `git fetch --unshallow` brings older commits" if is_shallow else None
 
     def resolve(self, name: str | None) -> str:
-        name = name or self.default_branch
-        # A checkout in CI often has a branch only as origin's.
-        for candidate in (name, f"origin/{name}"):
-            with contextlib.suppress(GitError):
-                return git(self.path, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{candidate}^{{commit}}")
-        raise UnknownRevision(f"Unknown revision '{name}' in {self.path}.{self._advice_for_unknown(name)}")
-
-    def _advice_for_unknown(self, name: str) -> str:
-        if self._is_shallow:
-            return " The clone is shallow: run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
-        if hint := did_you_mean(name, git(self.path, "for-each-ref", "--format=%(refname:short)").split()):
-            return hint
-        return f" Try `git fetch origin {shlex.quote(f'{name}:{name}')}`." if git(self.path, "remote") else ""
+        return git_names.resolve(self.path, name or self.default_branch)
 
     def in_range(self, range_spec: str) -> list[str]:
-        with contextlib.suppress(GitError):
-            return git(self.path, "rev-list", "--first-parent", *shlex.split(range_spec), "--").split()
-        # Resolving each end either finds origin's branch of that name, or says which end is unknown.
-        ends = [self.resolve(end) for end in range_spec.removesuffix("^!").split("..")]
-        resolved = "..".join(ends) + "^!" * range_spec.endswith("^!")
-        return git(self.path, "rev-list", "--first-parent", resolved, "--").split()
+        return git_names.list_range(self.path, range_spec or self.default_branch)
 
     def on_branch(self, branch: str | None) -> list[str]:
-        return self.in_range(branch or self.default_branch)
+        return self.in_range(git_names.branch_ref(self.path, branch or self.default_branch))
 
     def newer_than(self, known: Collection[str], branches: Sequence[str | None]) -> list[str]:
         each_branch = (takewhile(lambda commit: commit not in known, self.on_branch(branch)) for branch in branches)
@@ -105,13 +81,8 @@ class GitHistory:
         return self._graph.fork_point(old, new)
 
     def tags(self) -> dict[str, str]:
-        # The starred field is the commit behind an annotated tag. It is empty for a plain tag.
-        fields = "--format=%(refname:strip=2) %(objectname) %(*objectname)"
-        rows = map(str.split, git(self.path, "for-each-ref", "--sort=taggerdate", fields, "refs/tags").splitlines())
-        targets = {row[0]: row[-1] for row in rows}
-        queries = "".join(f"{target}^{{commit}}\n" for target in targets.values()).encode()
-        commits = git(self.path, "cat-file", "--batch-check=%(objectname)", stdin=queries).splitlines()
-        return {tag: commit for tag, commit in zip(targets, commits, strict=True) if not commit.endswith("missing")}
+        refs = git(self.path, "for-each-ref", "--sort=taggerdate", "--format=%(refname)", "refs/tags").split()
+        return {ref.removeprefix("refs/tags/"): commit for ref, commit in commits_named(self.path, refs).items()}
 
     def name(self, commit: str) -> str:
         return commit
@@ -120,10 +91,13 @@ class GitHistory:
         return commit[:8]
 
     def nickname(self, commit: str) -> str | None:
-        with contextlib.suppress(GitError):
-            found = git(self.path, "name-rev", "--name-only", "--exclude=remotes/*", "--no-undefined", commit)
-            return found.removeprefix("tags/") or None
-        return None
+        return self._nicknames.get(commit)
+
+    @cached_property
+    def _nicknames(self) -> dict[str, str]:
+        lines = git(self.path, "name-rev", "--all", "--exclude=remotes/*").splitlines()
+        rows = (line.partition(" ") for line in lines)
+        return {commit: name.removeprefix("tags/") for commit, _, name in rows if name != "undefined"}
 
     def subject(self, commit: str) -> str:
         return self._existing(commit).subject
@@ -158,47 +132,32 @@ class GitHistory:
         return None
 
     def unpack_source(self, commit: str, folder: Path) -> None:
-        """Much faster than a checkout, but without submodules or git's own data."""
-        with subprocess.Popen(["git", "archive", commit], cwd=self.path, stdout=subprocess.PIPE) as process:
-            try:
-                with tarfile.open(fileobj=process.stdout, mode="r|") as archive:
-                    archive.extractall(folder, filter="data")
-            except tarfile.TarError as error:
-                raise BuildError(f"its files can't be unpacked: {error}") from error
+        """Much faster than a checkout, but without git's own data."""
+        with self._parts(commit) as parts:
+            git_files.unpack(parts, folder)
 
     def check_out(self, commit: str, folder: Path) -> None:
-        Git(str(self.path), str(self.path)).checkout(str(folder), commit)
+        with self._parts(commit) as parts:
+            git_files.check_out(parts, folder)
 
     def pack(self, commit: str) -> bytes:
-        """The commit and its files in git's pack format, without its history."""
-        objects = git_bytes(self.path, "rev-list", "--objects", "--no-walk", "--no-object-names", commit)
-        return git_bytes(self.path, "pack-objects", "--quiet", "--stdout", stdin=objects)
+        with self._parts(commit) as parts:
+            return git_files.pack(parts)
+
+    @contextlib.contextmanager
+    def _parts(self, commit: str) -> Iterator[list[Part]]:
+        """The commit and its submodules. If git fails while they are in use, that is a failure of this build."""
+        remote = self._remote or Remote.at(config_value(self.path, "remote.origin.url") or str(self.path.absolute()))
+        downloads = (
+            self._mirror.with_name("submodules") if self._mirror else shared_git_dir(self.path) / "opwatch-submodules"
+        )
+        try:
+            yield list(parts_of(Part(Path(), self.path, commit, remote), downloads))
+        except GitError as error:
+            raise BuildError(f"git can't read its files: {error}") from error
 
     def commit_working_tree(self) -> str:
-        """Commit the working tree, new files included, without changing any branch, the index or any file."""
-        # With a fixed author and date, the same edits give the same commit, and so reuse the cached build.
-        who = {"NAME": "opwatch", "EMAIL": "opwatch@localhost", "DATE": "2000-01-01T00:00:00Z"}
-        variables = {f"GIT_{role}_{key}": who[key] for role in ("AUTHOR", "COMMITTER") for key in who}
-        with tempfile.TemporaryDirectory() as folder:
-            variables["GIT_INDEX_FILE"] = str(Path(folder, "index"))
-            try:
-                git(self.path, "read-tree", "HEAD", variables=variables)
-                git(self.path, "add", "--all", variables=variables)
-                tree = git(self.path, "write-tree", variables=variables)
-                options = ("--no-gpg-sign", "-p", "HEAD", "-m", "Working tree")
-                return git(self.path, "commit-tree", *options, tree, variables=variables)
-            except GitError as error:
-                raise OpwatchError(f"Can't read the working tree: {error}") from error
-
-
-def _clone_mirror(url: str, path: Path) -> None:
-    """Clone under another name first, so that an interrupted clone is never mistaken for a complete one."""
-    partial = path.with_name(f".{path.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    say("Cloning the repository")
-    try:
-        git(path.parent, "clone", "--mirror", "--", url, partial.name)
-    except GitError as error:
-        raise OpwatchError(f"Can't clone {url}: {error}") from error
-    partial.rename(path)
+        try:
+            return commit_working_tree(self.path)
+        except GitError as error:
+            raise OpwatchError(f"Can't read the working tree: {error}") from error

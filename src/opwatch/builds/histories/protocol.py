@@ -81,7 +81,7 @@ class History(Protocol):
         """Write the revision's source files into a new folder."""
 
     def check_out(self, commit: str, folder: Path) -> None:
-        """Like `unpack_source`, but with everything that a build may need, such as submodules."""
+        """Like `unpack_source`, but with everything that a build may need, such as git's own data."""
 
     def pack(self, commit: str) -> bytes | None:
         """What another machine needs to build the revision, or None if it can get the revision by itself."""

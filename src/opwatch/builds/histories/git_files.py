@@ -1,0 +1,58 @@
+"""Gets the files of a commit and its submodules out of git: unpacked, checked out, or packed for another machine."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ...system.errors import BuildError
+from .git_command import GitError, commits_named, git, git_bytes, git_environment, shared_git_dir
+from .submodules import Part
+
+
+def unpack(parts: Iterable[Part], folder: Path) -> None:
+    for part in parts:
+        command, environ = ["git", "archive", part.commit], git_environment(part.repository)
+        with subprocess.Popen(command, cwd=part.repository, env=environ, stdout=subprocess.PIPE) as process:
+            try:
+                with tarfile.open(fileobj=process.stdout, mode="r|") as archive:
+                    archive.extractall(folder / part.place, filter="data")
+            except tarfile.TarError as error:
+                raise BuildError(f"its files can't be unpacked: {error}") from error
+            process.communicate()
+        if process.returncode != 0:
+            raise BuildError(f"its files can't be unpacked: `git archive` exited with {process.returncode}")
+
+
+def check_out(parts: Iterable[Part], folder: Path) -> None:
+    """Replaces the folder. Each part becomes a clone, so that a build can ask git for its version."""
+    if folder.exists():
+        shutil.rmtree(folder)
+    for part in parts:
+        clone, source = (folder / part.place).absolute(), shared_git_dir(part.repository)
+        clone.mkdir(parents=True, exist_ok=True)
+        git(clone, "clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", "--", str(source), ".")
+        # Git ignores --shared for a shallow source, and would then lack the commits that no branch holds.
+        (clone / ".git/objects/info/alternates").write_bytes(os.fsencode(source / "objects") + b"\n")
+        if not commits_named(clone, [f"{part.commit}^"]):
+            with (clone / ".git/shallow").open("a") as shallow:
+                shallow.write(f"{part.commit}\n")
+        git(clone, "checkout", "--quiet", "--force", "--detach", part.commit)
+        # Some builds check `git submodule status`. This fails for a link that `.gitmodules` does not declare.
+        if (clone / ".gitmodules").exists():
+            with contextlib.suppress(GitError):
+                git(clone, "submodule", "init")
+
+
+def pack(parts: Sequence[Part]) -> bytes:
+    """The commits and their files in git's pack format, without their history."""
+    listing = ("rev-list", "--objects", "--no-walk", "--no-object-names")
+    objects = b"".join(git_bytes(part.repository, *listing, part.commit) for part in parts)
+    # The quotes let a path hold the separator.
+    stores = (json.dumps(str(shared_git_dir(part.repository) / "objects"), ensure_ascii=False) for part in parts[1:])
+    variables = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(stores)}
+    return git_bytes(parts[0].repository, "pack-objects", "--quiet", "--stdout", stdin=objects, variables=variables)
