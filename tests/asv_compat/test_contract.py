@@ -1,9 +1,16 @@
 """asv has no stable Python API. These fail loudly when something that we hook or call has moved."""
 
+import ast
 import inspect
 import pkgutil
+import re
+from pathlib import Path
 
+import asv
+import asv_runner
 import pytest
+
+from opwatch import asv_compat
 
 EXPECTED = {
     "asv.util:write_json": "path data api_version compact",
@@ -44,3 +51,34 @@ def test_a_hooked_name_is_where_it_was(name):
 def test_our_runner_takes_what_asvs_takes(command):
     ours = pkgutil.resolve_name("opwatch.plugin.operator_suite:OperatorSuite.run_benchmarks")
     assert parameters(ours)[1:] == parameters(pkgutil.resolve_name(f"asv.commands.{command}:run_benchmarks"))
+
+
+def private_names(source):
+    """Every attribute or imported name with one leading underscore, unless the file itself defines it."""
+    nodes = list(ast.walk(ast.parse(source)))
+    used = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    used |= {alias.name for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names}
+    used |= {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    own = {node.attr for node in nodes if isinstance(node, ast.Attribute) and is_assigned_on_self(node)}
+    return {name for name in used - own if re.fullmatch(r"_[a-z]\w*", name)}
+
+
+def is_assigned_on_self(node):
+    return isinstance(node.ctx, ast.Store) and getattr(node.value, "id", None) == "self"
+
+
+def test_every_private_name_that_we_use_is_still_in_asv():
+    sources = (path for package in (asv, asv_runner) for path in Path(package.__path__[0]).rglob("*.py"))
+    in_asv = {word for path in sources for word in re.findall(r"\b_[a-z]\w*", path.read_text("utf-8"))}
+    ours = {name for path in Path(asv_compat.__path__[0]).glob("*.py") for name in private_names(path.read_text())}
+    assert {"_global_env_vars", "_skip_tuples", "_benchmark_version"} <= ours
+    assert ours - in_asv == set()
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("get_environments", "asv.environment:get_environments"), ("discover", "asv.benchmarks:Benchmarks.discover")],
+)
+def test_a_replacement_takes_what_it_replaces_takes(ours, theirs):
+    replacement = pkgutil.resolve_name(f"opwatch.plugin.operator_suite:OperatorSuite.{ours}")
+    assert parameters(replacement)[1:] == parameters(pkgutil.resolve_name(theirs))
