@@ -131,7 +131,6 @@ def test_cupy_without_a_gpu_says_so_in_one_line(workspace):
     [
         ({"opwatch": {"framework": "chainer", "thread": 2}}, [], {}, "'opwatch.thread'. Did you mean 'threads'?"),
         ({"opwatch": {"framework": "pytorch"}}, [], {}, "Did you mean 'torch'?"),
-        ({"result_dir": "x"}, [], {}, "Did you mean 'results_dir'?"),
         ({"repo": "nowhere"}, [], {}, "nowhere is not a git repository"),
         ({}, ["v2.1.1^!"], {}, "'v2.1.1' is not a release of chainer. Did you mean"),
         ({}, ["--python", "3.99"], {}, "Python 3.99 is not installed"),

@@ -1,6 +1,7 @@
 """The commands that set up a project, and show what it can measure."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,21 +10,25 @@ from ..commands.doctor import doctor as run_doctor
 from ..commands.init import init as run_init
 from ..commands.list import list_cases as run_list
 from ..model.case import Tier
-from ..model.selection import Selection
 from ..project.config_files import open_project
 from ..project.frameworks import DEFAULT_FRAMEWORK, FRAMEWORKS
 from . import options
 
 
 @click.command()
-@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--framework", type=options.OneOf(FRAMEWORKS), help=f"What a new project tracks. Default: {DEFAULT_FRAMEWORK.name}."
 )
 @options.repo_option
-def init(folder: Path, framework: str | None, repo: str | None) -> int:
-    """Make a project in DIR that uses the packaged catalogue. In an asv project, only add the plugin."""
-    return run_init(folder, framework, repo)
+@options.config_option
+def init(folder: Path | None, framework: str | None, repo: str | None, config: Path | None) -> int:
+    """Make a project, or add the plugin to an asv project.
+
+    A new project in DIR (default: here) uses the packaged catalogue. If DIR has an asv config, perhaps in a subfolder
+    such as benchmarks, or if --config names one, only the plugin is added to it.
+    """
+    return run_init(folder, framework, repo, config)
 
 
 @click.command()
@@ -37,12 +42,14 @@ def doctor(framework: str | None, repo: str | None, config: Path | None, json_fi
 @click.command("list")
 @options.project_options
 @options.with_selection(Tier.FULL)
+@click.option("--cases", "every_case", is_flag=True, help="Show a line for each case. The JSON always has them all.")
 @options.json_option
-def list_cases(
-    framework: str | None, repo: str | None, config: Path | None, selection: Selection, json_file: Path | None
-) -> int:
-    """Show the catalogue, whichever frameworks are installed."""
-    return run_list(open_project(config, repo=repo), framework, selection, json_file)
+def list_cases(framework: str | None, repo: str | None, config: Path | None, **arguments: Any) -> int:
+    """Show the operators, or the project's own benchmarks.
+
+    No framework needs to be installed. The project is built only if a benchmark file can't be imported without it.
+    """
+    return run_list(open_project(config, repo=repo), framework, **arguments)
 
 
 @click.command()

@@ -15,6 +15,7 @@ from ..measure.options import WorkerOptions
 from ..measure.worker_pair import WorkerPair
 from ..model.case import Case, Device
 from ..model.comparison import Finding, Plan
+from ..model.patterns import of_operator
 from ..model.selection import Selection
 from ..model.versus import Entry
 from ..project.frameworks import FRAMEWORKS
@@ -62,7 +63,7 @@ def _require_operators(folder: Path, operators: tuple[str, ...]) -> None:
         suite = declared_suite(folder, framework)
         cases += suite.cases
         # A file that needs a build to be imported may hold any operator.
-        if suite.broken or {case.operator for case in cases}.issuperset(operators):
+        if suite.broken or all(of_operator(name, cases) for name in operators):
             return
     if cases:
         Selection(operators=operators).pick(cases)

@@ -4,15 +4,16 @@ import os
 from pathlib import Path
 
 from asv.config import Config
+from asv.plugin_manager import plugin_manager
 
+from ..system.console import say
 from ..system.errors import OpwatchError
 from ..system.files import MAX_EDITED_MB, require_size
+from .config_search import find_config
 from .frameworks import Framework
 from .location import RELEASES, absolute
-from .project import FOLDER_KEYS, Project
+from .project import FOLDER_KEYS, PLUGIN, Project
 from .settings import Settings
-
-CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 
 
 class NoProject(OpwatchError):
@@ -30,6 +31,8 @@ def open_project(config: Path | None = None, framework: str | None = None, repo:
     project = Project(conf, repo, started_in, options)
     if framework and project.settings.framework != framework:
         raise OpwatchError(f"{path} is not a config for {framework}.")
+    if project.framework is None:
+        _load_other_plugins(conf)
     return project
 
 
@@ -49,10 +52,6 @@ def project_for(framework: Framework, project: Project) -> Project:
     return Project(conf, started_in=project.started_in)
 
 
-def config_in(folder: Path) -> Path | None:
-    return next((folder / name for name in CONFIG_NAMES if (folder / name).exists()), None)
-
-
 def framework_config(folder: Path, framework: str) -> Path:
     return folder / "configs" / f"{framework}.json"
 
@@ -68,12 +67,24 @@ def read_config(path: Path) -> Config:
 
 
 def _find_config(framework: str | None) -> Path:
-    """Look in the working folder and then in those above it."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if default := config_in(folder):
-            if framework is None or Settings.of(read_config(default)).framework == framework:
-                return default
-            if (other := framework_config(folder, framework)).exists():
-                return other
-            raise OpwatchError(f"This project has no config for {framework}: {other} is missing.")
-    raise NoProject("No asv.conf.json here or in a folder above. Pass --config FILE, or run `opwatch init`.")
+    default = find_config(Path.cwd())
+    if default is None:
+        raise NoProject(
+            "No asv.conf.json here, in a folder above, or in a subfolder such as benchmarks. "
+            "Pass --config FILE, or run `opwatch init`."
+        )
+    if framework is None or Settings.of(read_config(default)).framework == framework:
+        return default
+    if (other := framework_config(default.parent, framework)).exists():
+        return other
+    raise OpwatchError(f"This project has no config for {framework}: {other} is missing.")
+
+
+def _load_other_plugins(conf: Config) -> None:
+    """As asv does. Another project's plugin may define the kind of environment that its config asks for."""
+    for name in conf.plugins:
+        try:
+            if name != PLUGIN:
+                plugin_manager.import_plugin(name)
+        except ImportError as error:
+            say(f"Warning: the plugin '{name}' can't be loaded: {error}")

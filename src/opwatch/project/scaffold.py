@@ -11,7 +11,8 @@ import json5
 
 from ..system.errors import OpwatchError
 from ..system.files import write_atomically
-from .config_files import CONFIG_NAMES, framework_config, read_config
+from .config_files import framework_config, read_config
+from .config_search import CONFIG_NAMES
 from .frameworks import FRAMEWORKS, Framework
 from .location import RELEASES
 from .project import PLUGIN

@@ -3,17 +3,21 @@
 import math
 import os
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, Literal
 
 from asv.config import Config
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
+from ..system.console import say
 from ..system.errors import OpwatchError
-from ..system.text import did_you_mean
+from ..system.text import did_you_mean, one_line
 from .frameworks import framework_named
 
 # The environment variables that override a setting.
 OVERRIDES = {"OPWATCH_THREADS": "threads", "OPWATCH_TIME_BUDGET": "time_budget"}
+# A null timeout means none at all. Workers need a number, so they get a week.
+_NO_TIMEOUT = 7 * 24 * 3600.0
 
 
 class Settings(BaseModel):
@@ -59,33 +63,89 @@ class Settings(BaseModel):
         return settings
 
 
-class _AsvKeys(BaseModel):
-    """Keys that asv would misread, or fail on much later, if they had another type."""
+class _UsableKeys(BaseModel):
+    """The keys that opwatch reads. With another type, asv fails on them too, but later and with a traceback."""
 
     repo: str
-    repo_subdir: str
     branches: list[str | None]
-    pythons: list[str | float] = Field(min_length=1)
+    pythons: list[str | int | float]
     matrix: dict[str, Any]
     env_dir: str
     benchmark_dir: str
     results_dir: str
     html_dir: str
+    plugins: list[str]
+    default_benchmark_timeout: float
+
+
+class _OperatorSuiteKeys(_UsableKeys):
+    """The operator suite's environments and builds are opwatch's own, and read these too."""
+
+    repo_subdir: str
+    pythons: list[str | int | float] = Field(min_length=1)
     install_timeout: PositiveFloat | None
-    default_benchmark_timeout: PositiveFloat | None
+    default_benchmark_timeout: PositiveFloat
     build_cache_size: int | None = None
 
 
 def validate_asv_keys(conf: Config) -> None:
-    known = {*vars(Config()), "build_cache_size", "wheel_cache_size", "opwatch"}
-    # Other plugins have keys too, so an unknown key is an error only if it is close to a known one.
-    for key in vars(conf).keys() - known:
-        if hint := did_you_mean(key, known, cutoff=0.8):
-            raise OpwatchError(f"Unknown config key '{key}'.{hint}")
+    """Warn of keys that nothing reads, and bring the values that opwatch reads into their usual form."""
+    is_operator_suite = Settings.of(conf).framework is not None
+    has_other_plugins = isinstance(conf.plugins, list) and any("opwatch" not in str(one) for one in conf.plugins)
+    known = {*vars(Config()), "version", "build_cache_size", "wheel_cache_size"}
+    for key, value in vars(conf).items():
+        if key not in known and key != "opwatch":
+            _report_unknown(key, value, known, has_other_plugins)
+    if conf.default_benchmark_timeout is None:
+        conf.default_benchmark_timeout = _NO_TIMEOUT
+    if not is_operator_suite:
+        _read_loose_forms(conf)
     try:
-        _AsvKeys.model_validate(vars(conf), strict=True)
+        usable = (_OperatorSuiteKeys if is_operator_suite else _UsableKeys).model_validate(
+            vars(conf), strict=is_operator_suite
+        )
     except ValidationError as error:
         problem = error.errors()[0]
         raise OpwatchError(
             f"The config key '{problem['loc'][0]}' can't be {problem['input']!r}: {problem['msg']}."
         ) from error
+    conf.default_benchmark_timeout = usable.default_benchmark_timeout
+
+
+def _is_meant_for_opwatch(key: str, value: object) -> bool:
+    """Whether this is the `opwatch` key, however it is spelt. Another tool's key may have a similar name."""
+    if not did_you_mean(key.lower(), ["opwatch"], cutoff=0.8):
+        return False
+    has_our_settings = isinstance(value, Mapping) and any(
+        did_you_mean(one, Settings.model_fields, 0.8) for one in value
+    )
+    return has_our_settings or key.lower() == "opwatch"
+
+
+def _report_unknown(key: str, value: object, known: set[str], has_other_plugins: bool) -> None:
+    if _is_meant_for_opwatch(key, value):
+        raise OpwatchError(f"Unknown config key '{one_line(key)}'. Did you mean 'opwatch'?")
+    hint = ' It belongs inside "opwatch".' if key in Settings.model_fields else did_you_mean(key, known, cutoff=0.8)
+    is_comment = key.startswith(("$", "_", "//", "#"))
+    # Another plugin may read a key that resembles none of asv's.
+    if not is_comment and (hint or not has_other_plugins):
+        _say_once(f"Warning: asv ignores the config key '{one_line(key)}'.{hint}")
+
+
+@cache
+def _say_once(message: str) -> None:
+    """One command may open several configs, or one config several times."""
+    say(message)
+
+
+def _read_loose_forms(conf: Config) -> None:
+    """asv looks at a key only when a command needs it, so configs that work for their owners have these forms."""
+    defaults = vars(Config())
+    for key in _UsableKeys.model_fields:
+        value, default = getattr(conf, key), defaults[key]
+        if value is None:
+            setattr(conf, key, default)
+        elif isinstance(default, list | dict) and value in ("", [], {}):
+            setattr(conf, key, type(default)())
+        elif key in ("pythons", "branches") and isinstance(value, str | int | float):
+            setattr(conf, key, [str(value)])

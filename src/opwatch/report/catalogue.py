@@ -1,5 +1,6 @@
 """What `opwatch list` prints and writes."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -7,17 +8,51 @@ from typing import Any
 from tabulate import tabulate
 
 from ..model.case import Case
+from ..project.frameworks import FRAMEWORKS
 from ..system.text import counted
 
 # The names of the frameworks that have each case.
 Catalogue = Mapping[Case, Sequence[str]]
 
 
-def catalogue_text(catalogue: Catalogue) -> str:
+def operators_text(catalogue: Catalogue) -> str:
+    """A line for each operator, and for each plain asv benchmark."""
+    groups: dict[str, list[Case]] = defaultdict(list)
+    for case in catalogue:
+        groups[case.operator or case.benchmark.name].append(case)
+    rows = []
+    for name, cases in groups.items():
+        frameworks = {framework for case in cases for framework in catalogue[case]}
+        aliases = dict.fromkeys(alias for case in cases for alias in case.aliases if alias != name)
+        family = cases[0].benchmark.module if cases[0].operator else ""
+        rows.append([name, family, str(len(cases)), _in_usual_order(frameworks), " ".join(aliases)])
+    subject = "operator" if any(case.operator for case in catalogue) else "benchmark"
+    table = _table(rows, [subject, "family", "cases", "frameworks", "also called"])
+    return f"{table}\n\n{_total(catalogue)}. --cases shows each case."
+
+
+def cases_text(catalogue: Catalogue) -> str:
     rows = [[str(case.tier), " ".join(frameworks), case.name] for case, frameworks in catalogue.items()]
-    operators = {case.operator for case in catalogue if case.work}
-    total = f"{counted(len(catalogue), 'case')} of {counted(len(operators), 'operator')}"
-    return f"{tabulate(rows, ['tier', 'frameworks', 'case'], disable_numparse=True)}\n\n{total}"
+    return f"{_table(rows, ['tier', 'frameworks', 'case'])}\n\n{_total(catalogue)}"
+
+
+def _in_usual_order(frameworks: set[str]) -> str:
+    return " ".join(name for name in FRAMEWORKS if name in frameworks)
+
+
+def _table(rows: Sequence[Sequence[str]], headers: Sequence[str]) -> str:
+    """Leaves out the columns that are empty, as most are for another asv project."""
+    columns = {header: cells for header, *cells in zip(headers, *rows, strict=True) if any(cells)}
+    return tabulate(columns, "keys", disable_numparse=True)
+
+
+def _total(catalogue: Catalogue) -> str:
+    counts = {
+        "operator": len({case.operator for case in catalogue if case.work}),
+        "benchmark": len({case.benchmark.name for case in catalogue if not case.work}),
+    }
+    parts = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return f"{counted(len(catalogue), 'case')} of {parts}"
 
 
 def catalogue_json(catalogue: Catalogue) -> dict[str, Any]:
@@ -26,6 +61,7 @@ def catalogue_json(catalogue: Catalogue) -> dict[str, Any]:
             **case.identity().model_dump(),
             **asdict(case.variant),
             "implementation": case.implementation,
+            "aliases": case.aliases,
             "tier": case.tier,
             "work": case.work,
             "timeout": case.timeout,
