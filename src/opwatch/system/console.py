@@ -3,15 +3,35 @@
 import contextlib
 import logging
 import sys
+import traceback
 from typing import Any
 
 import click
 from asv.console import log
 from tqdm import tqdm
 
+from .credentials import hide
+
 # asv prints everything that reaches the root logger, which would include these libraries' debug messages.
 for _library in ("filelock", "httpcore2", "httpx2", "python_discovery", "unearth"):
     logging.getLogger(_library).setLevel(logging.ERROR)
+
+
+def start_logging() -> None:
+    """Turn on asv's log, for a process that asv did not start."""
+    log.enable()
+    hide_credentials_in_logs()
+
+
+def hide_credentials_in_logs() -> None:
+    """Covers asv's messages, before it wraps their lines, and the tracebacks that Python prints."""
+    logging.getLogger().addFilter(_hide_credentials)
+    sys.excepthook = lambda *error: say("".join(traceback.format_exception(*error)))
+
+
+def _hide_credentials(record: logging.LogRecord) -> bool:
+    record.msg, record.args = hide(record.getMessage()), ()
+    return True
 
 
 def show(result: str, end: str = "\n") -> None:
@@ -22,7 +42,7 @@ def say(message: str) -> None:
     # Failing to log, as on a full disk, must not change the exit code.
     with contextlib.suppress(OSError):
         log.flush()
-        tqdm.write(message, file=sys.stderr)
+        tqdm.write(hide(message), file=sys.stderr)
 
 
 def progress(total: int, description: str, leave: bool = False) -> "tqdm[Any]":

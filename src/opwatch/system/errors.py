@@ -5,9 +5,14 @@ import os
 
 from asv.util import UserError
 
+from .credentials import hide
+
 
 class OpwatchError(UserError):
-    """A problem that the user can fix."""
+    """A problem that the user can fix. Its message may quote other programs, and may be stored in results."""
+
+    def __str__(self) -> str:
+        return hide(super().__str__())
 
 
 class BuildError(OpwatchError):

@@ -6,11 +6,15 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable
 from enum import IntEnum
+from typing import TypeVar
 
 from asv.console import log
 from asv.util import UserError
 
 from .console import say
+from .interrupts import Interruption, is_handling_interrupt
+
+_Result = TypeVar("_Result")
 
 
 class ExitCode(IntEnum):
@@ -27,20 +31,37 @@ class ExitCode(IntEnum):
 
 def exit_code_of(command: Callable[[], int | None]) -> int:
     """Run a command, and turn any error or signal into a message and an exit code."""
-    # Treat SIGTERM like Ctrl-C, so that workers are stopped and partial files are removed.
-    signal.signal(signal.SIGTERM, _raise_interrupt)
+    return interruptible(lambda: _with_errors_reported(command))
+
+
+def interruptible(command: Callable[[], _Result]) -> _Result | int:
+    """Run a command that SIGINT and SIGTERM interrupt. After a signal, the exit code is always the signal's."""
+    interruption = Interruption()
+    try:
+        with interruption.watching():
+            result = command()
+        if interruption.number is None:
+            return result
+    except KeyboardInterrupt as interrupt:
+        interruption.number = interruption.number or (interrupt.args[0] if interrupt.args else signal.SIGINT)
+    except BaseException:
+        # asv, for one, turns an interrupt into an error.
+        if interruption.number is None:
+            raise
+    say("Interrupted.")
+    _flush_output()
+    return 128 + int(interruption.number or signal.SIGINT)
+
+
+def _with_errors_reported(command: Callable[[], int | None]) -> int:
     try:
         return int(command() or ExitCode.OK)
-    except KeyboardInterrupt as interrupt:
-        say("Interrupted.")
-        return 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
-    except (UserError, OSError) as error:
-        say(str(error))
-    except Exception:
-        say(traceback.format_exc())
+    except Exception as error:
+        if not is_handling_interrupt():
+            say(str(error) if isinstance(error, UserError | OSError) else traceback.format_exc())
+        return int(ExitCode.COULD_NOT_MEASURE)
     finally:
         _flush_output()
-    return int(ExitCode.COULD_NOT_MEASURE)
 
 
 def _flush_output() -> None:
@@ -51,7 +72,3 @@ def _flush_output() -> None:
         except OSError:
             # The pipe is closed or the disk is full. asv and Python would flush again and set their own exit code.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def _raise_interrupt(number: int, frame: object) -> None:
-    raise KeyboardInterrupt(number)

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from . import janitor
 from .console import say
 from .files import PARTIAL_FILES, write_atomically
+from .interrupts import is_handling_interrupt
 
 
 def _lock_in(env_dir: Path) -> FileLock:
@@ -51,7 +52,9 @@ def exclusive(env_dir: Path, results_dir: Path) -> Iterator[None]:
             with _with_janitor(run_id):
                 yield
         finally:
-            run_file.unlink(missing_ok=True)
+            # A signal can also cut a cleanup short, so the file stays for the next run to finish it.
+            if not is_handling_interrupt():
+                run_file.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -4,6 +4,8 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from .credentials import hide
+
 _MAX_LINE_LENGTH = 300
 
 
@@ -12,8 +14,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def one_line(text: str | None) -> str:
-    """Make outside text safe to print: one line of limited length, with no control characters."""
-    line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text or "").split())
+    """Make outside text safe to print: one line of limited length, with no control characters or credentials."""
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", hide(text or "")).split())
     return line if len(line) <= _MAX_LINE_LENGTH else f"{line[:_MAX_LINE_LENGTH]}..."
 
 

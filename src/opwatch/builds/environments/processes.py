@@ -6,6 +6,7 @@ from typing import Any
 
 from asv import util
 
+from ...system.credentials import hide
 from ..build import Build
 
 _OUTPUT_LINES_SHOWN = 12
@@ -24,4 +25,4 @@ def describe_failure(error: util.ProcessError) -> str:
     lines = [line for line in f"{error.stdout}\n{error.stderr}".splitlines() if line.strip()]
     ending = "timed out" if error.retcode == util.TIMEOUT_RETCODE else f"exited with {error.retcode}"
     command = " ".join([Path(error.args[0]).name, *error.args[1:4]])
-    return "\n  ".join([f"`{command}` {ending}", *lines[-_OUTPUT_LINES_SHOWN:]])
+    return hide("\n  ".join([f"`{command}` {ending}", *lines[-_OUTPUT_LINES_SHOWN:]]))

@@ -14,12 +14,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from asv.console import log
 from asv.util import UserError
 
 from ...asv_compat import safe_files
 from ...builds.histories import open_history
 from ...builds.targets import InterpreterTarget
+from ...system.console import start_logging
+from ...system.credentials import hide
 from ...system.errors import BuildError, OpwatchError
 from ...system.lock import exclusive
 from ..local import LocalLab
@@ -57,7 +58,7 @@ def _exit_when_cancelled() -> None:
 def main(folder: Path, reply_file: Path) -> None:
     job, packed = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_when_cancelled, daemon=True).start()
-    log.enable()
+    start_logging()
     safe_files.install()
     try:
         with exclusive(folder / "env", folder / "results"):
@@ -65,7 +66,7 @@ def main(folder: Path, reply_file: Path) -> None:
     except BuildError as error:
         result = BuildError(str(error))
     except Exception as error:
-        result = OpwatchError(str(error) if isinstance(error, UserError | OSError) else traceback.format_exc())
+        result = OpwatchError(str(error) if isinstance(error, UserError | OSError) else hide(traceback.format_exc()))
     reply_file.write_bytes(pickle.dumps(result))
 
 

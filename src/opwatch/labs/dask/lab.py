@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 from ...builds.environments.protocol import Environment
 from ...builds.targets import InterpreterTarget, RevisionTarget, Target
 from ...model.case import Case
-from ...model.comparison import Comparison, OnFinished, Plan
+from ...model.comparison import Comparison, ComparisonInterrupted, OnFinished, Plan
 from ...model.explanation import Explanation
 from ...model.measurement import Machine, Measurement
 from ...model.selection import Selection
@@ -82,14 +82,21 @@ class DaskLab:
         for part in _split_into_jobs(list(findings), self.parallelism):
             names, share = Selection.of(case.name for case in part), plan.share(len(part) / len(findings))
             jobs[part] = self._job("compare", partial(actions.compare, names, share), sides, plan.deadline)
-        with progress(len(findings), " to ".join(side.label for side in sides)) as bar:
-            for part, finished in self._cluster.run(jobs):
-                finished = finished or whole.with_findings(findings[case].never_reached() for case in part)
-                findings |= {finding.case: finding for finding in finished.findings}
-                if on_finished:
-                    on_finished(finished)
-                bar.update(len(part))
-        return replace(whole.with_findings(findings.values()), seconds=self.now() - started)
+
+        def so_far() -> Comparison:
+            return replace(whole.with_findings(findings.values()), seconds=self.now() - started)
+
+        try:
+            with progress(len(findings), " to ".join(side.label for side in sides)) as bar:
+                for part, finished in self._cluster.run(jobs):
+                    finished = finished or whole.with_findings(findings[case].never_reached() for case in part)
+                    findings |= {finding.case: finding for finding in finished.findings}
+                    if on_finished:
+                        on_finished(finished)
+                    bar.update(len(part))
+        except KeyboardInterrupt as interrupt:
+            raise ComparisonInterrupted(interrupt, so_far()) from interrupt
+        return so_far()
 
     def measure(
         self, work: Mapping[RevisionTarget, Sequence[Case]]
