@@ -76,7 +76,8 @@ _RECORDS = (
         "torch",
         "PyTorch",
         distribution="torch",
-        requirements={"pillow": "", "requests": ""},
+        # torchvision is installed without its dependencies. Some of its releases also import pkg_resources.
+        requirements={"pillow": "", "requests": "", "setuptools": "69.5.1"},
         build_gb=6,
         install_timeout=_FOUR_HOURS,
         companions=_matching_torchvision,

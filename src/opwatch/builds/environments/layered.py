@@ -21,6 +21,7 @@ from ..cache import BuildCache
 from ..histories.asv_repo import AsvRepo
 from ..histories.protocol import History
 from .installer import Installer
+from .integrity import incomplete_packages
 from .processes import describe_failure, run_for_asv
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -57,6 +58,14 @@ class LayeredEnvironment(CustomVirtualenv):
     @property
     def build_method(self) -> str:
         return _digest((self._conf.build_command, self._conf.install_command, self._conf.repo_subdir))
+
+    def check_presence(self) -> bool:
+        """asv only checks that Python starts. If this returns False, the environment is made again."""
+        if not super().check_presence():
+            return False
+        if lost := incomplete_packages(self.folder, [name.removeprefix("pip+") for name in self._packages]):
+            say(f"The environment {self.folder} has lost files of {', '.join(lost)}, so it is made again.")
+        return not lost
 
     def set_up(self) -> None:
         say(f"Making an environment for {self._framework.name} on Python {self.python}")
