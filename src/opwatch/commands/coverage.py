@@ -18,7 +18,7 @@ from ..system.exits import ExitCode
 
 
 def coverage(project: Project, frameworks: Sequence[str], json_file: Path | None = None) -> ExitCode:
-    with project.exclusive():
+    with project.exclusive(measures=False):
         builds = build_frameworks(project, frameworks)
         by_framework = {name: _coverage_of(build, project.benchmark_dir) for name, build in builds.items()}
     for one in by_framework.values():

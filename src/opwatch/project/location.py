@@ -4,6 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from asv.config import Config
+
+from ..system.credentials import hide_in_link, protect
+
 # The value of `repo` that means "the framework's published releases".
 RELEASES = "releases"
 
@@ -22,5 +26,13 @@ def is_git_repository(location: str | Path) -> bool:
 
 
 def absolute(location: str) -> str:
-    """Make a path absolute, and leave any other location as it is."""
+    """The form of a location that may be written down: an absolute path, or a URL without its credentials."""
+    location = protect(location)
     return os.path.abspath(os.path.expanduser(location)) if is_path(location) else location
+
+
+def protect_links(conf: Config) -> None:
+    """These two keys are published on the site, and are easily copied from `repo` with its credentials."""
+    for key in ("project_url", "show_commit_url"):
+        if isinstance(url := getattr(conf, key), str):
+            setattr(conf, key, hide_in_link(url))

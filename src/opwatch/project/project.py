@@ -1,22 +1,22 @@
 """A project: an asv config, with its settings validated and its paths resolved."""
 
-import hashlib
 import json
 import os
-import re
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
+from typing import Any, ClassVar
 
 from asv.config import Config
 
+from ..system.credentials import protect, with_credentials
 from ..system.errors import OpwatchError
 from ..system.hardware import gpus
 from ..system.lock import exclusive
 from .frameworks import FRAMEWORKS
-from .location import RELEASES, is_path
+from .history_names import git_history_name, names_with_credentials
+from .location import RELEASES, is_path, is_url, protect_links
+from .release_sources import name_to_read
 from .settings import Settings, validate_asv_keys
 
 PLUGIN = ".opwatch.plugin"
@@ -24,7 +24,13 @@ FOLDER_KEYS = ("benchmark_dir", "env_dir", "results_dir", "html_dir")
 
 
 class Project:
-    """As in asv, the paths in the config are relative to the working folder."""
+    """As in asv, the paths in the config are relative to the working folder.
+
+    URLs are held without their credentials, except in `config_as_written`.
+    """
+
+    # Called as soon as a project is locked. The program sets it, because it needs the layers above this one.
+    before_writing: ClassVar[Callable[["Project"], None] | None] = None
 
     def __init__(
         self, conf: Config, repo: str | None = None, started_in: Path | None = None, options: Sequence[str] = ()
@@ -34,6 +40,9 @@ class Project:
         vars(conf).update(self.config_as_written)
         self.settings = Settings.of(conf)
         validate_asv_keys(conf)
+        if self.settings.index_url:
+            self.settings = self.settings.model_copy(update={"index_url": protect(self.settings.index_url)})
+        protect_links(conf)
         # None for a project that has its own benchmarks instead of the operator suite.
         self.framework = FRAMEWORKS.get(self.settings.framework or "")
         # The folder that the user ran the command in.
@@ -42,21 +51,30 @@ class Project:
         self.options = (*(["--framework", self.framework.name] if self.framework else []), *options)
         self.accepted_file = Path(self.settings.accepted).absolute()
 
-        location = repo or str(conf.repo)
+        # The config's credentials also serve a --repo that names the same repository without any.
+        configured = protect(str(conf.repo), replace=not repo)
+        location = protect(repo) if repo else configured
         self.location = conf.repo = str(Path(location).expanduser().resolve()) if is_path(location) else location
         for key in FOLDER_KEYS:
             setattr(conf, key, os.path.abspath(getattr(conf, key)))
-        self.results_root = Path(conf.results_dir)
         if self.framework:
             conf.environment_type = conf.environment_type or "virtualenv"
-            conf.results_dir = os.path.join(conf.results_dir, self.history_name)
-            conf.html_dir = os.path.join(conf.html_dir, self.history_name)
         self.benchmark_dir = Path(conf.benchmark_dir)
         self.env_dir = Path(conf.env_dir)
-        self.results_dir = Path(conf.results_dir)
-        self.html_dir = Path(conf.html_dir)
+        self.mirrors_dir = self.env_dir / "mirrors"
+        self.results_root = self.results_dir = Path(conf.results_dir)
+        self.html_root = self.html_dir = Path(conf.html_dir)
         self.branches: list[str | None] = conf.branches
         self.conf = conf
+        # Whether the project is locked by a command that measures, and so may store results.
+        self.is_measuring = False
+        self.use_history(self._find_history_name())
+        if self.framework and is_url(self.location) and not self.results_dir.exists():
+            # Until a run that writes has renamed it, the history may be in a folder that is named after a token.
+            for old_name, name in self.names_with_credentials().items():
+                if name == self.history_name and (self.results_root / old_name).exists():
+                    self.results_dir = self.results_root / old_name
+                    conf.results_dir = str(self.results_dir)
 
     @property
     def package(self) -> str:
@@ -64,14 +82,39 @@ class Project:
         return self.framework.name if self.framework else str(self.conf.project).lower().replace("-", "_")
 
     @property
-    def history_name(self) -> str:
-        """The name of this history's folder, under `results/` and `html/`."""
-        framework = self.settings.framework
+    def tracks_releases(self) -> bool:
+        return self.framework is not None and self.location == RELEASES
+
+    @property
+    def distribution(self) -> str:
+        """The framework's name on the package index."""
+        assert self.framework is not None
+        return self.settings.distribution or self.framework.distribution
+
+    @property
+    def plain_history_name(self) -> str:
+        """The history's name, unless releases from another index or distribution already have that."""
+        framework = str(self.settings.framework)
         if self.settings.history or self.location == RELEASES:
-            return self.settings.history or str(framework)
-        location = self.location.rstrip("/").removesuffix(".git")
-        name = re.sub(r"\W+", "_", unquote(re.split(r"[/\\:]", location)[-1]))
-        return f"{framework}-{name}-{hashlib.sha256(os.fsencode(location)).hexdigest()[:6]}"
+            return self.settings.history or framework
+        return git_history_name(framework, self.location)
+
+    def _find_history_name(self) -> str:
+        if not self.tracks_releases:
+            return self.plain_history_name
+        return name_to_read(self.results_root, self.plain_history_name, self.distribution, self.settings.index_url)
+
+    def use_history(self, name: str) -> None:
+        """Choose the name of the history's folder, under `results/` and `html/`."""
+        self.history_name = name
+        if self.framework:
+            self.results_dir, self.html_dir = self.results_root / name, self.html_root / name
+            self.conf.results_dir, self.conf.html_dir = str(self.results_dir), str(self.html_dir)
+
+    def names_with_credentials(self) -> dict[str, str]:
+        """The right name of each history whose folder is named after a URL with a credential."""
+        folders = (self.results_root, self.html_root, self.mirrors_dir)
+        return names_with_credentials(self.settings.framework, with_credentials(self.location), *folders)
 
     def results_dir_of(self, history_name: str) -> Path:
         """Where this project keeps a history's results. A project with its own benchmarks has only one history."""
@@ -83,5 +126,15 @@ class Project:
                 f"{self.framework.title} needs an NVIDIA GPU, and nvidia-smi finds none on this machine."
             )
 
-    def exclusive(self) -> AbstractContextManager[None]:
-        return exclusive(self.env_dir, self.results_root)
+    @contextmanager
+    def exclusive(self, measures: bool = True) -> Iterator[None]:
+        """Every command that writes in the project does so inside this block."""
+        with exclusive(self.env_dir, self.results_root):
+            if Project.before_writing:
+                Project.before_writing(self)
+                self.use_history(self.history_name)
+            self.is_measuring = measures
+            try:
+                yield
+            finally:
+                self.is_measuring = False

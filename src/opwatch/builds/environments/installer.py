@@ -2,20 +2,26 @@
 
 import os
 import shutil
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from asv import util
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from ...asv_compat.environments import CustomVirtualenv, asv_variables
 from ...project.project import Project
+from ...project.release_sources import SOURCE_FILE, SOURCE_FORMAT, current_source
 from ...system.console import say
-from ...system.errors import BuildError
+from ...system.credentials import with_credentials
+from ...system.errors import BuildError, OpwatchError
 from ..build import path_with
+from ..histories.index import Index
 from ..histories.protocol import History
 from .processes import describe_failure
 
+_LARGE_BUILD_GB = 1
 _DEFAULT_BUILD_COMMAND = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
 
 
@@ -23,13 +29,22 @@ class Installer:
     def __init__(self, project: Project, environment: CustomVirtualenv) -> None:
         assert project.framework is not None
         self._framework, self._settings, self._conf = project.framework, project.settings, project.conf
-        self._environment = environment
+        self._project, self._environment = project, environment
+        self._index = Index(self._framework, self._settings, environment.python)
 
-    @property
+    @cached_property
     def method(self) -> tuple[Any, ...]:
         """The settings that decide what a build contains. A cached build is reused only if they are the same."""
         conf, settings = self._conf, self._settings
-        return conf.build_command, conf.install_command, conf.repo_subdir, settings.index_url, settings.distribution
+        commands = conf.build_command, conf.install_command, conf.repo_subdir
+        if not self._project.tracks_releases:
+            return *commands, settings.index_url, settings.distribution
+        source = current_source(self._project.distribution, settings.index_url, self._index.pip)
+        # A run that measures has already made sure that its index serves the builds that its history records.
+        stored = SOURCE_FORMAT.read(self._project.results_dir / SOURCE_FILE)
+        return *commands, (
+            stored if stored and (self._project.is_measuring or stored.includes(source)) else source
+        ).identity
 
     def install(self, history: History, commit: str, folder: Path) -> None:
         """The packages go into `folder / "site"`."""
@@ -52,18 +67,47 @@ class Installer:
         shutil.rmtree(scratch, ignore_errors=True)
 
     def _install_wheels(self, version: Version, site: Path, scratch: Path) -> None:
-        distribution, index_url = self._settings.distribution or self._framework.distribution, self._settings.index_url
-        say(f"Installing {distribution} {version}")
-        options = ["--only-binary", distribution, *(["--index-url", index_url] if index_url else [])]
-        self._pip_install(site, scratch, *options, f"{distribution}=={version}")
-        for companion in self._framework.companions(version):
-            try:
-                self._pip_install(site, scratch, *options, "--no-deps", companion)
-            except util.ProcessError as error:
-                # Any other failure may be temporary, so a build without the companion must not be cached.
-                if "No matching distribution" not in error.stderr:
-                    raise
-                say(f"{companion} can't be installed, so its cases will be skipped.")
+        distribution = self._project.distribution
+        try:
+            # Asked first, so that an index that fails for a moment does not waste a long download.
+            companions = [one for one in self._framework.companions(version) if self._is_available(Requirement(one))]
+            say(f"Installing {distribution} {version}{self._size_warning(version)}")
+        except OpwatchError as error:
+            raise BuildError(str(error)) from error
+        self._install_wheel(Requirement(f"{distribution}=={version}"), site, scratch)
+        for companion in companions:
+            self._install_wheel(Requirement(companion), site, scratch, "--no-deps")
+
+    def _is_available(self, companion: Requirement) -> bool:
+        if reason := self._index.why_unavailable(companion):
+            say(f"{companion} can't be installed, so its cases will be skipped: {reason}.")
+        return reason is None
+
+    def _size_warning(self, version: Version) -> str:
+        size = self._framework.build_gb
+        if size < _LARGE_BUILD_GB:
+            return ""
+        if any(one.version == version and one.local_version == "cpu" for one in self._index.listings()):
+            return ""
+        return (
+            f". With its CUDA libraries, this can download several gigabytes and take {size:g} GB of disk. "
+            "For a smaller build, set `index_url` to an index of CPU wheels."
+        )
+
+    def _install_wheel(self, requirement: Requirement, site: Path, scratch: Path, *options: str) -> None:
+        wanted = ["--only-binary", requirement.name, str(requirement)]
+        if not self._settings.index_url:
+            self._pip_install(site, scratch, *options, *wanted)
+            return
+        # pip would prefer a higher local version from one of its extra indexes, so the wheel is fetched without them.
+        folder = scratch / requirement.name
+        folder.mkdir()
+        # In variables, the credentials stay out of the list of processes.
+        index = {"PIP_INDEX_URL": with_credentials(self._settings.index_url)}
+        others = {"PIP_EXTRA_INDEX_URL": index["PIP_INDEX_URL"], "PIP_FIND_LINKS": folder.as_uri(), "PIP_NO_INDEX": "0"}
+        download = ["python", "-m", "pip", "download", "--no-deps", "--dest", str(folder), *wanted]
+        self._run(download, index | others | {"TMPDIR": str(scratch)}, cwd=str(scratch))
+        self._pip_install(site, scratch, *options, *map(str, folder.glob("*.whl")), variables=index)
 
     def _build_and_install(self, history: History, commit: str, site: Path, scratch: Path) -> None:
         conf, install_source = self._conf, self._framework.install_source
@@ -90,10 +134,10 @@ class Installer:
         else:
             raise BuildError("build_command left no wheel in {build_cache_dir}")
 
-    def _pip_install(self, site: Path, scratch: Path, *arguments: str) -> None:
+    def _pip_install(self, site: Path, scratch: Path, *arguments: str, variables: dict[str, str] | None = None) -> None:
         command = ["python", "-m", "pip", "install", "--no-compile", "--target", str(site), *arguments]
         # pip stages the files in TMPDIR, where PyTorch's 5 GB may not fit.
-        self._run(command, {"TMPDIR": str(scratch)}, cwd=str(scratch))
+        self._run(command, {"TMPDIR": str(scratch), **(variables or {})}, cwd=str(scratch))
 
     def _run_commands(self, commands: list[str] | str, placeholders: dict[str, Any], variables: dict[str, str]) -> None:
         """Run commands in asv's syntax. As in asv, each placeholder is also passed as an ASV_* variable."""

@@ -1,15 +1,23 @@
 """The kinds of history, behind one protocol: published releases, and the commits of a git repository."""
 
-from ...project.location import RELEASES
+from functools import partial
+
 from ...project.project import Project
+from ...system.credentials import with_credentials
 from .git import GitHistory
+from .index import Index
 from .protocol import History
 from .releases import ReleaseHistory
+from .sources import choose_folder, record_source
 
 
 def open_history(project: Project, python: str | None = None) -> History:
     """`python` decides which releases can run. It defaults to the config's first."""
-    if project.framework and project.location == RELEASES:
-        python = python or str(project.conf.pythons[0])
-        return ReleaseHistory(project.framework, project.settings, python, project.results_dir)
-    return GitHistory(project.location, mirror=project.env_dir / "mirrors" / project.history_name)
+    if not (project.framework and project.tracks_releases):
+        return GitHistory(with_credentials(project.location), mirror=project.mirrors_dir / project.history_name)
+    python = python or str(project.conf.pythons[0])
+    index = Index(project.framework, project.settings, python)
+    if project.is_measuring:
+        choose_folder(project, index)
+    before_storing = partial(record_source, project, index)
+    return ReleaseHistory(project.framework, project.settings, python, project.results_dir, index, before_storing)

@@ -1,25 +1,29 @@
 """Lists and downloads releases from the package index that pip uses."""
 
-import ast
+import hashlib
 import ssl
-import subprocess
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from httpx2 import HTTPError
+from httpx2 import HTTPError, Response, codes
+from packaging.requirements import Requirement
 from packaging.version import Version
-from unearth import Link, PackageFinder, TargetPython, UnpackError
+from unearth import Link, Package, PackageFinder, TargetPython, UnpackError
 from unearth.auth import MultiDomainBasicAuth
 from unearth.fetchers import PyPIClient
 
 from ...project.frameworks import Framework
+from ...project.pip_settings import PipSettings
 from ...project.settings import Settings
+from ...system.console import say
+from ...system.credentials import protect, with_credentials, without_credentials
 from ...system.errors import BuildError, OpwatchError
 
 
@@ -31,32 +35,104 @@ class Listing:
     files: list[Link]
     # The files that can be installed on this machine and Python.
     usable: list[Link]
+    # Set if pip's constraints allow none of those.
+    why_refused: str | None = None
+    # Of the build that pip would choose, such as "cpu" for 2.13.0+cpu.
+    local_version: str | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """The same on every mirror. A file whose hash the index does not give is known by its address."""
+        hashes = ((link.hash_option or {}).get("sha256") for link in self.files)
+        places = (without_credentials(link.url_without_fragment) for link in self.files)
+        files = {found[0] if found else place for found, place in zip(hashes, places, strict=True)}
+        return hashlib.sha256(" ".join(sorted(files)).encode()).hexdigest()[:12]
 
 
 class Index:
     def __init__(self, framework: Framework, settings: Settings, python: str) -> None:
         self._distribution = settings.distribution or framework.distribution
         self._wants_wheels = framework.install_source is None
-        self._python = TargetPython(py_ver=Version(python).release)
-        self._index_url = settings.index_url
+        self._python = python
+        self._index_url = settings.index_url and protect(settings.index_url)
+        # The final answer to each page that the last search asked for.
+        self._answers: dict[str, int] = {}
+        self._listings: list[Listing] = []
+
+    @cached_property
+    def pip(self) -> PipSettings:
+        return PipSettings.read()
 
     def listings(self) -> list[Listing]:
         """The oldest first. A file with a local version, such as 2.13.0+cpu, belongs to the release 2.13.0."""
+        self._listings = self._listings or self._read_listings(self._distribution)
+        if self._listings:
+            return self._listings
+        raise OpwatchError(
+            self._describe_refusal(self._distribution)
+            or f"The package index has no releases of {self._distribution}. Check `distribution` and `index_url`."
+        )
+
+    def why_unavailable(self, requirement: Requirement) -> str | None:
+        """Why pip can't install a package. Raises an error if the index fails, since that may be temporary."""
+        for listing in self._read_listings(requirement.name):
+            if listing.usable and requirement.specifier.contains(listing.version, prereleases=True):
+                return listing.why_refused
+        # An index that is served from a storage bucket answers 403 for a package that it lacks.
+        if refusal := self._describe_refusal(requirement.name, ignored=HTTPStatus.FORBIDDEN):
+            raise OpwatchError(refusal)
+        return f"the index has no wheel of it for Python {self._python} here"
+
+    def _read_listings(self, distribution: str) -> list[Listing]:
         try:
-            packages = list(self._finder.find_all_packages(self._distribution, allow_yanked=True))
-        except (HTTPError, OSError, ValueError) as error:
-            raise OpwatchError(f"Can't list {self._distribution} on the package index: {error}.") from error
-        if not packages:
-            raise OpwatchError(f"The package index has no releases of {self._distribution}.")
-        files = defaultdict(list)
+            packages = self._find(distribution)
+            if HTTPStatus.UNAUTHORIZED in self._answers.values():
+                # unearth sends a token without a password only from its second request on.
+                packages = self._find(distribution)
+        except (HTTPError, OSError, ValueError, EOFError) as error:
+            raise OpwatchError(
+                f"Can't list {distribution} on the package index: {error}. Check the network and the index's URL."
+            ) from error
+        if packages and (refusal := self._describe_refusal(distribution, ignored=HTTPStatus.FORBIDDEN)):
+            say(f"{refusal} Going on with the other indexes.")
+        target = TargetPython(py_ver=Version(self._python).release)
+        evaluator = PackageFinder(target_python=target).build_evaluator(distribution, allow_yanked=True)
+        # Sources are unpacked without pip, so its constraints apply only to wheels.
+        constraints = self.pip.constraints_on(distribution, self._python) if self._wants_wheels else []
+        releases = defaultdict(list)
         for package in packages:
-            files[Version(Version(package.version or "0").public)].append(package.link)
-        evaluator = PackageFinder(target_python=self._python).build_evaluator(self._distribution, allow_yanked=True)
+            version = Version(package.version or "0")
+            releases[Version(version.public)].append((version, package.link))
+        listings = []
+        for release, files in sorted(releases.items()):
+            usable = [one for one in files if one[1].is_wheel == self._wants_wheels and evaluator.evaluate_link(one[1])]
+            allowed, why_refused = [version for version, _ in usable], None
+            for constraint in constraints:
+                allowed = [version for version in allowed if constraint.versions.contains(version, prereleases=True)]
+                if usable and not allowed and not why_refused:
+                    why_refused = f"pip's constraints in {constraint.file} ask for {distribution}{constraint.versions}"
+            local_version = max(allowed).local if allowed else None
+            links, usable_links = [link for _, link in files], [link for _, link in usable]
+            listings.append(Listing(release, links, usable_links, why_refused, local_version))
+        return listings
 
-        def is_usable(link: Link) -> bool:
-            return link.is_wheel == self._wants_wheels and bool(evaluator.evaluate_link(link))
+    def _find(self, distribution: str) -> list[Package]:
+        self._answers.clear()
+        return list(self._finder.find_all_packages(distribution, allow_yanked=True))
 
-        return [Listing(version, links, list(filter(is_usable, links))) for version, links in sorted(files.items())]
+    def _note_answer(self, response: Response) -> None:
+        """unearth takes any failed request for an empty page, so the causes are collected here."""
+        self._answers[without_credentials(str(response.request.url))] = response.status_code
+
+    def _describe_refusal(self, distribution: str, ignored: int | None = None) -> str | None:
+        for url, status in self._answers.items():
+            if status >= HTTPStatus.BAD_REQUEST and status not in (HTTPStatus.NOT_FOUND, ignored):
+                if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                    remedy = "It refuses the login: check the credentials in the index's URL, or in ~/.netrc."
+                else:
+                    remedy = "The index is unavailable: try again later, or choose another."
+                return f"Can't list {distribution}: {url} answered {status} {codes.get_reason_phrase(status)}. {remedy}"
+        return None
 
     def date_of(self, listing: Listing) -> datetime:
         if uploads := [link.upload_time for link in listing.files if link.upload_time]:
@@ -76,33 +152,20 @@ class Index:
 
     @cached_property
     def _finder(self) -> PackageFinder:
-        pip = _pip_options()
+        pip = self.pip
         urls, links = [self._index_url or ""], []
-        if self._index_url is None:
-            urls = [pip.get("index-url") or PackageFinder().sources[0]["url"]]
-            urls += pip.get("extra-index-url", "").split()
-            links = pip.get("find-links", "").split()
-            if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
-                urls = []
-                if not links:
-                    raise OpwatchError("pip is set to use no index, and has no find-links either.")
+        if not self._index_url:
+            urls = [] if pip.no_index else [pip.index_url or PackageFinder().sources[0]["url"], *pip.extra_index_urls]
+            links = list(pip.find_links)
+            if not urls and not links:
+                raise OpwatchError("pip is set to use no index, and has no find-links either.")
+        urls, links = list(map(with_credentials, urls)), list(map(with_credentials, links))
         session: Any = PyPIClient(
-            trusted_hosts=pip.get("trusted-host", "").split(),
-            verify=ssl.create_default_context(cafile=pip["cert"]) if "cert" in pip else True,
+            trusted_hosts=pip.trusted_hosts,
+            verify=ssl.create_default_context(cafile=pip.cert) if pip.cert else True,
             timeout=60,
             follow_redirects=True,
+            event_hooks={"response": [self._note_answer]},
         )
-        session.auth = MultiDomainBasicAuth(index_urls=urls)
+        session.auth = MultiDomainBasicAuth(prompting=bool(sys.stdin and sys.stdin.isatty()), index_urls=urls)
         return PackageFinder(session, index_urls=urls, find_links=links, ignore_compatibility=True)
-
-
-def _pip_options() -> dict[str, str]:
-    """The options that `pip install` would use, from pip's config files and environment variables."""
-    listed = subprocess.run([sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True)
-    entries = dict(line.split("=", 1) for line in listed.stdout.splitlines() if "=" in line)
-    return {
-        key.removeprefix(section): ast.literal_eval(value)
-        for section in ("global.", "install.", ":env:.")
-        for key, value in entries.items()
-        if key.startswith(section)
-    }

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
@@ -48,11 +48,21 @@ class _Release:
 class ReleaseHistory:
     default_branch = RELEASES
 
-    def __init__(self, framework: Framework, settings: Settings, python: str, results_dir: Path) -> None:
+    def __init__(
+        self,
+        framework: Framework,
+        settings: Settings,
+        python: str,
+        results_dir: Path,
+        index: Index | None = None,
+        before_storing: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`before_storing` is called when a release's date is asked for, which comes before any result is stored."""
+        self._before_storing = cache(before_storing)
         self._framework = framework
         self._prereleases = settings.prereleases
         self._python = python
-        self._index = Index(framework, settings, python)
+        self._index = index or Index(framework, settings, python)
         self._dates_path = results_dir / DATES_FILE
         self._say_once = cache(say)
 
@@ -83,14 +93,19 @@ class ReleaseHistory:
                 after, last = max(after, self._position_of(start)), max(last, self._position_of(end))
             else:
                 last = max(last, self._position_of(word))
-        return self._usable_newest_first(self._releases[after + 1 : last + 1])
+        releases = self._releases[after + 1 : last + 1]
+        # A range of whole ids comes from opwatch itself, so the user has not asked for what lies inside it.
+        if not re.fullmatch(r"(?:[0-9a-f]{40}|[.^! ])+", range_spec):
+            self._say_left_out(releases)
+        return _usable_newest_first(releases)
 
     def on_branch(self, branch: str | None) -> list[str]:
         return [release.commit for release in reversed(self._releases)]
 
     def newer_than(self, known: Collection[str], branches: Sequence[str | None]) -> list[str]:
         newest = max((self._positions.get(commit, -1) for commit in known), default=-1)
-        return self._usable_newest_first(self._releases[newest + 1 :])
+        self._say_left_out(self._releases[newest + 1 :])
+        return _usable_newest_first(self._releases[newest + 1 :])
 
     def positions(self, commits: Collection[str]) -> dict[str, int]:
         return {commit: position for commit, position in self._positions.items() if commit in commits}
@@ -120,6 +135,7 @@ class ReleaseHistory:
     def date(self, commit: str) -> int:
         release = self._releases[self._position_of(commit)]
         version = str(release.version)
+        self._before_storing()
         if version not in self._dates:
             assert release.listing is not None
             self._dates[version] = 1000 * int(self._index.date_of(release.listing).timestamp())
@@ -188,7 +204,7 @@ class ReleaseHistory:
     def _why_left_out(self, listing: Listing) -> str | None:
         if listing.version < self._framework.oldest_release or not listing.usable:
             return f"can't run on Python {self._python} here"
-        return _YANKED if all(link.is_yanked for link in listing.usable) else None
+        return listing.why_refused or (_YANKED if all(link.is_yanked for link in listing.usable) else None)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -208,7 +224,10 @@ class ReleaseHistory:
 
     def _position_of_name(self, name: str) -> int:
         if name in ("HEAD", self.default_branch):
-            return self._usable_before(len(self._releases))
+            newest = self._usable_before(len(self._releases))
+            newer = self._releases[newest + 1 :]
+            self._say_left_out(one for one in newer if one.listing and one.listing.why_refused)
+            return newest
         if re.fullmatch(r"[0-9a-f]{7,40}", name):
             for commit, position in self._positions.items():
                 if commit.startswith(name):
@@ -223,14 +242,13 @@ class ReleaseHistory:
     def _usable_before(self, position: int) -> int:
         return next((p for p in range(position - 1, -1, -1) if not self._releases[p].left_out_because), -1)
 
-    def _usable_newest_first(self, releases: Iterable[_Release]) -> list[str]:
-        """Also tells the user which releases are left out."""
-        commits = []
+    def _say_left_out(self, releases: Iterable[_Release]) -> None:
         for reason, group in groupby(releases, lambda release: release.left_out_because):
-            run = list(group)
-            if reason is None:
-                commits += [release.commit for release in run]
-            else:
+            if reason is not None:
+                run = list(group)
                 versions = f"{run[0].version} to {run[-1].version}" if len(run) > 1 else run[0].version
                 self._say_once(f"Leaving out {self._framework.name} {versions}: {reason}.")
-        return commits[::-1]
+
+
+def _usable_newest_first(releases: Sequence[_Release]) -> list[str]:
+    return [release.commit for release in reversed(releases) if not release.left_out_because]

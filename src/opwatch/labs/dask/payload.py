@@ -1,7 +1,7 @@
 """The project and revisions that travel with a job, because a worker may share no files with this machine."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from ...builds.histories.protocol import History
 from ...builds.targets import RevisionTarget
 from ...project.location import RELEASES
 from ...project.project import Project
+from ...system.credentials import with_credentials
 from ...system.errors import OpwatchError
 
 MAX_BENCHMARKS_MB = 100
@@ -22,7 +23,8 @@ MAX_BENCHMARKS_MB = 100
 
 @dataclass(frozen=True)
 class PackedProject:
-    config: dict[str, Any]
+    # Workers need the index's credentials. They are left out of the repr, which Dask logs when a job fails.
+    config: dict[str, Any] = field(repr=False)
     # The benchmark folder's files, by their paths from its parent.
     files: dict[str, bytes]
 
@@ -32,9 +34,10 @@ class PackedProject:
         paths = sorted(path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
         if sum(path.stat().st_size for path in paths) > MAX_BENCHMARKS_MB * 10**6:
             raise OpwatchError(f"{folder} is too large to send to workers: the limit is {MAX_BENCHMARKS_MB} MB.")
+        index_url = project.settings.index_url
         config = {
             **project.config_as_written,
-            "opwatch": project.settings.model_dump(),
+            "opwatch": {**project.settings.model_dump(), "index_url": index_url and with_credentials(index_url)},
             "repo": RELEASES if project.location == RELEASES else None,
             "benchmark_dir": folder.name,
         }

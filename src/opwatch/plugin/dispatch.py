@@ -1,0 +1,87 @@
+"""Decides what each of asv's commands does in a project that has the plugin."""
+
+import argparse
+import contextlib
+import signal
+from pathlib import Path
+from typing import Any
+
+from ..asv_compat import hooks, safe_files
+from ..builds.histories import open_history
+from ..builds.histories.asv_repo import config_using
+from ..commands.publish import publish
+from ..project.project import Project
+from ..results import stored_credentials
+from ..system.console import hide_credentials_in_logs
+from ..system.exits import exit_code_of, interruptible
+from ..system.text import did_you_mean
+from .continuous import run_continuous
+from .credentials import keep_credentials_from_asv
+from .operator_suite import OperatorSuite
+from .stock import MEASURING_COMMANDS, WRITING_COMMANDS, run_stock
+
+
+def install() -> None:
+    hide_credentials_in_logs()
+    stored_credentials.install()
+    safe_files.install()
+    hooks.wrap_commands(_run_command)
+
+
+def _run_command(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Namespace) -> Any:
+    # A misspelt key counts too, so that opening the project can point it out.
+    has_our_key = bool(did_you_mean("opwatch", vars(conf), cutoff=0.8))
+    if name == "Preview":
+        # Ctrl-C is how a preview is meant to end, so it keeps asv's exit code of 0.
+        stock = _ended_by_ctrl_c(stock)
+    if name != "Continuous" and not has_our_key:
+        return interruptible(lambda: _run_stock(name, stock, conf, args))
+    options = ["--config", args.config] if name == "Continuous" and args.config else []
+    return exit_code_of(lambda: _run_in_project(name, stock, Project(conf, options=options), args))
+
+
+def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args: argparse.Namespace) -> Any:
+    if name in MEASURING_COMMANDS:
+        project.require_device()
+    is_paired = name == "Continuous" and project.settings.engine == "paired"
+    if project.framework is None and not is_paired:
+        return _run_stock(name, stock, project.conf, args)
+    if name in ("Preview", "Machine"):
+        return stock(project.conf, args)
+    with (
+        project.exclusive(measures=name in MEASURING_COMMANDS) if name in WRITING_COMMANDS else contextlib.nullcontext()
+    ):
+        history = open_history(project, _chosen_python(args))
+        if is_paired:
+            return run_continuous(project, history, args)
+        if name == "Publish":
+            if not args.no_pull:
+                history.fetch()
+            return publish(project, history, args.range, Path(args.html_dir) if args.html_dir else None)
+        if name == "GithubPages":
+            history.fetch()
+            publish(project, history)
+            return hooks.commit_to_github_pages(stock, str(project.html_dir.parent), args)
+        suite = OperatorSuite(project, history, args)
+        suite.install(use_our_workers=name != "Continuous")
+        exit_code = stock(config_using(history, project.conf), args)
+        # `asv setup` returns its environments, which Python would take for a failure.
+        return (name != "Setup" and exit_code) or suite.exit_code
+
+
+def _run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Namespace) -> Any:
+    keep_credentials_from_asv(conf, clean_mirror=name in WRITING_COMMANDS)
+    return run_stock(name, stock, conf, args)
+
+
+def _ended_by_ctrl_c(stock: hooks.StockCommand) -> hooks.StockCommand:
+    def run(conf: Any, args: argparse.Namespace) -> Any:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        return stock(conf, args)
+
+    return run
+
+
+def _chosen_python(args: argparse.Namespace) -> str | None:
+    versions = (specifier.partition(":")[2] for specifier in getattr(args, "env_spec", None) or ())
+    return next((version for version in versions if version.replace(".", "").isdigit()), None)
