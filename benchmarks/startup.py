@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from . import _frameworks
+from ._harness.digests import fingerprint
 from ._harness.facts import benchmark_facts
 from ._harness.metric import ONE_SHOT_FACTOR, MetricInfo
-from ._harness.versions import fingerprint
 
 _METRIC = MetricInfo(name="import", unit="seconds", least_factor=ONE_SHOT_FACTOR, rounds=3, cost_ms=10_000)
 

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import os
+import re
 import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -14,6 +15,13 @@ import numpy as np
 
 class Unsupported(NotImplementedError):
     """The case needs a device, an API or memory that is not available. asv treats this as a skip."""
+
+
+class MissingCompanion(Unsupported):
+    """A package beside the framework can't be imported, which is not the revision's fault.
+
+    The worker recognises this class by its name.
+    """
 
 
 class Framework:
@@ -62,9 +70,9 @@ class Framework:
         """Whether the error says that this build has no kernel for the case, which is then skipped."""
         return False
 
-    def require_major_version(self, least: int) -> None:
-        """Skip the case on older major versions, which have the function but reject these arguments."""
-        if least and 0 < int(self.module.__version__.partition(".")[0]) < least:
+    def require_version(self, least: int | str) -> None:
+        """Skip the case on releases before `least`, such as 3 or "2.4". A source build may call itself 0."""
+        if least and (1,) <= _release(self.module.__version__) < _release(str(least)):
             raise Unsupported(f"this revision lacks the API: it came with {self.name} {least}")
 
     def synchronize(self) -> None:
@@ -137,6 +145,13 @@ class Framework:
     def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
         """Return a function that runs the backward pass and returns the gradients of `leaves`."""
         raise Unsupported(f"{self.name} has no automatic differentiation")
+
+
+def _release(version: str) -> tuple[int, ...]:
+    numbers = re.match(r"\d+(\.\d+)*", version)
+    if numbers is None:
+        raise ValueError(f"'{version}' is not a version")
+    return tuple(map(int, numbers[0].split(".")))
 
 
 def _storage_order(layout: str, ndim: int) -> list[int]:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .base import Framework, Unsupported, functions_in
+from .base import Framework, MissingCompanion, Unsupported, functions_in
 
 _PROFILED_CALLS = 10
 
@@ -117,7 +117,7 @@ def companion(name: str) -> Any:
     """Import a package such as torchvision, or skip the case: it works only with a matching PyTorch build."""
     module = _import_once(name)
     if isinstance(module, Exception):
-        raise Unsupported(f"{name} can't be imported beside this PyTorch: {module}")
+        raise MissingCompanion(f"{name} can't be imported beside this PyTorch: {module}")
     return module
 
 

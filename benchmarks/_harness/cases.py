@@ -1,18 +1,23 @@
 """Cases, and the labels that name their series."""
 
 import copy
+import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import takewhile
 from numbers import Integral
 from typing import Any
 
 from .._frameworks import ADAPTERS, under_test
+from .digests import describe, fingerprint
 
 SMOKE, STANDARD, FULL = TIERS = ("smoke", "standard", "full")
 LAYOUTS = ("contiguous", "channels_last", "strided", "transposed")
 # Seconds allowed for one step of a case, including its check.
 TIMEOUTS = {SMOKE: 30.0, STANDARD: 120.0, FULL: 3600.0}
 
+# A memory address, or an array whose middle is left out.
+_INCOMPLETE_TEXT = re.compile(r" at 0x[0-9a-fA-F]+|\.\.\.,?\s")
 _LIBRARIES = sorted({library for adapter in ADAPTERS.values() for library in adapter.libraries})
 
 
@@ -49,7 +54,7 @@ class Case:
         words = [self.work, *([] if self.layout == "contiguous" else [self.layout])]
         return " ".join([*words, f"{self.library_off}_off"] if self.library_off else words)
 
-    @property
+    @cached_property
     def work(self) -> str:
         """The label without layout and library. An operator's cases with equal `work` compute the same result."""
         words = [_format(self.shape), *(f"{name}={_format(value)}" for name, value in sorted(self.parameters.items()))]
@@ -95,4 +100,14 @@ def _flatten(value: Any) -> list[Any]:
 
 
 def _format(value: Any) -> str:
-    return "x".join(map(_format, value)) if isinstance(value, tuple) else str(value)
+    if isinstance(value, tuple):
+        return "x".join(map(_format, value))
+    if isinstance(value, set | frozenset) and not all(isinstance(item, int) for item in value):
+        # Their order differs from one process to the next.
+        return "{" + ", ".join(sorted(repr(item) if isinstance(item, str) else _format(item) for item in value)) + "}"
+    text = str(value)
+    if isinstance(value, str) or not _INCOMPLETE_TEXT.search(text):
+        return text
+    # The digest ends the series when the function or the object is edited.
+    name = getattr(value, "__name__", type(value).__name__).strip("<>")
+    return name if describe(value) == name else f"{name}-{fingerprint(value)[:6]}"

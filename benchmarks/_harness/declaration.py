@@ -28,7 +28,7 @@ class Declaration:
     differentiable: ClassVar[bool] = True
     keeps_layout: ClassVar[bool] = False
     spends_graph: ClassVar[Sequence[str]] = ()
-    since: ClassVar[Mapping[str, int]] = {}
+    since: ClassVar[Mapping[str, int | str]] = {}
     plans: ClassVar[bool] = False
     libraries: ClassVar[Sequence[str]] = ()
     checked_with: ClassVar[Mapping[str, Any]] = {}

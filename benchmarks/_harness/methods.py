@@ -59,7 +59,7 @@ def _timed(metric: Metric, direction: str) -> Method:
 
 def _tracked(metric: Metric, direction: str) -> Method:
     def method(self: Any, case: str, device: str) -> float | None:
-        with skip_if_unsupported():
+        with skip_if_unsupported(type(self)):
             value = metric.measure(self._prepared, direction)
         # Runs the check if `measure` has not, so that no value is stored for a wrong answer.
         self._prepared.call(direction)
@@ -73,7 +73,7 @@ def _setup(operator: type[Declaration], metric: Metric, direction: str) -> Metho
         return None
 
     def setup(case: str, device: str) -> None:
-        with skip_if_unsupported():
+        with skip_if_unsupported(operator):
             metric_setup(prepare(operator, case, device), direction)
 
     hide_source(setup)

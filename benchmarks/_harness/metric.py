@@ -9,9 +9,9 @@ from functools import cache
 
 from .cases import Case
 from .declaration import PASSES, Declaration
+from .digests import fingerprint
 from .prepared import PreparedCase
 from .suite import SUITE, folders_named
-from .versions import fingerprint
 
 # A `least_factor` for what happens once in a process: it can't be batched or interleaved, so it is noisy.
 ONE_SHOT_FACTOR = 1.3

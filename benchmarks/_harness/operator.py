@@ -41,7 +41,8 @@ class Operator(Declaration):
         variants = [v for case in cls.cases for v in case.variants(cls.libraries)]
         cls.cases_by_label = {case.label: case for case in variants}
         if len(cls.cases_by_label) < len(variants):
-            raise TypeError(f"{cls.__name__} lists a case twice")
+            labels = [case.label for case in variants]
+            raise TypeError(f"{cls.__name__} lists a case twice: {max(labels, key=labels.count)}")
         cls.params = [list(cls.cases_by_label), list(framework.devices)]
         # The names of these two methods are part of every version.
         sampling = (cls.number, cls.timer, cls.setup)

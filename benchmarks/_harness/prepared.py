@@ -8,8 +8,8 @@ from typing import Any
 from .._frameworks import Unsupported, under_test
 from .clock import Clock
 from .declaration import Declaration
+from .digests import fingerprint
 from .skips import skip_if_unsupported
-from .versions import fingerprint
 from .workload import Workload
 
 
@@ -30,9 +30,9 @@ class PreparedCase:
         self._checked: set[str] = set()
         self._calibrated: str | None = None
         self._calls: dict[str, Callable[[], Any]] = {}
-        with skip_if_unsupported():
+        with skip_if_unsupported(self._operator):
             self.framework = under_test()(device, case.library_off)
-            self.framework.require_major_version(operator.since.get(self.framework.name, 0))
+            self.framework.require_version(operator.since.get(self.framework.name, 0))
             self.clock = Clock(self.framework.synchronize, is_asynchronous=device != "cpu")
             self.workload = Workload(operator, case, self.framework, {})
 
@@ -41,7 +41,7 @@ class PreparedCase:
         if direction not in self._calls:
             if not self._operator.has_pass(direction, self._case):
                 raise Unsupported(f"{self._case.dtype} has no gradient")
-            with skip_if_unsupported():
+            with skip_if_unsupported(self._operator):
                 self._check("forward")
                 self._check(direction)
                 self._calls[direction] = getattr(self.workload, direction)
@@ -51,7 +51,7 @@ class PreparedCase:
         """Warm the pass up and choose its batch size, unless that is already done."""
         if self._calibrated != direction:
             call = self.call(direction)
-            with skip_if_unsupported():
+            with skip_if_unsupported(self._operator):
                 self.clock.calibrate(call)
             self._calibrated = direction
 

@@ -17,6 +17,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from .cases import Case
+from .declaration import Declaration
 from .reference import evaluate_reference
 from .suite import SUITE
 
@@ -25,10 +27,12 @@ def is_available() -> bool:
     return bool(os.environ.get("OPWATCH_REFEREE"))
 
 
-def evaluate(operator: type, parameters: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+def evaluate(operator: type[Declaration], case: Case, arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    # The case goes by its position, because its parameters may be functions, which can't be pickled.
+    position = list(operator.cases_by_label).index(case.label)
     process = _process()
     assert process.stdin is not None and process.stdout is not None
-    _send(process.stdin, (operator.__module__, operator.__name__, dict(parameters), _packed(arrays)))
+    _send(process.stdin, (operator.__module__, operator.__name__, position, _packed(arrays)))
     error, outputs = pickle.load(process.stdout)
     if error:
         raise RuntimeError(f"the reference failed: {error}")
@@ -47,10 +51,11 @@ def serve() -> None:
     """The reference process's main loop: answer pickled requests until stdin closes."""
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        module, name, parameters, arrays = pickle.load(sys.stdin.buffer)
+        module, name, position, arrays = pickle.load(sys.stdin.buffer)
         try:
-            reference = getattr(importlib.import_module(module), name).reference
-            outputs = evaluate_reference(reference, parameters, _unpacked(arrays))
+            operator = getattr(importlib.import_module(module), name)
+            parameters = {**list(operator.cases_by_label.values())[position].values, **operator.checked_with}
+            outputs = evaluate_reference(operator.reference, parameters, _unpacked(arrays))
             _send(replies, (None, _packed({f"output_{number}": one for number, one in enumerate(outputs)})))
         except Exception as error:
             _send(replies, (repr(error), b""))

@@ -6,12 +6,16 @@ from contextlib import contextmanager
 from types import ModuleType
 
 from .._frameworks import Unsupported, under_test
-from .suite import in_suite
+from .declaration import Declaration
+from .suite import family_of, in_catalogue, in_suite
 
 
 @contextmanager
-def skip_if_unsupported() -> Iterator[None]:
-    """Raise `Unsupported` for a missing function, keyword or kernel. Any other error stays a failure."""
+def skip_if_unsupported(operator: type[Declaration]) -> Iterator[None]:
+    """Raise `Unsupported` for a missing kernel, or a function or keyword that the catalogue uses and the build lacks.
+
+    Any other error stays a failure. In a user's own code, a missing function can't be told from a typo.
+    """
     try:
         yield
     except Unsupported:
@@ -24,20 +28,36 @@ def skip_if_unsupported() -> Iterator[None]:
             raise RuntimeError(f"the framework raised NotImplementedError: {error}") from error
         raise
     except (AttributeError, TypeError) as error:
-        if _is_missing_api(error):
-            raise Unsupported(f"this revision lacks the API: {str(error).splitlines()[0]}") from error
-        raise
+        caller = _caller_of_missing_api(error)
+        if caller is None:
+            raise
+        cause = str(error).splitlines()[0]
+        if in_catalogue(_module_of_implementation(operator)) and (in_catalogue(caller) or _is_support_code(caller)):
+            raise Unsupported(f"this revision lacks the API: {cause}") from error
+        advice = f"If only later releases have it, declare `since` in {operator.__name__}"
+        raise RuntimeError(f"{type(error).__name__}: {cause.rstrip('.')}. {advice}") from error
 
 
-def _is_missing_api(error: Exception) -> bool:
-    """Whether the suite's own code used a missing name or keyword. Inside the framework, that error is a bug."""
+def _module_of_implementation(operator: type[Declaration]) -> str:
+    name = under_test().name
+    attribute = name if hasattr(operator, name) else "xp"
+    return next(base.__module__ for base in operator.__mro__ if attribute in vars(base))
+
+
+def _is_support_code(module: str) -> bool:
+    return family_of(module).partition(".")[0] in ("_harness", "_frameworks", "_references")
+
+
+def _caller_of_missing_api(error: Exception) -> str | None:
+    """The suite's module that used a missing name or keyword, if any. Inside the framework, that error is a bug."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     in_module_getattr = frames[-1].f_globals.get("__getattr__") and frames[-1].f_code.co_name == "__getattr__"
     validators = sum(frame.f_code.co_name in under_test().keyword_validators for frame in frames)
     # Step back over the validators and the framework function that ran them, to reach its caller.
     caller = frames[-2 - validators if validators or in_module_getattr else -1]
-    if not in_suite(caller.f_globals.get("__name__", "")):
-        return False
+    module = caller.f_globals.get("__name__", "")
     if isinstance(error, AttributeError):
-        return bool(in_module_getattr) or isinstance(error.obj, ModuleType)
-    return "unexpected keyword argument" in str(error)
+        is_missing = bool(in_module_getattr) or isinstance(error.obj, ModuleType)
+    else:
+        is_missing = "unexpected keyword argument" in str(error)
+    return module if is_missing and in_suite(module) else None

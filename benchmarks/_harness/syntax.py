@@ -30,6 +30,35 @@ def _definitions(filename: str) -> dict[int, list[Definition]]:
     return by_line
 
 
+def statements_binding(filename: str, name: str) -> list[ast.stmt]:
+    """The file's top-level statements that define or assign to `name`."""
+    return _bindings(filename).get(name, [])
+
+
+@cache
+def _bindings(filename: str) -> dict[str, list[ast.stmt]]:
+    by_name = defaultdict(list)
+    for statement in parse(filename).body:
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            names = {statement.name}
+        elif isinstance(statement, ast.ImportFrom):
+            names = {alias.asname or alias.name for alias in statement.names}
+        elif isinstance(statement, ast.Assign):
+            names = {name for target in statement.targets for name in names_bound_in(target)}
+        else:
+            names = names_bound_in(statement)
+        for name in names:
+            by_name[name].append(statement)
+    return by_name
+
+
+def names_bound_in(tree: ast.AST) -> set[str]:
+    """The names that are assigned to or are arguments, at any depth."""
+    nodes = list(ast.walk(tree))
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return assigned | {node.arg for node in nodes if isinstance(node, ast.arg)}
+
+
 def dump(node: Any) -> str:
     # ast.dump would do, but its output changes between Python versions.
     if isinstance(node, list):

@@ -1,26 +1,34 @@
-"""Series versions: digests of a declaration's syntax trees.
+"""The version of a series, and of the check that its points passed."""
 
-Comments, docstrings, annotations, formatting and the Python version don't affect a digest. Names do, including those
-of local variables and of helpers, so renaming one in an implementation or in `inputs` starts a new series.
-"""
-
-import ast
-import hashlib
 from functools import cache
-from types import FunctionType, ModuleType
 from typing import Any
 
 from .._frameworks import under_test
 from . import checks
-from .binding import staged
 from .declaration import Declaration
-from .suite import in_suite
-from .syntax import definitions_of, dump, parse
+from .digests import fingerprint
+from .syntax import dump, parse
 
 # Increase it when an edit to the harness changes the inputs or how they are timed. That ends every series.
 TIMING_METHOD = 1
 # Increase it when the checks get stricter, so that cached builds are checked again.
 CHECK_METHOD = 1
+
+# Series whose digest has changed though their work has not: the start of today's digest, and the released version.
+_RELEASED_AS = {
+    # FixedBatchNormalization in chainer
+    "501e7384b58ec0a3": "40fa91a926179cf5214e8126dbfd8a932787f680d5e60f0b51a5c2b160a11253",
+    "bb6881f6e85d6a9a": "5ae83d3e88f527b6269d5f71b5307ff2fcadc4426c4c8c78f38ac6732291c306",
+    # FixedBatchNormalization in torch
+    "a310172e875ad469": "ed4a3e3d997b6609aa0a1528bf96b45634b5eafea14e46b3dd24429701e23722",
+    "71bf01f873b6143f": "5e7b9866bd27e6d82750108501dd71757273be71211495e751c3badf6235acb5",
+    # RoiPooling2D in torch
+    "2795f6c6bfe1b8dc": "9ac6570603ba1450fa753f15265624821ec97f0516ab2473af3b16d028573b06",
+    "fdd936d39388cc09": "3860a9b7950cfe727652e62c571aab397e34cbac84c0e0b0f51bbfec9513e552",
+    # RoiAlign2D in torch
+    "7670f671218e0350": "84d45cbceb3773f2094b45345ed4f3f3448e805df5578c2edfcedfdeac087184",
+    "ac80c27e1f5065f1": "6808ac27a63f4ba30e5a054ba53c4c4547d7fd80fd912ea85005c60f2ef24bc2",
+}
 
 
 def work_version(operator: type[Declaration], direction: str, sampling: tuple[Any, ...]) -> str:
@@ -35,62 +43,16 @@ def work_version(operator: type[Declaration], direction: str, sampling: tuple[An
     ]
     if direction == "backward":
         work.append(operator.backward_implementation_for(framework))
-    return fingerprint(direction, method, work)
+    digest = fingerprint(direction, method, work)
+    return _RELEASED_AS.get(digest[:16], digest)
 
 
 def check_version(operator: type[Declaration]) -> str:
     """A digest of what decides whether an answer is right. When it changes, builds are checked again."""
     expectations = (operator.reference, operator.gradient_reference, operator.checked_with, operator.keeps_layout)
-    return fingerprint(CHECK_METHOD, _rules(), expectations)
+    return fingerprint(CHECK_METHOD, _rules(), checks.TOLERANCES, expectations)
 
 
 @cache
 def _rules() -> str:
     return fingerprint(dump(parse(checks.__file__).body))
-
-
-def fingerprint(*parts: Any) -> str:
-    """A digest of plain values and functions. Functions of the harness and of other packages count by name only."""
-    return hashlib.sha256(_describe(parts, set()).encode()).hexdigest()
-
-
-def _describe(value: Any, seen: set[FunctionType]) -> str:
-    if isinstance(value, staged):
-        return f"staged {_describe(value.prepare, seen)}"
-    if isinstance(value, FunctionType) and _is_declaration_code(value.__module__):
-        return _describe_function(value, seen)
-    if isinstance(value, dict):
-        return _describe(list(value.items()), seen)
-    if isinstance(value, tuple | list):
-        return f"[{','.join(_describe(item, seen) for item in value)}]"
-    if isinstance(value, set | frozenset):
-        return str(sorted(_describe(item, seen) for item in value))
-    if isinstance(value, str | bytes | int | float | complex | None):
-        return repr(value)
-    if hasattr(value, "__wrapped__") and _is_declaration_code(value.__module__):
-        return _describe(value.__wrapped__, seen)
-    return str(getattr(value, "__name__", type(value).__name__)).rpartition(".")[2]
-
-
-def _is_declaration_code(module: str) -> bool:
-    return in_suite(module) and "._harness" not in module
-
-
-def _describe_function(function: FunctionType, seen: set[FunctionType]) -> str:
-    """Describe a function's code, and the helpers, constants and captured values that it uses."""
-    if function in seen:
-        return "again"
-    seen.add(function)
-    code = function.__code__
-    definitions = definitions_of(function)
-    scope = dict(function.__globals__)
-    scope.update(zip(code.co_freevars, (c.cell_contents for c in function.__closure__ or ()), strict=True))
-    used = {}
-    for node in (node for definition in definitions for node in ast.walk(definition)):
-        if isinstance(node, ast.Name) and node.id in scope and node.id not in code.co_varnames:
-            used[node.id] = scope[node.id]
-        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-            owner = scope.get(node.value.id)
-            if isinstance(owner, ModuleType) and in_suite(owner.__name__):
-                used[f"{node.value.id}.{node.attr}"] = getattr(owner, node.attr, None)
-    return dump(definitions) + _describe([sorted(used.items()), function.__defaults__], seen)

@@ -76,7 +76,7 @@ class Workload:
         outputs = self.outputs()
         arrays = checks.in_float64(self.arrays)
         if self._framework.is_used_by_harness and reference_process.is_available():
-            expected = reference_process.evaluate(self._operator, self._values, arrays)
+            expected = reference_process.evaluate(self._operator, self._case, arrays)
         else:
             expected = evaluate_reference(self._operator.reference, self._values, arrays)
         checks.check_outputs(outputs, expected, self._tolerance)

@@ -16,6 +16,8 @@ class _Base(Operator):
 """
 
 FAULTS = """
+from ._frameworks.torch import companion
+from .activation import Tanh
 def _raise(error):
     raise error
 def _with_gradient(torch, x, gradient):
@@ -48,6 +50,14 @@ class MissingFunction(_Base):
     torch = lambda torch, x: torch.no_such_function(x)
 class MissingKeyword(_Base):
     torch = lambda torch, x: torch.nn.functional.relu(x, brand_new=True)
+class MissingByName(_Base):
+    torch = "no_such_function"
+class Later(MissingFunction):
+    since = {"torch": "2.999"}
+class TypoInReference(Tanh):
+    reference = lambda x: np.tanhh(x)
+class NoCompanion(_Base):
+    torch = lambda torch, x: companion("no_such_package").square(x)
 class Unimplemented(_Base):
     torch = lambda torch, x: _raise(NotImplementedError("no kernel"))
 class FrameworkBug(_Base):
@@ -81,8 +91,12 @@ def faults(tmp_path_factory):
         ("Gradient", "backward", "wrong", "the gradient of x is wrong"),
         ("NoGradient", "backward", "wrong", "no gradient for w"),
         ("Layout", "forward", "wrong", "is not channels_last"),
-        ("MissingFunction", "forward", "skipped", "no_such_function"),
-        ("MissingKeyword", "forward", "skipped", "brand_new"),
+        ("MissingFunction", "forward", "failed", "no_such_function"),
+        ("MissingKeyword", "forward", "failed", "declare `since`"),
+        ("MissingByName", "forward", "failed", "no_such_function"),
+        ("Later", "forward", "skipped", "it came with torch 2.999"),
+        ("TypoInReference", "forward", "failed", "tanhh"),
+        ("NoCompanion", "forward", "skipped", "can't be imported"),
         ("Unimplemented", "forward", "failed", "NotImplementedError: no kernel"),
         ("FrameworkBug", "forward", "failed", "AttributeError"),
         ("Huge", "forward", "skipped", "GB of host memory"),

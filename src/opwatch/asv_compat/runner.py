@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -37,6 +38,8 @@ def discover(root: str, on_import_error: Callable[[str, BaseException], None]) -
     stock, discovery.disc_modules = discovery.disc_modules, importable_modules
     try:
         for benchmark in discovery.disc_benchmarks(root):
+            if _is_imported_operator(benchmark):
+                continue
             public = {key: value for key, value in vars(benchmark).items() if not key.startswith("_")}
             plain = {key: value for key, value in public.items() if isinstance(value, (str, int, float, list, dict))}
             entries[benchmark.name] = {**plain, "module": current_module}
@@ -45,6 +48,20 @@ def discover(root: str, on_import_error: Callable[[str, BaseException], None]) -
     finally:
         discovery.disc_modules = stock
     return list(entries.values())
+
+
+def _is_imported_operator(benchmark: Any) -> bool:
+    """asv lists a class under every file that imports it, but an operator belongs to the file that declares it."""
+    if not hasattr(benchmark, "opwatch"):
+        return False
+    _, *instance, found_in = benchmark._attr_sources
+    if not instance:
+        return False
+    operator = type(instance[0])
+    home = sys.modules.get(operator.__module__)
+    is_in_suite = operator.__module__.partition(".")[0] == found_in.__name__.partition(".")[0]
+    is_listed_at_home = any(value is operator for name, value in vars(home or object).items() if name[0] != "_")
+    return home is not found_in and is_in_suite and is_listed_at_home
 
 
 class LoadedBenchmark:

@@ -115,7 +115,9 @@ class Finding:
 
     def failed(self, side: Side, failure: Failure) -> "Finding":
         # Both sides are in memory at once, so a head that lacks memory is not at fault.
-        verdict = Verdict.SKIPPED if side == Side.BASE or failure.lacks_memory else Verdict.BROKEN
+        # Nor is it at fault for a package of our environment.
+        is_blameless = failure.lacks_memory or failure.lacks_companion
+        verdict = Verdict.SKIPPED if side == Side.BASE or is_blameless else Verdict.BROKEN
         failed = replace(self, verdict=verdict, estimate=None, failure=failure, failed_side=side)
         must_try_head = side == Side.BASE and self.case.benchmark.is_users_own
         return replace(failed, head_failure=HEAD_NOT_TRIED) if must_try_head else failed

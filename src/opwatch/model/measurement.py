@@ -39,6 +39,8 @@ class Failure:
     detail: str = ""
     # Whether it was skipped because it would not fit in memory.
     lacks_memory: bool = False
+    # Whether a skip is for a package beside the framework, such as torchvision, that can't be imported.
+    lacks_companion: bool = False
 
     @property
     def is_skip(self) -> bool:

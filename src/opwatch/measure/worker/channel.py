@@ -53,5 +53,7 @@ def failure_from(error: BaseException) -> Message:
     return {"status": status, "reason": reason, "detail": traceback.format_exc()}
 
 
-def skip(reason: str, lacks_memory: bool = False) -> Message:
-    return {"failure": {"status": "skipped", "reason": reason, "lacks_memory": lacks_memory}}
+def skip(reason: str, cause: BaseException | None = None) -> Message:
+    kind = type(cause).__name__
+    lacks = {"lacks_memory": kind == "NoRoom", "lacks_companion": kind == "MissingCompanion"}
+    return {"failure": {"status": "skipped", "reason": reason, **lacks}}

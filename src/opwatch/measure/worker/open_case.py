@@ -42,7 +42,7 @@ class OpenCase:
         try:
             self._benchmark.set_up()
         except NotImplementedError as error:
-            return skip(str(error) or "setup raised NotImplementedError", lacks_memory=type(error).__name__ == "NoRoom")
+            return skip(str(error) or "setup raised NotImplementedError", error)
         return {}
 
     def prepare_turns(self, slowdown: float | None, on_cpu: bool) -> Message:
@@ -78,7 +78,7 @@ class OpenCase:
             # An operator raises this only to skip, and some metrics find out what is missing only when they run.
             if not self._is_operator:
                 raise
-            return skip(str(error))
+            return skip(str(error), error)
         if isinstance(result, dict) and "samples" in result:
             return {"samples": result["samples"], "calls_in_sample": result["number"]}
         return {"value": result}
