@@ -30,4 +30,6 @@ class Builder:
         if target.python not in self._interpreters:
             require_module(target.python, self._project.settings.framework or "os")
             self._interpreters[target.python] = installed_build(target.python, self._project.settings)
-        return self._interpreters[target.python]
+        # Beside a revision, an interpreter gets the matrix's variables too. Otherwise they would count as a change.
+        variables = self._chosen_environment.env_vars if self._chosen_environment else {}
+        return self._interpreters[target.python].with_variables(**variables)

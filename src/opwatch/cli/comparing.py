@@ -19,17 +19,19 @@ from . import options
 @click.command()
 @click.argument("base")
 @click.argument("head")
+@options.with_environments
 @options.with_any_lab
 @options.with_selection()
 @options.factor_option
 @options.budget_option
+@options.allow_incomplete_option
 @options.with_report_files
 def compare(**arguments: Any) -> int:
     """Check whether HEAD is slower than BASE.
 
     A side is a revision, a Python interpreter, a virtual environment, or WORKTREE for the repository with its
-    uncommitted edits. Exits with 0 if nothing got slower, 1 if something did, 2 if it could not measure, and 3 if
-    something is broken.
+    uncommitted edits. Exits with 0 if nothing got slower, 1 if something did, 2 if it could not measure or left
+    the check incomplete, and 3 if something is broken.
     """
     return run_compare(**arguments)
 
@@ -54,13 +56,14 @@ def calibrate(**arguments: Any) -> int:
 @click.command()
 @click.argument("base")
 @click.argument("head")
+@options.with_environments
 @options.with_local_lab
 @options.with_selection()
 @options.factor_option
 @options.json_option
 @click.option(
     "--profiles",
-    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    type=options.Output(is_folder=True),
     default="profiles",
     show_default=True,
     help="The folder to save the profiles in.",

@@ -1,6 +1,7 @@
 """Options that several commands share. A decorator here may turn a group of options into one object."""
 
 import math
+import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
@@ -14,11 +15,30 @@ from ..model.selection import Selection
 from ..model.shards import Shard
 from ..project.config_files import open_project
 from ..project.frameworks import FRAMEWORKS
-from ..report.output import ReportFiles
+from ..report.output import ReportFiles, require_writable
 from ..system.text import did_you_mean
 
 Command = Callable[..., int]
-OUTPUT_FILE = click.Path(dir_okay=False, writable=True, resolve_path=True, path_type=Path)
+
+
+class Output(click.Path):
+    """A file or folder to write to. It is tried at once, and made absolute because opening a project changes folder."""
+
+    def __init__(self, is_folder: bool = False) -> None:
+        super().__init__(file_okay=not is_folder, dir_okay=is_folder, writable=True, readable=False, path_type=Path)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        given = Path(os.fsdecode(super().convert(value, param, ctx)))
+        if os.path.exists(given) and not given.is_file() and not given.is_dir():
+            return given.absolute()  # A pipe or a device, such as /dev/stdout, is written in place.
+        path = Path(os.path.realpath(given))
+        if self.file_okay and os.path.isdir(path):
+            self.fail(f"{path} is a folder.", param, ctx)
+        require_writable(path if self.dir_okay else path.parent, path)
+        return path
+
+
+OUTPUT_FILE = Output()
 
 
 class Above(click.FloatRange):
@@ -60,6 +80,30 @@ factor_option = click.option(
     "--factor", type=Above(1), default=1.03, show_default=True, help="The smallest ratio that counts as a change."
 )
 budget_option = click.option("--time-budget", type=Above(0), metavar="SECONDS", help="Stop measuring after this long.")
+allow_incomplete_option = click.option(
+    "--allow-incomplete",
+    is_flag=True,
+    help="Pass even if a case was never looked at, still looks slower, or fails on both sides.",
+)
+
+
+def with_environments(command: Command) -> Command:
+    """Passes `environments`, as asv's `-E` specifiers. It goes above the decorator that passes `lab`."""
+
+    @click.option(
+        "-E",
+        "--environment",
+        "specifiers",
+        multiple=True,
+        metavar="NAME",
+        help="An environment's name, or TYPE:PYTHON as in asv; repeatable. Default: the config's whole matrix.",
+    )
+    @click.option("--python", "pythons", multiple=True, metavar="VERSION", help="The same as -E :VERSION.")
+    @wraps(command)
+    def run(specifiers: tuple[str, ...], pythons: tuple[str, ...], **others: Any) -> int:
+        return command(environments=(*specifiers, *(f":{python}" for python in pythons)), **others)
+
+    return run
 
 
 def project_options(command: Command) -> Command:
@@ -73,7 +117,7 @@ def with_local_lab(command: Command) -> Command:
     @project_options
     @wraps(command)
     def run(framework: str | None, repo: str | None, config: Path | None, **others: Any) -> int:
-        with open_lab(open_project(config, framework, repo)) as lab:
+        with open_lab(open_project(config, framework, repo), specifiers=others.get("environments", ())) as lab:
             return command(lab=lab, **others)
 
     return run
@@ -99,7 +143,8 @@ def with_any_lab(command: Command) -> Command:
         if machine and scheduler is None:
             raise click.UsageError("--machine needs --scheduler.")
         parsed_shard = None if shard is None else Shard.parse(shard)
-        with open_lab(open_project(config, framework, repo), scheduler, machine) as lab:
+        project = open_project(config, framework, repo)
+        with open_lab(project, scheduler, machine, others.get("environments", ())) as lab:
             return command(lab=lab, shard=parsed_shard, **others)
 
     return run
@@ -135,8 +180,12 @@ def with_report_files(command: Command) -> Command:
     @json_option
     @click.option("--markdown", type=OUTPUT_FILE, help="Also write a pull request comment.")
     @click.option("--html", type=OUTPUT_FILE, help="Also write a self-contained page.")
+    @click.option("--all-rows", is_flag=True, help="List every case. By default a long report only counts the same.")
     @wraps(command)
-    def run(json_file: Path | None, markdown: Path | None, html: Path | None, **others: Any) -> int:
-        return command(files=ReportFiles(json_file, markdown, html), **others)
+    def run(json_file: Path | None, markdown: Path | None, html: Path | None, all_rows: bool, **others: Any) -> int:
+        named = [path for path in (json_file, markdown, html) if path and (path.is_file() or not path.exists())]
+        if len(set(named)) < len(named):
+            raise click.UsageError("--json, --markdown and --html each need a file of their own.")
+        return command(files=ReportFiles(json_file, markdown, html, all_rows), **others)
 
     return run

@@ -30,8 +30,14 @@ def export(
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(exists=True, path_type=Path))
 @options.project_options
 @options.with_report_files
+@options.allow_incomplete_option
 def merge(
-    paths: tuple[Path, ...], framework: str | None, repo: str | None, config: Path | None, files: ReportFiles
+    paths: tuple[Path, ...],
+    framework: str | None,
+    repo: str | None,
+    config: Path | None,
+    files: ReportFiles,
+    allow_incomplete: bool,
 ) -> int:
     """Join the JSON reports of all shards, or join results folders into this project's.
 
@@ -40,9 +46,12 @@ def merge(
     # Made absolute now, because opening the project changes the working folder.
     folders = [path.absolute() for path in paths if path.is_dir()]
     if not folders:
-        return merge_reports(paths, files)
+        return merge_reports(paths, files, allow_incomplete)
     if len(folders) < len(paths):
         raise click.UsageError("Give either reports or results folders, not both.")
-    if files != ReportFiles():
-        raise click.UsageError("--json, --markdown and --html are for reports. Name the shards' JSON files.")
+    if files != ReportFiles() or allow_incomplete:
+        raise click.UsageError(
+            "--json, --markdown, --html, --all-rows and --allow-incomplete are for reports. "
+            "Name the shards' JSON files."
+        )
     return merge_folders(open_project(config, framework, repo), folders)

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..builds.targets import RevisionTarget
-from ..labs.protocol import Lab, deadline, open_store
-from ..model.comparison import Plan
+from ..labs.matrix import ChosenEnvironment, choose_environments
+from ..labs.protocol import Lab, open_store
+from ..model.comparison import Comparison, Plan
+from ..model.comparison_report import ComparisonReport
 from ..model.selection import Selection
+from ..report.comparison.asv_lines import asv_summary
 from ..report.comparison.terminal import as_text
 from ..results.benchmark_list import save_suite
 from ..results.record import record_comparison
 from ..results.revision import NO_SAMPLES, SampleOptions
-from ..system.console import say, show
+from ..system.console import show
 from ..system.exits import ExitCode
-from .compare import check, report_for
+from .check import Check, Request
 
 
 @dataclass(frozen=True)
@@ -26,29 +29,41 @@ class Display:
 
 
 def continuous(
-    labs: Sequence[Lab],
+    lab: Lab,
     base_name: str | None,
     head_name: str | None,
     selection: Selection,
     factor: float,
     display: Display,
     samples: SampleOptions = NO_SAMPLES,
+    specifiers: Sequence[str] = (),
 ) -> ExitCode:
     """The head defaults to the config's first branch, and the base to the head's parent."""
-    project, history = labs[0].project, labs[0].history
+    project, history = lab.project, lab.history
     history.fetch()
     head = RevisionTarget.at(history, history.resolve(head_name or project.branches[0]))
     base = RevisionTarget.at(history, history.resolve(base_name or f"{head.commit}^"))
-    exit_codes = []
-    for lab in labs:
-        store = open_store(lab)
-        lab.build([base, head])
-        comparison = check(lab, (base, head), selection, Plan(factor, deadline(lab, None), times_base_alone=True))
-        show(as_text(report_for(lab, (base, head), comparison), display.only_changed, display.sort_by_name))
-        for finding in comparison.findings:
-            if display.show_stderr and finding.failure and finding.failure.detail:
-                say(f"{finding.case.name}:\n{finding.failure.detail}")
+    environments = choose_environments(lab, (base, head), specifiers)
+    # Opened before measuring, because the machine's name may be refused.
+    stores = {environment.name: open_store(environment.lab) for environment in environments}
+
+    def store(environment: ChosenEnvironment, comparison: Comparison) -> None:
         save_suite(project.results_dir, comparison.suite)
-        record_comparison(store.pair(base.commit, head.commit), comparison, samples)
-        exit_codes.append(comparison.exit_code())
-    return ExitCode.worst(exit_codes)
+        record_comparison(stores[environment.name].pair(base.commit, head.commit), comparison, samples)
+        if display.show_stderr:
+            _show_output_of_failures(comparison)
+
+    def present(report: ComparisonReport) -> None:
+        show(as_text(report, not display.only_changed, display.sort_by_name, flag="--no-only-changed"))
+        show(f"\n{asv_summary(report)}")
+
+    request = Request(selection, Plan(factor, times_base_alone=True))
+    return Check(environments, (base, head), request, store).run(present)
+
+
+def _show_output_of_failures(comparison: Comparison) -> None:
+    """On standard output, as in asv, because CI scripts search that for tracebacks. A skip must not match."""
+    for finding in comparison.findings:
+        for failure in (finding.failure, finding.head_failure):
+            if failure and failure.detail and not failure.is_skip:
+                show(f"{finding.case.name}:\n{failure.detail}")

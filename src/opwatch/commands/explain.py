@@ -1,12 +1,16 @@
 """`opwatch explain`: rank functions by the time that the head added to one case."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ..builds.targets import resolve_target
+from ..labs.matrix import choose_environments
 from ..labs.protocol import Lab
 from ..model.comparison import Plan
 from ..model.selection import Selection
+from ..report.comparison.assembly import setup_of
+from ..report.comparison.terminal import facts_text
 from ..report.explanation import explanation_text
 from ..report.output import write_json
 from ..system.console import say, show
@@ -15,21 +19,34 @@ from ..system.exits import ExitCode
 
 
 def explain(
-    lab: Lab, base: str, head: str, selection: Selection, factor: float, profiles: Path, json_file: Path | None = None
+    lab: Lab,
+    base: str,
+    head: str,
+    selection: Selection,
+    factor: float,
+    profiles: Path,
+    json_file: Path | None = None,
+    environments: Sequence[str] = (),
 ) -> ExitCode:
-    """If several cases are selected, it explains the one that changed most."""
+    """If several cases or environments are selected, it explains the case that changed most."""
     lab.history.fetch()
     sides = resolve_target(lab.project, lab.history, base), resolve_target(lab.project, lab.history, head)
-    findings = lab.compare(sides, replace(selection, timings_only=True), Plan(factor)).findings
-    measured = [finding for finding in findings if finding.estimate]
+    compared = [
+        (environment, environment.lab.compare(sides, replace(selection, timings_only=True), Plan(factor)))
+        for environment in choose_environments(lab, sides, environments)
+    ]
+    measured = [(finding, *pair) for pair in compared for finding in pair[1].findings if finding.estimate]
     if not measured:
-        raise OpwatchError(f"{findings[0].case.name} does not run on both sides: {findings[0].reason}")
-    chosen = max(measured, key=lambda finding: abs(finding.outcome().size))
+        first = compared[0][1].findings[0]
+        raise OpwatchError(f"{first.case.name} does not run on both sides: {first.reason}")
+    chosen, environment, comparison = max(measured, key=lambda one: abs(one[0].outcome().size))
     if len(measured) > 1:
         say(f"Of the {len(measured)} cases that match, this one changed most.")
 
-    explanation = lab.explain(sides, chosen.case, save_in=profiles)
-    show(explanation_text(chosen.outcome(), explanation))
+    explanation = environment.lab.explain(sides, chosen.case, save_in=profiles)
+    setup = setup_of(environment, comparison)
+    show(explanation_text(chosen.outcome(), explanation, facts_text(comparison.labels, [setup])))
     show(f"\nThe profiles are in {profiles}")
-    write_json(json_file, {"case": chosen.outcome(), **explanation.model_dump(), "profiles": str(profiles)})
+    content = {"case": chosen.outcome(), **explanation.model_dump(), "profiles": str(profiles), "setup": setup}
+    write_json(json_file, content)
     return ExitCode.OK

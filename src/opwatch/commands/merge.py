@@ -15,8 +15,8 @@ from ..system.exits import ExitCode
 from ..system.text import counted
 
 
-def merge_reports(paths: Sequence[Path], files: ReportFiles) -> ExitCode:
-    report = join_reports(paths)
+def merge_reports(paths: Sequence[Path], files: ReportFiles, allow_incomplete: bool = False) -> ExitCode:
+    report = join_reports(paths, allow_incomplete)
     if isinstance(report, ComparisonReport):
         show_comparison(report, files)
         return report.exit_code

@@ -10,12 +10,14 @@ from .numbers import change_in_words, signed_seconds
 _ROWS_SHOWN = 12
 
 
-def explanation_text(outcome: Outcome, explanation: Explanation) -> str:
+def explanation_text(outcome: Outcome, explanation: Explanation, facts: str) -> str:
+    """`facts` says what was compared on what."""
     change, interval = change_in_words(outcome)
     verdict = "" if outcome.verdict.is_change else f", which is {outcome.verdict} at this factor"
     rows = map(_function_row, explanation.leading(_ROWS_SHOWN, faster=outcome.size < 0))
     parts = [
         f"{outcome.name}\n{change} ({interval}){verdict}",
+        facts,
         tabulate(rows, ["added", "base", "head", "diff", "function", "file"], disable_numparse=True),
         "Times are for one call, under the profiler. * marks a function whose code differs.",
     ]

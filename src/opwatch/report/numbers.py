@@ -1,37 +1,75 @@
 """How outcomes and profiles are written in every report."""
 
+import math
 from collections.abc import Iterable
 
 from asv.util import human_value
 
 from ..model.explanation import FunctionTime
-from ..model.verdict import Outcome
+from ..model.verdict import Outcome, Verdict
 from ..system.text import one_line
 
 OUTCOME_HEADERS = ("verdict", "ratio", "interval", "base", "head")
+# These are written with a prefix, as in 1.20ms. Any other unit is a word of the user's.
+SCALED_UNITS = ("seconds", "bytes")
+# What asv calls the unit of a benchmark that names none.
+_NO_UNIT = "unit"
+
+
+def value_text(value: float | None, unit: str) -> str:
+    """A count is written in full, and with its unit."""
+    if value is None:
+        return ""
+    if unit in SCALED_UNITS and math.isfinite(value) and (unit == "seconds" or abs(value) >= 1000):
+        return "-" * (value < 0) + str(human_value(abs(value), unit))
+    is_whole = float(value).is_integer() and abs(value) < 1e18
+    number = f"{value:.0f}" if is_whole else f"{value:.6g}"
+    return number if unit == _NO_UNIT else one_line(f"{number} {unit}")
 
 
 def outcome_cells(outcome: Outcome) -> list[str]:
-    """One cell for each of OUTCOME_HEADERS."""
-    ratio, interval, base = outcome.ratio, outcome.interval, outcome.base_value
-    if ratio is None or interval is None or base is None:
-        return [str(outcome.verdict), "", "", "", ""]
-    values = [human_value(value, outcome.unit) for value in (base, base * ratio)]
-    return [str(outcome.verdict), f"{ratio:#.4g}", "{:#.4g} to {:#.4g}".format(*interval), *values]
+    """One cell for each of OUTCOME_HEADERS. Values of zero or of different signs have no ratio."""
+    ratio = "" if outcome.ratio is None else f"{outcome.ratio:#.4g}"
+    interval = "" if outcome.interval is None else "{:#.4g} to {:#.4g}".format(*outcome.interval)
+    return [str(outcome.verdict), ratio, interval, *_values(outcome)]
+
+
+def _values(outcome: Outcome) -> list[str]:
+    base, head = outcome.base_value, outcome.head_value
+    # Files of earlier releases have only the base's value.
+    if head is None and base is not None and outcome.ratio:
+        head = base * outcome.ratio
+    return [value_text(value, outcome.unit) for value in (base, head)]
+
+
+def has_moved(outcome: Outcome) -> bool:
+    """Whether a case is `same` only because its change, which is real, is smaller than the factor."""
+    low, high = outcome.interval or (1, 1)
+    return outcome.verdict == Verdict.SAME and not low <= 1 <= high
 
 
 def outcome_notes(outcome: Outcome) -> list[str]:
-    """Why the case has no verdict, or else the functions behind its change."""
-    return [one_line(outcome.reason)] if outcome.reason else profile_lines(outcome.profile)
+    """Why the case has no verdict, or else what helps to read its verdict."""
+    if outcome.reason:
+        return [one_line(outcome.reason)]
+    notes = ["higher is better"] * outcome.higher_is_better
+    if outcome.ratio and has_moved(outcome):
+        notes.append(f"moved {outcome.ratio - 1:+.1%}, by less than the factor of {outcome.factor:g}")
+    return [*notes, *profile_lines(outcome.profile)]
 
 
 def change_in_words(outcome: Outcome) -> tuple[str, str]:
     """The size of a change, such as "2.50x slower", and its interval."""
     if outcome.ratio is None or outcome.interval is None:
-        return str(outcome.verdict), ""
+        values = _values(outcome)
+        return str(outcome.verdict), " to ".join(values) if all(values) else ""
     ratio, (low, high) = outcome.ratio, outcome.interval
-    worse, better = ("more memory", "less memory") if outcome.unit == "bytes" else ("slower", "faster")
-    return f"{ratio:.2f}x {worse}" if ratio >= 1 else f"{1 / ratio:.2f}x {better}", f"ratio {low:#.3g} to {high:#.3g}"
+    up, down = {"seconds": ("slower", "faster"), "bytes": ("more memory", "less memory")}.get(
+        outcome.unit, ("higher", "lower")
+    )
+    if outcome.higher_is_better:
+        up, down = "higher (better)", "lower (worse)"
+    return f"{ratio:.2f}x {up}" if ratio >= 1 else f"{1 / ratio:.2f}x {down}", f"ratio {low:#.3g} to {high:#.3g}"
 
 
 def signed_seconds(seconds: float) -> str:

@@ -1,6 +1,8 @@
 """Prints a comparison, and writes the report files that the user asked for."""
 
 import json
+import os
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any
 from ..model.base import Record
 from ..model.comparison_report import ComparisonReport
 from ..system.console import show
+from ..system.errors import OpwatchError
 from ..system.files import write_atomically
 from .comparison.html import as_html
 from .comparison.markdown import as_markdown
@@ -19,11 +22,23 @@ JSON_SCHEMA = 1
 
 @dataclass(frozen=True)
 class ReportFiles:
-    """The values of --json, --markdown and --html."""
+    """The values of --json, --markdown, --html and --all-rows."""
 
     json: Path | None = None
     markdown: Path | None = None
     html: Path | None = None
+    all_rows: bool = False
+
+
+def require_writable(folder: Path, target: Path) -> None:
+    """Raise now if a file can't be made in `folder`, so that no measuring is wasted. It leaves nothing behind."""
+    try:
+        nearest = next(one for one in (folder, *folder.parents) if os.path.lexists(one))
+        # Trying is the only sure test: permission bits say nothing of a read-only mount.
+        with tempfile.NamedTemporaryFile(dir=nearest):
+            target.exists()  # Raises if the name is too long.
+    except OSError as error:
+        raise OpwatchError(f"Can't write {target}: {error.strerror}.") from error
 
 
 def write_json(path: Path | None, report: Record | Mapping[str, Any]) -> None:
@@ -34,9 +49,12 @@ def write_json(path: Path | None, report: Record | Mapping[str, Any]) -> None:
 
 
 def show_comparison(report: ComparisonReport, files: ReportFiles) -> None:
-    show(as_text(report))
-    write_json(files.json, report)
-    if files.markdown:
-        write_atomically(files.markdown, as_markdown(report))
-    if files.html:
-        write_atomically(files.html, as_html(report))
+    """A closed pipe costs no file, and a file that can't be written does not cost the printed report."""
+    try:
+        write_json(files.json, report)
+        if files.markdown:
+            write_atomically(files.markdown, as_markdown(report, files.all_rows))
+        if files.html:
+            write_atomically(files.html, as_html(report, files.all_rows))
+    finally:
+        show(as_text(report, files.all_rows, flag="--all-rows"))

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..model.comparison import exit_code_for
-from ..model.comparison_report import ComparisonReport, worst_first
+from ..model.comparison_report import ComparisonReport, ReportedOutcome
 from ..model.shards import ShardMark, require_whole_run
 from ..model.steps import SearchReport, Step, largest_first
+from ..model.verdict import Verdict
 from ..system.errors import OpwatchError
 from ..system.files import parse, read_json
 
 _Report = TypeVar("_Report", ComparisonReport, SearchReport)
 
 
-def join_reports(paths: Sequence[Path]) -> ComparisonReport | SearchReport:
+def join_reports(paths: Sequence[Path], allow_incomplete: bool = False) -> ComparisonReport | SearchReport:
     contents = [(path, _read(path)) for path in paths]
     if "steps" in contents[0][1]:
         return _join_searches(_parse_whole_run(SearchReport, contents))
-    return _join_comparisons(_parse_whole_run(ComparisonReport, contents))
+    return _join_comparisons(_parse_whole_run(ComparisonReport, contents), allow_incomplete)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -34,17 +34,26 @@ def _parse_whole_run(kind: type[_Report], contents: Sequence[tuple[Path, dict[st
     return [parse(kind, data, path) for path, data in contents]
 
 
-def _join_comparisons(reports: Sequence[ComparisonReport]) -> ComparisonReport:
-    cases = worst_first(case for report in reports for case in report.cases)
-    import_errors = tuple(dict.fromkeys(error for report in reports for error in report.import_errors))
+def _join_comparisons(reports: Sequence[ComparisonReport], allow_incomplete: bool) -> ComparisonReport:
+    setups = [setup for report in reports for setup in report.setups]
     joined = {
         "seconds": max(report.seconds for report in reports),
-        "exit_code": exit_code_for(cases, import_errors),
-        "import_errors": import_errors,
-        "cases": cases,
+        "allow_incomplete": allow_incomplete or all(report.allow_incomplete for report in reports),
+        "interrupted": any(report.interrupted for report in reports),
+        "import_errors": tuple(dict.fromkeys(error for report in reports for error in report.import_errors)),
+        "environment_errors": tuple(dict.fromkeys(error for report in reports for error in report.environment_errors)),
+        "setups": tuple(setup for position, setup in enumerate(setups) if setup not in setups[:position]),
+        "cases": tuple(_with_completeness(case) for report in reports for case in report.cases),
         "shard": None,
     }
-    return reports[0].model_copy(update=joined)
+    return reports[0].model_copy(update=joined).concluded()
+
+
+def _with_completeness(case: ReportedOutcome) -> ReportedOutcome:
+    """The first release did not say which cases are incomplete, so for its reports that is worked out here."""
+    if "incomplete" in case.model_fields_set or case.verdict != Verdict.UNSURE:
+        return case
+    return case.model_copy(update={"incomplete": not case.rounds or (case.size > 0 and case.is_past_factor())})
 
 
 def _join_searches(reports: Sequence[SearchReport]) -> SearchReport:

@@ -60,9 +60,7 @@ class AsvManagedEnvironment:
                 stop_if_disk_is_full(describe_failure(error), f"build {label}")
                 raise BuildError(f"Can't build {label}: {describe_failure(error)}") from error
         python = environment.find_executable("python")
-        return Build(label, python, {**asv_variables(environment), **environment.env_vars}).with_variables(
-            PATH=path_with(python), PYTHONPATH=os.environ.get("ASV_PYTHONPATH")
-        )
+        return Build(label, python, _variables_of(environment, python))
 
     @cached_property
     def _copies(self) -> list[Any]:
@@ -77,3 +75,17 @@ class AsvManagedEnvironment:
         return next((one for one in same_python if one.name == self.name), None) or next(
             get_environments(conf, [self.name], verbose=False)
         )
+
+
+def _variables_of(asv_environment: Any, python: str) -> dict[str, str | None]:
+    """What asv's own runner would give a benchmark."""
+    matrix = asv_environment.env_vars
+    return {
+        **matrix,
+        **asv_variables(asv_environment),
+        "PATH": os.pathsep.join([os.path.dirname(python), matrix["PATH"]]) if "PATH" in matrix else path_with(python),
+        "PYTHONPATH": matrix.get("ASV_PYTHONPATH", os.environ.get("ASV_PYTHONPATH")),
+        # A conda environment sees the user's own packages, and a copy of the project there would shadow both sides.
+        "PYTHONNOUSERSITE": "True",
+        "PIP_USER": "false",
+    }

@@ -1,47 +1,92 @@
-"""What all forms of the report say."""
+"""Which cases get a row, and what is said of the others. A finding is never pushed aside by cases that are not one."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from ...model.comparison import Comparison
-from ...model.comparison_report import ComparisonReport, ReportedOutcome, worst_first
+from ...model.comparison_report import ComparisonReport, ReportedOutcome
 from ...model.verdict import Verdict
-from ...system.text import counted
-from ..reproduce import command_for
+from ...system.text import counted, one_line
+from ..numbers import has_moved
 
-# With nothing else to show, a short report lists this many unchanged cases.
-UNCHANGED_ROWS_SHOWN = 10
+# A report with at most this many measured cases lists them all. The same goes for its skipped cases.
+SHORT_REPORT = 20
 # More cases than this with the same reason share one line.
 _MAX_ROWS_FOR_ONE_REASON = 3
+# A long report lists this many cases that moved by less than the factor, and this many reasons for skipping.
+_EXAMPLES = 5
 
 
-def report_of(comparison: Comparison, compare_command: Sequence[str]) -> ComparisonReport:
-    outcomes = (
-        ReportedOutcome(**dict(finding.outcome()), command=command_for(finding.case, compare_command))
-        for finding in comparison.findings
-    )
-    return ComparisonReport(
-        base=comparison.labels[0],
-        head=comparison.labels[1],
-        factor=comparison.factor,
-        seconds=comparison.seconds,
-        exit_code=comparison.exit_code(),
-        import_errors=comparison.suite.import_errors,
-        cases=worst_first(outcomes),
-    )
+@dataclass(frozen=True)
+class Table:
+    rows: list[ReportedOutcome]
+    # Each stands for several cases that have no row.
+    group_lines: list[str]
+    hides_cases: bool
 
 
-def summary(report: ComparisonReport) -> str:
-    counts = Counter(outcome.verdict for outcome in report.cases)
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]) or "no case"
-    shard = f"shard {report.shard.index} of {report.shard.count}, " if report.shard else ""
-    return f"{tally} ({shard}factor {report.factor:g}, {report.level:.0%} intervals, {report.seconds:.0f} s)"
+def table_of(report: ComparisonReport, all_rows: bool = False) -> Table:
+    cases = list(report.cases)
+    if all_rows:
+        return Table(cases, [], hides_cases=False)
+    same = [case for case in cases if case.verdict == Verdict.SAME]
+    skipped = [case for case in cases if case.verdict == Verdict.SKIPPED and not case.incomplete]
+    unmeasured = [case for case in cases if (case.verdict == Verdict.UNSURE and not case.rounds) or _fails(case)]
+
+    hidden: list[ReportedOutcome] = []
+    lines = []
+    for group in _by_reason(unmeasured):
+        if len(group) > _MAX_ROWS_FOR_ONE_REASON:
+            hidden += group
+            lines.append(f"{_group_line(group)} (such as {group[0].name})")
+    if len(cases) - len(skipped) - len(unmeasured) > SHORT_REPORT and same:
+        # Among hundreds of intervals some exclude 1 by chance, so only a move of half the factor earns a row.
+        moved = [case for case in same if has_moved(case) and case.is_past_factor(margins=0.5)]
+        listed = sorted(moved, key=lambda case: -abs(case.size))[:_EXAMPLES]
+        hidden += [case for case in same if case not in listed]
+        lines.append(_same_line(same))
+    groups = sorted(_by_reason(skipped), key=len, reverse=True)
+    if sum(len(group) for group in groups if len(group) <= _MAX_ROWS_FOR_ONE_REASON) <= SHORT_REPORT:
+        groups = [group for group in groups if len(group) > _MAX_ROWS_FOR_ONE_REASON]
+    hidden += [case for group in groups for case in group]
+    lines += map(_group_line, groups[:_EXAMPLES])
+    if others := sum(map(len, groups[_EXAMPLES:])):
+        lines.append(f"{counted(others, 'case')} skipped for other reasons")
+
+    hidden_ids = set(map(id, hidden))
+    return Table([case for case in cases if id(case) not in hidden_ids], lines, hides_cases=bool(hidden))
 
 
-def rows_and_group_lines(outcomes: Sequence[ReportedOutcome]) -> tuple[list[ReportedOutcome], list[str]]:
-    """Cases that were skipped or never reached for the same reason get one line, in place of a row each."""
-    unmeasured = (one for one in outcomes if one.verdict in (Verdict.SKIPPED, Verdict.UNSURE) and not one.ratio)
-    counts = Counter((one.verdict, one.reason) for one in unmeasured)
-    groups = {key: count for key, count in counts.items() if count > _MAX_ROWS_FOR_ONE_REASON}
-    lines = [f"{counted(count, 'case')} {verdict}: {reason}" for (verdict, reason), count in groups.items()]
-    return [one for one in outcomes if (one.verdict, one.reason) not in groups], lines
+def spans_environments(report: ComparisonReport) -> bool:
+    """Whether a row must name its environment."""
+    return len({setup.environment for setup in report.setups}) + len(report.environment_errors) > 1
+
+
+def title_of(case: ReportedOutcome, with_environment: bool) -> str:
+    return f"{case.name} [{case.environment}]" if with_environment else case.name
+
+
+def deserves_command(case: ReportedOutcome) -> bool:
+    return case.verdict.is_change or case.incomplete
+
+
+def _fails(case: ReportedOutcome) -> bool:
+    return case.verdict == Verdict.SKIPPED and case.incomplete
+
+
+def _by_reason(cases: Iterable[ReportedOutcome]) -> list[list[ReportedOutcome]]:
+    groups = defaultdict(list)
+    for case in cases:
+        groups[case.verdict, case.reason].append(case)
+    return list(groups.values())
+
+
+def _group_line(group: Sequence[ReportedOutcome]) -> str:
+    return f"{counted(len(group), 'case')} {group[0].verdict}: {one_line(group[0].reason)}"
+
+
+def _same_line(same: Sequence[ReportedOutcome]) -> str:
+    ratios = [case.ratio for case in same if case.ratio]
+    span = f", with ratios from {min(ratios):#.4g} to {max(ratios):#.4g}" if ratios else ""
+    moved = sum(map(has_moved, same))
+    return f"{counted(len(same), 'case')} same{span}" + (f"; {moved} moved, by less than the factor" if moved else "")

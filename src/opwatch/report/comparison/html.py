@@ -1,26 +1,37 @@
 """A comparison as one self-contained page, for a CI artifact."""
 
 import math
+from collections import defaultdict
 
 from ...model.comparison_report import ComparisonReport
-from ...model.verdict import Verdict
 from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
 from ..pages import render
-from .content import summary
+from .content import deserves_command, spans_environments, table_of
+from .heading import advice, facts, headline, summary
 
-_FOLDED_VERDICTS = (Verdict.SAME, Verdict.SKIPPED)
 
-
-def as_html(report: ComparisonReport) -> str:
+def as_html(report: ComparisonReport, all_rows: bool = False) -> str:
+    """The cases that other forms leave out are here too, folded away."""
+    table = table_of(report, all_rows)
+    in_table = set(map(id, table.rows))
+    folded = defaultdict(list)
+    for case in report.cases:
+        if id(case) not in in_table:
+            folded[case.verdict].append(case)
     return render(
         "comparison.html",
-        title=f"{report.base} to {report.head}",
-        lines=[summary(report), *report.import_errors],
-        findings=[one for one in report.cases if one.verdict not in _FOLDED_VERDICTS],
-        folded={verdict: [one for one in report.cases if one.verdict == verdict] for verdict in _FOLDED_VERDICTS},
+        title=headline(report),
+        advice=[*advice(report), *report.errors],
+        facts=facts((report.base, report.head), report.setups),
+        summary=summary(report),
+        rows=table.rows,
+        group_lines=table.group_lines,
+        folded=folded,
+        with_environment=spans_environments(report),
         headers=OUTCOME_HEADERS,
         cells=outcome_cells,
         notes=outcome_notes,
+        deserves_command=deserves_command,
         bar=_interval_bar,
     )
 

@@ -2,37 +2,57 @@
 
 import re
 
-from ...model.comparison_report import ComparisonReport
-from ...model.verdict import Verdict
+from ...model.comparison_report import ComparisonReport, ReportedOutcome
 from ...system.text import one_line
-from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
-from .content import UNCHANGED_ROWS_SHOWN, rows_and_group_lines, summary
+from ..numbers import OUTCOME_HEADERS, SCALED_UNITS, outcome_cells, outcome_notes
+from .content import deserves_command, spans_environments, table_of, title_of
+from .heading import advice, facts, headline, summary
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MAX_CHARACTERS = 60_000
+_MAX_LINES_IN_A_LIST = 30
 _HEADERS = (*OUTCOME_HEADERS, "case", "why")
 
 
-def as_markdown(report: ComparisonReport) -> str:
-    rows, group_lines = rows_and_group_lines(report.cases)
-    notable = [row for row in rows if row.verdict != Verdict.SAME]
-    table: list[str] = []
+def as_markdown(report: ComparisonReport, all_rows: bool = False) -> str:
+    table, with_environment = table_of(report, all_rows), spans_environments(report)
+    described = facts((report.base, report.head), report.setups)
+    top = [
+        f"### opwatch: {headline(report)}",
+        " ".join(advice(report)),
+        _list([_code(error) for error in report.errors]),
+        _list([f"{title}: {_code(value)}" for title, value in described]),
+        summary(report),
+    ]
+    others = _list([_code(line) for line in table.group_lines])
+    room = _MAX_CHARACTERS - sum(map(len, [*top, others]))
+    rows: list[str] = []
     commands: list[str] = []
-    for row in notable or rows[:UNCHANGED_ROWS_SHOWN]:
-        if sum(map(len, table + commands)) > _MAX_CHARACTERS:
-            group_lines.append(f"{len(notable) - len(table)} more rows are in the JSON report")
+    for case in table.rows:
+        row, command = _row(case, with_environment), [case.command] * deserves_command(case)
+        room -= sum(len(line) + 1 for line in [row, *command])
+        if room < 0:
+            others += f"\n- {len(table.rows) - len(rows)} more rows are in the JSON report"
             break
-        notes = "<br>".join(_code(note, in_table=True) for note in outcome_notes(row))
-        table.append(_table_row(*outcome_cells(row), _code(row.name, in_table=True), notes))
-        if row.verdict.is_change:
-            commands.append(row.command)
-    parts = [f"### opwatch: {_code(report.base)} to {_code(report.head)}", summary(report)]
-    if table:
-        parts.append("\n".join([_table_row(*_HEADERS), _table_row(*["---"] * len(_HEADERS)), *table]))
-    parts.append("\n".join(f"- {_code(line)}" for line in [*group_lines, *report.import_errors]))
+        rows.append(row)
+        commands += command
+    parts = [*top, "\n".join([_table_row(*_HEADERS), _table_row(*["---"] * len(_HEADERS)), *rows]) * bool(rows), others]
     if script := "\n".join(commands):
         parts.append(f"To reproduce:\n\n{_fence(script, 3)}sh\n{script}\n{_fence(script, 3)}")
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _row(case: ReportedOutcome, with_environment: bool) -> str:
+    verdict, ratio, interval, *values = outcome_cells(case)
+    if case.unit not in SCALED_UNITS:
+        values = [_code(value, in_table=True) for value in values]  # The unit is the user's text.
+    notes = "<br>".join(_code(note, in_table=True) for note in outcome_notes(case))
+    return _table_row(verdict, ratio, interval, *values, _code(title_of(case, with_environment), in_table=True), notes)
+
+
+def _list(lines: list[str]) -> str:
+    more = [f"{len(lines) - _MAX_LINES_IN_A_LIST} more are in the JSON report"] * (len(lines) > _MAX_LINES_IN_A_LIST)
+    return "\n".join(f"- {line}" for line in [*lines[:_MAX_LINES_IN_A_LIST], *more])
 
 
 def _table_row(*cells: str) -> str:

@@ -1,26 +1,36 @@
 """A comparison as text for a terminal."""
 
+from collections.abc import Sequence
+
 from tabulate import tabulate
 
-from ...model.comparison_report import ComparisonReport
-from ...model.verdict import Verdict
-from ...system.text import one_line
+from ...model.comparison_report import ComparisonReport, Setup
 from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
-from .content import UNCHANGED_ROWS_SHOWN, rows_and_group_lines, summary
+from .content import SHORT_REPORT, deserves_command, spans_environments, table_of, title_of
+from .heading import advice, facts, headline, summary
 
 
-def as_text(report: ComparisonReport, only_changed: bool = False, sort_by_name: bool = False) -> str:
-    rows, group_lines = rows_and_group_lines(report.cases)
-    if only_changed:
-        rows = [row for row in rows if row.verdict != Verdict.SAME] or rows[:UNCHANGED_ROWS_SHOWN]
-    if sort_by_name:
-        rows.sort(key=lambda row: row.name)
-    cells = [[*outcome_cells(row), "\n".join([row.name, *outcome_notes(row)])] for row in rows]
+def as_text(report: ComparisonReport, all_rows: bool = False, sort_by_name: bool = False, flag: str = "") -> str:
+    """`flag` is the option that turns `all_rows` on."""
+    table, with_environment = table_of(report, all_rows), spans_environments(report)
+    rows = sorted(table.rows, key=lambda row: row.name) if sort_by_name else table.rows
+    cells = [[*outcome_cells(row), "\n".join([title_of(row, with_environment), *outcome_notes(row)])] for row in rows]
+    commands = [row.command for row in table.rows if deserves_command(row)]
+    shown = commands if all_rows else commands[:SHORT_REPORT]
+    if len(shown) < len(commands):
+        shown.append(f"# and {len(commands) - len(shown)} more")
+    hint = [f"{flag} lists every case."] if flag and table.hides_cases else []
     parts = [
-        f"{report.base} to {report.head}",
+        "\n".join([headline(report), *advice(report), *report.errors]),
+        facts_text((report.base, report.head), report.setups),
         tabulate(cells, [*OUTCOME_HEADERS, "case"], disable_numparse=True) if rows else "",
-        "\n".join([*map(one_line, group_lines), *report.import_errors]),
+        "\n".join([*table.group_lines, *hint]),
+        "\n  ".join(["To reproduce:", *shown]) if shown else "",
+        summary(report),
     ]
-    if commands := [row.command for row in rows if row.verdict.is_change]:
-        parts.append("\n  ".join(["To reproduce:", *commands]))
-    return "\n\n".join(filter(None, [*parts, summary(report)]))
+    return "\n\n".join(filter(None, parts))
+
+
+def facts_text(labels: tuple[str, str], setups: Sequence[Setup]) -> str:
+    rows = [(f"{title}:", value) for title, value in facts(labels, setups)]
+    return tabulate(rows, tablefmt="plain", disable_numparse=True)

@@ -1,0 +1,46 @@
+"""Makes one report from the comparisons of one or more environments."""
+
+from collections.abc import Iterator, Sequence
+
+from ...labs.matrix import ChosenEnvironment
+from ...labs.protocol import Sides
+from ...model.comparison import Comparison
+from ...model.comparison_report import ComparisonReport, ReportedOutcome, Setup
+from ...system.exits import ExitCode
+from ..reproduce import command_for, variables_for
+
+
+def report_of(sides: Sides, compared: Sequence[tuple[ChosenEnvironment, Comparison]]) -> ComparisonReport:
+    comparisons = [comparison for _, comparison in compared]
+    return ComparisonReport(
+        base=comparisons[0].labels[0],
+        head=comparisons[0].labels[1],
+        factor=comparisons[0].factor,
+        seconds=sum(one.seconds for one in comparisons),
+        exit_code=ExitCode.COULD_NOT_MEASURE,
+        import_errors=tuple(dict.fromkeys(error for one in comparisons for error in one.suite.import_errors)),
+        setups=tuple(setup_of(*pair) for pair in compared),
+        cases=tuple(outcome for pair in compared for outcome in _outcomes(sides, *pair)),
+    ).concluded()
+
+
+def setup_of(environment: ChosenEnvironment, comparison: Comparison) -> Setup:
+    project = environment.lab.project
+    return Setup(
+        environment=environment.name,
+        package=project.package,
+        base=comparison.contexts[0],
+        head=comparison.contexts[1],
+        hardware=environment.hardware(),
+        threads=project.settings.threads if project.framework else None,
+        variables=variables_for(project),
+    )
+
+
+def _outcomes(sides: Sides, environment: ChosenEnvironment, comparison: Comparison) -> Iterator[ReportedOutcome]:
+    project = environment.lab.project
+    options = [*project.options, *environment.options, "--factor", f"{comparison.factor:.12g}"]
+    words, variables = ["opwatch", "compare", *(side.argument for side in sides), *options], variables_for(project)
+    for finding in comparison.findings:
+        command = command_for(finding.case, words, variables)
+        yield ReportedOutcome(**dict(finding.outcome()), environment=environment.name, command=command)

@@ -1,0 +1,143 @@
+"""What every form of the report begins with: the outcome, and then what was compared on what."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...model.comparison_report import ComparisonReport, Setup
+from ...model.measurement import RunContext
+from ...model.verdict import Verdict
+from ...system.exits import ExitCode
+from ...system.text import counted, one_line
+
+_PACKAGES_NAMED = 6
+
+
+def headline(report: ComparisonReport) -> str:
+    """It holds no text of the user's, and neither do `advice` and `summary`."""
+    counts = Counter(case.verdict for case in report.cases)
+    slower = f"{counted(counts[Verdict.SLOWER], 'case')} got slower"
+    if report.exit_code == ExitCode.BROKEN:
+        also = f", and {slower}" if counts[Verdict.SLOWER] else ""
+        word, what = "Broken", f"the head breaks {counted(counts[Verdict.BROKEN], 'case')}{also}"
+    elif report.exit_code == ExitCode.SLOWER:
+        word, what = "Slower", slower
+    elif report.exit_code == ExitCode.OK:
+        word, what = "Passed", "nothing got slower" if counts[Verdict.SAME] + counts[Verdict.FASTER] else "no verdict"
+    elif report.incomplete and (report.interrupted or report.errors or not report.allow_incomplete):
+        word, what = "Incomplete", "a slowdown is not ruled out"
+    else:
+        word, what = "Could not measure", "no case was decided"
+    if report.interrupted:
+        return f"Interrupted and incomplete: {what}"
+    gap = ", but the run is incomplete" if report.incomplete and word != "Incomplete" else ""
+    return f"{word}: {what}{gap} (exit code {report.exit_code:d})"
+
+
+def advice(report: ComparisonReport) -> list[str]:
+    """Why the run is incomplete, and what to do about it. Empty for a complete run."""
+    gaps = [case for case in report.cases if case.incomplete]
+    unseen = sum(case.verdict == Verdict.UNSURE and not case.rounds for case in gaps)
+    suspects = sum(case.verdict == Verdict.UNSURE and case.rounds > 0 for case in gaps)
+    failing = len(gaps) - unseen - suspects
+    lines = []
+    if report.interrupted:
+        lines.append("The run was stopped early, so this is only what was decided by then. Run it again for the rest.")
+    if unseen:
+        remedy = "" if report.interrupted else " Raise the time budget, select fewer cases, or use more shards."
+        lines.append(f"{counted(unseen, 'case')} never got a first look.{remedy}")
+    if suspects:
+        lines.append(
+            f"{counted(suspects, 'case')} still looked slower when measuring stopped. "
+            "Run the commands under 'To reproduce', with more time or on a quieter machine."
+        )
+    if failing:
+        lines.append(
+            f"{counted(failing, 'case')} failed on the head and gave no value on the base. "
+            "Mend the benchmark, or make it skip itself."
+        )
+    if report.environment_errors:
+        count = counted(len(report.environment_errors), "environment")
+        lines.append(f"Nothing could be compared in {count}. Mend the error below, or choose others with -E.")
+    if report.import_errors:
+        lines.append(f"{counted(len(report.import_errors), 'benchmark file')} can't be imported. Mend the error below.")
+    if gaps and not report.interrupted and not report.errors:
+        lines.append(_how_to_allow(report))
+    return lines
+
+
+def _how_to_allow(report: ComparisonReport) -> str:
+    how = "--allow-incomplete, or allow_incomplete under the config's opwatch key"
+    if report.allow_incomplete:
+        return f"An incomplete run was allowed by {how}."
+    return f"To accept an incomplete run, use {how}."
+
+
+def summary(report: ComparisonReport) -> str:
+    counts = Counter(outcome.verdict for outcome in report.cases)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]) or "no case"
+    shard = f"shard {report.shard.index} of {report.shard.count}, " if report.shard else ""
+    return f"{tally} ({shard}factor {report.factor:g}, {report.level:.0%} intervals, {report.seconds:.0f} s)"
+
+
+def facts(labels: tuple[str, str], setups: Sequence[Setup]) -> list[tuple[str, str]]:
+    """Titles and values. What several environments or shards have in common is said once."""
+    base, head = labels
+    is_matrix = len({setup.environment for setup in setups}) > 1
+    values = {
+        "base": [_with_versions(base, [(setup.package, setup.base) for setup in setups])],
+        "head": [_with_versions(head, [(setup.package, setup.head) for setup in setups])],
+        "packages that differ": [
+            f"{setup.environment}: {differences}" if is_matrix else differences
+            for setup in setups
+            if (differences := _package_differences(setup))
+        ],
+        "hardware": [_hardware(setup) for setup in setups],
+        "threads": [str(setup.threads or "as the benchmarks choose") for setup in setups],
+        "environment": [setup.environment or "" for setup in setups],
+        "variables": [" ".join(_other_variables(setup)) for setup in setups],
+    }
+    return [(title, one_line(value)) for title, own in values.items() for value in dict.fromkeys(own) if value]
+
+
+def _is_under_test(name: str, package: str) -> bool:
+    """A distribution may spell the import name with hyphens, or add its CUDA version, as cupy-cuda12x does."""
+    return re.fullmatch(rf"{re.escape(package)}(_(cuda|rocm)\w*)?", re.sub(r"[-.]", "_", name.lower())) is not None
+
+
+def _with_versions(label: str, contexts: Sequence[tuple[str, RunContext]]) -> str:
+    versions = dict.fromkeys(
+        f"{name} {version}"
+        for package, context in contexts
+        for name, version in context.packages.items()
+        if _is_under_test(name, package)
+    )
+    return f"{label} ({', '.join(versions)})" if versions else label
+
+
+def _package_differences(setup: Setup) -> str:
+    base, head = setup.base.packages, setup.head.packages
+    if not base or not head:
+        return ""  # A side that could not start lists no packages.
+    names = [name for name in base | head if base.get(name) != head.get(name)]
+    # A package in two versions says more than the many that only a CUDA build brings.
+    names.sort(key=lambda name: (name not in base or name not in head, name))
+    changes = [
+        f"{name} {base.get(name, 'absent')} to {head.get(name, 'absent')}"
+        for name in names
+        if not _is_under_test(name, setup.package)
+    ]
+    more = len(changes) - _PACKAGES_NAMED
+    return ", ".join(changes[:_PACKAGES_NAMED]) + (f", and {more} more" if more > 0 else "")
+
+
+def _hardware(setup: Setup) -> str:
+    found = setup.hardware
+    parts = [found.get("cpu"), found.get("num_cpu") and f"{found['num_cpu']} CPUs", found.get("ram")]
+    if found.get("gpu", "none") != "none":
+        parts += [found["gpu"], setup.head.gpu_driver and f"driver {setup.head.gpu_driver}"]
+    return ", ".join(filter(None, parts))
+
+
+def _other_variables(setup: Setup) -> Iterator[str]:
+    return (f"{name}={value}" for name, value in setup.variables.items() if name != "OPWATCH_THREADS")
