@@ -81,6 +81,18 @@ def test_our_own_keys_and_unusable_values_are_errors(keys, message):
     assert message in str(raised.value)
 
 
+def test_bad_syntax_is_reported_with_its_line():
+    write("asv.conf.json", '{\n  "version": 1\n  "repo": "."\n}')
+    with pytest.raises(OpwatchError, match=r"asv.conf.json: line 3: Unexpected"):
+        open_project()
+
+
+def test_init_can_edit_a_config_that_holds_nan():
+    path = write_config(regressions_thresholds={"noisy": float("nan")})
+    init(None)
+    assert read_config(path).plugins == [PLUGIN]
+
+
 def test_the_loose_forms_that_asv_lets_pass_are_read(root):
     loose = {"matrix": [], "repo_subdir": None, "html_dir": None, "build_cache_size": 2.0, "install_timeout": 0}
     write_config(**loose, branches="main", pythons=[], default_benchmark_timeout=None)

@@ -1,6 +1,7 @@
 """Finds and reads a project's config files."""
 
 import os
+import re
 from pathlib import Path
 
 from asv.config import Config
@@ -63,7 +64,8 @@ def read_config(path: Path) -> Config:
     except TypeError as error:
         raise OpwatchError(f'{path} must hold an object with "version": 1, the number without quotes.') from error
     except (ValueError, OSError, RecursionError) as error:
-        raise OpwatchError(f"Can't read {path}: {error}") from error
+        reason = re.sub(r"^<string>:(\d+)", r"line \1:", str(error))
+        raise OpwatchError(f"Can't read {path}: {reason}") from error
 
 
 def _find_config(framework: str | None) -> Path:

@@ -70,7 +70,7 @@ def add_plugin(path: Path) -> bool:
     if PLUGIN in plugins:
         return False
     text = path.read_bytes().decode()
-    expected = {**json5.loads(text), "plugins": [PLUGIN, *plugins]}
+    expected = {**_parse(text), "plugins": [PLUGIN, *plugins]}
     # A place that looks right may be inside a comment or a nested object, so each edit is parsed to check it.
     for edited in islice(_candidate_edits(text, bool(plugins)), _MAX_EDITS_TO_TRY):
         if _parse_or_none(edited) == expected:
@@ -87,8 +87,13 @@ def _candidate_edits(text: str, has_other_plugins: bool) -> Iterator[str]:
         yield f'{text[: found.end()]}{found[1] or ""}"plugins": ["{PLUGIN}"],{text[found.end() :]}'
 
 
+def _parse(text: str) -> Any:
+    # NaN stays text, because as a number it would not equal itself.
+    return json5.loads(text, parse_constant=str)
+
+
 def _parse_or_none(text: str) -> Any:
     try:
-        return json5.loads(text)
+        return _parse(text)
     except ValueError:
         return None
