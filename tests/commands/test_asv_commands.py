@@ -32,6 +32,8 @@ def test_track_shows_the_upsampling_speed_up_and_measures_nothing_twice(workspac
     assert json.loads(before[0])["requirements"]["asv_runner"] == "0.3.2"
     assert " 0 cases to measure" in workspace.run("opwatch", "track", "2.0.2..2.1.0", "--bench", "Upsampling2D.time")
     assert [path.read_text() for path in workspace.result_files()] == before
+    shown = workspace.run("asv", "show", "v2.1.0", "--bench", "upsampling_2d.*backward")
+    assert ("Upsampling2D.time_backward" in shown, "time_forward" in shown) == (True, False)
 
 
 def test_tiers_devices_and_thread_counts_add_to_each_other(workspace):

@@ -18,6 +18,7 @@ from ..system.text import did_you_mean
 from .continuous import run_continuous
 from .credentials import keep_credentials_from_asv
 from .operator_suite import OperatorSuite
+from .selection import patterns_for_show
 from .stock import MEASURING_COMMANDS, WRITING_COMMANDS, run_stock
 
 
@@ -30,7 +31,7 @@ def install() -> None:
 
 def _run_command(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Namespace) -> Any:
     # A misspelt key counts too, so that opening the project can point it out.
-    has_our_key = bool(did_you_mean("opwatch", vars(conf), cutoff=0.8))
+    has_our_key = bool(did_you_mean("opwatch", [key.lower() for key in vars(conf)], cutoff=0.8))
     if name == "Preview":
         # Ctrl-C is how a preview is meant to end, so it keeps asv's exit code of 0.
         stock = _ended_by_ctrl_c(stock)
@@ -62,6 +63,8 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
             history.fetch()
             publish(project, history)
             return hooks.commit_to_github_pages(stock, str(project.html_dir.parent), args)
+        if name == "Show" and args.bench:
+            args.bench = patterns_for_show(project, args.bench)
         suite = OperatorSuite(project, history, args)
         suite.install(use_our_workers=name != "Continuous")
         exit_code = stock(config_using(history, project.conf), args)
