@@ -13,6 +13,7 @@ from opwatch.model.case import Benchmark, Case, Metric, Tier
 from opwatch.model.patterns import branches
 from opwatch.model.selection import Selection
 from opwatch.plugin.selection import selection_from
+from opwatch.report.site.accepted import Accepted, accepted_reasons
 from opwatch.system.errors import OpwatchError
 
 ALIASES = {
@@ -190,3 +191,16 @@ def test_versus_takes_natural_names(name, meant):
 def test_versus_refuses_a_name_that_no_operator_has(name):
     with pytest.raises(OpwatchError, match="Unknown operator"):
         operators(operators=(name,))
+
+
+def test_an_accepted_regression_is_named_as_for_bench(capsys):
+    written = [("a", "conv2d"), ("a", "softmax"), ("a", "grouped_convolution_2d"), ("a", "softmx"), ("b", "")]
+    reasons = accepted_reasons([Accepted(commit=at, bench=name, reason=name or "all") for at, name in written], CASES)
+    assert {(case.operator, reasons["a", case.name]) for case in CASES if ("a", case.name) in reasons} == {
+        ("convolution_2d", "conv2d"),
+        ("grouped_convolution_2d", "conv2d"),
+        ("softmax", "softmax"),
+    }
+    assert {reasons["b", case.name] for case in CASES} == {"all"}
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert warning.endswith("no name matches 'softmx'. Did you mean 'softmax'?")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from ...builds.histories.protocol import History
 from ...model.base import Record
 from ...model.case import Case
+from ...model.selection import Selection
+from ...system.console import say
 from ...system.errors import OpwatchError
 from ...system.files import MAX_EDITED_MB, require_size
 from ...system.text import did_you_mean
@@ -22,12 +24,20 @@ class Accepted(Record):
 
     commit: str
     reason: str = Field(min_length=1)
-    # An operator, a case's name, or a regular expression that is searched in the name.
+    # Read as a value of --bench is.
     bench: str = ""
 
-    def covers(self, commit: str, case: Case) -> bool:
-        is_named = self.bench in (case.name, case.operator)
-        return commit == self.commit and (is_named or bool(re.search(self.bench, case.name)))
+
+def accepted_reasons(entries: Sequence[Accepted], cases: Sequence[Case]) -> dict[tuple[str, str], str]:
+    """By commit and case name, from the first entry that covers them. Pass the whole suite, measured or not."""
+    reasons: dict[tuple[str, str], str] = {}
+    for entry in entries:
+        selection = Selection((entry.bench,))
+        for warning in selection.warnings(cases) if cases else ():
+            say(f"In the list of accepted regressions: {warning.replace('--bench', 'bench')}")
+        for case in selection.in_any_tier(cases):
+            reasons.setdefault((entry.commit, case.name), entry.reason)
+    return reasons
 
 
 def read_accepted(path: Path, history: History) -> list[Accepted]:
@@ -46,7 +56,8 @@ def read_accepted(path: Path, history: History) -> list[Accepted]:
         problem = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
         raise OpwatchError(f"{path}: {_describe(problem)}") from error
     except (ValueError, RecursionError, re.error, OpwatchError) as error:
-        raise OpwatchError(f"{path}: {error}") from error
+        reason = re.sub(r"^<string>:(\d+)", r"line \1:", str(error))
+        raise OpwatchError(f"{path}: {reason}") from error
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

@@ -18,7 +18,7 @@ from ...results.steps import StepLog
 from ...results.store import STEPS, history_file
 from ...results.table import Table
 from ..reproduce import command_for
-from .accepted import Accepted
+from .accepted import Accepted, accepted_reasons
 from .changes import Change, paired_changes, settle, suspected_changes
 from .series import Series, series_of
 
@@ -70,10 +70,11 @@ class SiteData:
             for series in own:
                 found += suspected_changes(series, detected.plateaus(series.case, graph_params), by_commit)
 
+        reasons = accepted_reasons(accepted, self._table.cases)
+
         def with_acceptance(change: Change) -> Change:
             commit = self._revisions[change.commit].id
-            reasons = (entry.reason for entry in accepted if entry.covers(commit, change.series.case))
-            return replace(change, accepted=next(reasons, None))
+            return replace(change, accepted=reasons.get((commit, change.series.case.name)))
 
         changes = map(with_acceptance, settle(found))
         return sorted(changes, key=lambda one: (one.accepted is not None, not one.is_confirmed, -abs(one.size)))
