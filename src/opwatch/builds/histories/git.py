@@ -33,7 +33,6 @@ class GitHistory:
     def path(self) -> Path:
         if self._mirror and self._remote:
             if not self._mirror.exists():
-                remove_stored_credentials(self._mirror.parent)
                 clone_mirror(self._remote, self._mirror)
                 self._has_fetched = True
             return self._mirror
