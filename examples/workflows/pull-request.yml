@@ -1,5 +1,5 @@
 # Compares each pull request with its base. Copy this to .github/workflows/ in the framework's repository, and set
-# the variable OPWATCH_REPOSITORY to the GitHub repository that holds opwatch.
+# OPWATCH_REPOSITORY, below, to the GitHub repository that holds opwatch.
 name: Operator speed
 
 # Don't use pull_request_target: this job builds and runs the pull request's code.
@@ -13,6 +13,8 @@ concurrency:
   cancel-in-progress: true
 
 env:
+  # It is written here because a pull request from a fork gets no repository variables. It must be public.
+  OPWATCH_REPOSITORY: your-organization/opwatch
   FRAMEWORK: chainer
   TIER: smoke
 
@@ -31,7 +33,7 @@ jobs:
       - name: Check out opwatch
         uses: actions/checkout@v5
         with:
-          repository: ${{ vars.OPWATCH_REPOSITORY }}
+          repository: ${{ env.OPWATCH_REPOSITORY }}
           path: opwatch
           persist-credentials: false
 

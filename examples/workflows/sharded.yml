@@ -8,6 +8,8 @@ permissions:
   contents: read
 
 env:
+  # It is written here because a pull request from a fork gets no repository variables. It must be public.
+  OPWATCH_REPOSITORY: your-organization/opwatch
   FRAMEWORK: chainer
 
 jobs:
@@ -28,7 +30,7 @@ jobs:
           persist-credentials: false
       - uses: actions/checkout@v5
         with:
-          repository: ${{ vars.OPWATCH_REPOSITORY }}
+          repository: ${{ env.OPWATCH_REPOSITORY }}
           path: opwatch
           persist-credentials: false
       - uses: actions/setup-python@v6
@@ -55,7 +57,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          repository: ${{ vars.OPWATCH_REPOSITORY }}
+          repository: ${{ env.OPWATCH_REPOSITORY }}
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:

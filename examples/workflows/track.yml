@@ -19,11 +19,14 @@ jobs:
   measure:
     runs-on: ubuntu-latest
     timeout-minutes: 340
+    outputs:
+      started_from: ${{ steps.results.outputs.commit }}
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/checkout@v5
+      - id: results
+        uses: actions/checkout@v5
         with:
           ref: results
           path: results
@@ -33,38 +36,50 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      - uses: actions/cache@v4
+      - id: cache
+        uses: actions/cache/restore@v4
         with:
           path: env
           key: opwatch-track-${{ steps.python.outputs.python-version }}-${{ github.run_id }}
           restore-keys: opwatch-track-${{ steps.python.outputs.python-version }}-
       - run: make setup
+      # The run is stopped well before the job's own limit, so that what it has finished is kept for the next night.
       # Continue after a failed case if the site was written, because the site shows failures too.
-      - run: .venv/bin/opwatch track --repo "$FRAMEWORK_URL" --tier smoke --steps 20 || test -f html/index.html
+      - run: >-
+          timeout --kill-after 1m 300m .venv/bin/opwatch track --repo "$FRAMEWORK_URL" --tier smoke --steps 20
+          || test -f html/index.html
         env:
           FRAMEWORK_URL: ${{ vars.FRAMEWORK_URL }}
-      - uses: actions/upload-artifact@v4
+      - if: ${{ always() && steps.results.outcome == 'success' }}
+        uses: actions/upload-artifact@v4
         with:
           name: results
-          path: results
+          include-hidden-files: true
+          path: |
+            results
+            !results/.git
+      - if: ${{ !cancelled() && steps.cache.outcome == 'success' }}
+        uses: actions/cache/save@v4
+        with:
+          path: env
+          key: ${{ steps.cache.outputs.cache-primary-key }}
       - uses: actions/upload-pages-artifact@v4
         with:
           path: html
 
-  deploy:
+  keep:
     needs: measure
+    if: ${{ always() && needs.measure.outputs.started_from != '' }}
     runs-on: ubuntu-latest
     permissions:
       contents: write
-      pages: write
-      id-token: write
-    environment:
-      name: github-pages
-      url: ${{ steps.pages.outputs.page_url }}
     steps:
       - uses: actions/checkout@v5
         with:
-          ref: results
+          ref: ${{ needs.measure.outputs.started_from }}
+          fetch-depth: 0
+      # The run may have renamed a folder, and the old one must not stay.
+      - run: git rm -r --quiet --ignore-unmatch .
       - uses: actions/download-artifact@v5
         with:
           name: results
@@ -74,6 +89,18 @@ jobs:
           git config user.email opwatch@localhost
           git add --all
           git diff --cached --quiet || git commit --message "Add results"
-          git push
+          git pull --rebase origin results
+          git push origin HEAD:results
+
+  deploy:
+    needs: measure
+    runs-on: ubuntu-latest
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.pages.outputs.page_url }}
+    steps:
       - id: pages
         uses: actions/deploy-pages@v4
