@@ -9,6 +9,7 @@ from ..project.frameworks import DEFAULT_FRAMEWORK, framework_named
 from ..project.location import RELEASES, absolute, is_git_repository, is_path
 from ..project.scaffold import add_plugin, make_project
 from ..system.console import say, show
+from ..system.credentials import with_credentials
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 
@@ -36,6 +37,8 @@ def init(
     if is_path(location) and not is_git_repository(location):
         raise OpwatchError(f"{location} is not a git repository.")
     make_project(folder, framework_named(framework) if framework else DEFAULT_FRAMEWORK, location)
+    if with_credentials(location) != location:
+        say("The config holds the URL without its credentials. Pass them with --repo, or use a git credential helper.")
     show(f"Made a project. Next:\n  cd {shlex.quote(str(folder))}\n  opwatch track --tier smoke")
     return ExitCode.OK
 

@@ -20,7 +20,8 @@ _FROM_PIP = "pip: "
 
 class ReleaseSource(Record):
     distribution: str
-    # The first is where the history began. The others serve the same files.
+    # Digests of their URLs, since some indexes have a token in the path. The history began on the first, and the others
+    # serve the same files.
     indexes: tuple[str, ...] = Field(min_length=1)
     # For each release, a digest of its files.
     releases: dict[str, str] = Field(default_factory=dict)
@@ -37,8 +38,9 @@ SOURCE_FORMAT = FileFormat(ReleaseSource, version=1)
 
 
 def current_source(distribution: str, index_url: str | None, pip: PipSettings | None = None) -> ReleaseSource:
-    index = index_url.rstrip("/") if index_url else _FROM_PIP + (pip or PipSettings.read()).places
-    return ReleaseSource(distribution=distribution, indexes=(index,))
+    places = index_url.rstrip("/") if index_url else (pip or PipSettings.read()).places
+    digest = hashlib.sha256(places.encode()).hexdigest()[:12]
+    return ReleaseSource(distribution=distribution, indexes=(digest if index_url else _FROM_PIP + digest,))
 
 
 def stored_sources(results_root: Path, plain_name: str) -> dict[str, ReleaseSource]:
