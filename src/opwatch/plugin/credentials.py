@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..project.location import protect_links
+from ..project.location import protect_links, warn_of_credentials_in_matrix
 from ..results.stored_credentials import clean_asv_mirror
 from ..system.credentials import protect, with_credentials
 
@@ -12,6 +12,7 @@ from ..system.credentials import protect, with_credentials
 def keep_credentials_from_asv(conf: Any, clean_mirror: bool) -> None:
     """asv would print the URL in its errors, and git would store it in asv's mirror."""
     protect_links(conf)
+    warn_of_credentials_in_matrix(conf)
     if not isinstance(conf.repo, str):
         return
     public = protect(conf.repo)

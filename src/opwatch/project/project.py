@@ -15,7 +15,7 @@ from ..system.hardware import gpus
 from ..system.lock import exclusive
 from .frameworks import FRAMEWORKS
 from .history_names import git_history_name, names_with_credentials
-from .location import RELEASES, is_path, is_url, protect_links
+from .location import RELEASES, is_path, is_url, protect_links, warn_of_credentials_in_matrix
 from .release_sources import name_to_read
 from .settings import Settings, validate_asv_keys
 
@@ -43,6 +43,7 @@ class Project:
         if self.settings.index_url:
             self.settings = self.settings.model_copy(update={"index_url": protect(self.settings.index_url)})
         protect_links(conf)
+        warn_of_credentials_in_matrix(conf)
         # None for a project that has its own benchmarks instead of the operator suite.
         self.framework = FRAMEWORKS.get(self.settings.framework or "")
         # The folder that the user ran the command in.
