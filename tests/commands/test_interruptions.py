@@ -48,6 +48,7 @@ def test_a_kill_at_a_random_moment_loses_nothing(workspace, repository, seed, na
     trials = Trials(workspace.folder, commands(repository, r"\.(Relu|Tanh)\.time_forward")[name])
     moment = random.Random(seed).uniform(0.2, 0.9) * trials.seconds
     assert trials.strike(by_signal(SIGNALS[seed], whole_group=False), moment).faults == []
+    assert trials.finish() == []
 
 
 @pytest.mark.parametrize(
