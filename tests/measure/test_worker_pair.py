@@ -117,3 +117,23 @@ def test_values_of_every_sign_and_rare_slow_calls_are_judged_as_asv_would(worksp
         "plain.track_score": ("slower", False),
         "plain.time_typo": ("skipped", True),
     }
+
+
+def test_a_benchmark_that_asks_for_one_cold_call_is_not_warmed_up(workspace):
+    workspace.write(
+        "cold.py",
+        """
+        import functools, os, time
+        @functools.cache
+        def compile_once():
+            time.sleep(float(os.environ["DELAY"]))
+        def time_compile():
+            compile_once()
+        time_compile.number, time_compile.repeat, time_compile.warmup_time = 1, 1, 0
+        """,
+    )
+    builds = (host_build("numpy", DELAY=delay) for delay in ("0.01", "0.2"))
+    with WorkerPair.of(*builds, WorkerOptions(workspace.folder / "benchmarks")) as pair:
+        (finding,) = compare(pair, Selection(("^cold",)), Plan(1.5)).findings
+    assert finding.verdict == "slower"
+    assert finding.base_value >= 0.009

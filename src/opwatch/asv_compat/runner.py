@@ -86,6 +86,13 @@ class LoadedBenchmark:
         """Whether asv runs the setup again before every timed call."""
         return bool(self.asv._setups and self.asv._setup_isolates_timed_calls)
 
+    @property
+    def times_first_call(self) -> bool:
+        """Whether asv takes one sample in each process, with no call before it, as for the time to compile."""
+        repeat = self.asv.repeat
+        most_samples = repeat[1] if isinstance(repeat, (tuple, list)) else repeat
+        return bool(self.asv.number and self.asv.warmup_time == 0 and most_samples == 1)
+
     def set_up(self) -> None:
         """Like asv's `do_setup`, but lets NotImplementedError through, so that the reason for a skip is known."""
         for setup in self.asv._setups:

@@ -31,6 +31,8 @@ class Proposal(Record):
     calls: int | None
     # How many threads the process has.
     threads: int
+    # Whether `seconds` is the only sample that this process may give.
+    times_first_call: bool = False
 
 
 class Turn(Record):

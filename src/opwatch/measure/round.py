@@ -13,6 +13,7 @@ from ..model.verdict import Side
 from ..stats.estimators import median_and_error, turn_log_ratios
 from ..stats.values import log_increase
 from .client import CaseFailed, Worker, why_not_a_number
+from .messages import Proposal
 from .pair import RoundOptions, RoundResult, SideFailed
 
 # The first turn after a setup is off by several percent.
@@ -58,7 +59,12 @@ class _Round:
 
     def time(self) -> RoundResult:
         self._open()
-        self._agree_on_samples()
+        base, head = self._proposals()
+        if base.times_first_call or head.times_first_call:
+            # Turns would time the later calls, which skip the very work that the benchmark is about.
+            base_seconds, head_seconds = max(base.seconds, 1e-12), max(head.seconds, 1e-12)
+            return RoundResult(math.log(head_seconds / base_seconds), None, base_seconds)
+        self._agree_on_samples((base, head))
         base_goes_first = self._options.first == Side.BASE
         with self._both_paused():
             first, second = self._take_turns()
@@ -109,11 +115,15 @@ class _Round:
             with _blaming(side):
                 self._workers[side].open(self._cases[side])
 
-    def _agree_on_samples(self) -> None:
-        proposals = []
-        for side, slowdown in zip(Side, self._options.slowdowns or (None, None), strict=True):
+    def _proposals(self) -> tuple[Proposal, Proposal]:
+        proposals, slowdowns = {}, self._options.slowdowns or (None, None)
+        # A proposal may be the round's only sample, so the sides take turns at going first.
+        for side in self._order:
             with _blaming(side):
-                proposals.append(self._workers[side].prepare_turns(slowdown, self._cases[side].device))
+                proposals[side] = self._workers[side].prepare_turns(slowdowns[side], self._cases[side].device)
+        return proposals[Side.BASE], proposals[Side.HEAD]
+
+    def _agree_on_samples(self, proposals: tuple[Proposal, Proposal]) -> None:
         base, head = proposals
         # An idle thread pool keeps spinning, on the very cores that the other side is being timed on.
         is_threaded = max(base.threads, head.threads) > 1

@@ -52,7 +52,9 @@ class OpenCase:
         seconds, calls = self._sampler.propose()
         # Where threads can't be counted, assume that there are several.
         tasks = "/proc/self/task"
-        return {"seconds": seconds, "calls": calls, "threads": len(os.listdir(tasks)) if os.path.isdir(tasks) else 2}
+        threads = len(os.listdir(tasks)) if os.path.isdir(tasks) else 2
+        times_first_call = not self._is_operator and self._benchmark.times_first_call
+        return {"seconds": seconds, "calls": calls, "threads": threads, "times_first_call": times_first_call}
 
     def agree(self, calls: int | None, cpu: int | None) -> Message:
         """Use the sample size and the CPU that the host has chosen for both sides."""
