@@ -17,6 +17,7 @@ EXPECTED = {
     "asv.environment:get_environments": "conf env_specifiers verbose",
     "asv.environment:_parse_matrix_entries": "entries",
     "asv.commands.compare:get_environments": "conf env_specifiers verbose",
+    "asv.commands.asv_profiling:get_environments": "conf env_specifiers verbose",
     "asv.benchmarks:Benchmarks.discover": "conf repo environments commit_hash regex check",
     "asv.commands.run:Run.run_from_conf_args": "conf args kwargs",
     "asv.commands.continuous:Continuous.run_from_conf_args": "conf args kwargs",

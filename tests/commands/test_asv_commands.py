@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import time
 
@@ -34,6 +35,10 @@ def test_track_shows_the_upsampling_speed_up_and_measures_nothing_twice(workspac
     assert [path.read_text() for path in workspace.result_files()] == before
     shown = workspace.run("asv", "show", "v2.1.0", "--bench", "upsampling_2d.*backward")
     assert ("Upsampling2D.time_backward" in shown, "time_forward" in shown) == (True, False)
+
+
+def test_asv_profile_runs_a_case_in_our_environment(workspace):
+    assert "relu.py" in workspace.run("asv", "profile", re.escape(RELU_FORWARD), "v2.1.0")
 
 
 def test_tiers_devices_and_thread_counts_add_to_each_other(workspace):

@@ -8,7 +8,7 @@ from typing import Any
 
 from asv import environment, runner, util
 from asv.benchmarks import Benchmarks
-from asv.commands import Command, compare, find, run
+from asv.commands import Command, asv_profiling, compare, find, run
 from asv.machine import Machine
 from asv.plugins import github
 
@@ -24,7 +24,9 @@ def wrap_commands(wrapper: Callable[[str, StockCommand, Any, argparse.Namespace]
 
 
 def replace_environments(get_environments: Callable[..., Any]) -> None:
-    environment.get_environments = compare.get_environments = get_environments
+    # The two commands import the function by its name.
+    for module in (environment, compare, asv_profiling):
+        module.get_environments = get_environments
 
 
 def replace_machine(load_machine: Callable[..., Machine]) -> None:
