@@ -30,7 +30,7 @@ def test_every_damaged_file_is_set_aside_and_the_run_goes_on(workspace):
     workspace.run(*TRACK)
     sound = workspace.stored()
     paths = sorted(path for path in (workspace.folder / "results").rglob("*") if path.is_file())
-    damage = dict(zip(paths, [b"", b'{"format": 1', b"\0" * 99, b"[]", b"\xff\xfe\x01", b"null", b"{}"], strict=True))
+    damage = dict(zip(paths, [b"", b'{"format": 1', b"\0" * 99, b"[]", b"\xff\xfe\x01", b"null", b"{}", b"0"], strict=True))
     for path, content in damage.items():
         path.write_bytes(content)
     output = workspace.run(*TRACK)
@@ -40,8 +40,9 @@ def test_every_damaged_file_is_set_aside_and_the_run_goes_on(workspace):
     assert workspace.stored() == sound
 
     workspace.result_files()[0].write_text("")
-    assert ".json.damaged1" in workspace.run("asv", "publish")
-    assert "8 damaged files set aside" in workspace.run("opwatch", "doctor")
+    assert "It is left out" in workspace.run("asv", "publish")
+    assert ".json.damaged1" in workspace.run(*TRACK)
+    assert "9 damaged files set aside" in workspace.run("opwatch", "doctor")
 
 
 def places(value, path=()):

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from asv.benchmarks import Benchmarks
 from asv.commands.publish import Publish
 from asv.publishing import OutputPublisher
 
 from ..model.case import Case
+from ..model.suite import Suite
 
 
 class Plateau(NamedTuple):
@@ -33,7 +35,8 @@ class DetectedSteps:
         return []
 
 
-def publish_asv_site(conf: Any, range_spec: str | None) -> DetectedSteps:
+def publish_asv_site(conf: Any, range_spec: str | None, suite: Suite) -> DetectedSteps:
+    """`suite` stands in for benchmarks.json, which may be damaged."""
     detected: list[DetectedSteps] = []
 
     # Defined inside the function, because asv runs every subclass that exists, even in other projects.
@@ -46,5 +49,10 @@ def publish_asv_site(conf: Any, range_spec: str | None) -> DetectedSteps:
         def publish(cls, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: dict[str, int]) -> None:
             detected.append(DetectedSteps(graphs, revisions))
 
-    Publish.run(conf, range_spec, pull=False)
+    stock_load = vars(Benchmarks)["load"]
+    Benchmarks.load = lambda conf: Benchmarks(conf, [dict(one.asv_entry) for one in suite.benchmarks])
+    try:
+        Publish.run(conf, range_spec, pull=False)
+    finally:
+        Benchmarks.load = stock_load
     return detected[0]

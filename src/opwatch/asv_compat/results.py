@@ -1,15 +1,17 @@
 """asv's `Results`, the contents of one result file, read and changed one case at a time."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from asv import runner, util
+from asv.benchmarks import Benchmarks
 from asv.results import Results
 
 from ..model.case import Benchmark, case_names
 from ..model.measurement import Measurement
+from ..system.errors import OpwatchError
 from ..system.files import Damaged, read_json, require_size
 
 # Saved before `safe_files.install` replaces it.
@@ -18,17 +20,26 @@ _stock_load = Results.load
 _BENCHMARK_FIELDS = ("_benchmark_version", "_started_at", "_duration", "_profiles")
 
 
+def require_asv_version(path: Path, data: Any, expected: int) -> None:
+    """Refuse one of asv's files if it has another format. A missing version is left for the caller to call damage."""
+    version = data.get("version") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > expected:
+        raise OpwatchError(
+            f"{path} has format version {version}, from a newer asv; this one reads version {expected}. "
+            "Upgrade opwatch and asv to read it, or move the file away."
+        )
+    if isinstance(version, int) and version < expected:
+        raise OpwatchError(f"{path} has format version {version}, from an older asv. Run `asv update` to convert it.")
+
+
 def load_results(path: Path) -> Results:
-    """Raises Damaged for a malformed file, and asv's own error for a file of another format version."""
+    """Raises Damaged for a malformed file, and another error for one that is conflicted or has another format."""
     require_size(path)
     try:
         results = _stock_load(str(path))
         _require_consistent(results)
     except (util.UserError, ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
-        data = read_json(path)
-        version = data.get("version") if isinstance(data, dict) else None
-        if isinstance(version, int) and version != Results.api_version:
-            raise
+        require_asv_version(path, read_json(path), Results.api_version)
         raise Damaged(path, str(error).rpartition(": ")[2]) from error
     return results
 
@@ -50,6 +61,11 @@ def load_counterpart(other: Results, results_dir: Path) -> Results:
     )
     results.load_data(str(results_dir))
     return results
+
+
+def replace_saving_of_benchmarks(save: Callable[[], None]) -> None:
+    """Replace the method with which `asv run` writes benchmarks.json."""
+    Benchmarks.save = lambda self: save()
 
 
 def set_packages(results: Results, packages: Mapping[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""Patches asv so that it writes its files atomically, and sets a damaged result file aside."""
+"""Patches asv so that it writes its files atomically, and never overwrites a damaged result file."""
 
 import json
 from pathlib import Path
@@ -15,8 +15,12 @@ from .results import load_results
 _stock_load_data = Results.load_data
 
 
-class _SetAside(OpwatchError):
+class _LeftOut(OpwatchError):
     """asv's loops over result files print an error of this kind, and go on to the next file."""
+
+    def __init__(self, damage: Damaged) -> None:
+        super().__init__(damage.left_out())
+        self.damage = damage
 
 
 def install() -> None:
@@ -38,7 +42,7 @@ def _load(path: str, machine_name: str | None = None) -> Results:
     try:
         results = load_results(Path(path))
     except Damaged as damage:
-        raise _SetAside(damage.set_aside()) from damage
+        raise _LeftOut(damage) from damage
     if machine_name not in (None, results.params["machine"]):
         raise OpwatchError(f"Leaving out {path}: it is not from the machine '{machine_name}'.")
     return results
@@ -47,5 +51,5 @@ def _load(path: str, machine_name: str | None = None) -> Results:
 def _load_data(results: Results, result_dir: str) -> None:
     try:
         _stock_load_data(results, result_dir)
-    except _SetAside as error:
-        say(str(error))
+    except _LeftOut as error:
+        say(error.damage.set_aside())

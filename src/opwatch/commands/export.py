@@ -7,8 +7,8 @@ from ..measure.discovery import select
 from ..model.selection import Selection
 from ..project.project import Project
 from ..report.export import as_csv, as_parquet, tidy_rows
+from ..results.lineage import Lineage
 from ..results.machines import machine_folders
-from ..results.recovery import recover_benchmark_list
 from ..results.table import read_table
 from ..system.console import show
 from ..system.errors import OpwatchError
@@ -20,9 +20,9 @@ def export(project: Project, history: History, selection: Selection, file: Path 
     """Without a file, it prints CSV."""
     if not machine_folders(project.results_dir):
         raise OpwatchError(f"{project.results_dir} has no results. Run `opwatch track` first.")
-    recover_benchmark_list(project)
-    table = read_table(project.results_dir, history)
-    rows = list(tidy_rows(table, history, set(select(selection, table.cases)), project.package))
+    table = read_table(project, history)
+    lineage = Lineage(history, table.commits, project.branches)
+    rows = list(tidy_rows(table, lineage, set(select(selection, table.cases)), project.package))
     if not rows:
         raise OpwatchError("No selected case has a stored result.")
     if file is None:

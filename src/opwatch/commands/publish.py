@@ -13,27 +13,36 @@ from ..report.site.accepted import read_accepted
 from ..report.site.data import SiteData
 from ..report.site.layout import DATA_FOLDER, add_pages, sites_in, write_landing_page
 from ..results.machines import load_machine, machine_folders
-from ..results.recovery import recover_benchmark_list
-from ..results.table import read_table
+from ..results.table import Table, read_table
 from ..system.errors import OpwatchError
 from ..system.files import Damaged, replacing_folder
 
 
-def publish(project: Project, history: History, range_spec: str | None = None, folder: Path | None = None) -> None:
-    """Without a folder, it writes to the config's, and also updates the landing page above that."""
+def publish(
+    project: Project,
+    history: History,
+    range_spec: str | None = None,
+    folder: Path | None = None,
+    table: Table | None = None,
+) -> None:
+    """Without a folder, it writes to the config's, and also updates the landing page above that.
+
+    `table` is for a caller that has just read the results.
+    """
     site, root = (folder or project.html_dir).absolute(), project.html_dir.parent
     if site.exists() and any(site.iterdir()) and not (site / "index.html").exists():
         raise OpwatchError(f"{site} holds something other than a site, and publishing would replace it.")
     accepted = read_accepted(project.accepted_file, history)
     _require_machines(project.results_dir)
-    recover_benchmark_list(project)
+    started = time.monotonic()
+    table = table or read_table(project, history, set(history.in_range(range_spec)) if range_spec else None)
+    seconds_reading = time.monotonic() - started
     with replacing_folder(site) as new_site:
         # asv's own files stay part of the site, for the tools and feeds that read them.
         conf = config_using(history, project.conf)
         conf.html_dir = str(new_site)
-        detected = publish_asv_site(conf, range_spec)
-        started = time.monotonic()
-        table = read_table(project.results_dir, history, set(history.in_range(range_spec)) if range_spec else None)
+        detected = publish_asv_site(conf, range_spec, table.suite)
+        started = time.monotonic() - seconds_reading
         SiteData(project, history, table).write(new_site / DATA_FOLDER, detected, accepted)
         add_pages(new_site, [other for other in sites_in(root) if other.name != project.history_name])
         log.info(f"Wrote the dashboard in {time.monotonic() - started:.1f} s")

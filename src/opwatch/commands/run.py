@@ -26,22 +26,29 @@ class RunFlags:
     profile: bool
     samples: SampleOptions
     show_stderr: bool
+    # With --quick, a value is one cold call, which never replaces a stored one.
+    is_quick: bool
 
 
 def run(
-    build: Callable[[], Build], cases: Sequence[Case], results: RevisionResults, options: WorkerOptions, flags: RunFlags
+    build: Callable[[], Build],
+    cases: Sequence[Case],
+    results: RevisionResults,
+    options: WorkerOptions,
+    flags: RunFlags,
+    skips_said: set[str],
 ) -> None:
     """Each case is saved as soon as it finishes, so an interrupted run loses at most the cases in progress."""
     measurements: list[Measurement] = []
     for finished in measure_alone(build, cases, options, flags.only_rounds, flags.profile):
-        record_measurements(results, finished, flags.samples)
+        record_measurements(results, finished, flags.samples, replace_values=not flags.is_quick)
         measurements += finished
         for measurement in finished:
             if measurement.failure is None:
                 _log_value(results, measurement.case)
                 if flags.show_stderr and measurement.output:
                     log.warning(measurement.output)
-    for line in failure_lines(measurements, with_detail=flags.show_stderr):
+    for line in failure_lines(measurements, flags.show_stderr, skips_said):
         log.warning(line)
 
 

@@ -14,6 +14,7 @@ from asv.results import Results
 from asv.runner import BENCHMARK_RUN_SCRIPT
 
 from ..asv_compat import hooks
+from ..asv_compat.results import replace_saving_of_benchmarks
 from ..builds.environments import OperatorEnvironment, operator_environments
 from ..builds.environments.installed import InstalledEnvironment
 from ..builds.histories.protocol import History
@@ -26,8 +27,11 @@ from ..model.case import Case
 from ..model.measurement import Status
 from ..model.suite import Suite
 from ..project.project import Project
+from ..results.basis import Standard
+from ..results.benchmark_list import check_versions, save_suite
 from ..results.machines import as_asv_machine
 from ..results.revision import RevisionResults, SampleOptions
+from ..results.store import set_standard
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from .selection import selection_from
@@ -48,6 +52,10 @@ class OperatorSuite:
         self._skips_failed = self._take_flag("skip_existing_failed") or skips_all
         # By commit and environment name.
         self._cases_to_run: dict[tuple[str, str], list[Case]] = {}
+        self._suite = Suite(project.benchmark_dir)
+        # By environment name.
+        self._standards: dict[str, Standard] = {}
+        self._skips_said: set[str] = set()
         if hasattr(args, "parallel"):
             args.parallel = 1  # Builds are made on demand, in this process.
 
@@ -55,6 +63,7 @@ class OperatorSuite:
         hooks.replace_environments(self.get_environments)
         hooks.replace_machine(self.load_machine)
         hooks.replace_discovery(self.discover)
+        replace_saving_of_benchmarks(self._save_suite)
         if use_our_workers:
             hooks.replace_runner(self.run_benchmarks)
 
@@ -74,7 +83,7 @@ class OperatorSuite:
         check: bool = False,
     ) -> Benchmarks:
         require_limit(commit_hash)
-        suite = report_import_errors(self._find_suite(environments[0], commit_hash))
+        suite = self._suite = report_import_errors(self._find_suite(environments[0], commit_hash))
         if suite.broken:
             self.exit_code = ExitCode.COULD_NOT_MEASURE
         elif check:
@@ -106,7 +115,7 @@ class OperatorSuite:
         run_rounds: list[int] | None = None,
         launch_method: str | None = None,
     ) -> Results:
-        stored = RevisionResults(results, self._project.results_dir if self._saves_results(env) else None)
+        stored = self._stored(results, env)
         # Decided only once, because with --interleave-rounds asv comes back for each round.
         if (key := (results.commit_hash, env.name)) not in self._cases_to_run:
             cases = Suite.from_asv(self._project.benchmark_dir, benchmarks.values()).cases
@@ -116,9 +125,9 @@ class OperatorSuite:
             log.info(f"Benchmarking {env.name}")
             attributes = (extra_params or {}) | (_QUICK_ATTRIBUTES if quick else {})
             options = WorkerOptions.of(self._project, launch_method, attributes)
-            flags = RunFlags(run_rounds, profile, SampleOptions(record_samples, append_samples), show_stderr)
+            flags = RunFlags(run_rounds, profile, SampleOptions(record_samples, append_samples), show_stderr, quick)
             with log.indent():
-                run(env.current_build, self._cases_to_run[key], stored, options, flags)
+                run(env.current_build, self._cases_to_run[key], stored, options, flags, self._skips_said)
         stored.save()
         # asv expects an error code for every benchmark, and a step of its progress counter for every round.
         for name in benchmarks:
@@ -126,6 +135,20 @@ class OperatorSuite:
             for _ in run_rounds or range(max(one.get("rounds", 1) for one in benchmarks.values())):
                 log.step()
         return results
+
+    def _save_suite(self) -> None:
+        save_suite(self._project.results_dir, self._suite)
+
+    def _stored(self, results: Results, environment: OperatorEnvironment) -> RevisionResults:
+        if not self._saves_results(environment):
+            return RevisionResults(results, None)
+        folder, name = self._project.results_dir, environment.name
+        if name not in self._standards:
+            # `asv find` stores results without saving the list.
+            self._save_suite()
+            checks = check_versions(self._suite)
+            self._standards[name] = set_standard(folder, results.params["machine"], environment, checks)
+        return RevisionResults(results, folder, self._standards[name], self._history.subject(results.commit_hash))
 
     def _find_suite(self, environment: OperatorEnvironment, commits: Sequence[str]) -> Suite:
         history = self._history

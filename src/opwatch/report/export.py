@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
-from ..builds.histories.protocol import History
 from ..model.case import Case
 from ..model.measurement import Status
+from ..results.lineage import Lineage
 from ..results.table import Run, Table
 from ..system.errors import OpwatchError
 
@@ -19,16 +19,24 @@ Row = dict[str, Any]
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def tidy_rows(table: Table, history: History, cases: Collection[Case], package: str) -> Iterator[Row]:
+def tidy_rows(table: Table, lineage: Lineage, cases: Collection[Case], package: str) -> Iterator[Row]:
     columns = [(column, case, _case_cells(case)) for column, case in enumerate(table.cases) if case in cases]
-    revisions = history.describe(table.commits)
+    names = {revision.id: revision.name for revision in table.revisions}
     for setup, runs in table.setups():
-        for revision, run in zip(revisions, runs, strict=True):
+        for revision, run in zip(table.revisions, runs, strict=True):
             date = datetime.fromtimestamp(revision.date / 1000, timezone.utc).isoformat()
             where = {"framework": package, "revision": revision.name, "date": date, "subject": revision.subject}
+            place = {"parent": names.get(lineage.parents.get(revision.id, "")), "gone": revision.is_gone}
             for column, case, case_cells in columns:
                 if run and (result_cells := _result_cells(run, case, column)):
-                    yield {**where, **setup._asdict(), **case_cells, **result_cells}
+                    yield {
+                        **where,
+                        **setup._asdict(),
+                        **case_cells,
+                        **result_cells,
+                        **place,
+                        "ended": case.benchmark.name in table.ended,
+                    }
 
 
 def _case_cells(case: Case) -> Row:
@@ -50,13 +58,15 @@ def _result_cells(run: Run, case: Case, column: int) -> Row | None:
     note = run.note(case, column)
     if value is None and note is None:
         return None
-    status, reason = (note.status, note.reason) if note else (Status.MEASURED, None)
+    status, reason = (str(note.status), note.reason) if note else (str(Status.MEASURED), None)
+    if staleness := run.stale.get(column):
+        status, reason = "stale", f"{staleness.advice}{f' (it was {status}: {reason})' if note else ''}"
     return {
         "value": value,
         "low": low,
         "high": high,
         "unit": case.benchmark.unit,
-        "status": str(status),
+        "status": status,
         "reason": reason,
     }
 

@@ -7,11 +7,17 @@ from typing import Any
 from asv import util
 from asv.benchmarks import Benchmarks
 
+from ..asv_compat.results import require_asv_version
 from ..model.base import Record
+from ..model.case import Benchmark
 from ..model.suite import Suite
+from ..system.console import say
 from ..system.files import Damaged, parse, read_json
+from .endings import benchmark_endings, cases_with_results, changed_benchmarks
 
 BENCHMARKS_FILE = "benchmarks.json"
+# Marks the entry of a benchmark that is no longer declared, and is listed only because it has results.
+_ENDED = "opwatch_ended"
 
 
 class _Entry(Record):
@@ -25,6 +31,7 @@ def read_entries(results_dir: Path) -> dict[str, Any]:
     data = read_json(path)
     if not isinstance(data, dict) or "version" not in data:
         raise Damaged(path, "it has no version")
+    require_asv_version(path, data, Benchmarks.api_version)
     entries = {name: entry for name, entry in data.items() if name != "version"}
     for entry in entries.values():
         parse(_Entry, entry, path)
@@ -36,9 +43,30 @@ def write_entries(results_dir: Path, entries: Mapping[str, Any]) -> None:
 
 
 def load_suite(results_dir: Path) -> Suite:
-    entries = util.load_json(str(results_dir / BENCHMARKS_FILE), Benchmarks.api_version)
-    return Suite.from_asv(results_dir, entries.values())
+    """Raises Damaged. It is empty if there is no list."""
+    exists = (results_dir / BENCHMARKS_FILE).exists()
+    return Suite.from_asv(results_dir, read_entries(results_dir).values() if exists else ())
 
 
 def save_suite(results_dir: Path, suite: Suite) -> None:
-    write_entries(results_dir, {benchmark.name: benchmark.asv_entry for benchmark in suite.benchmarks})
+    """A benchmark that has results never leaves the list. Says which series end."""
+    old = load_suite(results_dir)
+    changed = [one for one in changed_benchmarks(old, suite) if not has_ended(one)]
+    stored = cases_with_results(results_dir, changed)
+    for message in benchmark_endings(old, suite, stored):
+        say(message)
+    entries = {one.name: one.asv_entry for one in suite.benchmarks}
+    for one in old.benchmarks:
+        if has_ended(one) or any(file.holds(one) for file in suite.broken):
+            entries.setdefault(one.name, one.asv_entry)
+        elif one.name in stored:
+            entries.setdefault(one.name, {**one.asv_entry, _ENDED: True})
+    write_entries(results_dir, entries)
+
+
+def has_ended(benchmark: Benchmark) -> bool:
+    return bool(benchmark.asv_entry.get(_ENDED))
+
+
+def check_versions(suite: Suite) -> dict[str, str]:
+    return {one.name: one.check_version for one in suite.benchmarks}

@@ -8,11 +8,16 @@ from ..model.base import Record
 from ..model.verdict import Outcome
 from ..stats.narrowing import Purpose
 from ..system.files import FileFormat
+from .basis import NO_STANDARD, Basis, Standard
+
+
+class _Answer(Outcome):
+    rests_on: Basis | None = None
 
 
 class _Comparisons(Record):
     # By question, and then by case name.
-    comparisons: dict[str, dict[str, Outcome]]
+    comparisons: dict[str, dict[str, _Answer]]
 
 
 JOURNAL_FORMAT = FileFormat(_Comparisons, version=1)
@@ -30,17 +35,26 @@ class Question(NamedTuple):
 
 
 class Journal:
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, standard: Standard = NO_STANDARD) -> None:
         """Without a path, it lasts for this run only."""
         self._path = path
+        self._standard = standard
         stored = path and JOURNAL_FORMAT.read_or_set_aside(path)
         self._answers = dict(stored.comparisons) if stored else {}
 
     def answers(self, question: Question) -> dict[str, Outcome]:
-        return dict(self._answers.get(question.key, {}))
+        """Leaves out those that are stale."""
+        stored = self._answers.get(question.key, {}).items()
+        return {name: one for name, one in stored if not self._standard.staleness(name, one.rests_on)}
+
+    def stale_count(self, names: Collection[str]) -> int:
+        stored = (one for answers in self._answers.values() for one in answers.values() if one.name in names)
+        return sum(self._standard.staleness(one.name, one.rests_on) is not None for one in stored)
 
     def add(self, question: Question, outcomes: Iterable[Outcome]) -> None:
-        self._answers[question.key] = self.answers(question) | {outcome.name: outcome for outcome in outcomes}
+        own = self._answers.setdefault(question.key, {})
+        for one in outcomes:
+            own[one.name] = _Answer.model_validate({**dict(one), "rests_on": self._standard.basis(one.name)})
         self._save()
 
     def forget(self, names: Collection[str]) -> None:

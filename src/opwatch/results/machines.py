@@ -8,6 +8,7 @@ from typing import Any
 from asv import machine as asv_machine
 from asv import util
 
+from ..asv_compat.results import require_asv_version
 from ..model.base import Record
 from ..model.measurement import Machine
 from ..system.console import say
@@ -35,6 +36,7 @@ def load_machine(machine_folder: Path) -> Machine:
     """Raises Damaged."""
     path = machine_folder / MACHINE_FILE
     data = read_json(path)
+    require_asv_version(path, data, asv_machine.Machine.api_version)
     name = parse(_MachineFile, data, path).machine
     return Machine(name, {key: value for key, value in data.items() if key != "version"})
 

@@ -13,15 +13,16 @@ from ..model.shards import require_whole_run
 from ..project.project import Project
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
+from .basis import STANDARD_FORMAT
 from .benchmark_list import BENCHMARKS_FILE, read_entries, write_entries
 from .journal import JOURNAL_FORMAT, Journal
 from .machines import MACHINE_FILE, load_machine, machine_folders, result_files, save_machine
 from .notes import NOTES_FORMAT, SUFFIX
 from .receipts import read_receipts
-from .recovery import recover
+from .recovery import recover, require_no_conflict
 from .revision import RevisionResults
 from .steps import STEPS_FORMAT, StepLog
-from .store import JOURNAL, STEPS
+from .store import JOURNAL, STANDARD, STEPS
 
 # The user may name a history's folder, a results folder, or a whole project.
 _PATHS_TO_HISTORY = ("", "*/", "results/*/")
@@ -46,6 +47,7 @@ def merge_results(project: Project, folders: Sequence[Path]) -> Merged:
         exit_codes.append(receipt.exit_code)
     for source in sources:
         source.require_undamaged()
+        require_no_conflict(source.target)
         recover(source.target)
     _require_same_hardware(sources)
     return Merged(sum(source.copy() for source in sources), ExitCode.worst(exit_codes))
@@ -72,6 +74,8 @@ class _Source:
                 STEPS_FORMAT.read(path)
             for path in _history_files(machine, JOURNAL):
                 JOURNAL_FORMAT.read(path)
+            for path in _history_files(machine, STANDARD):
+                STANDARD_FORMAT.read(path)
 
     def copy(self) -> int:
         """Returns the number of result files."""
@@ -96,7 +100,15 @@ class _Source:
             StepLog(self.target / machine.name / path.name).copy_from(StepLog(path), self._own_cases)
         for path in _history_files(machine, JOURNAL):
             Journal(self.target / machine.name / path.name).copy_from(Journal(path), self._own_cases)
+        for path in _history_files(machine, STANDARD):
+            self._copy_standard(path, self.target / machine.name / path.name)
         return len(paths)
+
+    def _copy_standard(self, source: Path, target: Path) -> None:
+        """A shard is the latest run, so its way of building counts."""
+        theirs, ours = STANDARD_FORMAT.read(source), STANDARD_FORMAT.read_or_set_aside(target)
+        if theirs and (self.receipts or ours is None):
+            STANDARD_FORMAT.write(target, (ours or theirs).model_copy(update={"build": theirs.build}))
 
 
 def _history_files(machine: Path, kind: str) -> list[Path]:

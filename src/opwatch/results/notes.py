@@ -3,6 +3,7 @@
 from ..model.base import Record
 from ..model.measurement import RunContext, Status
 from ..system.files import FileFormat
+from .basis import Basis
 
 # Not .json, which asv would try to read as results.
 SUFFIX = ".opwatch"
@@ -21,6 +22,10 @@ class Notes(Record):
     context: RunContext
     # By case name.
     cases: dict[str, Note]
+    # What each result rests on, by case name.
+    bases: dict[str, Basis] = {}
+    # The revision's subject, for when its commit is gone.
+    subject: str = ""
 
 
 NOTES_FORMAT = FileFormat(Notes, version=1)

@@ -1,18 +1,23 @@
 """Stores what was measured: one revision alone, or a compared pair."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..model.case import Case
 from ..model.comparison import Comparison, Finding
 from ..model.measurement import Measurement
+from ..model.verdict import Side, Verdict
 from .revision import NO_SAMPLES, RevisionResults, SampleOptions
 
 
 def record_measurements(
-    results: RevisionResults, measurements: Iterable[Measurement], samples: SampleOptions = NO_SAMPLES
+    results: RevisionResults,
+    measurements: Iterable[Measurement],
+    samples: SampleOptions = NO_SAMPLES,
+    replace_values: bool = True,
 ) -> None:
+    """Without `replace_values`, a case that has a value is only marked as checked."""
     for measurement in measurements:
-        results.record(measurement, samples)
+        results.record(measurement, samples, replace_values)
     results.save()
 
 
@@ -22,27 +27,41 @@ def record_comparison(
     samples: SampleOptions = NO_SAMPLES,
     replace_head: bool = True,
 ) -> None:
-    """Store two points whose ratio is the measured one, at a level that joins the stored series.
-
-    If a side already has a value, that sets the level. Otherwise the base's own timings do.
-    """
-    base, head = pair
+    """Store both sides' points. An undecided finding fills in missing points, and never replaces one."""
     for finding in comparison.findings:
         if finding.failure:
             side = finding.failed_side
             pair[side].record(Measurement(finding.cases[side], failure=finding.failure))
-        if finding.estimate is None or finding.base_value is None:
             continue
-        ratio = 1.0 if base is head else finding.estimate.ratio
-        stored_base, stored_head = base.value(finding.base), head.value(finding.head)
-        level = stored_base or (stored_head / ratio if stored_head else finding.base_value)
-        if not stored_base:
-            base.record(_at_level(finding, finding.base, level), samples)
-        if base is not head and (replace_head or not stored_head):
-            head.record(_at_level(finding, finding.head, level * ratio), samples)
+        may_replace = replace_head and finding.verdict != Verdict.UNSURE and pair[Side.BASE] is not pair[Side.HEAD]
+        for side, value, replaces in _points(finding, pair):
+            pair[side].record(_at_level(finding, finding.cases[side], value), samples, may_replace and replaces)
     for results, context in zip(pair, comparison.contexts, strict=True):
         results.context = context
         results.save()
+
+
+def _points(finding: Finding, pair: tuple[RevisionResults, RevisionResults]) -> Iterator[tuple[Side, float, bool]]:
+    """Each side's value, and whether it is better than a stored one.
+
+    A value that repeats is stored exactly. Others get the measured ratio, at a level that joins the stored series.
+    """
+    base_value, head_value = finding.base_value, finding.head_value
+    if base_value is None or head_value is None:
+        return
+    is_a_time = finding.case.is_timing or finding.case.metric.rounds
+    if not is_a_time and len(set(finding.base_values)) == len(set(finding.head_values)) == 1:
+        yield Side.BASE, finding.base_values[0], True
+        yield Side.HEAD, finding.head_values[0], True
+        return
+    if finding.estimate:
+        ratio = finding.estimate.ratio
+        stored_base, stored_head = (results.number(case) for results, case in zip(pair, finding.cases, strict=True))
+        if stored_base or stored_head or is_a_time:
+            base_value = stored_base or (stored_head / ratio if stored_head else base_value)
+            head_value = base_value * ratio
+    yield Side.BASE, base_value, False
+    yield Side.HEAD, head_value, True
 
 
 def _at_level(finding: Finding, case: Case, value: float) -> Measurement:

@@ -1,30 +1,48 @@
 """The results of one history, on one machine, in one environment."""
 
-from collections.abc import Iterable
-from ..model.case import Case
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 
-from asv.results import Results, get_filename, iter_results_for_machine
+from asv.results import Results, get_filename
 
+from ..asv_compat.results import load_results
 from ..builds.environments.protocol import Environment
 from ..builds.histories.protocol import History
+from ..model.case import Case
 from ..model.measurement import Machine
+from ..system.console import say
+from ..system.files import Damaged
+from ..system.text import counted
+from .basis import Standard
+from .benchmark_list import check_versions, load_suite
+from .endings import setup_ending
 from .journal import Journal
-from .machines import save_machine
+from .machines import result_files, save_machine
 from .notes import SUFFIX
 from .revision import RevisionResults
 from .steps import StepLog
 
 # The files about a whole history are named like result files, with one of these words in place of the commit.
-STEPS, JOURNAL = "steps", "hunt"
+STEPS, JOURNAL, STANDARD = "steps", "hunt", "basis"
 
 
 def history_file(results_dir: Path, machine_name: str, environment_name: str, kind: str) -> Path:
     return (results_dir / get_filename(machine_name, kind, environment_name)).with_suffix(SUFFIX)
 
 
+def set_standard(results_dir: Path, machine_name: str, environment: Environment, checks: Mapping[str, str]) -> Standard:
+    """For a run that is about to store results. The first one in a new place says that new series start."""
+    path = history_file(results_dir, machine_name, environment.name, STANDARD)
+    ending = path.stem.partition("-")[2]
+    has_results = any(one.stem.partition("-")[2] == ending for one in path.parent.glob("*") if one != path)
+    if not has_results and not path.exists() and (message := setup_ending(results_dir, machine_name, environment)):
+        say(message)
+    return Standard.set(path, checks, environment.build_method, has_results)
+
+
 class Store:
-    """Opening one also saves the machine's description."""
+    """Opening one also saves the machine's description. Save the suite before using it for anything but commits."""
 
     def __init__(self, results_dir: Path, history: History, machine: Machine, environment: Environment) -> None:
         self.machine = machine
@@ -33,13 +51,18 @@ class Store:
         self._environment = environment
         save_machine(machine, results_dir)
 
+    @cached_property
+    def _standard(self) -> Standard:
+        checks = check_versions(load_suite(self._results_dir))
+        return set_standard(self._results_dir, self.machine.name, self._environment, checks)
+
     def revision(self, commit: str) -> RevisionResults:
         environment, date = self._environment, self._history.date(commit)
         python, requirements = environment.python, dict(environment.requirements)
         params = {**self.machine.description, "python": python, **requirements}
         results = Results(params, requirements, commit, date, python, environment.name, dict(environment.env_vars))
         results.load_data(str(self._results_dir))
-        return RevisionResults(results, self._results_dir)
+        return RevisionResults(results, self._results_dir, self._standard, self._history.subject(commit))
 
     def pair(self, base: str, head: str) -> tuple[RevisionResults, RevisionResults]:
         """If the two commits are the same, so are the two objects."""
@@ -48,14 +71,23 @@ class Store:
 
     def measured_commits(self) -> set[str]:
         """The commits that have results on this machine, in any environment."""
-        return {one.commit_hash for one in iter_results_for_machine(str(self._results_dir), self.machine.name)}
+        commits = set()
+        for path in result_files(self._results_dir / self.machine.name):
+            try:
+                commits.add(load_results(path).commit_hash)
+            except Damaged as damage:
+                say(damage.set_aside())
+        return commits
 
     def step_log(self) -> StepLog:
-        return StepLog(self._history_file(STEPS))
+        return StepLog(self._history_file(STEPS), self._standard)
 
     def journal(self, cases: Iterable[Case]) -> Journal:
         """The journal of a search over these cases."""
-        return Journal(self._history_file(JOURNAL))
+        journal = Journal(self._history_file(JOURNAL), self._standard)
+        if stale := journal.stale_count({case.name for case in cases}):
+            say(f"Not using {counted(stale, 'stale comparison')}: the build settings or a check have changed since.")
+        return journal
 
     def _history_file(self, kind: str) -> Path:
         return history_file(self._results_dir, self.machine.name, self._environment.name, kind)

@@ -7,18 +7,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from asv.results import iter_results_paths
+from asv.results import Results
 
-from ..asv_compat.results import load_results
+from ..asv_compat.results import load_results, require_asv_version
 from ..builds.histories.protocol import History
 from ..builds.histories.ranges import oldest_first
 from ..model.case import Case, case_names
 from ..model.measurement import Status
+from ..model.steps import Revision
 from ..model.suite import Suite
+from ..project.project import Project
 from ..system.console import say
 from ..system.files import Damaged, read_json
-from .benchmark_list import load_suite
-from .notes import NO_NOTES, NOTES_FORMAT, SUFFIX, Note
+from ..system.text import counted
+from .basis import NO_STANDARD, Staleness, Standard
+from .benchmark_list import check_versions, has_ended
+from .machines import machine_folders, result_files
+from .notes import NO_NOTES, NOTES_FORMAT, SUFFIX, Note, Notes
+from .recovery import require_no_conflict, stored_suite
+from .store import STANDARD, history_file
 
 
 class Setup(NamedTuple):
@@ -34,6 +41,9 @@ class Run:
 
     setup: Setup
     commit: str
+    # The revision's date and subject, as they were when it was measured.
+    date: int
+    subject: str
     # What asv tells its graphs apart by.
     graph_params: Mapping[str, str]
     # The hardware, packages and platform, for showing what differs between two runs.
@@ -42,6 +52,12 @@ class Run:
     # Three rows: the value, its lower quartile and its upper quartile. NaN where there is none.
     values: np.ndarray = field(repr=False)
     failed: np.ndarray = field(repr=False)
+    # By column.
+    stale: Mapping[int, Staleness]
+
+    def has_value(self, column: int) -> bool:
+        """Whether it has one that belongs in its series. That of another build does not."""
+        return not math.isnan(self.values[0, column]) and self.stale.get(column) != Staleness.BUILD
 
     def note(self, case: Case, column: int) -> Note | None:
         """Why a case has no value here. None if it has one, or was never tried."""
@@ -55,10 +71,21 @@ class Run:
 
 @dataclass(frozen=True)
 class Table:
-    cases: Sequence[Case]
+    suite: Suite
     runs: Sequence[Run]
     # The oldest first.
-    commits: Sequence[str]
+    revisions: Sequence[Revision]
+    standards: Mapping[Setup, Standard]
+    # The names of the benchmarks that are no longer declared.
+    ended: Collection[str]
+
+    @property
+    def cases(self) -> Sequence[Case]:
+        return self.suite.cases
+
+    @property
+    def commits(self) -> list[str]:
+        return [revision.id for revision in self.revisions]
 
     def setups(self) -> Iterator[tuple[Setup, list[Run | None]]]:
         """Each setup, with its run at each commit."""
@@ -67,34 +94,56 @@ class Table:
             yield setup, [runs.get((setup, commit)) for commit in self.commits]
 
 
-def read_table(results_dir: Path, history: History, only_commits: Collection[str] | None = None) -> Table:
-    suite = load_suite(results_dir)
-    reader, runs = _RunReader(suite), []
-    for folder, filename, _ in iter_results_paths(str(results_dir)):
-        path = Path(folder, filename)
+def read_table(project: Project, history: History, only_commits: Collection[str] | None = None) -> Table:
+    """It changes no file, and says what it leaves out."""
+    require_no_conflict(project.results_dir)
+    suite = stored_suite(project)
+    reader, runs = _RunReader(project, suite), []
+    for path in (path for folder in machine_folders(project.results_dir) for path in result_files(folder)):
         try:
             stored = read_json(path)
+            require_asv_version(path, stored, Results.api_version)
             if only_commits is None or stored["commit_hash"] in only_commits:
                 runs.append(reader.read(path, stored))
         except (Damaged, ValueError, LookupError, TypeError, AttributeError):
             say(_why_left_out(path))
-    commits = oldest_first(history, (run.commit for run in runs))
-    known = set(commits)
-    return Table(suite.cases, [run for run in runs if run.commit in known], commits)
+    if names := sorted(reader.edited):
+        say(
+            f"Leaving out the values of earlier versions of {counted(len(names), 'benchmark')}, such as {names[0]}. "
+            "Undo the edit to see them, or `opwatch track` their revisions again."
+        )
+    by_commit = {run.commit: run for run in runs}
+    commits = oldest_first(history, by_commit, {commit: run.date for commit, run in by_commit.items()})
+    if unknown := by_commit.keys() - commits:
+        say(f"Leaving out {counted(len(unknown), 'release')} that the index does not list. Check `opwatch.index_url`.")
+    revisions = [
+        one.model_copy(update={"date": by_commit[one.id].date, "subject": by_commit[one.id].subject})
+        if one.is_gone and not one.date
+        else one
+        for one in history.describe(commits)
+    ]
+    ended = {one.name for one in suite.benchmarks if has_ended(one)}
+    return Table(suite, [run for run in runs if run.commit not in unknown], revisions, reader.standards, ended)
 
 
 def _why_left_out(path: Path) -> str:
     try:
         load_results(path)
     except Damaged as damage:
-        return damage.set_aside()
+        return damage.left_out()
     return f"Leaving out {path}, whose values are not numbers."
 
 
 class _RunReader:
     """Reads asv's JSON directly, because asv's loader makes a dictionary for every number."""
 
-    def __init__(self, suite: Suite) -> None:
+    def __init__(self, project: Project, suite: Suite) -> None:
+        self.standards: dict[Setup, Standard] = {}
+        # The benchmarks that have results of another version.
+        self.edited: set[str] = set()
+        self._project = project
+        self._checks = check_versions(suite)
+        self._cases = suite.cases
         self._versions = {benchmark.name: benchmark.version for benchmark in suite.benchmarks}
         self._columns = {case.name: column for column, case in enumerate(suite.cases)}
         # By benchmark name: the parameters that it was last seen with, and the placement for those.
@@ -102,19 +151,36 @@ class _RunReader:
 
     def read(self, path: Path, stored: Mapping[str, Any]) -> Run:
         values, failed = self._numbers(stored)
-        notes = NOTES_FORMAT.read_or_set_aside(path.with_suffix(SUFFIX)) or NO_NOTES
+        notes = NOTES_FORMAT.read_or_leave_out(path.with_suffix(SUFFIX)) or NO_NOTES
         params = {**stored["params"], **{f"env-{name}": value for name, value in stored.get("env_vars", {}).items()}}
         context = notes.context.model_dump(exclude={"packages"}, exclude_unset=True)
         setup = Setup(stored["params"]["machine"], stored["env_name"])
         details = {**params, **stored["requirements"], **context}
-        return Run(setup, stored["commit_hash"], params, details, notes.cases, values, failed)
+        stale = self._stale(self._standard(setup), notes, failed | ~np.isnan(values[0]))
+        commit, date = stored["commit_hash"], int(stored["date"] or 0)
+        return Run(setup, commit, date, notes.subject, params, details, notes.cases, values, failed, stale)
+
+    def _standard(self, setup: Setup) -> Standard:
+        if setup not in self.standards:
+            # In a project with its own benchmarks, asv's own commands store results too, and record no basis.
+            path = history_file(self._project.results_dir, *setup, STANDARD)
+            self.standards[setup] = Standard.read(path, self._checks) if self._project.framework else NO_STANDARD
+        return self.standards[setup]
+
+    def _stale(self, standard: Standard, notes: Notes, has_result: np.ndarray) -> dict[int, Staleness]:
+        names = ((column, self._cases[column].name) for column in np.flatnonzero(has_result).tolist())
+        judged = names if standard.stored else ()
+        return {column: why for column, name in judged if (why := standard.staleness(name, notes.bases.get(name)))}
 
     def _numbers(self, stored: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         values = np.full((3, len(self._columns)), np.nan)
         failed = np.zeros(len(self._columns), bool)
         for name, row in stored["results"].items():
             cells = dict(zip(stored["result_columns"], row, strict=False))
-            if name not in self._versions or cells.get("version") != self._versions[name]:
+            if name not in self._versions:
+                continue
+            if cells.get("version") != self._versions[name]:
+                self.edited.add(name)
                 continue
             results, lows, highs = (cells.get(key) for key in ("result", "stats_q_25", "stats_q_75"))
             for index, column in self._placement(name, cells.get("params") or []):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ MAX_STORED_MB = 256
 # Files that people edit have a lower limit, because the parser that allows comments is slow.
 MAX_EDITED_MB = 1
 PARTIAL_FILES = ".*.partial"
+# JSON has no line breaks inside strings, so no sound file has such a line.
+_CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7})", re.MULTILINE)
 
 Content = TypeVar("Content", bound=BaseModel)
 
@@ -37,6 +40,27 @@ class Damaged(OpwatchError):
         names = (self.path.with_name(f"{self.path.name}.damaged{number or ''}") for number in count())
         kept = self.path.rename(next(name for name in names if not name.exists()))
         return f"{self} It is set aside as {kept.name}."
+
+    def left_out(self) -> str:
+        """The message of a command that only reads."""
+        return f"{self} It is left out. The next run that stores results in it sets it aside."
+
+
+class Conflicted(OpwatchError):
+    """Both versions are still in the file, so it is never set aside or overwritten."""
+
+    def __init__(self, *paths: Path) -> None:
+        others = "".join(f"\nSo does {path}." for path in paths[1:])
+        super().__init__(
+            f"{paths[0]} has git conflict markers, and is left as it is. Resolve the conflict: keep one side with "
+            f"`git checkout --ours` or `--theirs`, and `opwatch merge` a copy of the other side's results.{others}"
+        )
+
+
+def has_conflict(path: Path) -> bool:
+    require_size(path)
+    content = path.read_bytes()
+    return (b"<" * 7 in content or b">" * 7 in content) and bool(_CONFLICT_MARKER.search(content))
 
 
 def require_size(path: Path, megabytes: int = MAX_STORED_MB) -> None:
@@ -92,6 +116,8 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
+        if has_conflict(path):
+            raise Conflicted(path) from None
         raise Damaged(path, error) from error
 
 
@@ -123,8 +149,16 @@ class FileFormat(Generic[Content]):
             raise OpwatchError(f"{path} has format {version}, from a newer opwatch. Upgrade to read it.")
         return parse(self.model, data, path)
 
+    def read_or_leave_out(self, path: Path) -> Content | None:
+        """Like `read`, but a damaged file is reported and treated as missing."""
+        try:
+            return self.read(path)
+        except Damaged as damage:
+            say(damage.left_out())
+            return None
+
     def read_or_set_aside(self, path: Path) -> Content | None:
-        """Like `read`, but a damaged file is set aside and treated as missing."""
+        """For a file that will be written. A damaged one is set aside and treated as missing."""
         try:
             return self.read(path)
         except Damaged as damage:

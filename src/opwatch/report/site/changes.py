@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -10,9 +10,12 @@ import numpy as np
 
 from ...asv_compat.publishing import Plateau
 from ...model.explanation import FunctionTime
+from ...model.measurement import Status
 from ...model.steps import Step, StepKind, undone_by
 from ...model.verdict import Verdict
+from ...results.breakages import Breakage
 from .series import Series
+from .timeline import Timeline
 
 # asv's own threshold for a regression.
 _LEAST_SUSPECTED_RATIO = 1.05
@@ -34,6 +37,8 @@ class Change:
     reason: str | None = None
     profile: tuple[FunctionTime, ...] = ()
     undone_at: int | None = None
+    # Whether its commit is gone, and took the change with it.
+    is_gone: bool = False
     # The project's reason for keeping it.
     accepted: str | None = None
 
@@ -46,31 +51,52 @@ class Change:
         return math.log(self.ratio) if self.ratio else math.inf
 
 
-def paired_changes(steps: Iterable[Step], series: Iterable[Series], positions: Mapping[str, int]) -> Iterator[Change]:
-    """One for each stored verdict, since `same` clears a suspect. `positions` is keyed by a revision's name."""
-    by_case = {(one.case.name, one.case.version): one for one in series}
+def paired_changes(steps: Iterable[Step], series: Iterable[Series], timeline: Timeline) -> Iterator[Change]:
+    """One for each stored verdict, since `same` clears a suspect."""
+    by_case, positions = {(one.case.name, one.case.version): one for one in series}, timeline.by_name
     for step in steps:
         if step.after in positions and step.commit in positions:
             ends = positions[step.after], positions[step.commit]
-            for case in step.cases:
-                if own := by_case.get((case.name, case.version)):
+            for case in step.cases if timeline.may_join(*ends) else ():
+                own = by_case.get((case.name, case.version))
+                if own and _agrees_with_points(own, case.verdict, ends):
                     yield Change(
                         own, *ends, step.kind, case.verdict, case.ratio, case.interval, case.reason, case.profile
                     )
 
 
-def suspected_changes(series: Series, plateaus: Sequence[Plateau], positions: Mapping[str, int]) -> Iterator[Change]:
-    """One for each step between plateaus that is larger than its points' spread. `positions` is keyed by commit."""
+def _agrees_with_points(series: Series, verdict: Verdict, ends: tuple[int, int]) -> bool:
+    """A value outweighs a failure in one comparison, and the speed of a wrong answer means nothing."""
+    if verdict == Verdict.BROKEN:
+        return not series.has_value(ends[1])
+    return not any(note and note[0] == Status.WRONG for note in map(series.note_at, ends))
+
+
+def broken_change(breakage: Breakage, series: Series, timeline: Timeline) -> Change:
+    after, commit = timeline.by_commit[breakage.after or breakage.commit], timeline.by_commit[breakage.commit]
+    is_one_commit = breakage.after is None or timeline.is_parent(after, commit)
+    kind = StepKind.COMMIT if is_one_commit else StepKind.RANGE
+    return Change(series, after, commit, kind, Verdict.BROKEN, None, None, breakage.reason)
+
+
+def suspected_changes(series: Series, plateaus: Sequence[Plateau], timeline: Timeline) -> Iterator[Change]:
+    """One for each step between plateaus that is larger than its points' spread."""
     for before, since in pairwise(plateaus):
-        old, new = positions[before.last_commit], positions[since.first_commit]
-        ratio = since.level / before.level if min(before.level, since.level) > 0 else 1
+        last, new = timeline.by_commit.get(before.last_commit), timeline.by_commit.get(since.first_commit)
+        if new is None or not series.has_value(new):
+            continue
+        # asv's graphs also hold the tags of other branches, and the values of other builds.
+        old = next(filter(series.has_value, timeline.ancestors(new)), None)
+        if old is None:
+            continue
+        levels = (before.level, since.level) if old == last else series.values[[old, new]].tolist()
+        ratio = levels[1] / levels[0] if min(*levels, series.values[old], series.values[new]) > 0 else 1
         if abs(math.log(ratio)) > math.log(series.case.factor(_LEAST_SUSPECTED_RATIO)):
             (old_low, old_high), (new_low, new_high) = _log_spread(series, old), _log_spread(series, new)
             low, high = ratio * math.exp(new_low - old_high), ratio * math.exp(new_high - old_low)
             if not low <= 1 <= high:
-                yield Change(
-                    series, old, new, None, Verdict.SLOWER if ratio > 1 else Verdict.FASTER, ratio, (low, high)
-                )
+                is_worse = (ratio > 1) != series.case.benchmark.higher_is_better
+                yield Change(series, old, new, None, Verdict.SLOWER if is_worse else Verdict.FASTER, ratio, (low, high))
 
 
 def _log_spread(series: Series, position: int) -> list[float]:
@@ -79,30 +105,54 @@ def _log_spread(series: Series, position: int) -> list[float]:
     return list(np.nan_to_num(np.log(quartiles / series.values[position])).clip(-_MAX_SPREAD, _MAX_SPREAD))
 
 
-def settle(changes: Iterable[Change]) -> list[Change]:
-    """Keep the most precise account of each change, and mark those that were later undone."""
-    by_series: dict[Series, list[Change]] = defaultdict(list)
+def settle(changes: Iterable[Change], timeline: Timeline) -> list[Change]:
+    """Keep the most precise account of each change, and give its fate. Each branch has its own."""
+    by_line: dict[tuple[Series, int], dict[object, Change]] = defaultdict(dict)
     for change in changes:
-        by_series[change.series].append(change)
+        own = by_line[change.series, timeline.line(change.commit)]
+        own.setdefault((change.after, change.commit, change.verdict, change.is_confirmed), change)
     settled = []
-    for own in by_series.values():
-        real = (one for one in own if one.verdict.is_change and not any(_supersedes(other, one) for other in own))
+    for found in (own.values() for own in by_line.values()):
+        real = (one for one in found if one.verdict.is_change and not any(_supersedes(other, one) for other in found))
         kept = sorted(real, key=lambda one: one.commit)
-        settled += [replace(one, undone_at=_undone_at(one, kept[i + 1 :])) for i, one in enumerate(kept)]
+        settled += [
+            replace(one, undone_at=_undone_at(one, kept[i + 1 :], timeline), is_gone=_is_gone(one, timeline))
+            for i, one in enumerate(kept)
+        ]
     return settled
 
 
 def _supersedes(other: Change, change: Change) -> bool:
     """A paired result supersedes any suspect that it overlaps, and a wider result with the same verdict."""
-    if other is change or not other.is_confirmed or other.verdict == Verdict.UNSURE:
+    if other is change or not other.is_confirmed or other.verdict in (Verdict.UNSURE, Verdict.SKIPPED):
         return False
+    if other.verdict == Verdict.BROKEN:
+        return change.verdict == Verdict.BROKEN and other.after < other.commit and _is_narrower(other, change)
     if not change.is_confirmed and other.after < change.commit and change.after < other.commit:
         return True
+    return other.verdict == change.verdict and _is_narrower(other, change)
+
+
+def _is_narrower(other: Change, change: Change) -> bool:
     is_inside = change.after <= other.after and other.commit <= change.commit
-    return is_inside and other.verdict == change.verdict and other.commit - other.after < change.commit - change.after
+    return is_inside and other.commit - other.after < change.commit - change.after
 
 
-def _undone_at(change: Change, later: Sequence[Change]) -> int | None:
+def _undone_at(change: Change, later: Sequence[Change], timeline: Timeline) -> int | None:
     if change.verdict == Verdict.BROKEN:
-        return next((int(position) for position in change.series.measured_at if position >= change.commit), None)
+        return next(filter(change.series.has_value, timeline.later_on_line(change.commit)), None)
+    if change.ratio is None:
+        return next((one.commit for one in later if one.verdict not in (change.verdict, Verdict.BROKEN)), None)
     return undone_by(change.size, ((one.commit, one.size) for one in later))
+
+
+def _is_gone(change: Change, timeline: Timeline) -> bool:
+    """A shallow clone also lacks commits that are still on the branch. There the newest value decides."""
+    if not timeline.revisions[change.commit].is_gone:
+        return False
+    newest, values = timeline.newest(change.series.measured_at.tolist()), change.series.values
+    if not timeline.is_shallow or not change.ratio or newest is None or timeline.revisions[newest].is_gone:
+        return True
+    if not (values[newest] > 0 and values[change.commit] > 0):
+        return True
+    return undone_by(change.size, [(newest, math.log(values[newest] / values[change.commit]))]) is not None

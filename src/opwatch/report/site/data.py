@@ -13,18 +13,22 @@ import numpy as np
 from ...asv_compat.publishing import DetectedSteps
 from ...builds.histories.protocol import History
 from ...model.base import Record
+from ...model.verdict import Verdict
 from ...project.project import Project
-from ...results.steps import StepLog
+from ...results.breakages import find_breakages
+from ...results.steps import read_steps
 from ...results.store import STEPS, history_file
-from ...results.table import Table
+from ...results.table import Setup, Table
 from ..reproduce import command_for
 from .accepted import Accepted, accepted_reasons
-from .changes import Change, paired_changes, settle, suspected_changes
+from .changes import Change, broken_change, paired_changes, settle, suspected_changes
 from .series import Series, series_of
+from .timeline import Timeline
 
 # The front page loads this many changes at first, and the rest only when they are needed.
 _FIRST_CHANGES = 600
 _SPARKLINE_POINTS = 24
+_ALL_DIGITS = 17
 _FILTER_AXES = ("device", "pass", "metric", "layout", "dtype", "machine")
 
 
@@ -32,9 +36,15 @@ class SiteData:
     def __init__(self, project: Project, history: History, table: Table) -> None:
         self._project = project
         self._table = table
-        self._revisions = history.describe(table.commits)
+        self._revisions = table.revisions
+        self._timeline = Timeline(history, table.revisions, project.branches)
         self._series = series_of(table)
         self._facts = [_facts_of(series) for series in self._series]
+        # By setup and column: the positions of the stale points.
+        self._stale_at: dict[tuple[Setup, int], list[int]] = defaultdict(list)
+        for run in table.runs:
+            for column in run.stale:
+                self._stale_at[run.setup, column].append(self._timeline.by_commit[run.commit])
 
     def write(self, folder: Path, detected: DetectedSteps, accepted: Sequence[Accepted]) -> None:
         changes = self._changes(detected, accepted)
@@ -59,16 +69,18 @@ class SiteData:
         values.astype("<f4").tofile(folder / "values.bin")
 
     def _changes(self, detected: DetectedSteps, accepted: Sequence[Accepted]) -> list[Change]:
-        """Open ones before accepted ones, confirmed before suspected, and then the largest first."""
-        by_name = {revision.name: position for position, revision in enumerate(self._revisions)}
-        by_commit = {revision.id: position for position, revision in enumerate(self._revisions)}
+        table, timeline = self._table, self._timeline
         found: list[Change] = []
-        for setup, runs in self._table.setups():
+        for setup, runs in table.setups():
             own = [series for series in self._series if series.setup == setup]
-            found += paired_changes(StepLog(history_file(self._project.results_dir, *setup, STEPS)).steps, own, by_name)
+            steps = read_steps(history_file(self._project.results_dir, *setup, STEPS), table.standards[setup])
+            found += paired_changes(steps, own, timeline)
             graph_params = next(run.graph_params for run in runs if run)
             for series in own:
-                found += suspected_changes(series, detected.plateaus(series.case, graph_params), by_commit)
+                found += suspected_changes(series, detected.plateaus(series.case, graph_params), timeline)
+        by_case = {(series.setup, series.case): series for series in self._series}
+        for breakage in find_breakages(table, timeline.lineage):
+            found.append(broken_change(breakage, by_case[breakage.setup, breakage.case], timeline))
 
         reasons = accepted_reasons(accepted, self._table.cases)
 
@@ -76,15 +88,15 @@ class SiteData:
             commit = self._revisions[change.commit].id
             return replace(change, accepted=reasons.get((commit, change.series.case.name)))
 
-        changes = map(with_acceptance, settle(found))
-        return sorted(changes, key=lambda one: (one.accepted is not None, not one.is_confirmed, -abs(one.size)))
+        changes = map(with_acceptance, settle(found, timeline))
+        return sorted(changes, key=_rank)
 
     def _header(self, operators: list[str]) -> dict[str, Any]:
         return {
             "project": self._project.history_name,
             "track": " ".join(["opwatch track", *self._project.options]),
             "commit_url": self._project.conf.show_commit_url,
-            "revisions": self._revisions,
+            "revisions": [{**one.model_dump(), **self._timeline.place(at)} for at, one in enumerate(self._revisions)],
             "operators": operators,
             "axes": {axis: sorted({facts[axis] for facts in self._facts} - {None}) for axis in _FILTER_AXES},
         }
@@ -92,8 +104,13 @@ class SiteData:
     def _change_row(self, change: Change) -> dict[str, Any]:
         series, values = change.series, change.series.values
         ends = [self._revisions[position].name for position in (change.after, change.commit)]
+        line = self._timeline.line
         spread = np.linspace(0, len(values) - 1, _SPARKLINE_POINTS).round().astype(int).tolist()
-        points = [p for p in sorted({*spread, change.after, change.commit}) if not math.isnan(values[p])]
+        points = [
+            p
+            for p in sorted({*spread, change.after, change.commit})
+            if series.has_value(p) and (p == change.after or line(p) == line(change.commit))
+        ]
         return {
             **self._facts[series.index],
             "series": series.index,
@@ -106,26 +123,27 @@ class SiteData:
             "interval": change.interval,
             "reason": change.reason,
             "undone_at": change.undone_at,
+            "gone": change.is_gone,
             "accepted": change.accepted,
             "spark": [points, _rounded(values[points], 3)],
             "command": command_for(series.case, ["opwatch", "compare", *ends, *self._project.options]),
         }
 
     def _series_row(self, series: Series) -> dict[str, Any]:
-        gaps = np.flatnonzero(np.isnan(series.values)).tolist()
+        gaps = {*np.flatnonzero(np.isnan(series.values)).tolist(), *self._stale_at[series.setup, series.column]}
         return {
             **self._facts[series.index],
-            "values": _rounded(series.values),
+            "values": _rounded(series.values, 4 if series.case.benchmark.unit == "seconds" else _ALL_DIGITS),
             "lows": _rounded(series.lows),
             "highs": _rounded(series.highs),
-            "notes": {position: [note.status, note.reason] for position in gaps if (note := series.note_at(position))},
+            "notes": {position: note for position in sorted(gaps) if (note := series.note_at(position))},
         }
 
     def _revision_row(self, position: int, values: np.ndarray) -> dict[str, Any]:
         commit, gaps = self._revisions[position].id, np.flatnonzero(np.isnan(values)).tolist()
         return {
             "environments": {" ".join(run.setup): run.details for run in self._table.runs if run.commit == commit},
-            "notes": {i: [note.status, note.reason] for i in gaps if (note := self._series[i].note_at(position))},
+            "notes": {i: note for i in gaps if (note := self._series[i].note_at(position))},
         }
 
     def _latest_rows(self) -> list[dict[str, Any]]:
@@ -134,12 +152,21 @@ class SiteData:
             {
                 **self._facts[series.index],
                 "site": self._project.history_name,
-                "revision": self._revisions[positions[-1]].label,
-                "value": series.values[positions[-1]],
+                "revision": self._revisions[newest].label,
+                "value": series.values[newest],
             }
             for series in self._series
-            if series.case.is_timing and series.case.work and (positions := series.measured_at).size
+            if series.case.is_timing and series.case.work and not series.has_ended
+            if (newest := self._timeline.newest(series.measured_at.tolist())) is not None
         ]
+
+
+def _rank(change: Change) -> tuple[bool, bool, bool, float]:
+    """Open ones before accepted or gone ones, confirmed before suspected, and then the largest first."""
+    # A failure has no size. Once it is mended, it must not stay above every regression for ever.
+    is_mended_failure = change.verdict == Verdict.BROKEN and change.undone_at is not None
+    size = 0 if is_mended_failure else abs(change.size)
+    return change.accepted is not None, change.is_gone, not change.is_confirmed, -size
 
 
 def _facts_of(series: Series) -> dict[str, Any]:
@@ -155,6 +182,7 @@ def _facts_of(series: Series) -> dict[str, Any]:
         "dtype": case.variant.dtype,
         "library_off": case.variant.library_off,
         "implementation": case.implementation,
+        **({"ended": True} if series.has_ended else {}),
     }
 
 

@@ -1,5 +1,6 @@
 import { color, h } from "./dom.js";
 import { amount, day } from "./format.js";
+import { placeOf } from "./parts.js";
 import uPlot from "./vendor/uPlot.esm.js";
 
 // Okabe and Ito's palette, which is safe for red-green colour blindness. When colours repeat, lines are dashed.
@@ -15,10 +16,44 @@ const logTicks = (unit) => (_, __, low, high) => {
   return choices.find((ticks) => ticks.length <= 8) ?? choices.at(-1);
 };
 
+// Draws the points that are off the main line, each with a thin line to its nearest ancestor that has a value.
+function drawBranches(plot, site, lines) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+  ctx.clip();
+  lines.forEach(({ values, notes }, number) => {
+    if (!plot.series[1 + 3 * number].show) return;
+    const point = (at) => [plot.valToPos(at, "x", true), plot.valToPos(values[at], "y", true)];
+    Object.assign(ctx, { strokeStyle: COLOURS[number % COLOURS.length], lineWidth: devicePixelRatio });
+    ctx.setLineDash([]);
+    site.revisions.forEach((revision, at) => {
+      if (!placeOf(revision) || !(values[at] > 0)) return;
+      let from = revision.parent;
+      while (from != null && !(values[from] > 0) && !notes[from]) from = site.revisions[from].parent;
+      ctx.beginPath();
+      ctx.arc(...point(at), 3 * devicePixelRatio, 0, 2 * Math.PI);
+      if (values[from] > 0) {
+        ctx.moveTo(...point(from));
+        ctx.lineTo(...point(at));
+      }
+      ctx.stroke();
+    });
+  });
+  ctx.restore();
+}
+
 function options(site, lines, { log, from, to, onZoom }, width) {
   const { unit } = lines[0];
   const axis = { stroke: color("dim"), grid: { stroke: color("rule"), width: 1 }, ticks: { show: false } };
-  const series = [{ label: "revision", value: (_, at) => (at == null ? "–" : `${site.revisions[at].label} ${day(site.revisions[at].date)}`) }];
+  const series = [{ label: "revision", value: (_, at) => (at == null ? "–" : `${site.revisions[at].label} ${day(site.revisions[at].date)} ${placeOf(site.revisions[at])}`) }];
+  // uPlot is given only the main line, so the scale must make room for the other points.
+  const extent = (plot) => {
+    const shown = lines.filter((_, number) => plot.series[1 + 3 * number].show);
+    const values = shown.flatMap((line) => line.values.slice(from, to + 1)).filter((value) => value > 0);
+    return values.length ? [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))] : [1, 1];
+  };
   const bands = [];
   lines.forEach((line, number) => {
     const stroke = COLOURS[number % COLOURS.length];
@@ -31,7 +66,7 @@ function options(site, lines, { log, from, to, onZoom }, width) {
         width: 1.5,
         dash: [[], [6, 4], [2, 3]][Math.floor(number / COLOURS.length) % 3],
         points: { show: to - from < width / 8, size: 6, fill: stroke },
-        value: (_, value) => amount(value, unit),
+        value: (_, __, ___, at) => amount(line.values[at], unit),
       },
       { ...edge },
       { ...edge },
@@ -45,7 +80,7 @@ function options(site, lines, { log, from, to, onZoom }, width) {
     bands,
     scales: {
       x: { time: false, range: () => [from - 0.3, to + 0.3] },
-      y: log ? { distr: 3, range: (_, low, high) => [low / 1.25, high * 1.25] } : { range: (_, __, high) => [0, high * 1.1] },
+      y: log ? { distr: 3, range: (plot) => [extent(plot)[0] / 1.25, extent(plot)[1] * 1.25] } : { range: (plot) => [0, extent(plot)[1] * 1.1] },
     },
     // Revisions are evenly spaced, so that two with close dates don't overlap.
     axes: [
@@ -54,6 +89,7 @@ function options(site, lines, { log, from, to, onZoom }, width) {
     ],
     cursor: { drag: { setScale: false } },
     hooks: {
+      draw: [(plot) => drawBranches(plot, site, lines)],
       setSelect: [
         (plot) => {
           const [start, end] = [0, plot.select.width].map((offset) => plot.posToVal(plot.select.left + offset, "x"));
@@ -68,7 +104,7 @@ function options(site, lines, { log, from, to, onZoom }, width) {
 export function chart(site, lines, view) {
   const holder = h("div");
   // A line continues across revisions that were not measured, and has a gap where a case failed or was skipped.
-  const positive = (line, values) => values.map((value, at) => (value > 0 ? value : line.notes[at] ? null : undefined));
+  const positive = (line, values) => values.map((value, at) => (placeOf(site.revisions[at]) ? undefined : value > 0 ? value : line.notes[at] ? null : undefined));
   const data = [[...site.revisions.keys()], ...lines.flatMap((line) => [line.values, line.highs, line.lows].map((values) => positive(line, values)))];
   let plot;
   const observer = new ResizeObserver(([{ contentRect }]) => {

@@ -8,6 +8,7 @@ const digits = (value) => String(Number(value.toPrecision(3)));
 
 export function amount(value, unit) {
   if (value == null || Number.isNaN(value)) return "–";
+  if (!Object.hasOwn(UNITS, unit) && Number.isInteger(value)) return `${value} ${unit}`;
   const scales = Object.hasOwn(UNITS, unit) ? UNITS[unit] : [[1, unit]];
   const [size, name] = scales.find(([least]) => Math.abs(value) >= least) ?? scales.at(-1);
   return value === 0 ? "0" : `${digits(value / size)} ${name}`;

@@ -10,17 +10,20 @@ export function revisionName(site, position) {
   return /^https?:\/\//.test(site.commit_url) ? h("a", { href: site.commit_url + site.revisions[position].name, title: id }, label) : label;
 }
 
+// What sets a revision apart from the main line, if anything.
+export const placeOf = (revision) => (revision.is_gone ? "gone" : revision.line ? "on another branch" : "");
+
 export function stepTitle(site, change) {
   const { subject, date, label } = site.revisions[change.commit];
   const isOneCommit = change.kind === "commit" || (!change.confirmed && site.revisions[change.commit].follows);
   const start = isOneCommit ? [] : [revisionName(site, change.after), " to "];
   const text = change.kind === "creep" ? "creep: a gradual change over several commits" : isOneCommit && !subject.endsWith(label) ? subject : "";
-  return [start, revisionName(site, change.commit), " ", h("span", { class: "dim" }, `${text} · ${day(date)}`)];
+  return [start, revisionName(site, change.commit), " ", h("span", { class: "dim" }, [`${text} · ${day(date)}`, placeOf(site.revisions[change.commit])].filter(Boolean).join(" · "))];
 }
 
 export function caseName(site, series) {
   const machine = site.axes.machine.length > 1 ? series.machine : null;
-  const details = [series.work, variant(series), machine].filter(Boolean).join(" · ");
+  const details = [series.work, variant(series), machine, series.ended && "ended"].filter(Boolean).join(" · ");
   const href = link("operator", { name: series.operator, q: null });
   return [h("a", { href, title: series.name }, series.operator), ` ${measure(series)} `, h("span", { class: "dim" }, details)];
 }
@@ -39,11 +42,13 @@ function sparkline(site, change) {
 export function changeRow(site, change, extra) {
   const badge = (text, kind = "") => h("span", { class: `badge ${kind}` }, text);
   const undone = change.undone_at != null && site.revisions[change.undone_at].label;
-  const fate = undone ? `${change.verdict === "faster" ? "lost" : "fixed"} in ${undone}` : "still present";
+  const unknown = change.gone ? "its commit is gone" : change.ended && "its series has ended";
+  const fate = undone ? `${change.verdict === "faster" ? "lost" : "fixed"} in ${undone}` : unknown || "still present";
+  const withoutRatio = { broken: "✕ broken", slower: "worse", faster: "better" }[change.verdict];
   return h(
     "tr",
     { class: `change ${change.verdict}` },
-    number(change.ratio ? times(change.ratio, change.unit) : "✕ broken", change.interval && h("div", { class: "dim" }, interval(change.interval))),
+    number(change.ratio ? times(change.ratio, change.unit) : withoutRatio, change.interval && h("div", { class: "dim" }, interval(change.interval))),
     number(sparkline(site, change)),
     h(
       "td",

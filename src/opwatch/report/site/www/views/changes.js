@@ -7,7 +7,7 @@ const ROWS_FOR_EACH_STEP = 5;
 const isRegression = (change) => change.verdict !== "faster";
 const SHOWN = {
   "": ["regressions and speed-ups", (change) => !change.accepted],
-  open: ["regressions still present", (change) => !change.accepted && isRegression(change) && change.undone_at == null],
+  open: ["regressions still present", (change) => !change.accepted && isRegression(change) && change.undone_at == null && !change.gone && !change.ended],
   faster: ["speed-ups", (change) => !isRegression(change)],
   confirmed: ["confirmed", (change) => !change.accepted && change.confirmed],
   accepted: ["accepted", (change) => change.accepted],

@@ -1,6 +1,6 @@
 import { card, dim, h, number, select, table } from "../dom.js";
 import { amount, times } from "../format.js";
-import { caseName, nothingMatches, paged } from "../parts.js";
+import { caseName, nothingMatches, paged, placeOf } from "../parts.js";
 import { load, matcher, update } from "../state.js";
 
 const COLOURED_FROM = Math.log(1.1);
@@ -19,14 +19,16 @@ function environmentDifferences(base, head, labels) {
 export default async function compare(site, state) {
   const labels = site.revisions.map(({ label }) => label);
   const find = (name, otherwise) => (labels.includes(name) ? labels.indexOf(name) : Math.max(0, otherwise));
-  const ends = [find(state.base, labels.length - 2), find(state.head, labels.length - 1)];
+  const newest = site.revisions.findLastIndex((revision) => !placeOf(revision));
+  const last = newest < 0 ? labels.length - 1 : newest;
+  const ends = [find(state.base, site.revisions[last].parent ?? last - 1), find(state.head, last)];
   const [series, values, ...details] = await Promise.all([load("series.json"), load("values.bin"), ...ends.map((at) => load(`revisions/${at}.json`))]);
   const matches = matcher(state);
   const cases = series
     .map((one, index) => {
       const [base, head] = ends.map((at) => values[index * labels.length + at]);
       const notes = details.map((detail) => detail.notes[index]);
-      const broke = base > 0 && notes[1];
+      const broke = base > 0 && notes[1] && notes[1][0] !== "stale";
       return { one, base, head, notes, broke, size: broke ? 1e9 : Math.abs(Math.log(head / base)) || (base === head ? 0 : -1) };
     })
     .filter(({ one, base, head, notes }) => matches(one) && (base >= 0 || head >= 0 || notes.some(Boolean)))

@@ -1,7 +1,7 @@
 import { chart } from "../chart.js";
 import { card, dim, h, number, select, table } from "../dom.js";
 import { amount, count, groupBy, measure, variant } from "../format.js";
-import { changeRow, nothingMatches, stepTitle } from "../parts.js";
+import { changeRow, nothingMatches, placeOf, stepTitle } from "../parts.js";
 import { load, matcher, update } from "../state.js";
 
 const ORDER = ["forward", "backward", "forward memory", "backward memory"];
@@ -28,7 +28,7 @@ function withoutValue(site, series) {
     const which = cases.size > 1 ? count(cases.size, "case") : [...cases][0];
     return h("tr", {}, number(status), number(where), h("td", { class: "name" }, reason, dim(which)));
   };
-  return notes.length > 0 && card("Skips and failures", table([], [...groupBy(notes, ({ note }) => String(note)).values()].map(row)));
+  return notes.length > 0 && card("Skips, failures and stale results", table([], [...groupBy(notes, ({ note }) => String(note)).values()].map(row)));
 }
 
 export default async function operator(site, state) {
@@ -46,6 +46,7 @@ export default async function operator(site, state) {
   const labelled = (one) => ({ ...one, label: [one.work ?? one.name, variant(one), ...setups.map((key) => one[key])].join(" ") });
   const charts = [...groupBy(series.filter((one) => one.values.some((value) => value > 0)), measure)].sort(([a], [b]) => rank(a) - rank(b));
   const changes = page.changes.filter((change) => matches(change));
+  const ended = [...new Set(series.filter((one) => one.ended).map((one) => one.name.split("(")[0]))];
   const choose = (key, label, values, value) => h("label", {}, `${label} `, select(key, label, values.map((one) => [one, one]), value, (chosen) => update({ [key]: chosen })));
   return [
     h(
@@ -60,6 +61,8 @@ export default async function operator(site, state) {
         : h("span", { class: "dim" }, "Drag to zoom. Each shaded band covers the middle half of the samples."),
     ),
     series.length === 0 && nothingMatches(),
+    ended.length > 0 && card("Ended series", dim(`No longer declared: ${ended.join(", ")}. To continue a series, declare its benchmark again under that name.`)),
+    site.revisions.some(placeOf) && dim("Hollow points are on another branch, or their commit is gone. Each is joined only to its own ancestor."),
     h("div", { class: "pair" }, charts.map(([title, own]) => card(title, chart(site, own.map(labelled), view)))),
     withoutValue(site, series),
     [...groupBy(changes, (change) => `${change.after} ${change.commit}`).values()].map((own) =>

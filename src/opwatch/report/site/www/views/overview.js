@@ -1,6 +1,6 @@
 import { card, color, dim, h } from "../dom.js";
 import { count, groupBy, times } from "../format.js";
-import { nothingMatches } from "../parts.js";
+import { nothingMatches, placeOf } from "../parts.js";
 import { link, load, matcher } from "../state.js";
 
 const FULL_COLOUR = Math.log(2);
@@ -38,7 +38,7 @@ export default async function overview(site, state) {
   const unit = series[chosen[0]].unit;
   const [worse, better, neutral] = ["worse", "better", "rule"].map(color);
   const status = h("p", { class: "status" });
-  const newest = (logs) => logs.findLast((value) => !Number.isNaN(value)) ?? 0;
+  const newest = (logs) => logs.findLast((value, at) => !Number.isNaN(value) && !placeOf(site.revisions[at])) ?? logs.findLast((value) => !Number.isNaN(value)) ?? 0;
 
   function row(name, logs) {
     const canvas = h("canvas", { width, height: 1, role: "img", "aria-label": `${name}: ${times(Math.exp(newest(logs)), unit)}` });

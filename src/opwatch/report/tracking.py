@@ -1,0 +1,55 @@
+"""The summary that ends `opwatch track`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ..builds.histories.protocol import History
+from ..model.steps import Step, StepKind, StepOutcome, largest_first
+from ..results.breakages import Breakage
+from ..system.text import counted
+from .site.accepted import Accepted
+from .steps import changelog
+
+_STEPS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Findings:
+    steps: Sequence[Step]
+    breakages: Sequence[Breakage]
+    accepted: Sequence[Accepted]
+    # How many suspected changes were compared without a verdict.
+    unconfirmed: int
+
+    @property
+    def unmended(self) -> list[Breakage]:
+        return list(filter(self._is_open, self.breakages))
+
+    def text(self, history: History, factor: float) -> str:
+        others = [one for one in self.breakages if not self._is_open(one)]
+        sections = {
+            "Broken, and not mended yet": _as_steps(self.unmended, history, factor),
+            "Largest changes": largest_first(self.steps)[:_STEPS_SHOWN],
+            "Broken earlier, or accepted": _as_steps(others, history, factor)[:_STEPS_SHOWN],
+        }
+        parts = [f"{title}:\n\n{changelog(steps)}" for title, steps in sections.items() if steps]
+        doubt = f"{counted(self.unconfirmed, 'suspected change')} could not be decided. The stored values stay."
+        return "\n\n".join([*(parts or ["No change was confirmed."]), *([doubt] if self.unconfirmed else [])])
+
+    def _is_open(self, breakage: Breakage) -> bool:
+        return breakage.still_fails and not any(one.covers(breakage.commit, breakage.case) for one in self.accepted)
+
+
+def _as_steps(breakages: Iterable[Breakage], history: History, factor: float) -> list[Step]:
+    """The newest first."""
+    by_ends: dict[tuple[str, str], dict[str, StepOutcome]] = defaultdict(dict)
+    for one in breakages:
+        outcome = StepOutcome(**dict(one.outcome(factor)), undone_by=one.mended_at and history.name(one.mended_at))
+        by_ends[one.after or one.commit, one.commit].setdefault(outcome.name, outcome)
+    steps = []
+    for (after, commit), outcomes in by_ends.items():
+        old, new = history.describe([after, commit])
+        kind = StepKind.COMMIT if new.follows or after == commit else StepKind.RANGE
+        steps.append((new.date, Step.of(kind, old.name, new.name, new.subject, outcomes.values())))
+    return [step for _, step in sorted(steps, key=lambda pair: -pair[0])]

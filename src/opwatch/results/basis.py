@@ -1,0 +1,91 @@
+"""What a result rests on besides its benchmark's version: the correctness check, and the way of building."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..model.base import Record, TextEnum
+from ..system.files import FileFormat
+
+_DIGEST_LENGTH = 16
+
+
+class Basis(Record):
+    check: str
+    build: str
+
+
+class Staleness(TextEnum):
+    # The value is still comparable, but nothing shows that the answer passes today's check.
+    CHECK = "its reference or check has changed since"
+    # The value is that of another binary.
+    BUILD = "the build settings have changed since"
+
+    @property
+    def advice(self) -> str:
+        return f"{self}; `opwatch track` on this revision brings it up to date"
+
+
+class _StoredStandard(Record):
+    # The build method of the latest run.
+    build: str
+    # Release 0.1.0 stored no basis. Its results are taken to rest on what the first later run found.
+    assumed_build: str | None = None
+    assumed_checks: dict[str, str] = {}
+
+
+STANDARD_FORMAT = FileFormat(_StoredStandard, version=1)
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What the results of one machine and environment must rest on to be current. By default, all are."""
+
+    # By benchmark name.
+    checks: Mapping[str, str] = field(default_factory=dict)
+    stored: _StoredStandard | None = None
+
+    @classmethod
+    def read(cls, path: Path, checks: Mapping[str, str]) -> "Standard":
+        """As the latest run left it."""
+        return cls(checks, STANDARD_FORMAT.read_or_leave_out(path))
+
+    @classmethod
+    def set(cls, path: Path, checks: Mapping[str, str], build: str, has_results: bool) -> "Standard":
+        """For a run that is about to store results."""
+        before = STANDARD_FORMAT.read_or_set_aside(path)
+        now = _StoredStandard(build=build)
+        if (before.assumed_build is not None) if before else has_results:
+            assumed = {name: check[:_DIGEST_LENGTH] for name, check in checks.items() if check}
+            now = _StoredStandard(
+                build=build,
+                assumed_build=before.assumed_build if before else build,
+                assumed_checks=assumed | (before.assumed_checks if before else {}),
+            )
+        if now != before:
+            STANDARD_FORMAT.write(path, now)
+        return cls(checks, now)
+
+    def basis(self, case_name: str) -> Basis | None:
+        """What a result that is measured now rests on."""
+        return Basis(check=self._check(case_name), build=self.stored.build) if self.stored else None
+
+    def staleness(self, case_name: str, basis: Basis | None) -> Staleness | None:
+        if self.stored is None:
+            return None
+        build = basis.build if basis else self.stored.assumed_build
+        if build not in (None, self.stored.build):
+            return Staleness.BUILD
+        check = basis.check if basis else self.stored.assumed_checks.get(_benchmark_of(case_name))
+        current = self._check(case_name)
+        return Staleness.CHECK if current and check not in (None, current) else None
+
+    def _check(self, case_name: str) -> str:
+        return self.checks.get(_benchmark_of(case_name), "")[:_DIGEST_LENGTH]
+
+
+NO_STANDARD = Standard()
+
+
+def _benchmark_of(case_name: str) -> str:
+    return case_name.partition("(")[0]

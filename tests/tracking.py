@@ -1,0 +1,61 @@
+"""Runs `track` in a simulated lab, and reads back what a user would see."""
+
+import csv
+import json
+from dataclasses import replace
+
+from simulated import MILLISECOND, entry, suite_of
+
+from opwatch.asv_compat import safe_files
+from opwatch.commands.export import export
+from opwatch.commands.track import track
+from opwatch.model.measurement import Failure, Status
+from opwatch.model.selection import Selection
+
+A, B = "ops.time_a", "ops.time_b"
+WRONG = Failure(Status.WRONG, "off by one")
+safe_files.install()
+
+
+def run_track(lab, *ranges, **options):
+    return track(lab, ranges, Selection(), 1.1, **options)
+
+
+def values_of(*milliseconds):
+    """The true values of every case, by revision. A failure stands for itself."""
+    values = [one if isinstance(one, Failure) else one * MILLISECOND for one in milliseconds]
+    return lambda position, case: values[position]
+
+
+def checked_by(check_version):
+    return entry(A, opwatch={"metric": "time", "check_version": check_version, "cases": [{}]})
+
+
+def declare(lab, *benchmarks, broken=()):
+    lab.suite = replace(suite_of(lab.project.benchmark_dir, *benchmarks), broken=tuple(broken))
+
+
+def exported(lab, name=A):
+    file = lab.project.html_dir.parent.parent / "rows.csv"
+    export(lab.project, lab.history, Selection(), file)
+    return [row for row in csv.DictReader(file.read_text().splitlines()) if row["name"] == name]
+
+
+def points(lab, name=A):
+    """Each revision's value in milliseconds, or its status."""
+    rows = exported(lab, name)
+    return [round(float(row["value"]) / MILLISECOND) if row["status"] == "measured" else row["status"] for row in rows]
+
+
+def site_data(lab, name):
+    return json.loads((lab.project.html_dir / "opwatch/data" / name).read_text())
+
+
+def site_changes(lab):
+    return sorted(
+        (one["after"], one["commit"], one["verdict"], one["undone_at"]) for one in site_data(lab, "changes.json")
+    )
+
+
+def stored_files(lab):
+    return {path: path.read_bytes() for path in lab.project.results_dir.rglob("*") if path.is_file()}
