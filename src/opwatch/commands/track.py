@@ -20,7 +20,7 @@ from ..model.selection import Selection
 from ..model.shards import Shard
 from ..project.project import Project
 from ..report.failures import failure_lines
-from ..report.site.accepted import read_accepted
+from ..report.site.accepted import accepted_reasons, read_accepted
 from ..report.tracking import Findings
 from ..results.benchmark_list import save_suite
 from ..results.breakages import find_breakages
@@ -75,12 +75,9 @@ def track(
     lineage, selected = Lineage(history, table.commits, project.branches), set(cases)
     setups = {Setup(store.machine.name, one.environment.name) for one in labs}
     own = (one for one in find_breakages(table, lineage) if one.setup in setups and one.case in selected)
-    findings = Findings(
-        steps,
-        [one for one in own if not one.commits.isdisjoint(commits)],
-        read_accepted(project.accepted_file, history),
-        sum(tracker.unconfirmed for tracker in trackers),
-    )
+    breakages = [one for one in own if not one.commits.isdisjoint(commits)]
+    accepted = accepted_reasons(read_accepted(project.accepted_file, history), table.cases) if breakages else {}
+    findings = Findings(steps, breakages, accepted, sum(tracker.unconfirmed for tracker in trackers))
     had_failure = suite.broken or findings.unmended or any(tracker.had_failure for tracker in trackers)
     exit_code = ExitCode.COULD_NOT_MEASURE if had_failure else ExitCode.OK
     if receipt:

@@ -1,14 +1,13 @@
 """The summary that ends `opwatch track`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..builds.histories.protocol import History
 from ..model.steps import Step, StepKind, StepOutcome, largest_first
 from ..results.breakages import Breakage
 from ..system.text import counted
-from .site.accepted import Accepted
 from .steps import changelog
 
 _STEPS_SHOWN = 5
@@ -18,7 +17,8 @@ _STEPS_SHOWN = 5
 class Findings:
     steps: Sequence[Step]
     breakages: Sequence[Breakage]
-    accepted: Sequence[Accepted]
+    # The commit and case name of each accepted regression.
+    accepted: Collection[tuple[str, str]]
     # How many suspected changes were compared without a verdict.
     unconfirmed: int
 
@@ -38,7 +38,7 @@ class Findings:
         return "\n\n".join([*(parts or ["No change was confirmed."]), *([doubt] if self.unconfirmed else [])])
 
     def _is_open(self, breakage: Breakage) -> bool:
-        return breakage.still_fails and not any(one.covers(breakage.commit, breakage.case) for one in self.accepted)
+        return breakage.still_fails and (breakage.commit, breakage.case.name) not in self.accepted
 
 
 def _as_steps(breakages: Iterable[Breakage], history: History, factor: float) -> list[Step]:
