@@ -13,6 +13,7 @@ from ..measure.solo import measure_alone
 from ..model.case import Case
 from ..model.measurement import Measurement
 from ..report.failures import failure_lines
+from ..report.numbers import value_text
 from ..results.record import record_measurements
 from ..results.revision import RevisionResults, SampleOptions
 
@@ -55,5 +56,8 @@ def run(
 def _log_value(results: RevisionResults, case: Case) -> None:
     benchmark, value = case.benchmark, results.value(case)
     stats = results.asv_results.get_result_stats(benchmark.name, benchmark.asv_entry["params"])[case.index]
-    shown = human_value(value, benchmark.unit, err=get_err(value, stats) if stats else None)
+    if stats or results.number(case) is None:
+        shown = human_value(value, benchmark.unit, err=get_err(value, stats) if stats else None)
+    else:
+        shown = value_text(value, benchmark.unit)
     log.info(f"{shown:>14}  {case.name}", color="default")
