@@ -9,6 +9,7 @@ from chainer_repository import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opwatch.plugin.credentials import keep_credentials_from_asv
 from opwatch.project.history_names import git_history_name
 from opwatch.project.project import Project
 from opwatch.results.stored_credentials import remove_stored_credentials
@@ -142,3 +143,12 @@ def test_a_credential_in_the_matrix_gets_a_warning(tmp_path, capsys):
     (warning,) = capsys.readouterr().err.splitlines()
     assert "`matrix`" in warning
     assert TOKEN not in warning
+
+
+@pytest.mark.parametrize("may_write", [False, True])
+def test_asvs_own_site_is_cleaned_by_a_run_that_writes(tmp_path, may_write):
+    parameter = "https://user:example@example.invalid/"
+    (tmp_path / "index.json").write_text(json.dumps({"show_commit_url": with_token(1), "params": [parameter]}))
+    keep_credentials_from_asv(Config.from_json({"repo": ".", "html_dir": str(tmp_path)}), may_write)
+    link = URL if may_write else with_token(1)
+    assert json.loads((tmp_path / "index.json").read_text()) == {"show_commit_url": link, "params": [parameter]}

@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from ..project.location import protect_links, warn_of_credentials_in_matrix
-from ..results.stored_credentials import clean_asv_mirror
+from ..results.stored_credentials import clean_asv_mirror, clean_asv_site
 from ..system.credentials import protect, with_credentials
 
 
-def keep_credentials_from_asv(conf: Any, clean_mirror: bool) -> None:
+def keep_credentials_from_asv(conf: Any, may_write: bool) -> None:
     """asv would print the URL in its errors, and git would store it in asv's mirror."""
     protect_links(conf)
     warn_of_credentials_in_matrix(conf)
+    if may_write:
+        clean_asv_site(Path(conf.html_dir))
     if not isinstance(conf.repo, str):
         return
     public = protect(conf.repo)
@@ -28,5 +30,5 @@ def keep_credentials_from_asv(conf: Any, clean_mirror: bool) -> None:
         os.environ[f"GIT_CONFIG_KEY_{count}"] = f"url.{full}.insteadOf"
         os.environ[f"GIT_CONFIG_VALUE_{count}"] = public
         os.environ["GIT_CONFIG_COUNT"] = str(count + 1)
-        if clean_mirror:
+        if may_write:
             clean_asv_mirror(Path(conf.project))

@@ -73,7 +73,7 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
 
 
 def _run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Namespace) -> Any:
-    keep_credentials_from_asv(conf, clean_mirror=name in WRITING_COMMANDS)
+    keep_credentials_from_asv(conf, may_write=name in WRITING_COMMANDS)
     return run_stock(name, stock, conf, args)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 
@@ -21,6 +21,8 @@ from .notes import SUFFIX
 # A history waits in here while it is merged. If the run is killed meanwhile, the next one finishes the merge.
 _JOINING = ".joining"
 _SITE_FILES = ("index.html", "index.json", "regressions.xml", "opwatch/data/**/*.json")
+_SITE_LINK = re.compile(r'(?:(?<="project_url": ")|(?<="show_commit_url": "))[^"]+')
+_FEED_LINK = re.compile(r'(?<=href=")[^"]+')
 _MIRROR_FILES = ("config", "FETCH_HEAD")
 
 
@@ -47,13 +49,21 @@ def remove_stored_credentials(project: Project) -> None:
 
 def clean_asv_mirror(mirror: Path) -> None:
     """For the clone that asv's own commands keep. Call this only if the config now holds the credentials."""
-    if not (mirror / "objects").is_dir():
-        return
-    for path in filter(Path.is_file, (mirror / name for name in _MIRROR_FILES)):
-        text = _text_of(path)
-        if (new := URL_IN_TEXT.sub(lambda found: without_credentials(found[0]), text)) != text:
-            write_atomically(path, new.encode(errors="surrogateescape"))
-            _warn(str(path))
+    if (mirror / "objects").is_dir():
+        for name in _MIRROR_FILES:
+            _clean_file(mirror / name, lambda text: URL_IN_TEXT.sub(lambda found: without_credentials(found[0]), text))
+
+
+def clean_asv_site(site: Path) -> None:
+    """For a site that asv's own `publish` wrote. Other URLs in it may be a benchmark's parameters."""
+    _clean_file(site / "index.json", lambda text: _SITE_LINK.sub(lambda found: hide_in_link(found[0]), text))
+    _clean_file(site / "regressions.xml", lambda text: _FEED_LINK.sub(lambda found: hide_in_link(found[0]), text))
+
+
+def _clean_file(path: Path, clean: Callable[[str], str]) -> None:
+    if path.is_file() and (new := clean(text := _text_of(path))) != text:
+        write_atomically(path, new.encode(errors="surrogateescape"))
+        _warn(str(path))
 
 
 def _warn(places: str) -> None:
