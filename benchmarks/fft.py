@@ -26,6 +26,8 @@ class _Transform(Operator):
     # One length is a power of two and one is prime, because they use different algorithms.
     cases = [Case((128, 512)), Case((128, 509))]
     plans = True
+    # NumPy 1 transforms in float64.
+    output_dtypes = {"numpy": ["float32", "float64"]}
 
 
 class _OfComplex(_Transform):

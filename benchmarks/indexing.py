@@ -123,6 +123,7 @@ class OneHot(Operator):
     cases = [Case((256,), classes=1000)]
     inputs = lambda shape, classes: {"x": indexes(shape, classes)}
     differentiable = False
+    output_dtypes = ["int64"]
     reference = lambda x, classes: x[:, None] == np.arange(classes)
     torch = lambda torch, x, classes: torch.nn.functional.one_hot(x, classes)
 

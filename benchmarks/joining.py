@@ -33,6 +33,8 @@ class PadSequence(_OfMany):
     """Each sequence is one step shorter than the one before."""
 
     cases = [Case((32, 64, 128))]
+    # In Chainer 1, `len` of a variable is its number of elements.
+    since = {"chainer": 2}
     reference = lambda x: x * (np.arange(len(x))[:, None] + np.arange(x.shape[1]) < x.shape[1])[..., None]
     torch = lambda torch, x: torch.nn.utils.rnn.pad_sequence([s[: len(s) - n] for n, s in enumerate(x)], True)
     chainer = lambda F, x: F.pad_sequence([s[: len(s) - n] for n, s in enumerate(x)])
@@ -76,6 +78,7 @@ class Copy(Operator):
 
     cases = [MODEL, TINY, STRIDED, TRANSPOSED, Case(IMAGES, layout="channels_last", only=("torch", "numpy", "cupy"))]
     aliases = ["clone"]
+    copies = True
     reference = lambda x: x
     torch = lambda torch, x: x.clone(memory_format=torch.contiguous_format)
     xp = lambda xp, x: x.copy("C")
@@ -84,6 +87,7 @@ class Copy(Operator):
 class Cast(Operator):
     cases = [MODEL, HALF]
     aliases = ["astype"]
+    output_dtypes = ["float64"]
     reference = lambda x: x
     torch = lambda torch, x: x.double()
     chainer = lambda F, x: F.cast(x, np.float64)

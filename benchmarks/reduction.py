@@ -40,7 +40,7 @@ class Sum(_Reduction):
         Case(MATRIX, axis=1, dtype="float16"),
         Case(MATRIX, axis=1, dtype="int32", only=("torch", "numpy", "cupy")),
     ]
-    reference = lambda x, axis: np.moveaxis(x, axis, -1) @ np.ones(x.shape[axis], x.dtype)
+    reference = lambda x, axis: np.moveaxis(x, axis, -1) @ np.ones(x.shape[axis], np.int64)
     torch = chainer = xp = lambda api, x, axis: api.sum(x, axis)
 
 
@@ -145,6 +145,7 @@ class Histogram(Operator):
     cases = [Case((100_000,), bins=64)]
     differentiable = False
     inputs = lambda shape, bins: {"x": drawn(shape, lambda rng: rng.integers(0, bins, shape) + 0.5)}
+    output_dtypes = {"torch": ["float32"]}
     reference = lambda x, bins: np.bincount(x.astype(int), minlength=bins)
     torch = lambda torch, x, bins: torch.histc(x, bins, 0, bins)
     xp = lambda xp, x, bins: xp.histogram(x, bins, (0, bins))[0]

@@ -66,6 +66,8 @@ class Median(_OfKeys):
 
 class Quantile(_OfKeys):
     cases = [Case((64, 1002))]
+    # NumPy 1 and CuPy interpolate in float64.
+    output_dtypes = {name: ["float32", "float64"] for name in ("numpy", "cupy")}
     reference = lambda x: np.sort(x)[:, 250:252] @ [0.75, 0.25]
     torch = xp = lambda api, x: api.quantile(x, 0.25, 1)
 
@@ -92,6 +94,7 @@ class Interp(Operator):
         "values": uniform((1000,), 0, 1),
     }
     reference = lambda x, values: values[x.astype(int)] + x % 1 * np.diff(values)[x.astype(int)]
+    output_dtypes = ["float64"]
     xp = "interp"
 
 

@@ -131,6 +131,40 @@ class Framework:
     def to_host(self, output: Any) -> np.ndarray:
         return np.asarray(output)
 
+    def storage(self, array: Any) -> Any:
+        """The plain array that holds the values, outside any autograd graph."""
+        return array
+
+    def for_overwriting(self, array: np.ndarray) -> Any:
+        """`array` in a form that `overwrite` takes. On a CPU that needs no copy."""
+        return array if self.device == "cpu" else self.from_host(array)
+
+    def overwrite(self, target: Any, source: Any) -> None:
+        """Copy the values of an array on the device into `target`, which keeps its memory."""
+        self.storage(target)[...] = source
+
+    def form(self, array: Any) -> tuple[tuple[int, ...], str, tuple[int, ...]]:
+        """The shape, the type and the strides in bytes."""
+        stored = self.storage(array)
+        return tuple(stored.shape), stored.dtype.char, tuple(stored.strides)
+
+    def address(self, array: Any) -> int:
+        """Where the first element is, or 0 for what is not an array."""
+        stored = self.storage(array)
+        if isinstance(stored, np.ndarray):
+            return int(stored.__array_interface__["data"][0])
+        return int(getattr(getattr(stored, "data", None), "ptr", 0))
+
+    def span(self, array: Any) -> range:
+        """The addresses from the lowest element to the highest."""
+        if not (address := self.address(array)):
+            return range(0)
+        shape, _, strides = self.form(array)
+        if 0 in shape:
+            return range(0)
+        reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+        return range(address + sum(min(0, one) for one in reaches), address + sum(max(0, one) for one in reaches) + 1)
+
     def permute(self, array: Any, order: list[int]) -> Any:
         return array.transpose(order)
 

@@ -74,8 +74,11 @@ class Chainer(Framework):
         return self._cuda.to_gpu(array) if self.device == "cuda" else array.copy()
 
     def to_host(self, output: Any) -> np.ndarray:
-        array = output.data if isinstance(output, self.module.Variable) else output
+        array = self.storage(output)
         return np.asarray(self._cuda.to_cpu(array) if self.device == "cuda" else array)
+
+    def storage(self, array: Any) -> Any:
+        return array.data if isinstance(array, self.module.Variable) else array
 
     def as_leaf(self, array: Any) -> Any:
         return self.module.Variable(array)

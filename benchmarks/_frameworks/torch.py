@@ -99,6 +99,19 @@ class Torch(Framework):
     def to_host(self, output: Any) -> np.ndarray:
         return output.detach().cpu().numpy()
 
+    def for_overwriting(self, array: np.ndarray) -> Any:
+        return self.module.from_numpy(array)
+
+    def overwrite(self, target: Any, source: Any) -> None:
+        # Through `data`, so that a graph which has saved the tensor stays usable once its values are put back.
+        target.data.copy_(source)
+
+    def form(self, array: Any) -> tuple[tuple[int, ...], str, tuple[int, ...]]:
+        return tuple(array.shape), str(array.dtype), tuple(step * array.element_size() for step in array.stride())
+
+    def address(self, array: Any) -> int:
+        return int(array.data_ptr()) if isinstance(array, self.module.Tensor) else 0
+
     def permute(self, array: Any, order: list[int]) -> Any:
         return array.permute(order)
 

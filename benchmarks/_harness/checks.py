@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .inputs import generator
+from .normals import normal_chunks
 
 # Relative error allowed for each dtype. Integers and booleans must be exact.
 TOLERANCES = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-9}
@@ -26,7 +26,7 @@ def as_sequence(outputs: Any) -> Sequence[Any]:
 
 
 def in_float64(arrays: Arrays) -> dict[str, np.ndarray]:
-    return {name: a.astype(np.float64) if a.dtype.kind == "f" else a for name, a in arrays.items()}
+    return {name: a.astype(np.float64 if a.dtype.kind == "f" else a.dtype) for name, a in arrays.items()}
 
 
 def check_outputs(outputs: Sequence[np.ndarray], references: Sequence[Any], tolerance: float) -> None:
@@ -54,37 +54,85 @@ def _check_output(name: str, output: np.ndarray, reference: np.ndarray, toleranc
         )
 
 
+def check_dtypes(
+    outputs: Sequence[np.ndarray],
+    references: Sequence[np.ndarray],
+    case_dtype: str,
+    inputs: Sequence[np.dtype[Any]],
+    declared: Sequence[str],
+) -> None:
+    for number, (output, reference) in enumerate(zip(outputs, references, strict=True)):
+        allowed = declared or _natural_dtypes(reference.dtype, np.dtype(case_dtype), inputs)
+        if output.dtype.name not in allowed:
+            name = "output" if len(outputs) == 1 else f"output {number}"
+            advice = "" if declared else ". If it is meant to, declare `output_dtypes`"
+            raise WrongAnswer(f"{name} has the type {output.dtype.name}, not {' or '.join(allowed)}{advice}")
+
+
+def _natural_dtypes(reference: np.dtype[Any], case: np.dtype[Any], inputs: Sequence[np.dtype[Any]]) -> list[str]:
+    """The types that an output may have when the declaration names none."""
+    if reference.kind == "b":
+        return ["bool"]
+    if reference.kind in "iu":
+        # Frameworks differ in the width of an index, but integer arithmetic has NumPy's type.
+        return [reference.name] if case.kind in "iu" else sorted({"int32", "int64", reference.name})
+    if reference.kind not in "fc":
+        return [reference.name]
+    floats = [dtype for dtype in inputs if dtype.kind in "fc"]
+    sources = [case] if case in floats else floats or [np.dtype("float32"), np.dtype("float64"), case]
+    reals = {np.finfo(dtype).dtype for dtype in sources if dtype.kind in "fc"}
+    return sorted({(np.result_type(real, np.complex64) if reference.kind == "c" else real).name for real in reals})
+
+
+def check_gradient_form(name: str, gradient: np.ndarray, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if (gradient.shape, gradient.dtype) != (shape, dtype):
+        raise WrongAnswer(
+            f"the gradient of {name} is {gradient.dtype} of shape {gradient.shape}, "
+            f"but {name} is {dtype} of shape {shape}"
+        )
+
+
 def check_gradients(
-    gradients: Mapping[str, np.ndarray],
-    output_gradient: np.ndarray,
+    passes: Sequence[tuple[np.ndarray, Arrays]],
     reference: Callable[[Arrays], np.ndarray],
     arrays: Arrays,
     tolerance: float,
 ) -> None:
     """Compare each gradient with the reference's finite difference along random directions.
 
+    Each of `passes` is an output gradient and the gradients that it gave. They share the reference's evaluations.
     The directions are standard normal, so the mismatch is about as large as the norm of the gradient's error.
     """
     centre = reference(arrays)
-    roundoff = _STEP_ROUNDOFF * _norm(output_gradient * centre)
-    for name, gradient in gradients.items():
-        rng = generator(f"direction of {name}")
+    roundoffs = [_STEP_ROUNDOFF * _norm(output_gradient * centre) for output_gradient, _ in passes]
+    for name in passes[0][1]:
+        gradients = [one[name] for _, one in passes]
+        norms = [_norm(gradient) for gradient in gradients]
+        directions = normal_chunks(f"direction of {name}", arrays[name].size)
         agreements, misses = 0, 0
         # Best of three, because one direction may cross a kink.
         while agreements < 2:
-            direction = rng.standard_normal(gradient.shape, np.float32).astype(np.float64)
-            actual = float(np.vdot(direction, gradient))
+            direction = next(directions).reshape(arrays[name].shape).astype(np.float64)
+            actuals = [float(np.vdot(direction, gradient)) for gradient in gradients]
             direction *= _STEP
             direction += arrays[name]
-            terms = output_gradient * (reference({**arrays, name: direction}) - centre) / _STEP
-            expected = float(terms.sum())
-            if abs(actual - expected) <= 3 * tolerance * max(_norm(gradient), _norm(terms)) + roundoff:
+            change = reference({**arrays, name: direction}) - centre
+            del direction
+            for (output_gradient, _), actual, norm, roundoff in zip(passes, actuals, norms, roundoffs, strict=True):
+                terms = output_gradient * change
+                expected = float(terms.sum()) / _STEP
+                allowed = 3 * tolerance * max(norm, _norm(terms) / _STEP) + roundoff
+                del terms
+                if not abs(actual - expected) <= allowed:
+                    if (misses := misses + 1) == 2:
+                        raise WrongAnswer(
+                            f"the gradient of {name} is wrong: along a random direction it gives {actual:.7g}, "
+                            f"but the reference's finite difference is {expected:.7g}"
+                        )
+                    break
+            else:
                 agreements += 1
-            elif (misses := misses + 1) == 2:
-                raise WrongAnswer(
-                    f"the gradient of {name} is wrong: along a random direction it gives {actual:.7g}, "
-                    f"but the reference's finite difference is {expected:.7g}"
-                )
+            del change
 
 
 def _norm(array: np.ndarray) -> float:

@@ -22,11 +22,22 @@ class Clock:
         self.seconds_a_call = BATCH_SECONDS
         self._wait_for_device = wait_for_device
         self.batch_size = 1
+        self._untimed_seconds = 0.0
+        self._untimed_seconds_a_call = 0.0
 
     def read(self) -> float:
         """Wait for the device, and return the current time divided by the batch size."""
         self._wait_for_device()
-        return perf_counter() / self.batch_size
+        return (perf_counter() - self._untimed_seconds) / self.batch_size
+
+    def run_untimed(self, action: Callable[[], Any]) -> None:
+        """Stop the clock for an action that comes before each call."""
+        self._wait_for_device()
+        start = perf_counter()
+        action()
+        self._wait_for_device()
+        self._untimed_seconds_a_call = perf_counter() - start
+        self._untimed_seconds += self._untimed_seconds_a_call
 
     def run_batch(self, call: Callable[[], Any]) -> None:
         for _ in repeat(None, self.batch_size):
@@ -40,14 +51,15 @@ class Clock:
         # The first call may include compilation, so repeat it unless it took a second or more.
         while fastest < 1.0:
             fastest = max(min(fastest, self._time_batch(call)), 1e-8)
-            self.batch_size = math.ceil(BATCH_SECONDS / fastest)
+            self.batch_size = math.ceil(BATCH_SECONDS / (fastest + self._untimed_seconds_a_call))
             if perf_counter() > deadline:
                 break
         self.seconds_a_call = fastest
 
     def calls_for(self, seconds: float) -> int:
         """How many calls fill `seconds`. A GPU always gets a full batch, to amortise synchronisation."""
-        return math.ceil((BATCH_SECONDS if self._is_asynchronous else seconds) / self.seconds_a_call)
+        whole_call = self.seconds_a_call + self._untimed_seconds_a_call
+        return math.ceil((BATCH_SECONDS if self._is_asynchronous else seconds) / whole_call)
 
     def _time_batch(self, call: Callable[[], Any]) -> float:
         """Run one batch, and return the seconds per call."""

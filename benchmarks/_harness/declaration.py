@@ -27,6 +27,9 @@ class Declaration:
 
     differentiable: ClassVar[bool] = True
     keeps_layout: ClassVar[bool] = False
+    copies: ClassVar[bool] = False
+    output_dtypes: ClassVar[Sequence[str] | Mapping[str, Sequence[str]]] = ()
+    in_place: ClassVar[Sequence[str]] = ()
     spends_graph: ClassVar[Sequence[str]] = ()
     since: ClassVar[Mapping[str, int | str]] = {}
     plans: ClassVar[bool] = False
@@ -51,7 +54,14 @@ class Declaration:
         return getattr(cls, f"{framework.name}_backward", None)
 
     @classmethod
+    def declared_dtypes(cls) -> Sequence[str]:
+        """The `output_dtypes` for the framework under test."""
+        declared = cls.output_dtypes
+        return declared.get(under_test().name, ()) if isinstance(declared, Mapping) else declared
+
+    @classmethod
     def has_pass(cls, direction: str, case: Case) -> bool:
         framework = under_test()
         has_backward = framework.has_autograd or cls.backward_implementation_for(framework) is not None
-        return direction == "forward" or (has_backward and cls.differentiable and case.dtype.startswith("float"))
+        is_differentiable = cls.differentiable and not cls.in_place
+        return direction == "forward" or (has_backward and is_differentiable and case.dtype.startswith("float"))

@@ -1,7 +1,6 @@
 """Describes an operator's inputs. Values are generated later, so that sizes are known before any allocation."""
 
 import math
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .binding import bind
+from .normals import generator, standard_normals
 
 Shape = tuple[int, ...]
 INDEX = "index"
@@ -47,21 +47,25 @@ class Input:
         return math.prod(self.shape) * self.numpy_dtype(case_dtype).itemsize
 
 
-def generator(name: str) -> np.random.Generator:
-    """A random generator seeded by `name`, so that adding an input does not change the others."""
-    return np.random.default_rng(zlib.crc32(name.encode()))
-
-
-def draw_all(inputs: Mapping[str, Input], case_dtype: str) -> dict[str, np.ndarray]:
+def draw_all(inputs: Mapping[str, Input], case_dtype: str, seed_prefix: str = "") -> dict[str, np.ndarray]:
     arrays: dict[str, np.ndarray] = {}
     for name, spec in inputs.items():
-        values = bind(spec.make, {**arrays, "rng": generator(name)})()
+        if scale_and_shape := getattr(spec.make, "normal", None):
+            scale, shape = scale_and_shape
+            values = standard_normals(seed_prefix + name, int(np.prod(shape))) * np.float32(scale)
+        else:
+            values = bind(spec.make, {**arrays, "rng": generator(seed_prefix + name)})()
         arrays[name] = np.asarray(values, spec.numpy_dtype(case_dtype), order="C").reshape(spec.shape)
     return arrays
 
 
 def normal(shape: Shape, scale: float = 1.0) -> Input:
-    return Input(shape, lambda rng: rng.standard_normal(shape, np.float32) * np.float32(scale))
+    def make(rng: np.random.Generator) -> np.ndarray:
+        return rng.standard_normal(shape, np.float32) * np.float32(scale)
+
+    # With this, `draw_all` takes the same values from a stream that it has already drawn.
+    vars(make)["normal"] = scale, shape
+    return Input(shape, make)
 
 
 def uniform(shape: Shape, low: float, high: float) -> Input:

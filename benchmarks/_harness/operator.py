@@ -1,6 +1,7 @@
 """Turns a declaration into an ordinary asv class."""
 
 import re
+from collections.abc import Callable
 from typing import ClassVar
 
 from .._frameworks import under_test
@@ -35,6 +36,12 @@ class Operator(Declaration):
             return
         if not cls.cases or cls.reference is None:
             raise TypeError(f"{cls.__name__} needs `cases` and a `reference`")
+        for listing, names, example in (
+            ("in_place", cls.in_place, "x"),
+            ("output_dtypes", cls.declared_dtypes(), "float64"),
+        ):
+            if not isinstance(names, list | tuple):
+                raise TypeError(f"`{listing}` of {cls.__name__} must be a list of names, such as [{example!r}]")
         if "name" not in vars(cls):
             cls.name = _snake_case(cls.__name__)
         framework = under_test()
@@ -57,6 +64,11 @@ class Operator(Declaration):
     def before_fork(cls) -> None:
         """Import companion packages. The worker calls this before it forks, so that they are imported only once."""
         under_test().import_extras(cls.imports)
+
+    def checking_after_timing(self) -> Callable[[], None]:
+        """The worker calls this before `setup`, and the result once the case's last sample is taken."""
+        PreparedCase.is_checked_by_runner = True
+        return lambda: self._prepared.check_after_timing()
 
     def setup(self, case: str, device: str) -> None:
         self._prepared = prepare(type(self), case, device)

@@ -12,7 +12,7 @@ from .syntax import dump, parse
 # Increase it when an edit to the harness changes the inputs or how they are timed. That ends every series.
 TIMING_METHOD = 1
 # Increase it when the checks get stricter, so that cached builds are checked again.
-CHECK_METHOD = 1
+CHECK_METHOD = 2
 
 # Series whose digest has changed though their work has not: the start of today's digest, and the released version.
 _RELEASED_AS = {
@@ -43,13 +43,22 @@ def work_version(operator: type[Declaration], direction: str, sampling: tuple[An
     ]
     if direction == "backward":
         work.append(operator.backward_implementation_for(framework))
+    if operator.in_place:
+        work.append(operator.in_place)
     digest = fingerprint(direction, method, work)
     return _RELEASED_AS.get(digest[:16], digest)
 
 
 def check_version(operator: type[Declaration]) -> str:
     """A digest of what decides whether an answer is right. When it changes, builds are checked again."""
-    expectations = (operator.reference, operator.gradient_reference, operator.checked_with, operator.keeps_layout)
+    expectations = (
+        operator.reference,
+        operator.gradient_reference,
+        operator.checked_with,
+        operator.keeps_layout,
+        operator.copies,
+        operator.declared_dtypes(),
+    )
     return fingerprint(CHECK_METHOD, _rules(), checks.TOLERANCES, expectations)
 
 

@@ -1,6 +1,7 @@
-"""The inputs of one case on a device, with the functions that run and check its passes."""
+"""The inputs of one case on a device, with the functions that run its passes."""
 
 import copy
+import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,12 +10,18 @@ import numpy as np
 
 from .._frameworks import Framework
 from . import checks, reference_process
-from .binding import bind, bind_implementation, named_inputs
+from .arguments import Arguments
+from .binding import bind, bind_implementation, named_inputs, staged
 from .capacity import free_host_bytes, require_memory
 from .cases import Case
 from .declaration import Declaration
-from .inputs import INDEX, Input, draw_all, generator
+from .inputs import INDEX, Input, draw_all
+from .normals import standard_normals
 from .reference import evaluate_reference
+
+# The data that is timed, and the data that only the check uses. Each is a prefix of the seeds.
+TIMED, OTHER = "", "other "
+_GRADIENT = "gy"
 
 
 class Workload:
@@ -23,104 +30,154 @@ class Workload:
     def __init__(
         self, operator: type[Declaration], case: Case, framework: Framework, overrides: Mapping[str, Any]
     ) -> None:
-        self._operator = operator
-        self._case = case
-        self._framework = framework
-        self._values = {**case.values, **overrides}
-        self._specs: dict[str, Input] = bind(operator.inputs, self._values)()
+        self.operator = operator
+        self.case = case
+        self.framework = framework
+        self.values = {**case.values, **overrides}
+        self._specs: dict[str, Input] = bind(operator.inputs, self.values)()
         self._require_memory()
-        self.arrays = draw_all(self._specs, case.dtype)
+        self.arrays = draw_all(self._specs, case.dtype, TIMED)
         implementation = operator.implementation_for(type(framework))
         assert implementation is not None
+        self._implementation = implementation
+        self.is_staged = isinstance(implementation, staged)
         used = named_inputs(implementation, self._specs)
-        self._differentiated = [name for name in used if self._has_gradient(name)]
-        self._placed = {name: self._place(name) for name in used}
-        self.forward = bind_implementation(implementation, framework.api, self._values, self._placed)
+        self.overwritten = tuple(operator.in_place)
+        if unknown := set(self.overwritten) - set(used):
+            raise ValueError(f"`in_place` has {', '.join(sorted(unknown))}, but the inputs are {', '.join(used)}")
+        self.differentiated = [name for name in used if self._has_gradient(name)]
+        self.arguments = Arguments(framework, {name: self._place(name) for name in used}, self.arrays)
+        self.forward = self._bind_forward()
 
     @cached_property
-    def backward(self) -> Callable[[], list[Any]]:
-        """A function that runs the backward pass and returns new gradients. The graph is built only once."""
-        output, output_gradient = self._graph
-        placed_gradient = self._framework.place_like(output, output_gradient)
-        handwritten = self._operator.backward_implementation_for(type(self._framework))
-        if handwritten is not None:
-            return bind_implementation(
-                handwritten, self._framework.api, self._values, {**self._placed, "gy": placed_gradient}
-            )
-        leaves = [leaf for name in self._differentiated for leaf in checks.as_sequence(self._placed[name])]
-        if self._framework.name in self._operator.spends_graph:
-            return lambda: self._framework.backward(self.forward(), copy.copy(placed_gradient), leaves)()
-        return self._framework.backward(output, placed_gradient, leaves)
-
-    def outputs(self) -> list[np.ndarray]:
-        return [self._framework.to_host(output) for output in checks.as_sequence(self.forward())]
-
-    def gradients(self) -> dict[str, np.ndarray]:
-        pending = list(checks.as_sequence(self.backward()))
-        gradients = {}
-        for name in self._differentiated:
-            count = len(checks.as_sequence(self._placed[name]))
-            pieces, pending = pending[:count], pending[count:]
-            if any(piece is None for piece in pieces):
-                raise checks.WrongAnswer(f"the backward pass gave no gradient for {name}")
-            stacked = np.stack([self._framework.to_host(piece) for piece in pieces])
-            gradients[name] = stacked.reshape(self.arrays[name].shape)
-        return gradients
-
-    def check_forward(self) -> None:
-        # Check the values of the second call, because timed calls are not first calls.
-        first = checks.as_sequence(self.forward())[0]
-        if self._operator.keeps_layout and not self._framework.has_layout(first, self._case.layout):
-            raise checks.WrongAnswer(f"the output of a {self._case.layout} input is not {self._case.layout}")
-        del first
-        outputs = self.outputs()
-        arrays = checks.in_float64(self.arrays)
-        if self._framework.is_used_by_harness and reference_process.is_available():
-            expected = reference_process.evaluate(self._operator, self._case, arrays)
-        else:
-            expected = evaluate_reference(self._operator.reference, self._values, arrays)
-        checks.check_outputs(outputs, expected, self._tolerance)
-
-    def check_backward(self) -> None:
-        self.backward()  # Check the second call, which exposes gradients that accumulate.
-        reference = self._operator.gradient_reference or self._operator.reference
-        checks.check_gradients(
-            self.gradients(),
-            self._graph[1],
-            lambda arrays: evaluate_reference(reference, self._values, arrays)[0],
-            checks.in_float64(self.arrays),
-            self._tolerance,
-        )
-
-    @cached_property
-    def _graph(self) -> tuple[Any, np.ndarray]:
-        """The first output and a random gradient for it. With all ones, a softmax's input gradient would be zero."""
-        output = checks.as_sequence(self.forward())[0]
-        gradient = generator("output gradient").standard_normal(tuple(output.shape), np.float32)
-        return output, np.asarray(gradient, self._framework.to_host(output).dtype)
+    def graph(self) -> "Graph":
+        """The graph of the timed data. It is built only once."""
+        return Graph(self, self.forward_on(TIMED))
 
     @property
-    def _tolerance(self) -> float:
-        return checks.TOLERANCES.get(self._case.dtype, checks.TOLERANCES["float32"])
+    def backward(self) -> Callable[[], list[Any]]:
+        return self.graph.backward
+
+    def arrays_of(self, data: str) -> dict[str, np.ndarray]:
+        return self.arrays if data == TIMED else self._other_arrays
+
+    def forward_on(self, data: str) -> Callable[[], Any]:
+        """Put that data into the inputs, and return the forward pass."""
+        self.arguments.fill(self.arrays_of(data), self.overwritten)
+        # What a staged implementation has prepared may depend on the values.
+        return self._bind_forward() if self.is_staged and data != TIMED else self.forward
+
+    def restorer(self) -> Callable[[], None]:
+        """A function that undoes an in-place operator's writes. It copies within the device, and allocates nothing."""
+        self.forward_on(TIMED)
+        framework = self.framework
+        pieces = [piece for name in self.overwritten for piece in self.arguments.pieces(name)]
+        originals = [framework.from_host(framework.to_host(piece)) for piece in pieces]
+
+        def restore() -> None:
+            for piece, original in zip(pieces, originals, strict=True):
+                framework.overwrite(piece, original)
+
+        return restore
+
+    def outputs_in(self, returned: Any) -> list[Any]:
+        """An in-place function such as `x.sort()` returns nothing, and its output is what it overwrote."""
+        if returned is None and self.overwritten:
+            return [piece for name in self.overwritten for piece in self.arguments.pieces(name)]
+        return list(checks.as_sequence(returned))
+
+    def outputs(self) -> list[np.ndarray]:
+        return [self.framework.to_host(output) for output in self.outputs_in(self.forward_on(TIMED)())]
+
+    def gradients(self) -> dict[str, np.ndarray]:
+        return dict(zip(self.differentiated, self.gradients_in(self.backward()), strict=True))
+
+    def gradients_in(self, returned: Any) -> list[np.ndarray]:
+        """Copy what a backward pass returned to the host, as one array for each differentiated input."""
+        pending = list(checks.as_sequence(returned))
+        gradients = []
+        for name in self.differentiated:
+            leaves = self.arguments.pieces(name)
+            pieces, pending = pending[: len(leaves)], pending[len(leaves) :]
+            if len(pieces) < len(leaves) or any(piece is None for piece in pieces):
+                raise checks.WrongAnswer(f"the backward pass gave no gradient for {name}")
+            on_host = [self.framework.to_host(piece) for piece in pieces]
+            for piece in on_host:
+                checks.check_gradient_form(name, piece, tuple(leaves[0].shape), self.arrays[name].dtype)
+            gradients.append(np.stack(on_host).reshape(self.arrays[name].shape))
+        return gradients
+
+    def reference_outputs(self, data: str) -> list[np.ndarray]:
+        arrays = checks.in_float64(self.arrays_of(data))
+        if self.framework.is_used_by_harness and reference_process.is_available():
+            return reference_process.evaluate(self.operator, self.case, arrays)
+        return evaluate_reference(self.operator.reference, self.values, arrays)
+
+    @cached_property
+    def _other_arrays(self) -> dict[str, np.ndarray]:
+        return draw_all(self._specs, self.case.dtype, OTHER)
+
+    def _bind_forward(self) -> Callable[[], Any]:
+        return bind_implementation(self._implementation, self.framework.api, self.values, self.arguments.placed)
 
     def _has_gradient(self, name: str) -> bool:
         is_float = self.arrays[name].dtype.kind == "f"
-        return is_float and self._specs[name].has_gradient and self._operator.differentiable
+        return is_float and self._specs[name].has_gradient and self.operator.differentiable and not self.overwritten
 
     def _place(self, name: str) -> Any:
         spec, array = self._specs[name], self.arrays[name]
         if spec.dtype == INDEX:
-            array = array.astype(self._framework.index_dtype)
-        layout = self._case.layout if name == "x" else "contiguous"
-        has_gradient = name in self._differentiated
-        piece_shape = spec.piece_shape(self._framework.name)
+            array = array.astype(self.framework.index_dtype)
+        layout = self.case.layout if name == "x" else "contiguous"
+        has_gradient = name in self.differentiated
+        piece_shape = spec.piece_shape(self.framework.name)
         if piece_shape is None:
-            return self._framework.place(array, layout, has_gradient)
-        return [self._framework.place(piece, layout, has_gradient) for piece in array.reshape(piece_shape)]
+            return self.framework.place(array, layout, has_gradient)
+        return [self.framework.place(np.asarray(piece), layout, has_gradient) for piece in array.reshape(piece_shape)]
 
     def _require_memory(self) -> None:
-        input_bytes = sum(spec.nbytes(self._case.dtype) for spec in self._specs.values())
-        needed = input_bytes * self._operator.memory_factor + bind(self._operator.workspace, self._values)()
+        input_bytes = sum(spec.nbytes(self.case.dtype) for spec in self._specs.values())
+        needed = input_bytes * self.operator.memory_factor + bind(self.operator.workspace, self.values)()
         require_memory(needed, free_host_bytes(), "host")
         # Most of the estimate is for the float64 reference, which stays on the host.
-        require_memory(needed // 3, self._framework.free_device_bytes(), "device")
+        require_memory(needed // 3, self.framework.free_device_bytes(), "device")
+
+
+class Graph:
+    """One forward pass, with a random gradient for its first output. With all ones, a softmax's would give zero."""
+
+    def __init__(self, workload: Workload, forward: Callable[[], Any], data: str = TIMED) -> None:
+        self._workload = workload
+        self._forward = forward
+        self._data = data
+        self._output = checks.as_sequence(forward())[0]
+        self._dtype = workload.framework.to_host(self._output).dtype
+        self._gradients: dict[str, dict[str, np.ndarray]] = {}
+        self._placed = workload.framework.place_like(self._output, self.output_gradient(data))
+        self.arguments = Arguments(workload.framework, {_GRADIENT: self._placed}, self._gradients[data])
+        self._handwritten = workload.operator.backward_implementation_for(type(workload.framework))
+        self.backward = self._bind()
+
+    def output_gradient(self, data: str) -> np.ndarray:
+        if data not in self._gradients:
+            shape = tuple(self._output.shape)
+            values = standard_normals(f"{data}output gradient", math.prod(shape))
+            self._gradients[data] = {_GRADIENT: values.astype(self._dtype).reshape(shape)}
+        return self._gradients[data][_GRADIENT]
+
+    def backward_on(self, data: str) -> Callable[[], list[Any]]:
+        """Put that data into the output gradient, and return the backward pass."""
+        self.output_gradient(data)
+        self.arguments.fill(self._gradients[data])
+        return self._bind() if isinstance(self._handwritten, staged) and data != self._data else self.backward
+
+    def _bind(self) -> Callable[[], list[Any]]:
+        workload, framework = self._workload, self._workload.framework
+        if self._handwritten is not None:
+            inputs = {**workload.arguments.placed, _GRADIENT: self._placed}
+            return bind_implementation(self._handwritten, framework.api, workload.values, inputs)
+        leaves = [leaf for name in workload.differentiated for leaf in workload.arguments.pieces(name)]
+        forward, gradient = self._forward, self._placed
+        if framework.name in workload.operator.spends_graph:
+            return lambda: framework.backward(forward(), copy.copy(gradient), leaves)()
+        return framework.backward(self._output, gradient, leaves)

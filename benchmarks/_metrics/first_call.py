@@ -12,11 +12,13 @@ def _first_standard_case(operator: type[Declaration], cases: list[Case]) -> list
 
 
 def _seconds(case: PreparedCase, direction: str) -> float:
-    # Not `case.call`, whose check would warm the operator up. The harness runs the check afterwards.
+    # Not `case.call`, whose check would warm the operator up.
     with case.framework.without_disk_caches():
         start = case.clock.read()
-        case.workload.forward()
-        return case.clock.read() - start
+        returned = case.workload.forward()
+        seconds = case.clock.read() - start
+    case.check_first_call(returned)
+    return seconds
 
 
 FIRST_CALL = Metric(

@@ -151,3 +151,23 @@ def test_a_file_lists_only_the_operators_that_it_declares(workspace):
     classes = {benchmark.name.rpartition(".")[0] for benchmark in suite.benchmarks}
     assert {name for name in classes if name.startswith("mine.")} == {"mine.Narrow"}
     assert "activation.Tanh" in classes
+
+
+def test_kept_normal_values_are_those_that_the_generator_gives(declare):
+    declare("")
+    normals = importlib.import_module("digested._harness.normals")
+    whole = normals.generator("x").standard_normal(3003, "float32")
+    assert all((normals.standard_normals("x", size) == whole[:size]).all() for size in (7, 1000, 3, 3003))
+
+
+def test_restoring_an_input_is_not_timed(declare, monkeypatch):
+    declare("")
+    module, now = importlib.import_module("digested._harness.clock"), [0.0]
+    monkeypatch.setattr(module, "perf_counter", lambda: now[0])
+    clock = module.Clock(lambda: None, is_asynchronous=False)
+
+    def spend(seconds):
+        now[0] += seconds
+
+    clock.calibrate(lambda: (clock.run_untimed(lambda: spend(5e-3)), spend(1e-6)))
+    assert (clock.seconds_a_call, clock.batch_size) == (pytest.approx(1e-6), 1)

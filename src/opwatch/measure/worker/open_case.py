@@ -26,6 +26,8 @@ class OpenCase:
         self._heap_padding = [bytes(600 + 16 * size) for size in os.urandom(8)]
         self._is_meant_for_one_core = self._is_operator and os.environ.get("OPWATCH_THREADS") == "1"
         self._allowed_cpus: set[int] = set()
+        checking = getattr(benchmark.instance, "checking_after_timing", None)
+        self._check_after_timing = checking() if checking else None
 
     def set_up(self, cwd: str, fill_cache: bool) -> Message:
         """With `fill_cache`, it only runs asv's `setup_cache`, and saves the result in `cwd`."""
@@ -108,6 +110,8 @@ class OpenCase:
         return {"dispatches": self._benchmark.instance.dispatches(self._asv.opwatch["pass"], trace_path)}
 
     def close(self) -> Message:
+        if self._check_after_timing:
+            self._check_after_timing()
         self._asv.do_teardown()
         if self._allowed_cpus:
             os.sched_setaffinity(0, self._allowed_cpus)

@@ -1,0 +1,294 @@
+"""The calls that check a pass. docs/measuring.md gives the rule, and checks.py judges the values.
+
+A pass runs first on other data, and then on the timed data in the same arrays. Anything that it remembers from earlier
+calls then makes it wrong where the reference sees it, so one evaluation of the reference is enough.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from . import checks
+from .arguments import Arguments
+from .binding import staged
+from .checks import WrongAnswer
+from .digests import describe
+from .passed_checks import PassedCheck
+from .reference import evaluate_reference
+from .summary import Summary
+from .workload import OTHER, TIMED, Graph, Workload
+
+_FRESH_DATA = "on new values in the same arrays"
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one call gave."""
+
+    # The framework's own arrays. While they are held, nothing else can have their memory.
+    held: list[Any]
+    values: list[np.ndarray]
+    # For each held array, its memory, or an empty range if that belongs to an argument.
+    own_memory: list[range]
+
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        return [Summary.of(value) for value in self.values]
+
+
+class PassCheck(ABC):
+    direction: ClassVar[str]
+
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+        self._framework = workload.framework
+        self._tolerance = checks.TOLERANCES.get(workload.case.dtype, checks.TOLERANCES["float32"])
+        self._parameters = self._describe_parameters()
+
+    @abstractmethod
+    def before_timing(self, has_run: bool) -> PassedCheck:
+        """The thorough check. `has_run` says that the pass has already seen the timed data."""
+
+    def after_timing(self, passed: PassedCheck) -> None:
+        """One more call, on other data. It exposes a cache that took many calls to warm."""
+        with _saying("after many calls"):
+            self._require_arguments_unchanged()
+        with _saying(f"after many calls, {_FRESH_DATA}"):
+            result = self._call_on(OTHER)
+            if not self._agree(result.summaries, passed.other):
+                self._judge(OTHER, result)
+        self._put_back()
+
+    def without_reference(self, passed: PassedCheck) -> None:
+        """For a random pass: all but the values, which must at least follow the data."""
+        self._require_arguments_unchanged()
+        other, timed = self._call_on(OTHER), self._call_on(TIMED)
+        if list(map(_form, timed.summaries)) != list(map(_form, passed.timed)):
+            found, expected = (", ".join(map(_form, one)) for one in (timed.summaries, passed.timed))
+            raise WrongAnswer(f"the {self.direction} pass gave {found}, but {expected} with `checked_with`")
+        self._require_own_memory(other, timed)
+        if self._agree(other.summaries, timed.summaries) and any(value.any() for value in timed.values):
+            raise WrongAnswer(f"{_FRESH_DATA}, the {self.direction} pass gave its earlier result")
+        self._put_back()
+
+    @abstractmethod
+    def _call_on(self, data: str) -> Result:
+        """Run the timed function once, on that data."""
+
+    @abstractmethod
+    def _judge(self, data: str, *results: Result) -> None:
+        """Compare results of `_call_on(data)` with the reference."""
+
+    @abstractmethod
+    def _put_back(self) -> None:
+        """Fill the arguments with the timed data again."""
+
+    @abstractmethod
+    def _arguments(self) -> list[Arguments]: ...
+
+    def _result(self, held: list[Any], values: list[np.ndarray], arguments: Sequence[Arguments]) -> Result:
+        self._require_arguments_unchanged(arguments)
+        taken = [span for one in arguments for span in one.spans()]
+        spans = map(self._framework.span, held)
+        return Result(held, values, [range(0) if _overlaps(span, taken) else span for span in spans])
+
+    def _require_arguments_unchanged(self, arguments: Sequence[Arguments] = ()) -> None:
+        for one in arguments or self._arguments():
+            one.require_unchanged(self.direction, self._workload.overwritten)
+        for name, described in self._describe_parameters().items():
+            if described != self._parameters[name]:
+                raise WrongAnswer(f"the {self.direction} pass changed the case's parameter {name}")
+
+    def _describe_parameters(self) -> dict[str, str]:
+        values = self._workload.values.items()
+        return {name: describe(value) for name, value in values if isinstance(value, list | dict | np.ndarray)}
+
+    def _require_own_memory(self, earlier: Result, later: Result) -> None:
+        if _share_memory(earlier, later) and not self._may_keep_buffer:
+            raise WrongAnswer(f"two calls of the {self.direction} pass returned the same memory")
+
+    @property
+    def _may_keep_buffer(self) -> bool:
+        """Allocating an output is part of what a staged implementation may prepare."""
+        return self._workload.is_staged
+
+    def _agree(self, ours: Sequence[Summary], theirs: Sequence[Summary]) -> bool:
+        pairs = zip(ours, theirs, strict=False)
+        return len(ours) == len(theirs) and all(one.agrees_with(other, self._tolerance) for one, other in pairs)
+
+
+class ForwardCheck(PassCheck):
+    direction = "forward"
+
+    def before_timing(self, has_run: bool) -> PassedCheck:
+        forward = self._workload.forward_on(OTHER)
+        first = self.result_of(forward())
+        self._workload.arguments.fill(self._workload.arrays_of(OTHER), self._workload.overwritten)
+        second = self.result_of(forward())
+        timed = self._call_on(TIMED)
+        expected = self._workload.reference_outputs(TIMED)
+        try:
+            self._compare(timed, expected)
+        except WrongAnswer as error:
+            if not self._is_right(OTHER, first):
+                raise
+            raise WrongAnswer(f"the first call was right, but later, {_FRESH_DATA}, {error}") from None
+        self._require_own_memory(first, second)
+        self._require_own_memory(second, timed)
+        if _share_memory(first, second):
+            self._require_buffer_is_only_written(timed, expected)
+        del expected
+        # An output that ignores the data may be one that was remembered before this check began.
+        pairs = zip(first.summaries, timed.summaries, strict=False)
+        is_suspect = has_run or any(one.agrees_with(other, self._tolerance) for one, other in pairs)
+        if is_suspect or not self._agree(first.summaries, second.summaries) or not _same_types(first, timed):
+            with _saying("in its first two calls"):
+                self._judge(OTHER, first, second)
+        self._put_back()
+        return PassedCheck(timed.summaries, second.summaries)
+
+    def result_of(self, returned: Any) -> Result:
+        held = self._workload.outputs_in(returned)
+        if any(output is None for output in held):
+            raise WrongAnswer("the forward pass returned None")
+        values = [np.array(self._framework.to_host(output), order="C") for output in held]
+        result = self._result(held, values, self._arguments())
+        operator, layout = self._workload.operator, self._workload.case.layout
+        if operator.keeps_layout and not self._framework.has_layout(held[0], layout):
+            raise WrongAnswer(f"the output of a {layout} input is not {layout}")
+        if operator.copies and not all(result.own_memory):
+            raise WrongAnswer("the output shares memory with an input, but must be a copy")
+        return result
+
+    def require_right(self, result: Result, passed: PassedCheck) -> None:
+        """Check a result for the timed data."""
+        if not self._agree(result.summaries, passed.timed):
+            self._judge(TIMED, result)
+
+    def _call_on(self, data: str) -> Result:
+        return self.result_of(self._workload.forward_on(data)())
+
+    def _judge(self, data: str, *results: Result) -> None:
+        expected = self._workload.reference_outputs(data)
+        for result in results:
+            self._compare(result, expected)
+
+    def _is_right(self, data: str, result: Result) -> bool:
+        try:
+            self._judge(data, result)
+        except WrongAnswer:
+            return False
+        return True
+
+    def _compare(self, result: Result, expected: Sequence[np.ndarray]) -> None:
+        workload = self._workload
+        checks.check_outputs(result.values, expected, self._tolerance)
+        inputs = [array.dtype for array in workload.arrays.values()]
+        checks.check_dtypes(result.values, expected, workload.case.dtype, inputs, workload.operator.declared_dtypes())
+
+    def _require_buffer_is_only_written(self, timed: Result, expected: Sequence[np.ndarray]) -> None:
+        """A function that reads its own buffer is in place, or returns what the untimed stage computed."""
+        for output, values, memory in zip(timed.held, timed.values, timed.own_memory, strict=True):
+            if memory:
+                self._framework.overwrite(output, self._framework.for_overwriting(np.zeros_like(values)))
+        with _saying("it depends on what its output buffer held: with that cleared"):
+            self._compare(self._call_on(TIMED), expected)
+
+    def _put_back(self) -> None:
+        self._workload.forward_on(TIMED)
+
+    def _arguments(self) -> list[Arguments]:
+        return [self._workload.arguments]
+
+
+class BackwardCheck(PassCheck):
+    """On the timed graph, other data means another output gradient."""
+
+    direction = "backward"
+
+    def before_timing(self, has_run: bool) -> PassedCheck:
+        self._start_on_other_graph()
+        self._workload.forward_on(TIMED)
+        graph = self._workload.graph
+        other, timed = self._call_on(OTHER), self._call_on(TIMED)
+        self._require_own_memory(other, timed)
+        # The reference needs the room.
+        other.held.clear()
+        timed.held.clear()
+        self._judge_on(graph, TIMED, [(OTHER, other), (TIMED, timed)])
+        return PassedCheck(timed.summaries, other.summaries)
+
+    def _start_on_other_graph(self) -> None:
+        graph = Graph(self._workload, self._workload.forward_on(OTHER), OTHER)
+        first, second = self._run(graph, graph.backward), self._run(graph, graph.backward)
+        self._require_own_memory(first, second)
+        if not self._agree(first.summaries, second.summaries):
+            with _saying("in its first two calls"):
+                self._judge_on(graph, OTHER, [(OTHER, first), (OTHER, second)])
+
+    def _call_on(self, data: str) -> Result:
+        graph = self._workload.graph
+        return self._run(graph, graph.backward_on(data))
+
+    def _run(self, graph: Graph, backward: Callable[[], Any]) -> Result:
+        held = list(checks.as_sequence(backward()))
+        return self._result(held, self._workload.gradients_in(held), [self._workload.arguments, graph.arguments])
+
+    def _judge(self, data: str, *results: Result) -> None:
+        self._judge_on(self._workload.graph, TIMED, [(data, result) for result in results])
+
+    def _judge_on(self, graph: Graph, inputs: str, results: Sequence[tuple[str, Result]]) -> None:
+        workload = self._workload
+        reference = workload.operator.gradient_reference or workload.operator.reference
+        checks.check_gradients(
+            [
+                (graph.output_gradient(data), dict(zip(workload.differentiated, result.values, strict=True)))
+                for data, result in results
+            ],
+            lambda arrays: evaluate_reference(reference, workload.values, arrays)[0],
+            checks.in_float64(workload.arrays_of(inputs)),
+            self._tolerance,
+        )
+
+    @property
+    def _may_keep_buffer(self) -> bool:
+        """A backward pass that the declaration writes out may prepare its buffers too."""
+        return isinstance(self._workload.operator.backward_implementation_for(type(self._framework)), staged)
+
+    def _put_back(self) -> None:
+        self._workload.graph.backward_on(TIMED)
+
+    def _arguments(self) -> list[Arguments]:
+        return [self._workload.arguments, self._workload.graph.arguments]
+
+
+CHECKS: dict[str, type[ForwardCheck] | type[BackwardCheck]] = {"forward": ForwardCheck, "backward": BackwardCheck}
+
+
+@contextmanager
+def _saying(when: str) -> Iterator[None]:
+    try:
+        yield
+    except WrongAnswer as error:
+        raise WrongAnswer(f"{when}, {error}") from None
+
+
+def _form(summary: Summary) -> str:
+    return f"{summary.dtype} of shape {tuple(summary.shape)}"
+
+
+def _same_types(one: Result, other: Result) -> bool:
+    return [value.dtype for value in one.values] == [value.dtype for value in other.values]
+
+
+def _share_memory(one: Result, other: Result) -> bool:
+    return any(_overlaps(span, other.own_memory) for span in one.own_memory)
+
+
+def _overlaps(span: range, others: Sequence[range]) -> bool:
+    return bool(span) and any(span.start < other.stop and other.start < span.stop for other in others)
