@@ -54,7 +54,7 @@ def test_hunt_sees_an_undone_regression_stores_it_and_resumes(workspace, reposit
     repository.replace(RELU, SLEEP, "")
     mended = repository.commit("Revert")
     arguments = ("hunt", f"{unbuilt}..HEAD", "--repo", repository.folder, *CASES)
-    assert workspace.report(*arguments, "--time-budget", "0.01")["finished"] is False
+    assert workspace.report(*arguments, "--time-budget", "0.01", expect=2)["finished"] is False
     report = workspace.report(*arguments)
     assert summary(report) == {("commit", slow, "relu", "slower"), ("commit", mended, "relu", "faster")}
     assert {step["commit"]: step["cases"][0]["undone_by"] for step in report["steps"]} == {slow: mended, mended: None}

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from opwatch.model.steps import Step, mark_undone
 from opwatch.model.verdict import Outcome
 from opwatch.results.steps import StepLog
-from opwatch.stats.narrowing import Narrowing, Purpose, changed
+from opwatch.stats.narrowing import Narrowing
+from opwatch.stats.questions import Purpose, changed
 from opwatch.stats.sweep import sweep
 from opwatch.system.errors import OutOfTime
 
@@ -48,7 +49,7 @@ class History:
 
     def hunt(self, count):
         narrowing = Narrowing(self.compare)
-        sweep(self.compare, narrowing, count, self.steps, 17)
+        sweep(narrowing, 0, count - 1, self.steps, 17)
         narrowing.run()
         return {key: set(cases) for key, cases in narrowing.steps().items()}
 
@@ -133,7 +134,8 @@ def test_a_sweep_that_runs_out_of_time_leaves_what_it_saw_to_be_narrowed():
         return history.compare(purpose, old, new, names)
 
     narrowing = Narrowing(probes_until_halfway)
-    assert sweep(probes_until_halfway, narrowing, 100, history.steps, 17) is None
+    with pytest.raises(OutOfTime):
+        sweep(narrowing, 0, 99, history.steps, 17)
     narrowing.run()
     assert list(narrowing.steps()) == [("commit", 19, 20)]
 

@@ -10,6 +10,10 @@ from ..commands.hunt import hunt as run_hunt
 from ..commands.track import track as run_track
 from . import options
 
+allow_incomplete_option = click.option(
+    "--allow-incomplete", is_flag=True, help="Exit with 0 even if the time budget ran out or a change is undecided."
+)
+
 
 @click.command()
 @click.argument("ranges", nargs=-1, metavar="[RANGE]...")
@@ -35,6 +39,7 @@ def track(**arguments: Any) -> int:
 @options.with_selection()
 @options.factor_option
 @options.budget_option
+@allow_incomplete_option
 @options.json_option
 def bisect(**arguments: Any) -> int:
     """Find the commits behind every case that differs between GOOD and BAD."""
@@ -47,6 +52,7 @@ def bisect(**arguments: Any) -> int:
 @options.with_selection()
 @options.factor_option
 @options.budget_option
+@allow_incomplete_option
 @options.json_option
 @click.option(
     "--points",

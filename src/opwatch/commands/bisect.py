@@ -1,19 +1,21 @@
 """`opwatch bisect`: find the commits behind every case that differs between two revisions."""
 
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..builds.histories.ranges import require_limit
+from ..builds.histories.routes import Route, route_between
 from ..builds.targets import RevisionTarget
 from ..labs.listing import find_cases
 from ..labs.protocol import Lab, deadline
 from ..labs.search import Search
 from ..model.comparison import Plan
 from ..model.selection import Selection
-from ..model.steps import SearchReport
 from ..model.verdict import Verdict
 from ..report.output import write_json
 from ..report.steps import search_text
-from ..stats.narrowing import Purpose, changed
+from ..stats.narrowing import Narrowing
+from ..stats.questions import Outcomes, Purpose, changed, has_run, is_in_doubt
 from ..system.console import show
 from ..system.errors import OpwatchError, OutOfTime
 from ..system.exits import ExitCode
@@ -27,31 +29,79 @@ def bisect(
     factor: float,
     time_budget: float | None = None,
     json_file: Path | None = None,
+    allow_incomplete: bool = False,
 ) -> ExitCode:
     history = lab.history
     history.fetch()
     plan = Plan(factor, deadline(lab, time_budget))
-    first, last = history.resolve(good), history.resolve(bad)
-    between = history.in_range(f"{first}..{last}")[::-1]
-    if first != last and not between:
-        raise OpwatchError(f"{bad} does not come after {good}. Give the older revision first.")
-    require_limit(between)
-    commits = [first, *between[:-1], last]
-    _, cases = find_cases(lab, commits, selection)
-    lab.build([RevisionTarget.at(history, first), RevisionTarget.at(history, last)])
+    route = route_between(history, good, bad)
+    first, last = route.ends
+    suite, cases = find_cases(lab, route.commits, selection)
+    lab.build([RevisionTarget.at(history, route.commits[end]) for end in route.ends])
 
-    search = Search(lab, commits, cases, plan)
+    search = Search(lab, route, cases, plan)
+    search.omissions += suite.import_errors
+    narrowing = search.narrowing
     try:
-        ends = search.compare(Purpose.NARROW, 0, len(commits) - 1, search.cases)
+        ends = narrowing.compare(Purpose.NARROW, first, last, search.cases)
     except OutOfTime:
         raise OpwatchError("The time budget ran out before the two ends were compared.") from None
-    if not any(outcome.ratio or outcome.verdict == Verdict.BROKEN for outcome in ends.values()):
+    if not any(has_run(outcome) or outcome.verdict == Verdict.BROKEN for outcome in ends.values()):
         raise OpwatchError(f"No selected case runs: {next(iter(ends.values())).reason}")
-    search.narrowing.add(0, len(commits) - 1, changed(ends))
-    finished = search.narrow()
+    is_none_decided = all(outcome.verdict in (Verdict.UNSURE, Verdict.SKIPPED) for outcome in ends.values())
+    for name, outcome in ends.items():
+        if is_in_doubt(outcome) or (is_none_decided and outcome.verdict == Verdict.UNSURE):
+            narrowing.undecided[first, last, name] = outcome
+    with search.stage():
+        _search_each_side(narrowing, route, changed(ends))
+    # Whatever neither side explains is searched from end to end. That is everything, if there is one side only.
+    narrowing.add(first, last, _unexplained(narrowing, route, changed(ends)))
+    with search.stage():
+        narrowing.run()
 
     unsure = sum(outcome.verdict == Verdict.UNSURE for outcome in ends.values())
-    report = SearchReport(steps=search.steps(), builds=search.build_count, finished=finished, unsure=unsure)
-    show(search_text(report))
+    report = search.report().model_copy(update={"unsure": unsure})
+    show(search_text(report, history.limitation()))
     write_json(json_file, report)
-    return ExitCode.OK
+    if search.interrupt:
+        raise search.interrupt
+    return report.exit_code(allow_incomplete or lab.project.settings.allow_incomplete)
+
+
+def _search_each_side(narrowing: Narrowing, route: Route, changes: Outcomes) -> None:
+    """First the commits that only one end has. Then those that both have, since a merge may have dropped a change."""
+    if route.base is None:
+        return
+    for stops_of_legs in ([leg.stops for leg in route.legs], [[leg.start, leg.own_start] for leg in route.legs]):
+        names = _unexplained(narrowing, route, changes)
+        for stops in stops_of_legs:
+            _check_between(narrowing, stops, names)
+        narrowing.run()
+
+
+def _check_between(narrowing: Narrowing, stops: Sequence[int], names: Collection[str]) -> None:
+    """Compare each stop with the last one at which the case ran."""
+    starts = dict.fromkeys(names, stops[0])
+    for stop in stops[1:]:
+        by_start = defaultdict(list)
+        for name, start in starts.items():
+            if start != stop:
+                by_start[start].append(name)
+        for start, group in by_start.items():
+            for name, outcome in narrowing.check(start, stop, group).items():
+                if outcome.verdict == Verdict.BROKEN:
+                    del starts[name]
+                else:
+                    starts[name] = stop
+
+
+def _unexplained(narrowing: Narrowing, route: Route, changes: Outcomes) -> Outcomes:
+    """A slowdown from end to end is explained by one on the head's side, or by a speed-up on the base's side."""
+    explained = set()
+    for span, cases in narrowing.steps().items():
+        is_on_base = span.new <= route.ends[0]
+        for name, outcome in cases.items():
+            verdicts = {outcome.verdict, changes[name].verdict}
+            if verdicts == {Verdict.SLOWER, Verdict.FASTER} if is_on_base else len(verdicts) == 1:
+                explained.add(name)
+    return {name: outcome for name, outcome in changes.items() if name not in explained}

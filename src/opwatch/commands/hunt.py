@@ -1,19 +1,16 @@
 """`opwatch hunt`: list every step in a range, including those that were undone before its end."""
 
-from collections.abc import Mapping, Sequence
-from itertools import dropwhile
+import math
 from pathlib import Path
 
-from ..builds.histories.ranges import including_start
-from ..builds.targets import RevisionTarget
+from ..builds.histories.routes import Route, route_of_range
 from ..labs.listing import find_cases
 from ..labs.protocol import Lab, deadline, open_store
 from ..labs.search import Search
 from ..model.comparison import Comparison, Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
-from ..model.steps import SearchReport, Step, StepKind, StepOutcome
-from ..model.verdict import Verdict
+from ..model.steps import StepKind
 from ..report.output import write_json
 from ..report.steps import search_text
 from ..results.benchmark_list import save_suite
@@ -21,7 +18,7 @@ from ..results.receipts import finish_receipt, start_receipt
 from ..results.record import record_comparison
 from ..stats.sweep import sweep
 from ..system.console import say, show
-from ..system.errors import BuildError, OpwatchError
+from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 
 DEFAULT_POINTS = 17
@@ -37,11 +34,13 @@ def hunt(
     time_budget: float | None = None,
     shard: Shard | None = None,
     json_file: Path | None = None,
+    allow_incomplete: bool = False,
 ) -> ExitCode:
     project, history = lab.project, lab.history
     history.fetch()
     plan = Plan(factor, deadline(lab, time_budget), times_base_alone=True)
-    commits = list(dropwhile(lambda commit: not _builds(lab, commit), including_start(history, range_spec)))
+    route = route_of_range(history, range_spec)
+    commits = route.commits
     if len(commits) < 2:
         raise OpwatchError(f"The range '{range_spec}' does not hold the two revisions that a step needs.")
     suite, cases = find_cases(lab, commits, selection)
@@ -60,38 +59,46 @@ def hunt(
     def store_points(old: str, new: str, comparison: Comparison) -> None:
         record_comparison(store.pair(old, new), comparison, replace_head=False)
 
-    search = Search(lab, commits, cases, plan, journal, store_points)
-    last_ran = sweep(search.compare, search.narrowing, len(commits), search.cases, points)
-    if last_ran == {} and not shard:
-        raise OpwatchError("No selected case runs at two revisions of this range.")
-    finished = search.narrow() and last_ran is not None
-    names = [history.name(commit) for commit in commits]
-    steps = tuple(_mark_mended(step, names, last_ran or {}) for step in search.steps())
+    search = Search(lab, route, cases, plan, journal, store_points)
+    search.omissions += suite.import_errors
+    with search.stage():
+        if not _sweep_each_side(lab, search, route, points) and not shard:
+            raise OpwatchError("No selected case runs at two revisions of this range.")
+    with search.stage():
+        search.narrowing.run()
+    report = search.report().model_copy(update={"shard": mark})
 
     # An unfinished range is not stored, because it would stay beside the commit that a later run narrows it to.
-    store.step_log().add(step for step in steps if finished or step.kind == StepKind.COMMIT)
-    if receipt:
-        finish_receipt(project.results_dir, receipt, ExitCode.OK)
-    report = SearchReport(steps=steps, builds=search.build_count, finished=finished, shard=mark)
-    show(search_text(report))
+    final = (
+        step for step in report.steps if step.kind == StepKind.COMMIT or (report.finished and not report.undecided)
+    )
+    store.step_log().add(step.model_copy(update={"side": None}) for step in final if step.side or not report.fork)
+    exit_code = report.exit_code(allow_incomplete or project.settings.allow_incomplete)
+    if receipt and not search.interrupt:
+        finish_receipt(project.results_dir, receipt, exit_code)
+    show(search_text(report, history.limitation()))
     write_json(json_file, report)
-    return ExitCode.OK
+    if search.interrupt:
+        raise search.interrupt
+    return exit_code
 
 
-def _builds(lab: Lab, commit: str) -> bool:
-    try:
-        lab.build([RevisionTarget.at(lab.history, commit)])
-    except BuildError as error:
-        say(f"{error}\nStarting after it.")
-        return False
-    return True
-
-
-def _mark_mended(step: Step, names: Sequence[str], last_ran: Mapping[str, int]) -> Step:
-    """A case that this step broke is undone if it ran at a later revision."""
-
-    def marked(case: StepOutcome) -> StepOutcome:
-        is_mended = case.verdict == Verdict.BROKEN and last_ran.get(case.name, 0) > names.index(step.commit)
-        return case.model_copy(update={"undone_by": names[last_ran[case.name]]}) if is_mended else case
-
-    return step.with_cases(map(marked, step.cases))
+def _sweep_each_side(lab: Lab, search: Search, route: Route, points: int) -> bool:
+    """Sweep the commits that only one end has, the head's first. Returns whether any case ran."""
+    stretches = [(leg.own_start, leg.end) for leg in route.legs]
+    if route.base and route.merge_base is None:
+        stretches = [route.ends]
+    longest = max(last - first for first, last in stretches)
+    seen: set[str] = set()
+    for start, last in (stretch for stretch in stretches if stretch[0] < stretch[1]):
+        first = next((position for position in range(start, last) if search.builds(position)), last)
+        if first > start:
+            say(f"Starting at {lab.history.label(route.commits[first])}, since the revisions before it don't build.")
+        count = 1 + math.ceil((points - 1) * (last - start) / longest)
+        swept = sweep(search.narrowing, first, last, search.cases, count)
+        seen |= swept.seen
+        if swept.reached < last:
+            reached, end = (lab.history.label(route.commits[position]) for position in (swept.reached, last))
+            search.omissions.append(f"Nothing after {reached} was searched, because {end} does not build.")
+    search.note_never_ran(sorted(search.cases.keys() - seen))
+    return bool(seen)

@@ -24,7 +24,7 @@ def merge_reports(paths: Sequence[Path], files: ReportFiles, allow_incomplete: b
         raise OpwatchError("--markdown and --html are for the reports of `compare`.")
     show(search_text(report))
     write_json(files.json, report)
-    return ExitCode.OK
+    return report.exit_code(allow_incomplete)
 
 
 def merge_folders(project: Project, folders: Sequence[Path]) -> ExitCode:

@@ -1,16 +1,20 @@
 """Connects narrowing, which knows only positions in a range, to the revisions and cases of a lab."""
 
-from collections.abc import Callable, Collection, Sequence
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
+from ..builds.histories.routes import Route
 from ..builds.targets import RevisionTarget
 from ..model.case import Case
 from ..model.comparison import Comparison, Plan
 from ..model.selection import Selection
-from ..model.steps import Step, largest_first, mark_undone
-from ..model.verdict import Outcome
+from ..model.steps import Doubt, Fork, SearchReport, Step, StepKind, StepOutcome, largest_first, mark_undone
+from ..model.verdict import Outcome, Verdict
 from ..results.journal import Journal, Question
-from ..stats.narrowing import Narrowing, Purpose
+from ..stats.narrowing import Narrowing, Span
+from ..stats.questions import Purpose, is_in_doubt
 from ..system.console import say
 from ..system.errors import BuildError, OutOfTime
 from ..system.text import counted
@@ -29,60 +33,46 @@ class Search:
     def __init__(
         self,
         lab: Lab,
-        commits: Sequence[str],
+        route: Route,
         cases: Sequence[Case],
         plan: Plan,
         journal: Journal | None = None,
         on_compared: Callable[[str, str, Comparison], None] | None = None,
     ) -> None:
         self.cases = {case.name: case for case in cases}
-        self.narrowing = Narrowing(self.compare)
+        self.narrowing = Narrowing(self._compare, [route.base.end] if route.base else [])
+        # What could not be searched, each in a sentence.
+        self.omissions: list[str] = []
+        # Set if Ctrl-C or a signal ended the search. The command raises it again once it has reported.
+        self.interrupt: KeyboardInterrupt | None = None
+        self._finished = True
         self._lab = lab
-        self._commits = commits
+        self._route, self._commits = route, route.commits
         self._plan = plan
         sweep_deadline = lab.now() + (plan.deadline - lab.now()) * _SWEEP_SHARE
-        self._probe_plan = replace(plan, max_rounds=_PROBE_ROUNDS, deadline=sweep_deadline)
+        rough = replace(plan, max_rounds=_PROBE_ROUNDS)
+        self._rough_plans = {Purpose.PROBE: replace(rough, deadline=sweep_deadline), Purpose.TRY: rough}
         self._journal = journal or Journal()
         self._on_compared = on_compared
         self._did_build: dict[str, bool] = {}
+        self._measured: set[tuple[Question, str]] = set()
+        # The last failure of each of the user's own benchmarks that failed on both sides of a probe.
+        self._faults: dict[str, Outcome] = {}
 
-    @property
-    def build_count(self) -> int:
-        return len(self._did_build)
-
-    def compare(self, purpose: Purpose, old: int, new: int, names: Collection[str]) -> dict[str, Outcome]:
-        """Measure only what the journal does not know. Raises OutOfTime."""
-        question = Question(purpose, self._commits[old], self._commits[new], self._plan.factor)
-        unknown = [name for name in names if name not in self._answers(question)]
-        if unknown and self._builds(question.old) and self._builds(question.new):
-            self._measure(question, unknown)
-        return {name: outcome for name, outcome in self._answers(question).items() if name in names}
-
-    def narrow(self) -> bool:
-        """Narrow every change that was added to `narrowing`. Returns False if the time budget ran out."""
+    @contextlib.contextmanager
+    def stage(self) -> Iterator[None]:
+        """Work that the time budget or an interrupt may end. The report then says that the search did not finish."""
         try:
-            self.narrowing.run()
+            yield
         except OutOfTime:
-            return False
-        return True
+            self._finished = False
+        except KeyboardInterrupt as interrupt:
+            self._finished, self.interrupt = False, interrupt
 
-    def steps(self) -> tuple[Step, ...]:
-        """What was found so far, the largest first."""
-        history, steps = self._lab.history, []
-        for span, outcomes in sorted(self.narrowing.steps().items(), key=lambda item: (item[0].old, item[0].new)):
-            old, new = self._commits[span.old], self._commits[span.new]
-            steps.append(
-                Step.of(span.kind, history.name(old), history.name(new), history.subject(new), outcomes.values())
-            )
-        ordered = largest_first(mark_undone(steps))
-        return (*map(self._with_profile, ordered[:_STEPS_PROFILED]), *ordered[_STEPS_PROFILED:])
-
-    def _answers(self, question: Question) -> dict[str, Outcome]:
-        answers = self._journal.answers(question).items()
-        return {name: one for name, one in answers if name in self.cases and one.version == self.cases[name].version}
-
-    def _builds(self, commit: str) -> bool:
-        if self._lab.now() > self._plan.deadline:
+    def builds(self, position: int) -> bool:
+        """Raises OutOfTime."""
+        commit = self._commits[position]
+        if self.interrupt or self._lab.now() > self._plan.deadline:
             raise OutOfTime
         if commit not in self._did_build:
             try:
@@ -93,17 +83,94 @@ class Search:
                 self._did_build[commit] = False
         return self._did_build[commit]
 
+    def note_never_ran(self, names: Collection[str]) -> None:
+        """A benchmark that is itself at fault leaves the search incomplete. A case that is skipped does not."""
+        self.omissions += [f"{name} never ran: {self._faults[name].reason}" for name in names if name in self._faults]
+
+    def report(self) -> SearchReport:
+        """What was found so far, the largest step first."""
+        by_side: dict[str | None, list[Step]] = defaultdict(list)
+        for span, outcomes in sorted(self.narrowing.steps().items(), key=lambda item: (item[0].old, item[0].new)):
+            step = self._step(span, outcomes.values())
+            by_side[step.side].append(step)
+        ordered = largest_first(step for steps in by_side.values() for step in mark_undone(steps))
+        return SearchReport(
+            steps=(*map(self._with_profile, ordered[:_STEPS_PROFILED]), *ordered[_STEPS_PROFILED:]),
+            builds=len(self._did_build),
+            finished=self._finished,
+            undecided=tuple(
+                Doubt(after=self._name(old), commit=self._name(new), case=outcome)
+                for (old, new, _), outcome in self.narrowing.undecided.items()
+            ),
+            omissions=tuple(self.omissions),
+            interrupted=self.interrupt is not None,
+            fork=self._fork(),
+        )
+
+    def _step(self, span: Span, outcomes: Collection[Outcome]) -> Step:
+        history, base = self._lab.history, self._route.base
+        old, new = self._commits[span.old], self._commits[span.new]
+        # Neighbours in a range need not be parent and child. Only a commit that differs from its parent is blamed.
+        is_child = span.new - span.old == 1 and history.describe([old, new])[1].follows
+        crosses_branches = base is not None and span.old <= base.end < span.new
+        is_creep = span.kind == StepKind.CREEP and not crosses_branches
+        kind = StepKind.COMMIT if is_child else StepKind.CREEP if is_creep else StepKind.RANGE
+        cases = (StepOutcome(**dict(one), undone_by=self._mended_by(one, span.new)) for one in outcomes)
+        step = Step.of(kind, history.name(old), history.name(new), history.subject(new), cases)
+        if base is None or crosses_branches:
+            return step
+        return step.model_copy(update={"side": "base" if span.new <= base.end else "head"})
+
+    def _mended_by(self, outcome: Outcome, position: int) -> str | None:
+        end = min(leg.end for leg in self._route.legs if position <= leg.end)
+        later = [at for at in self.narrowing.mended.get(outcome.name, ()) if position < at <= end]
+        return self._name(min(later)) if later and outcome.verdict == Verdict.BROKEN else None
+
+    def _fork(self) -> Fork | None:
+        if self._route.base is None:
+            return None
+        (base, head), merge_base = map(self._name, self._route.ends), self._route.merge_base
+        return Fork(base=base, head=head, merge_base=merge_base and self._lab.history.name(merge_base))
+
+    def _name(self, position: int) -> str:
+        return self._lab.history.name(self._commits[position])
+
+    def _compare(self, purpose: Purpose, old: int, new: int, names: Collection[str]) -> dict[str, Outcome]:
+        """Measure only what the journal does not know. Raises OutOfTime."""
+        question = Question(purpose, self._commits[old], self._commits[new], self._plan.factor)
+        known = self._answers(question)
+        unknown = [name for name in names if name not in known]
+        if unknown and self.builds(old) and self.builds(new):
+            self._measure(question, unknown)
+        answers = {name: outcome for name, outcome in self._answers(question).items() if name in names}
+        self._faults |= {
+            name: one for name, one in answers.items() if one.verdict == Verdict.SKIPPED and one.incomplete
+        }
+        return answers
+
+    def _answers(self, question: Question) -> dict[str, Outcome]:
+        """What an earlier run left in doubt is no answer, so that running again can settle it."""
+        return {
+            name: one
+            for name, one in self._journal.answers(question).items()
+            if name in self.cases and one.version == self.cases[name].version
+            if question.purpose.is_rough or (question, name) in self._measured or not is_in_doubt(one)
+        }
+
     def _measure(self, question: Question, names: list[str]) -> None:
         base, head = self._target(question.old), self._target(question.new)
         say(f"{question.purpose} {base.label} to {head.label}: {counted(len(names), 'case')}")
 
         def save(part: Comparison) -> None:
-            if findings := [finding for finding in part.findings if not finding.ran_out_of_time]:
+            if findings := [
+                finding for finding in part.findings if not (finding.ran_out_of_time or finding.was_interrupted)
+            ]:
                 if self._on_compared:
                     self._on_compared(question.old, question.new, part.with_findings(findings))
                 self._journal.add(question, (finding.outcome() for finding in findings))
 
-        plan = self._probe_plan if question.purpose == Purpose.PROBE else self._plan
+        self._measured.update((question, name) for name in names)
+        plan = self._rough_plans.get(question.purpose, self._plan)
         comparison = self._lab.compare((base, head), Selection.of(names), plan, save)
         if any(finding.ran_out_of_time for finding in comparison.findings):
             raise OutOfTime
@@ -111,7 +178,7 @@ class Search:
     def _with_profile(self, step: Step) -> Step:
         """Profile the step's largest change in time."""
         largest = next((one for one in step.cases if one.ratio and self.cases[one.name].is_timing), None)
-        if largest is None or self._lab.now() >= self._plan.deadline:
+        if largest is None or self.interrupt or self._lab.now() >= self._plan.deadline:
             return step
         base, head = (self._target(self._lab.history.resolve(name)) for name in step.ends)
         profile = leading_functions(self._lab, (base, head), self.cases[largest.name], faster=largest.size < 0)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import Field
 
+from ..system.exits import ExitCode
 from .base import Record, TextEnum
 from .shards import ShardMark
-from .verdict import Outcome
+from .verdict import Outcome, Verdict
 
 # A change counts as undone once later changes have reversed this share of it.
 _UNDONE_SHARE = 0.75
@@ -54,6 +55,8 @@ class Step(Record):
     commit: str
     subject: str
     cases: tuple[StepOutcome, ...] = Field(min_length=1)
+    # In a search whose ends lie on different branches: the end that this step leads to.
+    side: Literal["base", "head"] | None = Field(default=None, exclude_if=lambda side: side is None)
 
     @classmethod
     def of(cls, kind: StepKind, after: str, commit: str, subject: str, outcomes: Iterable[Outcome]) -> "Step":
@@ -67,7 +70,26 @@ class Step(Record):
         return self.after, self.commit
 
     def with_cases(self, outcomes: Iterable[Outcome]) -> "Step":
-        return Step.of(self.kind, self.after, self.commit, self.subject, outcomes)
+        return Step.of(self.kind, self.after, self.commit, self.subject, outcomes).model_copy(
+            update={"side": self.side}
+        )
+
+
+class Doubt(Record):
+    """A case that may have changed between two revisions, where the search could not decide."""
+
+    after: str
+    commit: str
+    case: Outcome
+
+
+class Fork(Record):
+    """The two ends of a search, when the base is not among the head's first parents. All are revision names."""
+
+    base: str
+    head: str
+    # None if they have no commit in common.
+    merge_base: str | None
 
 
 class SearchReport(Record):
@@ -79,7 +101,39 @@ class SearchReport(Record):
     finished: bool
     # How many cases were unsure when the ends of the range were compared.
     unsure: int = 0
+    undecided: tuple[Doubt, ...] = ()
+    # What else could not be searched, each in a sentence.
+    omissions: tuple[str, ...] = ()
+    interrupted: bool = False
+    fork: Fork | None = None
     shard: ShardMark | None = Field(default=None, exclude_if=lambda shard: shard is None)
+
+    @classmethod
+    def joined(cls, reports: Sequence["SearchReport"]) -> "SearchReport":
+        """The report that one run would have written for the cases of all shards."""
+        steps: dict[object, Step] = {}
+        for step in (step for report in reports for step in report.steps):
+            earlier = steps.get((step.kind, step.ends))
+            steps[step.kind, step.ends] = step.with_cases([*earlier.cases, *step.cases]) if earlier else step
+        return cls(
+            steps=largest_first(steps.values()),
+            builds=sum(report.builds for report in reports),
+            finished=all(report.finished for report in reports),
+            unsure=sum(report.unsure for report in reports),
+            undecided=tuple(doubt for report in reports for doubt in report.undecided),
+            omissions=tuple(dict.fromkeys(omission for report in reports for omission in report.omissions)),
+            interrupted=any(report.interrupted for report in reports),
+            fork=reports[0].fork,
+        )
+
+    @property
+    def is_complete(self) -> bool:
+        return self.finished and not self.undecided and not self.omissions
+
+    def exit_code(self, allow_incomplete: bool = False) -> ExitCode:
+        """A search that names a regression has done its job. One that names none must have looked everywhere."""
+        has_regression = any(case.size > 0 for step in self.steps if step.side != "base" for case in step.cases)
+        return ExitCode.OK if self.is_complete or has_regression or allow_incomplete else ExitCode.COULD_NOT_MEASURE
 
 
 def largest_first(steps: Iterable[Step]) -> tuple[Step, ...]:
@@ -96,12 +150,25 @@ def undone_by(size: float, later: Iterable[tuple[_Where, float]]) -> _Where | No
     return None
 
 
+def _value_restored_by(change: Outcome, later: Iterable[tuple[str, Outcome]]) -> str | None:
+    """For values that have no ratio, such as a count that goes from 0 to 50 and back."""
+    before, after = change.base_value, change.head_value
+    if before is None or after is None or before == after:
+        return None
+    values = ((where, one.head_value) for where, one in later if one.head_value is not None)
+    return next((where for where, value in values if (after - value) / (after - before) >= _UNDONE_SHARE), None)
+
+
 def mark_undone(steps: Sequence[Step]) -> list[Step]:
     """Fill in `undone_by`. The steps must be in order, the oldest first."""
 
     def marked(case: StepOutcome, later_steps: Sequence[Step]) -> StepOutcome:
-        later = ((step.commit, other.size) for step in later_steps for other in step.cases if other.name == case.name)
-        return case.model_copy(update={"undone_by": undone_by(case.size, later)})
+        later = [(step.commit, other) for step in later_steps for other in step.cases if other.name == case.name]
+        if case.verdict == Verdict.BROKEN:
+            return case
+        if any(one.ratio is None and one.head_value is not None for one in (case, *(other for _, other in later))):
+            return case.model_copy(update={"undone_by": _value_restored_by(case, later)})
+        return case.model_copy(update={"undone_by": undone_by(case.size, ((at, one.size) for at, one in later))})
 
     return [
         step.with_cases(marked(case, steps[position + 1 :]) for case in step.cases)

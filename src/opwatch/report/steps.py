@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from ..model.steps import SearchReport, Step, StepKind, StepOutcome
+from ..model.steps import Fork, SearchReport, Step, StepKind, StepOutcome
 from ..system.text import counted, one_line
 from .numbers import change_in_words, profile_lines
 
@@ -12,15 +12,50 @@ _CASES_SHOWN = 6
 _HASH_LENGTH = 40
 
 
-def search_text(report: SearchReport) -> str:
-    found = counted(len(report.steps), "step") if report.steps else "no step"
-    if not report.finished:
-        ending = f"The time budget ran out, with {found} found so far."
+def search_text(report: SearchReport, limitation: str | None = None) -> str:
+    """`limitation` says why the history lacks older revisions, if it does."""
+    findings = _by_side(report, report.fork, limitation) if report.fork else [changelog(report.steps)]
+    return "\n\n".join(filter(None, [*findings, _doubts(report), *map(one_line, report.omissions), _ending(report)]))
+
+
+def _by_side(report: SearchReport, fork: Fork, limitation: str | None) -> list[str]:
+    base, head = _short(fork.base), _short(fork.head)
+    if fork.merge_base is None:
+        why = f": {limitation}" if limitation else ""
+        return [f"{base} and {head} have no merge base{why}.", changelog(report.steps)]
+    parts = [f"{base} is on a side branch, so the search starts from the merge base, {_short(fork.merge_base)}."]
+    for side, heading in (("head", f"On the head's side, up to {head}"), ("base", f"On the base's side, up to {base}")):
+        if steps := [step for step in report.steps if step.side == side]:
+            parts += [f"{heading}:", changelog(steps)]
+        elif report.steps and report.is_complete:
+            parts.append(f"{heading}: no change was found.")
+    if across := [step for step in report.steps if step.side is None]:
+        parts += ["Between the two sides:", changelog(across)]
+    return parts
+
+
+def _doubts(report: SearchReport) -> str:
+    lines = [
+        f"  {_short(doubt.after)}..{_short(doubt.commit)}  {one_line(doubt.case.name)}: "
+        + one_line(", ".join(filter(None, [change_in_words(doubt.case)[1], doubt.case.reason])))
+        for doubt in report.undecided[:_CASES_SHOWN]
+    ]
+    if more := len(report.undecided[_CASES_SHOWN:]):
+        lines.append(f"  and {more} more")
+    return "\n".join(["Undecided:", *lines]) if lines else ""
+
+
+def _ending(report: SearchReport) -> str:
+    found = counted(len(report.steps), "step") if report.steps else "nothing"
+    if not report.is_complete:
+        cut_short = "The run was interrupted" if report.interrupted else "The time budget ran out"
+        why = "Not everything could be decided" if report.finished else cut_short
+        ending = f"{why}, so the search is incomplete. It has found {found} so far, and there may be more."
+    elif report.steps or report.unsure:
+        ending = f"Found {found}, in {counted(report.builds, 'build')}."
     else:
-        ending = f"Found {found}, in {counted(report.builds, 'build')}." if report.steps else "There is no step."
-    if report.unsure:
-        ending += f" The ends stayed unsure in {counted(report.unsure, 'case')}."
-    return "\n\n".join(filter(None, [changelog(report.steps), ending]))
+        ending = "There is no step."
+    return ending + (f" The ends stayed unsure in {counted(report.unsure, 'case')}." if report.unsure else "")
 
 
 def changelog(steps: Sequence[Step]) -> str:
@@ -29,15 +64,14 @@ def changelog(steps: Sequence[Step]) -> str:
 
 def _entry(step: Step) -> str:
     operators = dict.fromkeys(case.operator or case.name for case in step.cases)
-    table = tabulate(map(_row, step.cases[:_CASES_SHOWN]), tablefmt="plain", disable_numparse=True)
-    lines = [
-        _heading(step),
-        f"  {one_line(', '.join(operators))}",
-        *(f"    {row}".rstrip() for row in table.split("\n")),
-    ]
+    shown = step.cases[:_CASES_SHOWN]
+    rows = tabulate(map(_row, shown), tablefmt="plain", disable_numparse=True).split("\n")
+    lines = [_heading(step), f"  {one_line(', '.join(operators))}"]
+    for case, row in zip(shown, rows, strict=True):
+        notes = [one_line(case.reason)] if case.reason else profile_lines(case.profile)
+        lines += [f"    {row}".rstrip(), *(f"      {note}" for note in notes)]
     if more := len(step.cases[_CASES_SHOWN:]):
         lines.append(f"    and {counted(more, 'smaller change')}")
-    lines += [f"      {line}" for case in step.cases for line in profile_lines(case.profile)]
     return "\n".join(lines)
 
 
@@ -49,8 +83,8 @@ def _heading(step: Step) -> str:
 
 
 def _row(case: StepOutcome) -> list[str]:
-    name = case.name if case.ratio else f"{case.name}\n{one_line(case.reason)}"
-    return [*change_in_words(case), name, f"undone by {_short(case.undone_by)}" if case.undone_by else ""]
+    fate = f"undone by {_short(case.undone_by)}" if case.undone_by else ""
+    return [*map(one_line, change_in_words(case)), one_line(case.name), fate]
 
 
 def _short(name: str) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..model.base import Record
 from ..model.verdict import Outcome
-from ..stats.narrowing import Purpose
+from ..stats.questions import Purpose
 from ..system.files import FileFormat
 from .basis import NO_STANDARD, Basis, Standard
 

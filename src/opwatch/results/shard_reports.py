@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from ..model.comparison_report import ComparisonReport, ReportedOutcome
 from ..model.shards import ShardMark, require_whole_run
-from ..model.steps import SearchReport, Step, largest_first
+from ..model.steps import SearchReport
 from ..model.verdict import Verdict
 from ..system.errors import OpwatchError
 from ..system.files import parse, read_json
@@ -17,7 +17,7 @@ _Report = TypeVar("_Report", ComparisonReport, SearchReport)
 def join_reports(paths: Sequence[Path], allow_incomplete: bool = False) -> ComparisonReport | SearchReport:
     contents = [(path, _read(path)) for path in paths]
     if "steps" in contents[0][1]:
-        return _join_searches(_parse_whole_run(SearchReport, contents))
+        return SearchReport.joined(_parse_whole_run(SearchReport, contents))
     return _join_comparisons(_parse_whole_run(ComparisonReport, contents), allow_incomplete)
 
 
@@ -54,15 +54,3 @@ def _with_completeness(case: ReportedOutcome) -> ReportedOutcome:
     if "incomplete" in case.model_fields_set or case.verdict != Verdict.UNSURE:
         return case
     return case.model_copy(update={"incomplete": not case.rounds or (case.size > 0 and case.is_past_factor())})
-
-
-def _join_searches(reports: Sequence[SearchReport]) -> SearchReport:
-    steps: dict[object, Step] = {}
-    for step in (step for report in reports for step in report.steps):
-        earlier = steps.get((step.kind, step.ends))
-        steps[step.kind, step.ends] = step.with_cases([*earlier.cases, *step.cases]) if earlier else step
-    return SearchReport(
-        steps=largest_first(steps.values()),
-        builds=sum(report.builds for report in reports),
-        finished=all(report.finished for report in reports),
-    )

@@ -1,38 +1,23 @@
 """Bisects changes down to commits. It knows only positions in a range, and a function that compares two of them."""
 
 import heapq
+import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
 
-from ..model.base import TextEnum
 from ..model.steps import StepKind
 from ..model.verdict import Outcome, Verdict
-
-
-class Purpose(TextEnum):
-    """Why two revisions are compared. The values are stored in a hunt's journal."""
-
-    # A rough look during the sweep.
-    PROBE = "probe"
-    # A full comparison that guides the bisection.
-    NARROW = "check"
-    # A new comparison of the final two revisions, so that no step rests on the result that singled it out.
-    CONFIRM = "confirm"
-
-
-# By case name.
-Outcomes = Mapping[str, Outcome]
-# Takes the old and the new position, and the names of cases. Returns no outcomes if a revision does not build.
-Compare = Callable[[Purpose, int, int, Collection[str]], Outcomes]
+from .gaps import Gaps, is_broken_alike
+from .questions import Compare, Outcomes, Purpose, changed, has_run, is_in_doubt, looks_changed
 
 # A half that holds this share of a change is followed, even if its own ratio is a little short of the factor.
 _MOST_OF_CHANGE = 0.75
 # Log ratios that divide changes into small, medium and large.
 _SIZE_CLASSES = (0.2, 0.7)
-_EXTRA_TRIES_AMONG_UNUSABLE = 8
+# A change of this many times the factor's margin is too large to be part of a creep.
+_CLEAR_MARGINS = 2
 
 
 class Span(NamedTuple):
@@ -41,10 +26,6 @@ class Span(NamedTuple):
     kind: StepKind
     old: int
     new: int
-
-
-def changed(outcomes: Outcomes) -> dict[str, Outcome]:
-    return {name: outcome for name, outcome in outcomes.items() if outcome.verdict.is_change}
 
 
 @dataclass(order=True)
@@ -57,6 +38,8 @@ class _Segment:
     outcomes: Outcomes = field(compare=False)
     # False if the change is only suspected, from a probe.
     is_established: bool = field(compare=False)
+    # Set if the cases are broken at `old` and run at `new`. It is an earlier position at which they ran.
+    ran_at: int | None = field(default=None, compare=False)
 
 
 class _Fragment(NamedTuple):
@@ -68,11 +51,32 @@ class _Fragment(NamedTuple):
 
 
 class Narrowing:
-    def __init__(self, compare: Compare) -> None:
-        self._compare = compare
+    def __init__(self, compare: Compare, branch_ends: Collection[int] = ()) -> None:
+        """The position after each of `branch_ends` lies on another branch."""
+        # The comparisons that left a change in doubt, by their two positions and the case's name.
+        self.undecided: dict[tuple[int, int, str], Outcome] = {}
+        # For each case, the positions at which it first runs again after it was broken.
+        self.mended: dict[str, list[int]] = defaultdict(list)
+        self._ask = compare
+        self._branch_ends = branch_ends
+        self._gaps = Gaps()
         self._queue: list[_Segment] = []
         self._steps: dict[Span, dict[str, Outcome]] = defaultdict(dict)
         self._fragments: dict[str, list[_Fragment]] = defaultdict(list)
+        # Every established change. Each must end in a step, or be refuted.
+        self._claims: list[tuple[int, int, Outcome]] = []
+
+    def compare(self, purpose: Purpose, old: int, new: int, names: Collection[str]) -> Outcomes:
+        outcomes = self._ask(purpose, old, new, names)
+        self._gaps.learn(old, new, names, outcomes)
+        return outcomes
+
+    def check(self, old: int, new: int, names: Collection[str]) -> Outcomes:
+        """Compare two positions in full, queue what has changed, and note what stays in doubt."""
+        outcomes = self.compare(Purpose.NARROW, old, new, names)
+        self.undecided |= {(old, new, name): one for name, one in outcomes.items() if is_in_doubt(one)}
+        self.add(old, new, changed(outcomes))
+        return outcomes
 
     def add(self, old: int, new: int, outcomes: Outcomes, is_established: bool = True) -> None:
         """Queue changes between two positions.
@@ -82,9 +86,15 @@ class Narrowing:
         by_size: dict[int, dict[str, Outcome]] = defaultdict(dict)
         for name, outcome in outcomes.items():
             by_size[sum(abs(outcome.size) > bound for bound in _SIZE_CLASSES)][name] = outcome
+        if is_established:
+            self._claims += [(old, new, outcome) for outcome in changed(outcomes).values()]
         for group in by_size.values():
             priority = -max(abs(outcome.size) for outcome in group.values())
             heapq.heappush(self._queue, _Segment(priority, old, new, group, is_established))
+
+    def add_mend(self, ran_at: int, old: int, new: int, failures: Outcomes) -> None:
+        """Queue the search for where cases run again. They ran at `ran_at`, fail at `old`, and run at `new`."""
+        heapq.heappush(self._queue, _Segment(-math.inf, old, new, failures, is_established=False, ran_at=ran_at))
 
     def run(self) -> None:
         """Narrow every queued change, the largest first. If `compare` raises, `steps` still gives what is known."""
@@ -96,6 +106,7 @@ class Narrowing:
                 heapq.heappush(self._queue, segment)
                 raise
         self._confirm_creep()
+        self._settle_claims()
 
     def steps(self) -> dict[Span, dict[str, Outcome]]:
         """The steps so far. A change that is established but not yet narrowed is given as a range."""
@@ -103,59 +114,108 @@ class Narrowing:
         for segment in self._queue:
             if segment.is_established and (cases := changed(segment.outcomes)):
                 steps.setdefault(Span(StepKind.RANGE, segment.old, segment.new), {}).update(cases)
+        for old, new, outcome in sorted(self._claims, key=_width):
+            if not _accounts_for(steps, old, new, outcome):
+                steps.setdefault(Span(StepKind.RANGE, old, new), {})[outcome.name] = outcome
         return steps
 
     def _narrow(self, segment: _Segment) -> None:
         old, new = segment.old, segment.new
-        if new - old == 1:
+        if new - old == 1 and segment.ran_at is None:
             self._confirm(StepKind.COMMIT, segment, segment.outcomes)
+        elif segment.ran_at is not None:
+            for name in self._halve(segment):
+                self.mended[name].append(new)
         elif not segment.is_established:
-            self.add(old, new, changed(self._compare(Purpose.NARROW, old, new, segment.outcomes)))
-        else:
-            pending, unusable = dict(segment.outcomes), set[int]()
-            while pending and (middle := _next_to_try(old, new, unusable)) is not None:
-                pending = self._split(old, middle, new, pending)
-                unusable.add(middle)
-            if pending:
-                self._confirm(StepKind.RANGE, segment, pending)
+            self.check(old, new, segment.outcomes)
+        elif pending := self._halve(segment):
+            self._confirm(StepKind.RANGE, segment, pending)
+
+    def _halve(self, segment: _Segment) -> Outcomes:
+        """Queue the parts that are left to search. Returns the cases for which no position inside is of use."""
+        old, new, pending = segment.old, segment.new, dict(segment.outcomes)
+        tried: dict[str, set[int]] = defaultdict(set)
+        while middles := [
+            middle
+            for name, outcome in pending.items()
+            if (middle := self._gaps.next_to_try(old, new, outcome, tried[name])) is not None
+        ]:
+            middle = middles[0]
+            asked = {name: pending.pop(name) for name in list(pending) if middle not in tried[name]}
+            if segment.ran_at is None:
+                pending |= self._split(old, middle, new, asked)
+            else:
+                pending |= self._split_mend(segment.ran_at, old, middle, new, asked)
+            for name in asked:
+                tried[name].add(middle)
+        return pending
 
     def _confirm(self, kind: StepKind, segment: _Segment, suspected: Outcomes) -> None:
-        confirmed = changed(self._compare(Purpose.CONFIRM, segment.old, segment.new, suspected))
+        old, new = segment.old, segment.new
+        outcomes = self._measure_again(old, new, suspected)
         for name, outcome in suspected.items():
-            if name in confirmed:
-                self._steps[Span(kind, segment.old, segment.new)][name] = confirmed[name]
-            elif segment.is_established:
-                self._fragments[name].append(_Fragment(segment.old, segment.new, outcome.size > 0))
+            if name in changed(outcomes):
+                self._steps[Span(kind, old, new)][name] = outcomes[name]
+            elif segment.is_established and not (name in outcomes and looks_changed(outcomes[name], _CLEAR_MARGINS)):
+                self._fragments[name].append(_Fragment(old, new, outcome.size > 0))
+
+    def _measure_again(self, old: int, new: int, names: Collection[str]) -> Outcomes:
+        outcomes = self.compare(Purpose.CONFIRM, old, new, names)
+        self.undecided |= {(old, new, name): one for name, one in outcomes.items() if is_in_doubt(one)}
+        # This outcome replaces the one that led here.
+        self._claims = [claim for claim in self._claims if claim[:2] != (old, new) or claim[2].name not in outcomes]
+        return outcomes
 
     def _split(self, old: int, middle: int, new: int, totals: Outcomes) -> dict[str, Outcome]:
         """Queue the halves in which each case changed. Returns the cases that can't be judged at this middle."""
-        first = self._compare(Purpose.NARROW, old, middle, totals)
-        ran = {name for name, outcome in first.items() if outcome.ratio is not None}
-        with_ratios = {name for name in ran if totals[name].verdict != Verdict.BROKEN}
-        second = {name: _remainder(totals[name], first[name]) for name in with_ratios}
-        # The second half follows from the whole and the first. It is measured only if both halves seem to have moved.
-        if both := {name for name in with_ratios if first[name].is_past_factor() and second[name].is_past_factor()}:
-            measured = self._compare(Purpose.NARROW, middle, new, both)
-            second |= {name: outcome for name, outcome in measured.items() if outcome.ratio}
+        first = self.compare(Purpose.NARROW, old, middle, totals)
+        ran = {name for name, outcome in first.items() if has_run(outcome)}
+        with_values = {name for name in ran if totals[name].verdict != Verdict.BROKEN}
+        # The second half follows from the ratios of the whole and the first, unless both halves seem to have moved.
+        second = {name: rest for name in with_values if (rest := _remainder(totals[name], first[name]))}
+        if unknown := {n for n in with_values if n not in second or all(looks_changed(h[n]) for h in (first, second))}:
+            measured = self.compare(Purpose.NARROW, middle, new, unknown)
+            second |= {name: outcome for name, outcome in measured.items() if has_run(outcome)}
         halves: dict[tuple[int, int], dict[str, Outcome]] = {(old, middle): {}, (middle, new): {}}
         pending = {}
         for name, total in totals.items():
-            if name in with_ratios:
+            if name in second:
                 for ends, half in (((old, middle), first[name]), ((middle, new), second[name])):
-                    share = half.size / total.size
+                    share = half.size / total.size if total.ratio else 0
                     if half.verdict.is_change or (share >= _MOST_OF_CHANGE and half.is_past_factor(0.8)):
                         halves[ends][name] = half
+                    elif looks_changed(half, _CLEAR_MARGINS):
+                        self.undecided[(*ends, name)] = half
                     elif share >= 1 - _MOST_OF_CHANGE:
                         self._fragments[name].append(_Fragment(*ends, half.size > 0))
-            elif name in ran:
+            elif name in ran and total.verdict == Verdict.BROKEN:
                 halves[middle, new][name] = total
-            elif name in first and total.verdict == Verdict.BROKEN and _is_broken_alike(first[name], total):
+            elif is_broken_alike(first.get(name), total):
                 halves[old, middle][name] = first[name]
             else:
                 pending[name] = total
         for ends, outcomes in halves.items():
             self.add(*ends, outcomes)
         return pending
+
+    def _split_mend(self, ran_at: int, old: int, middle: int, new: int, failures: Outcomes) -> dict[str, Outcome]:
+        found = self.compare(Purpose.TRY, ran_at, middle, failures)
+        running = {name: failures[name] for name in found if has_run(found[name])}
+        failing = {name: found[name] for name in found if is_broken_alike(found[name], failures[name])}
+        for ends, group in (((old, middle), running), ((middle, new), failing)):
+            if group:
+                self.add_mend(ran_at, *ends, group)
+        return {name: failure for name, failure in failures.items() if name not in running | failing}
+
+    def _settle_claims(self) -> None:
+        """A change that narrowing has lost is measured again over the shortest range that showed it."""
+        while lost := [claim for claim in self._claims if not _accounts_for(self._steps, *claim)]:
+            old, new, _ = min(lost, key=_width)
+            claimed = {claim[2].name: claim[2] for claim in lost if claim[:2] == (old, new)}
+            outcomes = self._measure_again(old, new, claimed)
+            # If a revision no longer builds, the earlier outcome stands.
+            self._steps[Span(StepKind.RANGE, old, new)] |= changed(outcomes) if outcomes else claimed
+            self._claims = [claim for claim in self._claims if claim[:2] != (old, new) or claim[2].name not in claimed]
 
     def _confirm_creep(self) -> None:
         """Join each case's fragments, and compare the ends of each joined range."""
@@ -165,19 +225,27 @@ class Narrowing:
                 for ends in self._join_fragments(name, is_slower):
                     names_by_ends[ends].add(name)
         for (old, new), names in names_by_ends.items():
-            confirmed = changed(self._compare(Purpose.CONFIRM, old, new, names)) if new - old > 1 else {}
-            # The creep replaces any small steps inside it.
+            confirmed = changed(self._measure_again(old, new, names)) if new - old > 1 else {}
+            # The creep replaces any small steps and doubts inside it.
             for span, cases in self._steps.items():
                 for name in confirmed if old <= span.old and span.new <= new else ():
                     cases.pop(name, None)
+            for (start, end, name), outcome in list(self.undecided.items()):
+                if name in confirmed and old <= start < end <= new and not looks_changed(outcome, _CLEAR_MARGINS):
+                    del self.undecided[start, end, name]
             self._steps[Span(StepKind.CREEP, old, new)] |= confirmed
+        self._fragments.clear()
 
     def _join_fragments(self, name: str, is_slower: bool) -> list[tuple[int, int]]:
         """Fragments are never joined across a clear step. A small step that touches one counts as a fragment too."""
         fragments = [(one.old, one.new) for one in self._fragments[name] if one.is_slower == is_slower]
         steps = {(span.old, span.new): cases[name] for span, cases in self._steps.items() if name in cases}
-        small = [ends for ends, one in steps.items() if (one.size > 0) == is_slower and not one.is_past_factor(2)]
-        clear_starts = [ends[0] for ends in steps if ends not in small]
+        alike = {ends: one for ends, one in steps.items() if (one.size > 0) == is_slower}
+        small = [ends for ends, one in alike.items() if not one.is_past_factor(_CLEAR_MARGINS)]
+        doubts = [
+            key[0] for key, one in self.undecided.items() if key[2] == name and looks_changed(one, _CLEAR_MARGINS)
+        ]
+        clear_starts = [*(ends[0] for ends in steps if ends not in small), *doubts, *self._branch_ends]
         fragment_ends = {end for fragment in fragments for end in fragment}
         joined: list[tuple[int, int]] = []
         for old, new in sorted(fragments + [ends for ends in small if fragment_ends.intersection(ends)]):
@@ -187,32 +255,25 @@ class Narrowing:
         return joined
 
 
-def _remainder(total: Outcome, first: Outcome) -> Outcome:
-    """Infer the outcome of the second half from those of the whole and the first half."""
-    assert total.ratio and total.interval and first.ratio and first.interval
-    low, high = total.interval[0] / first.interval[1], total.interval[1] / first.interval[0]
-    rest = total.model_copy(update={"ratio": total.ratio / first.ratio, "interval": (low, high)})
-    verdict = Verdict.SLOWER if low > 1 else Verdict.FASTER if high < 1 else Verdict.UNSURE
-    return rest.model_copy(update={"verdict": verdict if rest.is_past_factor() else Verdict.UNSURE})
-
-
-def _is_broken_alike(one: Outcome, other: Outcome) -> bool:
-    """Whether two failures have the same cause. A commit that fails differently has its own bug, and is passed over."""
-
-    def cause(outcome: Outcome) -> str:
-        # Only the first letters, because the numbers in a message change from run to run.
-        return "".join(filter(str.isalpha, outcome.reason or ""))[:40]
-
-    return one.verdict == Verdict.BROKEN and cause(one) == cause(other)
-
-
-def _next_to_try(old: int, new: int, unusable: set[int]) -> int | None:
-    """The next midpoint, or None to give up. Unusable commits come in runs, so the outer gaps are tried first."""
-    if len(unusable) >= 2 * (new - old).bit_length() + _EXTRA_TRIES_AMONG_UNUSABLE:
+def _remainder(total: Outcome, first: Outcome) -> Outcome | None:
+    """Infer the outcome of the second half from those of the whole and the first half, if both have ratios."""
+    if not (total.ratio and total.interval and first.ratio and first.interval):
         return None
-    gaps = list(pairwise(sorted({old, new, *unusable})))
-    for candidates in ([gaps[0], gaps[-1]], gaps):
-        start, end = max(candidates, key=lambda gap: gap[1] - gap[0])
-        if end - start > 1:
-            return (start + end) // 2
-    return None
+    low, high = total.interval[0] / first.interval[1], total.interval[1] / first.interval[0]
+    numbers = {"ratio": total.ratio / first.ratio, "interval": (low, high), "base_value": first.head_value}
+    rest = total.model_copy(update=numbers)
+    is_change = rest.is_past_factor() and not low <= 1 <= high
+    verdict = Verdict.UNSURE if not is_change else Verdict.SLOWER if rest.size > 0 else Verdict.FASTER
+    return rest.model_copy(update={"verdict": verdict})
+
+
+def _accounts_for(steps: dict[Span, dict[str, Outcome]], old: int, new: int, change: Outcome) -> bool:
+    """Whether a step between these positions goes the same way as the change."""
+    return any(
+        span.old < new and old < span.new and change.name in cases and cases[change.name].verdict == change.verdict
+        for span, cases in steps.items()
+    )
+
+
+def _width(claim: tuple[int, int, Outcome]) -> int:
+    return claim[1] - claim[0]

@@ -2,58 +2,64 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from typing import NamedTuple
 
 from ..model.verdict import Outcome, Verdict
-from ..system.errors import OutOfTime
-from .narrowing import Compare, Narrowing, Purpose
+from .narrowing import Narrowing
+from .questions import Compare, Purpose, has_run, looks_changed
 
 # How many neighbours of a point are tried when nothing runs at it.
 _NEIGHBOURS = 4
 
 
-def sweep(
-    compare: Compare, narrowing: Narrowing, revision_count: int, names: Collection[str], point_count: int
-) -> dict[str, int] | None:
-    """Queue every case that seems to have changed between two points.
+class Swept(NamedTuple):
+    # The cases that ran, or broke, between two points.
+    seen: set[str]
+    # The last position that could be built.
+    reached: int
 
-    Returns the last position at which each case ran, or None if the time budget ran out.
-    """
-    points = sorted({round(index * (revision_count - 1) / (point_count - 1)) for index in range(point_count)})
+
+def sweep(narrowing: Narrowing, first: int, last: int, names: Collection[str], point_count: int) -> Swept:
+    """Queue every case that seems to have changed between two points. Raises OutOfTime, and keeps what is queued."""
+    points = sorted({first + round(index * (last - first) / (point_count - 1)) for index in range(point_count)})
     # Each case is compared with the last point at which it ran.
-    last_ran = dict.fromkeys(names, 0)
-    ever_ran: set[str] = set()
-    failing: set[str] = set()
-    previous = 0
+    last_ran = dict.fromkeys(names, first)
+    seen: set[str] = set()
+    # For each case that is broken: the last point at which it failed, and how.
+    failing: dict[str, tuple[int, Outcome]] = {}
+    previous = first
     for point in points[1:]:
         if point <= previous:
             continue
-        try:
-            position, outcomes = _probe_near(compare, point, previous, revision_count, last_ran)
-        except OutOfTime:
-            return None
+        position, outcomes = _probe_near(narrowing.compare, point, previous, last, last_ran)
         suspects: dict[int, dict[str, Outcome]] = defaultdict(dict)
+        mended: dict[tuple[int, int], dict[str, Outcome]] = defaultdict(dict)
         for name, outcome in outcomes.items():
             if outcome.verdict == Verdict.BROKEN:
                 if name not in failing:
                     suspects[last_ran[name]][name] = outcome
-                failing.add(name)
-                ever_ran.add(name)
-                continue
-            if outcome.ratio is not None:
-                if outcome.is_past_factor():
+                failing[name] = position, outcome
+                seen.add(name)
+            elif has_run(outcome):
+                if looks_changed(outcome):
                     suspects[last_ran[name]][name] = outcome
-                ever_ran.add(name)
-                failing.discard(name)
-            if outcome.ratio is not None or name not in ever_ran:
+                if name in failing:
+                    failed_at, failure = failing.pop(name)
+                    mended[last_ran[name], failed_at][name] = failure
+                seen.add(name)
+                last_ran[name] = position
+            elif name not in seen:
                 last_ran[name] = position
         for start, group in suspects.items():
             narrowing.add(start, position, group, is_established=False)
+        for (ran_at, failed_at), group in mended.items():
+            narrowing.add_mend(ran_at, failed_at, position, group)
         previous = position if outcomes else previous
-    return {name: last_ran[name] for name in ever_ran}
+    return Swept(seen, previous)
 
 
 def _probe_near(
-    compare: Compare, point: int, previous: int, revision_count: int, last_ran: dict[str, int]
+    compare: Compare, point: int, previous: int, last: int, last_ran: dict[str, int]
 ) -> tuple[int, dict[str, Outcome]]:
     """Probe the point, or a neighbour if nothing runs there. If the neighbours fail too, the failure stands."""
     names_by_start = defaultdict(list)
@@ -61,14 +67,14 @@ def _probe_near(
         names_by_start[start].append(name)
     nearest_first = sorted(range(point - _NEIGHBOURS, point + _NEIGHBOURS + 1), key=lambda p: (abs(p - point), -p))
     fallback: tuple[int, dict[str, Outcome]] = (point, {})
-    for position in [p for p in nearest_first if previous < p < revision_count][: _NEIGHBOURS + 1]:
+    for position in [p for p in nearest_first if previous < p <= last][: _NEIGHBOURS + 1]:
         outcomes: dict[str, Outcome] = {}
         for start, names in names_by_start.items():
             outcomes |= compare(Purpose.PROBE, start, position, names)
-        nothing_ran = all(outcome.ratio is None for outcome in outcomes.values())
+        nothing_ran = not any(map(has_run, outcomes.values()))
         all_broken = nothing_ran and any(outcome.verdict == Verdict.BROKEN for outcome in outcomes.values())
         # A failure at the newest revision stands, because no later commit can fix it.
-        if outcomes and (not all_broken or position == revision_count - 1):
+        if outcomes and (not all_broken or position == last):
             return position, outcomes
         fallback = fallback if fallback[1] else (position, outcomes)
     return fallback
