@@ -84,12 +84,11 @@ def test_a_speed_up_that_a_merge_dropped_is_found(tmp_path):
     [
         ([None, None, 1, 1, 1, 2], {}, ("commit", 4, 5, "head", "slower")),
         ([1, 1, 1, 1, 2, 2], {"unbuildable": {1}}, ("range", 3, 4, None, "slower")),
-        ([1, 1, 0.82, 0.82, 1.2, 1.2], {}, ("range", 3, 4, None, "slower")),
+        ([1, 1, 0.82, 0.82, 1.2, 1.2], {}, ("range", 3, 5, None, "slower")),
     ],
 )
 def test_a_difference_that_the_merge_base_does_not_explain_is_still_reported(tmp_path, values, options, step):
-    ((kind, *rest),) = Graph(tmp_path, FORKED, REFS, values, **options).search(bisect, "v1.0", "main")
-    assert (kind, *rest) == step or (kind == step[0] == "range" and rest[2:] == [None, "slower"])
+    assert Graph(tmp_path, FORKED, REFS, values, **options).search(bisect, "v1.0", "main") == {step}
 
 
 @pytest.mark.parametrize("command", [bisect, hunt])
