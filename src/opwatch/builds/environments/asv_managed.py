@@ -1,6 +1,7 @@
 """The environment of a project with its own benchmarks. asv creates it, and builds with the project's commands."""
 
 import copy
+import hashlib
 import logging
 import os
 from collections.abc import Mapping
@@ -65,8 +66,12 @@ class AsvManagedEnvironment:
     @cached_property
     def _copies(self) -> list[Any]:
         """The most recently used comes last."""
+        # asv reuses a commit's wheel and installation even after the build commands have changed.
+        conf = self._project.conf
+        method = repr((conf.build_command, conf.install_command, conf.repo_subdir))
+        digest = hashlib.sha256(method.encode()).hexdigest()[:6]
         # The names have the same length, because longer paths on one side would shift its memory layout.
-        return [self._copy_in(folder) for folder in ("side-a", "side-b")]
+        return [self._copy_in(f"side-{side}-{digest}") for side in "ab"]
 
     def _copy_in(self, folder: str) -> Any:
         conf = copy.copy(self._project.conf)
