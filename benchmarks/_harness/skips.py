@@ -7,15 +7,17 @@ from types import ModuleType
 
 from .._frameworks import Unsupported, under_test
 from .declaration import Declaration
+from .reference import evaluate_reference
 from .suite import family_of, in_catalogue, in_suite
+
+
+class MissingOrMisspelt(Unsupported):
+    """A user's own code uses a name that the build lacks. The worker recognises this class by its name."""
 
 
 @contextmanager
 def skip_if_unsupported(operator: type[Declaration]) -> Iterator[None]:
-    """Raise `Unsupported` for a missing kernel, or a function or keyword that the catalogue uses and the build lacks.
-
-    Any other error stays a failure. In a user's own code, a missing function can't be told from a typo.
-    """
+    """Raise `Unsupported` for a kernel, function or keyword that the build lacks. Any other error stays a failure."""
     try:
         yield
     except Unsupported:
@@ -34,8 +36,8 @@ def skip_if_unsupported(operator: type[Declaration]) -> Iterator[None]:
         cause = str(error).splitlines()[0]
         if in_catalogue(_module_of_implementation(operator)) and (in_catalogue(caller) or _is_support_code(caller)):
             raise Unsupported(f"this revision lacks the API: {cause}") from error
-        advice = f"If only later releases have it, declare `since` in {operator.__name__}"
-        raise RuntimeError(f"{type(error).__name__}: {cause.rstrip('.')}. {advice}") from error
+        advice = f"If that is no typo, declare `since` in {operator.__name__}"
+        raise MissingOrMisspelt(f"this revision lacks the API: {cause.rstrip('.')}. {advice}") from error
 
 
 def _module_of_implementation(operator: type[Declaration]) -> str:
@@ -51,6 +53,8 @@ def _is_support_code(module: str) -> bool:
 def _caller_of_missing_api(error: Exception) -> str | None:
     """The suite's module that used a missing name or keyword, if any. Inside the framework, that error is a bug."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if any(frame.f_code is evaluate_reference.__code__ for frame in frames):
+        return None
     in_module_getattr = frames[-1].f_globals.get("__getattr__") and frames[-1].f_code.co_name == "__getattr__"
     validators = sum(frame.f_code.co_name in under_test().keyword_validators for frame in frames)
     # Step back over the validators and the framework function that ran them, to reach its caller.

@@ -91,9 +91,9 @@ def faults(tmp_path_factory):
         ("Gradient", "backward", "wrong", "the gradient of x is wrong"),
         ("NoGradient", "backward", "wrong", "no gradient for w"),
         ("Layout", "forward", "wrong", "is not channels_last"),
-        ("MissingFunction", "forward", "failed", "no_such_function"),
-        ("MissingKeyword", "forward", "failed", "declare `since`"),
-        ("MissingByName", "forward", "failed", "no_such_function"),
+        ("MissingFunction", "forward", "skipped", "no_such_function"),
+        ("MissingKeyword", "forward", "skipped", "declare `since`"),
+        ("MissingByName", "forward", "skipped", "no_such_function"),
         ("Later", "forward", "skipped", "it came with torch 2.999"),
         ("TypoInReference", "forward", "failed", "tanhh"),
         ("NoCompanion", "forward", "skipped", "can't be imported"),
@@ -104,7 +104,7 @@ def faults(tmp_path_factory):
 )
 def test_what_is_wrong_fails_and_what_is_missing_skips(faults, name, direction, status, words):
     failure = faults(name, direction)
-    assert failure.status == status
+    assert (failure.status, failure.may_be_typo) == (status, name.startswith("Missing"))
     assert words in failure.reason
 
 

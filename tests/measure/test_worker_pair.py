@@ -119,6 +119,26 @@ def test_values_of_every_sign_and_rare_slow_calls_are_judged_as_asv_would(worksp
     }
 
 
+def test_a_name_that_both_sides_lack_leaves_a_users_operator_incomplete_unless_it_is_declared(workspace):
+    workspace.write(
+        "mine.py",
+        """
+        from ._harness import SMOKE, Case, Operator
+        class Misspelt(Operator):
+            cases = [Case((8,), tier=SMOKE)]
+            reference = lambda x: abs(x)
+            xp = lambda xp, x: xp.absolut(x)
+        class Later(Misspelt):
+            since = {"numpy": 99}
+        """,
+    )
+    findings = compare_with_itself(workspace, host_build("numpy"), r"^mine.*time_forward").findings
+    assert {one.case.operator: (one.verdict, one.is_incomplete) for one in findings} == {
+        "misspelt": ("skipped", True),
+        "later": ("skipped", False),
+    }
+
+
 def test_a_benchmark_that_asks_for_one_cold_call_is_not_warmed_up(workspace):
     workspace.write(
         "cold.py",

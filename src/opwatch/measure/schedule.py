@@ -120,7 +120,8 @@ class Schedule:
         finding = case.finding
         if finding.head_failure == HEAD_NOT_TRIED:
             failure = self._pair.try_head(finding.head)
-            case.finding = replace(finding, head_failure=None if failure is None or failure.is_skip else failure)
+            is_at_fault = failure is not None and (failure.may_be_typo or not failure.is_skip)
+            case.finding = replace(finding, head_failure=failure if is_at_fault else None)
         self._on_finished(case.finding)
 
     def _stop_unfinished(self, ran_out_of_time: bool = False, was_interrupted: bool = False) -> list[CaseTest]:

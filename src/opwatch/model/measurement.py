@@ -41,6 +41,8 @@ class Failure:
     lacks_memory: bool = False
     # Whether a skip is for a package beside the framework, such as torchvision, that can't be imported.
     lacks_companion: bool = False
+    # Whether a skip is for a function or keyword that a user's own declaration names, and the build lacks.
+    may_be_typo: bool = False
 
     @property
     def is_skip(self) -> bool:

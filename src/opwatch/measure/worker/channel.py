@@ -56,4 +56,4 @@ def failure_from(error: BaseException) -> Message:
 def skip(reason: str, cause: BaseException | None = None) -> Message:
     kind = type(cause).__name__
     lacks = {"lacks_memory": kind == "NoRoom", "lacks_companion": kind == "MissingCompanion"}
-    return {"failure": {"status": "skipped", "reason": reason, **lacks}}
+    return {"failure": {"status": "skipped", "reason": reason, "may_be_typo": kind == "MissingOrMisspelt", **lacks}}
