@@ -42,6 +42,7 @@ class Declaration:
     # `Operator` computes these for the framework under test.
     cases_by_label: ClassVar[dict[str, Case]]
     versions: ClassVar[dict[str, str]]
+    former_versions: ClassVar[dict[str, str]]
     check_version: ClassVar[str]
 
     @classmethod

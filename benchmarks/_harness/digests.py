@@ -46,7 +46,7 @@ class _Describer:
     def describe(self, value: Any) -> str:
         if isinstance(value, staged):
             return f"staged {self.describe(value.prepare)}"
-        if isinstance(value, FunctionType) and _is_declaration_code(value):
+        if isinstance(value, FunctionType) and is_declaration_code(value):
             return self._function(value) if self._is_new(value) else "again"
         if isinstance(value, Mapping):
             return self.describe(list(value.items()))
@@ -56,7 +56,7 @@ class _Describer:
             return str(sorted(self.describe(item) for item in value))
         if isinstance(value, (str, bytes, int, float, complex, NoneType, *_LITERALS)):
             return repr(value)
-        if hasattr(value, "__wrapped__") and _is_declaration_code(value):
+        if hasattr(value, "__wrapped__") and is_declaration_code(value):
             return self.describe(value.__wrapped__)
         name = str(getattr(value, "__name__", type(value).__name__)).rpartition(".")[2]
         contents = _contents(value)
@@ -71,7 +71,7 @@ class _Describer:
         """Describe a function's code, and the helpers, constants and captured values that it uses."""
         code = function.__code__
         definitions = definitions_of(function)
-        scope = {**function.__globals__, **_captured(function)}
+        scope = {**function.__globals__, **captured_values(function)}
         used: dict[str, Any] = {}
         pending: list[tuple[ast.AST, tuple[str, ...]]] = [(node, code.co_varnames) for node in definitions]
         while pending:
@@ -91,12 +91,12 @@ class _Describer:
         return dump(definitions) + self.describe([sorted(used.items()), *defaults])
 
 
-def _is_declaration_code(value: Any) -> bool:
+def is_declaration_code(value: Any) -> bool:
     module = getattr(value, "__module__", None) or ""
     return in_suite(module) and "._harness" not in module
 
 
-def _captured(function: Any) -> dict[str, Any]:
+def captured_values(function: Any) -> dict[str, Any]:
     captured = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # The variable has no value yet.
@@ -136,14 +136,14 @@ def _contents(value: Any) -> list[Any]:
     if isinstance(value, ModuleType) or _is_namespace(value):
         return []
     if isinstance(value, type):
-        if not _is_declaration_code(value) or issubclass(value, Exception):
+        if not is_declaration_code(value) or issubclass(value, Exception):
             return []
         written = {name: member for name, member in vars(value).items() if _is_written_member(name, member)}
         return [written, value.__bases__]
     if isinstance(value, partial):
         return [value.func, value.args, sorted(value.keywords.items())]
     if isinstance(value, MethodType):
-        return [value.__func__, value.__self__] if _is_declaration_code(value.__func__) else []
+        return [value.__func__, value.__self__] if is_declaration_code(value.__func__) else []
     if isinstance(value, classmethod | property):
         return [value.fget if isinstance(value, property) else value.__func__]
     if isinstance(value, np.vectorize):
@@ -151,13 +151,15 @@ def _contents(value: Any) -> list[Any]:
     if isinstance(value, Enum):
         return [value.name, value.value]
     if isinstance(value, Input):
-        made = [value.make] if _is_declaration_code(value.make) else [value.make.__qualname__, _captured(value.make)]
+        made = (
+            [value.make] if is_declaration_code(value.make) else [value.make.__qualname__, captured_values(value.make)]
+        )
         return [value.shape, value.dtype, value.has_gradient, value.piece_shapes, *made]
     if isinstance(value, np.ndarray | np.generic):
         return _array_contents(np.asarray(value))
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
         return [str(value.dtype), value.tolist()]
-    if isinstance(value, SimpleNamespace) or _is_declaration_code(type(value)):
+    if isinstance(value, SimpleNamespace) or is_declaration_code(type(value)):
         fields = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
         return [type(value), {name: getattr(value, name, None) for name in fields} or getattr(value, "__dict__", {})]
     return []
@@ -166,7 +168,7 @@ def _contents(value: Any) -> list[Any]:
 def _is_written_member(name: str, member: Any) -> bool:
     """False for what Python adds to a class, which differs between its versions."""
     if isinstance(member, FunctionType):
-        return bool(definitions_of(member)) and _is_declaration_code(member)
+        return bool(definitions_of(member)) and is_declaration_code(member)
     return not (name.startswith("_") and name.endswith("_")) and name != "_abc_impl"
 
 

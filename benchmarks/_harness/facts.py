@@ -34,6 +34,8 @@ class _OptionalFacts(TypedDict, total=False):
     aliases: list[str]
     # Changes when a result that passed its check has to be checked again.
     check_version: str
+    # For a user's own operator: its version under release 0.1.0.
+    former_version: str
     least_factor: float
     rounds: int
 

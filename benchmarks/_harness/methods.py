@@ -89,4 +89,6 @@ def _facts(operator: type[Declaration], metric: Metric, direction: str, cases: S
     facts["implementation"] = operator.implementation
     facts["aliases"] = list(operator.aliases or ())
     facts["check_version"] = operator.check_version
+    if former := operator.former_versions.get(direction):
+        facts["former_version"] = metric.series_version(former, metric.name)
     return facts

@@ -11,7 +11,8 @@ from .clock import Clock
 from .declaration import PASSES, Declaration
 from .methods import asv_methods, hide_source
 from .prepared import PreparedCase, prepare
-from .versions import check_version, work_version
+from .suite import in_catalogue
+from .versions import check_version, former_work_version, work_version
 
 
 class Operator(Declaration):
@@ -54,6 +55,8 @@ class Operator(Declaration):
         # The names of these two methods are part of every version.
         sampling = (cls.number, cls.timer, cls.setup)
         cls.versions = {direction: work_version(cls, direction, sampling) for direction in PASSES}
+        with_former = () if in_catalogue(cls.__module__) else PASSES
+        cls.former_versions = {direction: former_work_version(cls, direction, sampling) for direction in with_former}
         if cls.implementation_for(framework) is not None:
             cls.check_version = check_version(cls)
             cls.aliases = aliases_of(cls)

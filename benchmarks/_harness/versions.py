@@ -7,6 +7,7 @@ from .._frameworks import under_test
 from . import checks
 from .declaration import Declaration
 from .digests import fingerprint
+from .former_digests import former_fingerprint
 from .syntax import dump, parse
 
 # Increase it when an edit to the harness changes the inputs or how they are timed. That ends every series.
@@ -33,6 +34,16 @@ _RELEASED_AS = {
 
 def work_version(operator: type[Declaration], direction: str, sampling: tuple[Any, ...]) -> str:
     """A digest of what a pass runs on the framework under test, and of how it is sampled."""
+    digest = fingerprint(*_work(operator, direction, sampling))
+    return _RELEASED_AS.get(digest[:16], digest)
+
+
+def former_work_version(operator: type[Declaration], direction: str, sampling: tuple[Any, ...]) -> str:
+    """What release 0.1.0 would give for `work_version`."""
+    return former_fingerprint(*_work(operator, direction, sampling))
+
+
+def _work(operator: type[Declaration], direction: str, sampling: tuple[Any, ...]) -> tuple[Any, ...]:
     framework = under_test()
     method = (TIMING_METHOD, framework.method, *sampling)
     work = [
@@ -45,8 +56,7 @@ def work_version(operator: type[Declaration], direction: str, sampling: tuple[An
         work.append(operator.backward_implementation_for(framework))
     if operator.in_place:
         work.append(operator.in_place)
-    digest = fingerprint(direction, method, work)
-    return _RELEASED_AS.get(digest[:16], digest)
+    return direction, method, work
 
 
 def check_version(operator: type[Declaration]) -> str:

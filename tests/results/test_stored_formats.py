@@ -46,3 +46,39 @@ def test_format_1_shards_merge_with_their_reports_points_and_journals(workspace)
     assert measured == [names, names]
     (journal,) = (workspace.folder / "results").rglob("hunt-*.opwatch")
     assert list(map(set, json.loads(journal.read_text())["comparisons"].values())) == [names, names]
+
+
+# Release 0.1.0 gave `mine.Scaled.time_forward` this version, whatever the array held.
+SCALED = """
+    import numpy as np
+    from ._harness import SMOKE, Case, Operator
+    GAINS = np.full(8, {gain}, "float32")
+    class Scaled(Operator):
+        cases = [Case((8,), tier=SMOKE)]
+        reference = lambda x: x * GAINS
+        chainer = lambda F, x: x * GAINS
+"""
+SCALED_AS_RELEASED = "346d4d5e4c509f9c12099323e735287a9e4b365c231e5e7a0fcb19ac71506c54"
+
+
+def test_a_released_series_whose_version_now_covers_an_array_goes_on_until_that_is_edited(workspace):
+    def measure(release):
+        return workspace.run("asv", "run", f"v{release}^!", "--bench", r"Scaled\.time_forward.*cpu")
+
+    def revisions():
+        table = (line for line in workspace.run("opwatch", "export").splitlines() if line.startswith('"'))
+        return [row["revision"] for row in csv.DictReader(table)]
+
+    workspace.write("mine.py", SCALED.format(gain=2))
+    measure("2.0.2")
+    (listing,) = workspace.folder.glob("results/*/benchmarks.json")
+    entry = json.loads(listing.read_text())["mine.Scaled.time_forward"]
+    assert entry["version"] != SCALED_AS_RELEASED
+    for path in workspace.folder.glob("results/*/**/*.*"):
+        path.write_text(path.read_text().replace(entry["version"], SCALED_AS_RELEASED).replace("check_version", "_"))
+
+    assert " ends" not in measure("2.1.0")
+    assert sorted(revisions()) == ["2.0.2", "2.1.0"]
+    workspace.write("mine.py", SCALED.format(gain=3))
+    assert "The series of mine.Scaled.time_forward ends" in measure("2.1.0")
+    assert revisions() == ["2.1.0"]

@@ -81,6 +81,8 @@ class Benchmark:
     setup_cache_timeout: float | None = None
     # A digest of its correctness check. A result that passed another version of the check is stale.
     check_version: str = ""
+    # For a user's own operator: the version that release 0.1.0 gave the same code.
+    former_version: str = ""
     # False for the operators that come with opwatch.
     is_users_own: bool = True
     # Set by an attribute of the same name on a `track_` benchmark.

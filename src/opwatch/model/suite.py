@@ -76,6 +76,7 @@ class _OperatorFacts(Record):
     aliases: tuple[str, ...] = ()
     in_catalogue: bool = False
     check_version: str = ""
+    former_version: str = ""
     implementation: str | None = None
     pass_: Pass | None = Field(default=None, alias="pass")
     metric: str
@@ -124,6 +125,7 @@ def _parse_entry(raw: Mapping[str, Any]) -> tuple[Benchmark, list[Case]]:
         setup_cache_key=entry.setup_cache_key,
         setup_cache_timeout=entry.setup_cache_timeout,
         check_version=entry.opwatch.check_version if entry.opwatch else "",
+        former_version=entry.opwatch.former_version if entry.opwatch else "",
         is_users_own=not (entry.opwatch and entry.opwatch.in_catalogue),
         higher_is_better=entry.higher_is_better,
         asv_entry=raw,

@@ -14,6 +14,7 @@ from ..model.suite import Suite
 from ..system.console import say
 from ..system.files import Damaged, parse, read_json
 from .endings import benchmark_endings, cases_with_results, changed_benchmarks
+from .former_versions import update_versions, with_former_version
 
 BENCHMARKS_FILE = "benchmarks.json"
 # Marks the entry of a benchmark that is no longer declared, and is listed only because it has results.
@@ -51,6 +52,10 @@ def load_suite(results_dir: Path) -> Suite:
 def save_suite(results_dir: Path, suite: Suite) -> None:
     """A benchmark that has results never leaves the list. Says which series end."""
     old = load_suite(results_dir)
+    if continued := with_former_version(old, suite):
+        update_versions(results_dir, continued)
+        updated = ({**one.asv_entry, "version": continued.get(one.name, one).version} for one in old.benchmarks)
+        old = Suite.from_asv(results_dir, updated)
     changed = [one for one in changed_benchmarks(old, suite) if not has_ended(one)]
     stored = cases_with_results(results_dir, changed)
     for message in benchmark_endings(old, suite, stored):
