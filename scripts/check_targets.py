@@ -128,6 +128,8 @@ def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], ru
 @click.option("--stock", default=2, help="Runs of each engine, on each kind of commit.")
 @click.option("--torch", default=3, help="Runs on the PyTorch installed beside this script.")
 def main(identical: int, loaded: int, slowed: int, stock: int, torch: int) -> None:
+    # These figures are about the full test, which footprints would spare identical code.
+    os.environ["OPWATCH_ALL"] = "1"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         repository = Repository(folder / "chainer", download_source("7.8.1", folder / "source"))

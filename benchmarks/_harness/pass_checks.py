@@ -17,9 +17,10 @@ from . import checks
 from .arguments import Arguments
 from .binding import staged
 from .checks import WrongAnswer
-from .digests import describe
+from .digests import describe, fingerprint
 from .passed_checks import PassedCheck
 from .reference import evaluate_reference
+from .right_answers import Answer
 from .summary import Summary
 from .workload import OTHER, TIMED, Graph, Workload
 
@@ -91,6 +92,14 @@ class PassCheck(ABC):
     @abstractmethod
     def _arguments(self) -> list[Arguments]: ...
 
+    def _answer(self, inputs: str, calls: Sequence[Sequence[np.ndarray]]) -> Answer:
+        """What some calls gave for those inputs."""
+        workload = self._workload
+        arrays = workload.arrays_of(inputs)
+        names = (list(arrays), workload.differentiated, list(map(len, calls)))
+        question = fingerprint(workload.operator.check_version, workload.case.label, self.direction, names)
+        return Answer(question, [*arrays.values(), *(array for call in calls for array in call)])
+
     def _result(self, held: list[Any], values: list[np.ndarray], arguments: Sequence[Arguments]) -> Result:
         self._require_arguments_unchanged(arguments)
         taken = [span for one in arguments for span in one.spans()]
@@ -131,9 +140,8 @@ class ForwardCheck(PassCheck):
         self._workload.arguments.fill(self._workload.arrays_of(OTHER), self._workload.overwritten)
         second = self.result_of(forward())
         timed = self._call_on(TIMED)
-        expected = self._workload.reference_outputs(TIMED)
         try:
-            self._compare(timed, expected)
+            self._judge(TIMED, timed)
         except WrongAnswer as error:
             if not self._is_right(OTHER, first):
                 raise
@@ -141,8 +149,7 @@ class ForwardCheck(PassCheck):
         self._require_own_memory(first, second)
         self._require_own_memory(second, timed)
         if _share_memory(first, second):
-            self._require_buffer_is_only_written(timed, expected)
-        del expected
+            self._require_buffer_is_only_written(timed)
         # An output that ignores the data may be one that was remembered before this check began.
         pairs = zip(first.summaries, timed.summaries, strict=False)
         is_suspect = has_run or any(one.agrees_with(other, self._tolerance) for one, other in pairs)
@@ -174,9 +181,12 @@ class ForwardCheck(PassCheck):
         return self.result_of(self._workload.forward_on(data)())
 
     def _judge(self, data: str, *results: Result) -> None:
-        expected = self._workload.reference_outputs(data)
-        for result in results:
-            self._compare(result, expected)
+        answer = self._answer(data, [result.values for result in results])
+        if not answer.is_known_right:
+            expected = self._workload.reference_outputs(data)
+            for result in results:
+                self._compare(result, expected)
+            answer.remember_as_right()
 
     def _is_right(self, data: str, result: Result) -> bool:
         try:
@@ -191,13 +201,13 @@ class ForwardCheck(PassCheck):
         inputs = [array.dtype for array in workload.arrays.values()]
         checks.check_dtypes(result.values, expected, workload.case.dtype, inputs, workload.operator.declared_dtypes())
 
-    def _require_buffer_is_only_written(self, timed: Result, expected: Sequence[np.ndarray]) -> None:
+    def _require_buffer_is_only_written(self, timed: Result) -> None:
         """A function that reads its own buffer is in place, or returns what the untimed stage computed."""
         for output, values, memory in zip(timed.held, timed.values, timed.own_memory, strict=True):
             if memory:
                 self._framework.overwrite(output, self._framework.for_overwriting(np.zeros_like(values)))
         with _saying("it depends on what its output buffer held: with that cleared"):
-            self._compare(self._call_on(TIMED), expected)
+            self._judge(TIMED, self._call_on(TIMED))
 
     def _put_back(self) -> None:
         self._workload.forward_on(TIMED)
@@ -244,6 +254,9 @@ class BackwardCheck(PassCheck):
 
     def _judge_on(self, graph: Graph, inputs: str, results: Sequence[tuple[str, Result]]) -> None:
         workload = self._workload
+        answer = self._answer(inputs, [[graph.output_gradient(data), *result.values] for data, result in results])
+        if answer.is_known_right:
+            return
         reference = workload.operator.gradient_reference or workload.operator.reference
         checks.check_gradients(
             [
@@ -254,6 +267,7 @@ class BackwardCheck(PassCheck):
             checks.in_float64(workload.arrays_of(inputs)),
             self._tolerance,
         )
+        answer.remember_as_right()
 
     @property
     def _may_keep_buffer(self) -> bool:

@@ -139,8 +139,9 @@ def measure(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("calls"), "env")
     workspace.write("calls.py", SOURCE)
     folder = workspace.folder / "benchmarks"
+    shared = {"OPWATCH_RIGHT_ANSWERS": str(tmp_path_factory.mktemp("answers")), "OPWATCH_REFEREE": None}
     numpy, torch = (
-        worker_for(host_build(name, OPWATCH_CHECKED=str(tmp_path_factory.mktemp(name)), OPWATCH_REFEREE=None), folder)
+        worker_for(host_build(name, OPWATCH_CHECKED=str(tmp_path_factory.mktemp(name)), **shared), folder)
         for name in ("numpy", "torch")
     )
     with numpy, torch:
@@ -225,3 +226,39 @@ def test_a_cache_that_warms_late_is_found_though_an_earlier_round_passed(measure
 )
 def test_honest_work_passes_in_the_first_round_and_the_next(measure, framework, method):
     assert [measure(framework, method, calls=10) for _ in range(2)] == [None, None]
+
+
+COUNTED = """
+    import os
+    import numpy as np
+    from ._harness import Case, Operator
+    def reference(x):
+        if "UNREFEREED" in os.environ:
+            raise RuntimeError("the reference was asked")
+        return x * x
+    def nudged(x):
+        y = x * x
+        y[3] *= np.float32(os.environ["GAIN"])
+        return y
+    class Square(Operator):
+        cases = [Case((64,))]
+        reference = reference
+        xp = lambda xp, x: nudged(x)
+"""
+
+
+def test_only_an_answer_with_the_same_bits_is_spared_the_reference(workspace, tmp_path):
+    workspace.write("counted.py", COUNTED)
+    folder = workspace.folder / "benchmarks"
+
+    def reason(**variables):
+        build = host_build("numpy", OPWATCH_RIGHT_ANSWERS=str(tmp_path / "answers"), OPWATCH_REFEREE=None, **variables)
+        with worker_for(build, folder) as worker:
+            cases = describe(worker, folder).cases
+            failure = worker.try_case(next(one for one in cases if one.name.startswith("counted.Square.time_")))
+        return failure and failure.reason
+
+    assert reason(GAIN="1") is None
+    assert reason(GAIN="1", UNREFEREED="1") is None
+    assert "the reference was asked" in reason(GAIN="1.0000002", UNREFEREED="1")
+    assert all("output is wrong" in reason(GAIN="2") for _ in range(2))

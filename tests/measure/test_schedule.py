@@ -138,3 +138,35 @@ def test_a_users_benchmark_that_fails_on_the_head_never_passes(sides, in_catalog
     comparison = run({"time_fine": (1, 1), "time_it": sides}, benchmarks=benchmarks)
     assert comparison.exit_code() == exit_code
     assert comparison.findings[1].failed_side == (Side.HEAD if exit_code == 3 else Side.BASE)
+
+
+def run_with_footprints(values, affected, **plan):
+    suite = suite_of(Path(), *values)
+    pair = SimulatedPair(
+        ("base", "head"),
+        suite,
+        lambda side, case: values[case.name][side],
+        QUIET,
+        VirtualClock(),
+        random.Random(0),
+        is_affected=lambda case: case.name in affected,
+    )
+    return [finding.outcome() for finding in compare(pair, Selection(), Plan(seed=0, **plan)).findings]
+
+
+def test_unchanged_code_gets_one_look_with_a_wide_interval_and_changed_code_the_full_test():
+    unchanged, changed, slowed = run_with_footprints(timings(1, 1, 1.05), {"time_001", "time_002"})
+    assert (unchanged.basis, unchanged.verdict, unchanged.rounds) == ("unchanged", "same", 1)
+    assert unchanged.interval[0] < 0.9 < unchanged.ratio < 1.1 < unchanged.interval[1]
+    assert (changed.basis, changed.verdict, slowed.basis, slowed.verdict) == ("measured", "same", "measured", "slower")
+
+
+@pytest.mark.parametrize("values", [timings(1.3), {"track_count": (100, 105)}, {"track_count": (0, 1)}])
+def test_a_gross_change_that_the_footprint_missed_is_still_found(values):
+    (outcome,) = run_with_footprints(values, affected=set())
+    assert (outcome.basis, outcome.verdict) == ("measured", "slower")
+
+
+def test_measuring_all_ignores_footprints():
+    (outcome,) = run_with_footprints(timings(1.05), affected=set(), measures_all=True)
+    assert (outcome.basis, outcome.verdict) == ("measured", "slower")

@@ -73,7 +73,8 @@ def settled(page):
 
 def test_the_front_page_tells_what_changed_and_text_stays_text(visit, tracked):
     page = visit()
-    step = page.locator(".card", has_text=HOSTILE)
+    step = page.locator(".card", has=page.locator("h2", has_text=HOSTILE))
+    assert page.locator(".card", has_text="Break tanh").filter(has_text=HOSTILE).count() == 1
     assert step.locator("h2 a").get_attribute("href") == f"https://example.invalid/commit/{tracked.slow}"
     row = step.locator("tr.slower", has_text="relu forward").text_content()
     assert all(words in row for words in ("slower", "ratio ", "confirmed", "fixed in", "opwatch compare"))

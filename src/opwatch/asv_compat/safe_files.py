@@ -48,8 +48,8 @@ def _load(path: str, machine_name: str | None = None) -> Results:
     return results
 
 
-def _load_data(results: Results, result_dir: str) -> None:
+def _load_data(self: Results, result_dir: str) -> None:
     try:
-        _stock_load_data(results, result_dir)
+        _stock_load_data(self, result_dir)
     except _LeftOut as error:
         say(error.damage.set_aside())

@@ -29,6 +29,8 @@ class Build:
     python: str
     # None unsets a variable.
     variables: Mapping[str, str | None]
+    # The folder that holds everything in which this build can differ from another of its environment, if one does.
+    root: Path | None = None
 
     def with_variables(self, **variables: str | None) -> "Build":
         return replace(self, variables={**self.variables, **variables})

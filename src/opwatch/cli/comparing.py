@@ -25,6 +25,7 @@ from . import options
 @options.factor_option
 @options.budget_option
 @options.allow_incomplete_option
+@options.effort_options
 @options.with_report_files
 def compare(**arguments: Any) -> int:
     """Check whether HEAD is slower than BASE.

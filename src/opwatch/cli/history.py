@@ -20,6 +20,7 @@ allow_incomplete_option = click.option(
 @options.with_any_lab
 @options.with_selection()
 @options.factor_option
+@options.effort_options
 @click.option(
     "--steps", "max_revisions", type=click.IntRange(min=2), help="Measure only this many revisions, evenly spread."
 )
@@ -38,6 +39,7 @@ def track(**arguments: Any) -> int:
 @options.with_local_lab
 @options.with_selection()
 @options.factor_option
+@options.effort_options
 @options.budget_option
 @allow_incomplete_option
 @options.json_option
@@ -51,6 +53,7 @@ def bisect(**arguments: Any) -> int:
 @options.with_any_lab
 @options.with_selection()
 @options.factor_option
+@options.effort_options
 @options.budget_option
 @allow_incomplete_option
 @options.json_option

@@ -16,6 +16,7 @@ from ..model.shards import Shard
 from ..project.config_files import open_project
 from ..project.frameworks import FRAMEWORKS
 from ..report.output import ReportFiles, require_writable
+from ..system.hardware import limit_cores
 from ..system.text import did_you_mean
 
 Command = Callable[..., int]
@@ -85,6 +86,31 @@ allow_incomplete_option = click.option(
     is_flag=True,
     help="Pass even if a case was never looked at, still looks slower, or fails on both sides.",
 )
+
+
+def _set_measure_all(context: click.Context, option: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        os.environ["OPWATCH_ALL"] = "1"
+
+
+def _limit_cores(context: click.Context, option: click.Parameter, count: int | None) -> None:
+    if count is not None:
+        limit_cores(count)
+
+
+def effort_options(command: Command) -> Command:
+    """`--all` and `--jobs`. They apply to the whole process, so nothing is passed."""
+    all_help = "Give every case the full test, even one that runs no changed code."
+    measure_all = click.option("--all", is_flag=True, expose_value=False, callback=_set_measure_all, help=all_help)
+    jobs = click.option(
+        "--jobs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        expose_value=False,
+        callback=_limit_cores,
+        help="Use at most this many of this machine's cores.",
+    )
+    return measure_all(jobs(command))
 
 
 def with_environments(command: Command) -> Command:

@@ -91,7 +91,7 @@ def _sweep_each_side(lab: Lab, search: Search, route: Route, points: int) -> boo
     longest = max(last - first for first, last in stretches)
     seen: set[str] = set()
     for start, last in (stretch for stretch in stretches if stretch[0] < stretch[1]):
-        first = next((position for position in range(start, last) if search.builds(position)), last)
+        first = search.first_that_builds(start, last)
         if first > start:
             say(f"Starting at {lab.history.label(route.commits[first])}, since the revisions before it don't build.")
         count = 1 + math.ceil((points - 1) * (last - start) / longest)

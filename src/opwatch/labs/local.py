@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -81,6 +82,7 @@ class LocalLab:
     def compare(
         self, sides: Sides, selection: Selection, plan: Plan, on_finished: OnFinished | None = None
     ) -> Comparison:
+        plan = replace(plan, measures_all=plan.measures_all or self.project.settings.measure_all)
         with self._pair(sides) as pair:
             return comparison.compare(pair, selection, plan, on_finished)
 

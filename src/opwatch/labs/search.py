@@ -69,8 +69,17 @@ class Search:
         except KeyboardInterrupt as interrupt:
             self._finished, self.interrupt = False, interrupt
 
-    def builds(self, position: int) -> bool:
-        """Raises OutOfTime."""
+    def first_that_builds(self, start: int, last: int) -> int:
+        """`last` if none before it does. A resumed search builds nothing to find that out. Raises OutOfTime."""
+        probed = self._journal.probed_from()
+        for position, commit in enumerate(self._commits[start:last], start):
+            if commit in probed or self._builds(position):
+                return position
+            # It lies before the search, so the report does not count it.
+            del self._did_build[commit]
+        return last
+
+    def _builds(self, position: int) -> bool:
         commit = self._commits[position]
         if self.interrupt or self._lab.now() > self._plan.deadline:
             raise OutOfTime
@@ -140,7 +149,7 @@ class Search:
         question = Question(purpose, self._commits[old], self._commits[new], self._plan.factor)
         known = self._answers(question)
         unknown = [name for name in names if name not in known]
-        if unknown and self.builds(old) and self.builds(new):
+        if unknown and self._builds(old) and self._builds(new):
             self._measure(question, unknown)
         answers = {name: outcome for name, outcome in self._answers(question).items() if name in names}
         self._faults |= {

@@ -1,8 +1,10 @@
 """Walks a history in one environment: measures what is missing or stale, and confirms what seems to have moved."""
 
+import contextlib
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tqdm import tqdm
@@ -13,7 +15,7 @@ from ..model.comparison import Comparison, Plan
 from ..model.measurement import Measurement, Status
 from ..model.selection import Selection
 from ..model.steps import Step, StepKind, mark_undone
-from ..model.verdict import Outcome, Verdict
+from ..model.verdict import Basis, Outcome, Verdict
 from ..results.basis import Staleness
 from ..results.lineage import Lineage
 from ..results.record import record_comparison, record_measurements
@@ -64,6 +66,8 @@ class Tracker:
                 if commit in walked:
                     bar.set_description(f"{package} {self._history.label(commit)}", refresh=False)
                     if commit in missing:
+                        self._carry_over(commit, lineage.parents.get(commit), missing, bar)
+                    if commit in missing:
                         # No further ahead than this, so that the builds are still cached when steps are confirmed.
                         self._measure({one: missing.pop(one) for one in list(missing)[: self._lab.parallelism]}, bar)
                     steps[line] += self._steps_at(commit, on_line[line])
@@ -93,6 +97,33 @@ class Tracker:
             if (status := results.status(case)) in (None, Status.UNBUILT)
             or (self._retry and (status != Status.MEASURED or results.has_unknown_check(case)))
         ]
+
+    def _carry_over(self, new: str, old: str | None, missing: dict[str, Sequence[Case]], bar: "tqdm[Any]") -> None:
+        """Give the cases that run no changed code their values at `old`, and take them out of `missing`."""
+        # Two releases nearly always differ too widely for that.
+        if old is None or self._history.published_version(new) or self._lab.project.settings.measure_all:
+            return
+        pair = base, head = self._store.pair(old, new)
+        names = [
+            case.name for case in missing[new] if base.status(case) == Status.MEASURED and head.value(case) is None
+        ]
+        if not names:
+            return
+        carried: set[Case] = set()
+
+        def save(part: Comparison) -> None:
+            unchanged = [finding for finding in part.findings if finding.basis == Basis.UNCHANGED]
+            record_comparison(pair, part.with_findings(unchanged))
+            carried.update(finding.case for finding in unchanged)
+            bar.update(len(unchanged))
+
+        sides = RevisionTarget.at(self._history, old), RevisionTarget.at(self._history, new)
+        # Measuring the revision alone meets the same error, and stores it.
+        with contextlib.suppress(BuildError):
+            self._lab.compare(sides, Selection.of(names), replace(self._plan, settles_only_unchanged=True), save)
+        missing[new] = [case for case in missing[new] if case not in carried]
+        if not missing[new]:
+            del missing[new]
 
     def _measure(self, missing: Mapping[str, Sequence[Case]], bar: "tqdm[Any]") -> None:
         work = {RevisionTarget.at(self._history, commit): cases for commit, cases in missing.items()}
@@ -160,7 +191,7 @@ class Tracker:
 
     def _expected(self, known: Outcome | None) -> float:
         """The log increase that an earlier comparison found. An undecided one counts only if it was precise."""
-        if known is None:
+        if known is None or known.basis == Basis.UNCHANGED:
             return 0.0
         if known.verdict == Verdict.UNSURE:
             low, high = known.interval or (1, math.inf)

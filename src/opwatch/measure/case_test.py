@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..model.comparison import Finding
 from ..model.measurement import Failure
-from ..model.verdict import Estimate, Side, Verdict
+from ..model.verdict import Basis, Estimate, Side, Verdict
 from ..stats.sequential import SequentialTest
 from ..stats.values import have_ratio
 from .pair import RoundResult
@@ -16,6 +16,8 @@ class CaseTest:
         self.test = SequentialTest(unmeasured.factor, unmeasured.case.metric.is_exact)
         # How long its last round took.
         self.round_seconds = 0.0
+        # False once its footprint has shown that it runs no changed code.
+        self.is_affected = True
 
     @property
     def is_finished(self) -> bool:
@@ -31,8 +33,12 @@ class CaseTest:
             finding,
             base_values=(*finding.base_values, result.base_value),
             head_values=(*finding.head_values, *head_values),
+            changed_functions=result.footprint.functions if result.footprint else finding.changed_functions,
         )
         self.test.add(-result.log_ratio if finding.case.benchmark.higher_is_better else result.log_ratio, result.error)
+        self.is_affected = result.footprint.is_affected if result.footprint else self.is_affected
+        if not self.is_affected and self.test.accept_brief_look():
+            self.finding = replace(self.finding, basis=Basis.UNCHANGED)
         self._update_finding()
 
     def fail(self, side: Side, failure: Failure) -> None:

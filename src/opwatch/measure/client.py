@@ -53,6 +53,8 @@ class Worker:
         self.deadline = math.inf
         # What the last case printed.
         self.output = ""
+        # What importing the benchmarks has run, if they were described with a watch.
+        self.imports: messages.ImportTrace | None = None
         self._options = options
         self._folder = tempfile.TemporaryDirectory(prefix="opwatch-", ignore_cleanup_errors=True)
         # For each of asv's `setup_cache` functions: the folder that it ran in, or how it failed.
@@ -95,13 +97,15 @@ class Worker:
 
     # Requests to the parent.
 
-    def start_describing(self) -> None:
-        self._send_to_parent("describe")
+    def start_describing(self, watch: messages.Watch | None = None) -> None:
+        self._send_to_parent("describe", watch=watch and watch.model_dump(mode="json"))
         self._parent_has_imports = True
 
     def finish_describing(self) -> Suite:
         description = self._receive_as(messages.Description)
-        self._is_safe_to_fork = description.is_safe_to_fork
+        self._is_safe_to_fork, self.imports = description.is_safe_to_fork, description.imports
+        if self.imports and not self._is_safe_to_fork:
+            self.imports = self.imports.model_copy(update={"doubt": "may leave threads or processes running"})
         return Suite.from_asv(self._options.benchmark_dir, description.benchmarks, description.broken)
 
     def packages(self) -> dict[str, str]:
@@ -128,25 +132,34 @@ class Worker:
 
     # Opening and closing a case. For an operator, opening includes the correctness check.
 
-    def start_opening(self, case: Case) -> None:
+    def start_opening(self, case: Case, watch: messages.Watch | None = None) -> None:
+        """With a watch, the setup is traced."""
         key = case.benchmark.setup_cache_key
         if key and key not in self._setup_caches:
             self._setup_caches[key] = self._fill_setup_cache(case)
         folder = self._setup_caches[key] if key else self._folder.name
         if isinstance(folder, Failure):
             raise CaseFailed(folder)
-        self._send_open(case, folder, self._options.timeout(case), fill_cache=False)
+        self._send_open(case, folder, self._options.timeout(case), fill_cache=False, watch=watch)
 
     def finish_opening(self) -> None:
         self._receive()
 
-    def open(self, case: Case) -> None:
-        self.start_opening(case)
+    def open(self, case: Case, watch: messages.Watch | None = None) -> None:
+        self.start_opening(case, watch)
         self.finish_opening()
 
     def close_case(self) -> None:
+        self.start_closing()
+        self.finish_closing()
+
+    def start_closing(self) -> None:
         if self._case_is_open:
-            self._ask("close")
+            self._send("close")
+
+    def finish_closing(self) -> None:
+        if self._case_is_open:
+            self._receive()
             self._case_is_open = False
             self.output = self._process.take_output()
         if not self._child_is_shared:
@@ -167,6 +180,12 @@ class Worker:
         return failure
 
     # Requests to the open case. worker/open_case.py describes each.
+
+    def start_tracing(self) -> None:
+        self._send("trace")
+
+    def finish_tracing(self) -> messages.Traced:
+        return self._receive_as(messages.Traced)
 
     def prepare_turns(self, slowdown: float | None = None, device: Device = Device.CPU) -> messages.Proposal:
         reply = self._ask("prepare_turns", slowdown=slowdown, on_cpu=device == Device.CPU)
@@ -216,7 +235,9 @@ class Worker:
         self._timeout = max(_IMPORT_SECONDS, self._options.default_timeout)
         self._send(op, **arguments)
 
-    def _send_open(self, case: Case, cwd: str, timeout: float, fill_cache: bool) -> None:
+    def _send_open(
+        self, case: Case, cwd: str, timeout: float, fill_cache: bool, watch: messages.Watch | None = None
+    ) -> None:
         if not (self._child_is_shared and case.shares_process):
             self.end_child()
         launch = self._launch_for(case)
@@ -229,7 +250,13 @@ class Worker:
         # asv_runner's way to name one case.
         name = case.benchmark.name + (f"-{case.index}" if case.benchmark.params else "")
         self._send(
-            "open", name=name, cwd=cwd, fill_cache=fill_cache, launch=launch, attributes=self._options.attributes
+            "open",
+            name=name,
+            cwd=cwd,
+            fill_cache=fill_cache,
+            launch=launch,
+            attributes=self._options.attributes,
+            watch=watch and watch.model_dump(mode="json"),
         )
 
     def _launch_for(self, case: Case) -> Launch:

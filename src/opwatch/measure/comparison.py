@@ -21,18 +21,21 @@ from .schedule import Schedule
 _SAVING_SHARE = 0.03
 
 
-def survey(pair: Pair, selection: Selection, factor: float) -> Comparison:
+def survey(pair: Pair, selection: Selection, factor: float, compares_code: bool = False) -> Comparison:
     """The comparison that `compare` would make, with nothing measured yet."""
-    base, head = pair.describe()
+    base, head = pair.describe(compares_code)
     base = require_loaded(base, pair.labels[Side.BASE])
     findings = _match_cases(base, head, selection, factor)
     suite = base if isinstance(head, Failure) else head.joined_with(base)
-    return Comparison(pair.labels, pair.contexts(), factor, suite, tuple(findings))
+    return Comparison(pair.labels, pair.contexts(), factor, suite, tuple(findings), code_change=pair.code_change)
 
 
 def compare(pair: Pair, selection: Selection, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
     started = pair.now()
-    comparison = survey(pair, selection, plan.factor)
+    comparison = survey(pair, selection, plan.factor, compares_code=not plan.measures_all)
+    change = comparison.code_change
+    if plan.settles_only_unchanged and (change is None or change.why_all_are_affected):
+        return comparison
     batcher = _Batcher(comparison, on_finished)
 
     def with_findings(findings: Sequence[Finding]) -> Comparison:

@@ -15,17 +15,20 @@ from ..model.suite import Suite
 from ..system.console import say
 from ..system.errors import BuildError, OpwatchError
 from .client import CaseFailed, Worker
+from .messages import Watch
 from .options import WorkerOptions
 
 # How many revisions are built, at most, in search of one in which every file can be imported.
 BUILDS_TO_TRY = 3
 
 
-def describe_each(workers: Sequence[Worker], folder: Path) -> list[Suite | Failure]:
-    """The workers import their frameworks at the same time."""
+def describe_each(
+    workers: Sequence[Worker], folder: Path, watches: Sequence[Watch] | None = None
+) -> list[Suite | Failure]:
+    """The workers import their frameworks at the same time. With a watch for each, the imports are traced."""
     Benchmarks.check_tree(str(folder))
-    for worker in workers:
-        worker.start_describing()
+    for position, worker in enumerate(workers):
+        worker.start_describing(watches[position] if watches else None)
     suites: list[Suite | Failure] = []
     for worker in workers:
         try:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from ..model.base import Record
 from ..model.measurement import Failure
 from ..model.suite import BrokenModule
@@ -11,11 +13,57 @@ class Failed(Record):
     failure: Failure
 
 
+class ImportTrace(Record):
+    """What importing the benchmarks has loaded and run. Files are those of the build, by their paths from its root."""
+
+    files: frozenset[str]
+    # By file: the first lines of the functions that ran.
+    functions: dict[str, frozenset[int]]
+    # The names and strings in the benchmarks' own code that ran.
+    benchmark_words: frozenset[str]
+    # The modules of installed packages outside the build.
+    other_modules: frozenset[str]
+    # Why the trace may be missing something.
+    doubt: str | None
+
+
+class Watch(Record):
+    """Sent to a worker: the signs that a case is affected by a change."""
+
+    root: str
+    # Folders and files in the root that the host has not compared.
+    unseen: tuple[str, ...]
+    # By file: the first line, the last line and the label of each changed function.
+    functions: dict[str, list[tuple[int, int, str]]] = Field(default_factory=dict)
+    # Variables whose values may differ: for code anywhere, and for the code of one file.
+    names: frozenset[str] = frozenset()
+    names_in_file: dict[str, frozenset[str]] = Field(default_factory=dict)
+    # Names that only one side has. Other code can notice that with `hasattr`, which takes a string.
+    strings: frozenset[str] = frozenset()
+    # Changed files that importing the benchmarks does not load.
+    files: frozenset[str] = frozenset()
+    # If so, the trace only tells which changed functions a case runs.
+    affects_all: bool = False
+
+
+class Traced(Record):
+    # The labels of the changed functions that the case has run.
+    functions: frozenset[str]
+    is_affected: bool
+    # A digest of which functions one steady call runs, and how often.
+    calls: str | None = None
+    # Set for a benchmark that times its first call, which the trace has used up.
+    needs_new_process: bool = False
+    # The value of a case that is not a timing.
+    value: Any = None
+
+
 class Description(Record):
     # As in asv's benchmarks.json.
     benchmarks: list[dict[str, Any]]
     broken: list[BrokenModule]
     is_safe_to_fork: bool
+    imports: ImportTrace | None = None
 
 
 class Packages(Record):

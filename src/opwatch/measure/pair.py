@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ..model.case import Case
+from ..model.footprint import CodeChange, Footprint
 from ..model.measurement import Failure, RunContext
 from ..model.suite import Suite
 from ..model.verdict import Side
@@ -26,6 +27,8 @@ class RoundOptions:
     target_error: float
     max_seconds: float
     times_base_alone: bool = False
+    # Whether to find out what changed code the case runs. If it runs none, the round is brief.
+    traces: bool = False
     # For calibration: how many times as long a busy wait makes each side's calls.
     slowdowns: tuple[float, float] | None = None
 
@@ -39,6 +42,8 @@ class RoundResult:
     base_value: float
     # Given for a case that is not a timing. Its `log_ratio` then comes from `stats.values.log_increase`.
     head_value: float | None = None
+    # Given if the case was traced.
+    footprint: Footprint | None = None
 
 
 class Pair(Protocol):
@@ -50,7 +55,11 @@ class Pair(Protocol):
     def now(self) -> float:
         """The time, on the clock that deadlines use."""
 
-    def describe(self) -> tuple[Suite | Failure, Suite | Failure]: ...
+    def describe(self, compares_code: bool) -> tuple[Suite | Failure, Suite | Failure]: ...
+
+    @property
+    def code_change(self) -> CodeChange | None:
+        """How the builds differ, once `describe` has compared their code."""
 
     def contexts(self) -> tuple[RunContext, RunContext]: ...
 
@@ -59,6 +68,9 @@ class Pair(Protocol):
 
     def new_parents(self, first_cases: tuple[Case, Case]) -> None:
         """Start new parent processes, and import these cases in them."""
+
+    def end_children(self) -> None:
+        """The next round gets new children of the same parents."""
 
     def try_head(self, case: Case) -> Failure | None:
         """Run a case once in the head alone. Returns why it gave no value, if it gave none."""

@@ -5,7 +5,7 @@ import math
 import signal
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ..model.case import Case, Device
@@ -13,7 +13,7 @@ from ..model.verdict import Side
 from ..stats.estimators import median_and_error, turn_log_ratios
 from ..stats.values import log_increase
 from .client import CaseFailed, Worker, why_not_a_number
-from .messages import Proposal
+from .messages import Proposal, Traced, Watch
 from .pair import RoundOptions, RoundResult, SideFailed
 
 # The first turn after a setup is off by several percent.
@@ -23,6 +23,9 @@ _MIN_ROUND_SECONDS = 0.008
 # A call this long needs no warm-up, and is too costly to repeat five times.
 _LONG_CALL_SECONDS = 0.02
 _MIN_LONG_TURNS = 2
+_MIN_BRIEF_TURNS, _MAX_BRIEF_TURNS = 3, 7
+# The standard error that is assumed for the log ratio of one turn on each side.
+_SINGLE_TURN_ERROR = 0.05
 _TURNS_ALONE = 3
 _TURN_SECONDS = 2e-4
 # In a sample this long, the cost of cold caches is too small to matter.
@@ -34,21 +37,29 @@ _Result = TypeVar("_Result")
 
 
 def measure_round(workers: tuple[Worker, Worker], cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
-    one_round = _Round(workers, cases, options)
+    one_round = Round(workers, cases, options)
     try:
-        result = one_round.time() if cases[Side.BASE].is_timing else one_round.read_values()
-        one_round.close()
+        with one_round.closing():
+            if not cases[Side.BASE].is_timing:
+                return one_round.read_values()
+            one_round.open()
+            return one_round.time()
     except SideFailed as error:
-        for worker in workers:
-            with contextlib.suppress(CaseFailed):
-                worker.close_case()
         if isinstance(error.__cause__, CaseFailed) and error.__cause__.deserves_retry:
             return measure_round(workers, cases, options)
         raise
-    return result
 
 
-class _Round:
+def compare_values(base: Any, head: Any) -> RoundResult:
+    for side, value in zip(Side, (base, head), strict=True):
+        if failure := why_not_a_number(value):
+            raise SideFailed(side, failure)
+    return RoundResult(log_increase(base, head), None, base, head)
+
+
+class Round:
+    """Its methods raise SideFailed."""
+
     def __init__(self, workers: tuple[Worker, Worker], cases: tuple[Case, Case], options: RoundOptions) -> None:
         self._workers = workers
         self._cases = cases
@@ -57,8 +68,8 @@ class _Round:
         self._pauses_idle_side = False
         self._samples_in_turn = [1, 1]
 
-    def time(self) -> RoundResult:
-        self._open()
+    def time(self, is_brief: bool = False) -> RoundResult:
+        """Time the open case."""
         base, head = self._proposals()
         if base.times_first_call or head.times_first_call:
             # Turns would time the later calls, which skip the very work that the benchmark is about.
@@ -67,10 +78,13 @@ class _Round:
         self._agree_on_samples((base, head))
         base_goes_first = self._options.first == Side.BASE
         with self._both_paused():
-            first, second = self._take_turns()
+            first, second = self._take_few_turns() if is_brief else self._take_turns()
             base_value = statistics.median(first if base_goes_first else second)
             if self._options.times_base_alone and base_value < _LONG_CALL_SECONDS:
                 base_value = statistics.median([self._turn(Side.BASE) for _ in range(_TURNS_ALONE)][1:])
+        if len(first) == 1:
+            log_ratio = math.log(second[0] / first[0])
+            return RoundResult(log_ratio if base_goes_first else -log_ratio, _SINGLE_TURN_ERROR, base_value)
         log_ratios = turn_log_ratios(first, second) * (1 if base_goes_first else -1)
         return RoundResult(*median_and_error(log_ratios), base_value)
 
@@ -78,7 +92,7 @@ class _Round:
         """For a case that is not a timing: each side gives one value."""
         values: dict[Side, Any] = {}
         if self._can_set_up_together:
-            self._open()
+            self.open()
             for worker in self._workers:
                 worker.start_running()
             values = {side: result.value for side, result in self._wait_for_both(Worker.finish_running).items()}
@@ -89,13 +103,40 @@ class _Round:
                     self._workers[side].open(self._cases[side])
                     values[side] = self._workers[side].run().value
                     self._workers[side].close_case()
-        for side in Side:
-            if failure := why_not_a_number(values[side]):
-                raise SideFailed(side, failure)
-        base, head = values[Side.BASE], values[Side.HEAD]
-        return RoundResult(log_increase(base, head), None, base, head)
+        return compare_values(values[Side.BASE], values[Side.HEAD])
 
-    def close(self) -> None:
+    def trace(self) -> tuple[Traced, Traced]:
+        """Run a case that was opened with watches under the tracer."""
+        if self._can_set_up_together:
+            for worker in self._workers:
+                worker.start_tracing()
+            traced = self._wait_for_both(Worker.finish_tracing)
+        else:
+            traced = {}
+            for side in Side:
+                with _blaming(side):
+                    self._workers[side].start_tracing()
+                    traced[side] = self._workers[side].finish_tracing()
+        return traced[Side.BASE], traced[Side.HEAD]
+
+    @contextlib.contextmanager
+    def closing(self) -> Iterator[None]:
+        """Close the case on both sides afterwards, even if one has failed."""
+        try:
+            yield
+            self._close()
+        except SideFailed:
+            for worker in self._workers:
+                with contextlib.suppress(CaseFailed):
+                    worker.close_case()
+            raise
+
+    def _close(self) -> None:
+        if self._can_set_up_together:
+            for worker in self._workers:
+                worker.start_closing()
+            self._wait_for_both(Worker.finish_closing)
+            return
         for side in Side:
             with _blaming(side):
                 self._workers[side].close_case()
@@ -105,15 +146,15 @@ class _Round:
         """Whether both sides may run their setup at once. Not if they share a GPU, or may need all the memory."""
         return all(case.device == Device.CPU and case.shares_process for case in self._cases)
 
-    def _open(self) -> None:
+    def open(self, watches: Sequence[Watch | None] = (None, None)) -> None:
         if self._can_set_up_together:
             for side in Side:
-                self._workers[side].start_opening(self._cases[side])
+                self._workers[side].start_opening(self._cases[side], watches[side])
             self._wait_for_both(Worker.finish_opening)
             return
         for side in Side:
             with _blaming(side):
-                self._workers[side].open(self._cases[side])
+                self._workers[side].open(self._cases[side], watches[side])
 
     def _proposals(self) -> tuple[Proposal, Proposal]:
         proposals, slowdowns = {}, self._options.slowdowns or (None, None)
@@ -161,6 +202,18 @@ class _Round:
                 next_look = 1.15 * spent
                 if median_and_error(turn_log_ratios(*kept))[1] < self._options.target_error:
                     return kept
+
+    def _take_few_turns(self) -> tuple[list[float], list[float]]:
+        """Enough to see a gross change. One turn each will do for a slow case, unless the two disagree."""
+        first: list[float] = []
+        second: list[float] = []
+        while len(first) < _MAX_BRIEF_TURNS:
+            first.append(self._turn(self._order[0]))
+            second.append(self._turn(self._order[1]))
+            lean = abs(statistics.median(map(math.log, second)) - statistics.median(map(math.log, first)))
+            if lean < _SINGLE_TURN_ERROR and (len(first) >= _MIN_BRIEF_TURNS or first[0] > _LONG_SAMPLE_SECONDS):
+                break
+        return first, second
 
     def _turn(self, side: Side) -> float:
         worker = self._workers[side]

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -64,7 +65,7 @@ class Schedule:
                 self._finish(case)
         self._one_round_each(self._wanting())
         rate = self._plan.false_alarm_rate
-        if suspects := [case.test for case in self._unfinished() if case.test.is_suspect]:
+        if suspects := [case.test for case in self._unfinished() if case.is_affected and case.test.is_suspect]:
             begin_confirming(suspects, rate * _SUSPECTS_SHARE)
             rate *= 1 - _SUSPECTS_SHARE
         while unfinished := self._unfinished():
@@ -79,7 +80,15 @@ class Schedule:
     def _wanting(self) -> list[CaseTest]:
         """Shuffled, so that no case always follows the same one, or is always the one that a budget leaves out."""
         wanting = [case for case in self._cases if case.wants_round]
-        return self._random.sample(wanting, len(wanting))
+        groups = defaultdict(list)
+        for case in self._random.sample(wanting, len(wanting)):
+            groups[case.finding.case.setup_key].append(case)
+        # Cases that can share a setup stay together. One that needs a process of its own would end the shared one.
+        return [
+            case
+            for group in groups.values()
+            for case in sorted(group, key=lambda case: not case.finding.case.shares_process)
+        ]
 
     def _urgent(self) -> list[CaseTest]:
         """Under a time budget: the cases that look slower, the worst first, as many as there is time to confirm."""
@@ -99,8 +108,11 @@ class Schedule:
     def _one_round_each(self, cases: Sequence[CaseTest]) -> None:
         # Children of one parent share its memory layout, and so may share a bias.
         # The test needs independent rounds, so a case never has the same parents twice.
-        if cases:
+        # An operator's other metrics are exact, or far noisier than that bias, so new children will do for them.
+        if any(case.finding.case.is_timing or not case.finding.case.operator for case in cases):
             self._pair.new_parents(cases[0].finding.cases)
+        else:
+            self._pair.end_children()
         for case in cases:
             started = self._pair.now()
             self._measure(case)
@@ -113,7 +125,8 @@ class Schedule:
             case.add(self._pair.measure_round(case.finding.cases, self._round_options(case)))
         except SideFailed as error:
             case.fail(error.side, error.failure)
-        if not case.is_finished and case.finding.rounds == self._plan.max_rounds:
+        is_left_out = self._plan.settles_only_unchanged and (case.is_affected or case.test.is_past_brief_looks)
+        if not case.is_finished and (is_left_out or case.finding.rounds == self._plan.max_rounds):
             case.give_up()
 
     def _finish(self, case: CaseTest) -> None:
@@ -139,7 +152,9 @@ class Schedule:
         # A large change is plain without much precision.
         margin = max(margin, abs(case.test.lean) / 4) if case.test.is_confirming else margin
         injected, cpus = self._plan.injected_slowdowns, usable_cpus()
+        change = self._pair.code_change
         return RoundOptions(
+            traces=change is not None and change.is_worth_tracing and not case.finding.rounds,
             first=Side(case.finding.rounds % 2),
             cpu=self._random.choice(cpus) if cpus else None,
             target_error=effort.error_share * margin,

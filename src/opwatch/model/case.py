@@ -147,6 +147,13 @@ class Case:
         """A full-size case gets a process of its own, because it may need all the memory."""
         return self.metric.shares_process and self.tier != Tier.FULL
 
+    @property
+    def setup_key(self) -> tuple[object, ...]:
+        """Cases with the same key share one setup, if they run one after another in one process."""
+        return (
+            (self.benchmark.module, self.operator, self.implementation, self.index) if self.operator else (self.name,)
+        )
+
     def factor(self, requested: float) -> float:
         """The factor that this case is judged by."""
         return max(requested, self.metric.least_factor)

@@ -9,9 +9,10 @@ from ..system.exits import ExitCode
 from ..system.text import counted
 from .case import Case
 from .explanation import FunctionTime
+from .footprint import CodeChange
 from .measurement import Failure, RunContext, Status
 from .suite import Suite
-from .verdict import Estimate, Outcome, Side, Verdict
+from .verdict import Basis, Estimate, Outcome, Side, Verdict
 
 # The share of runs on identical code that may call any case slower.
 FALSE_ALARM_RATE = 0.01
@@ -29,6 +30,10 @@ class Plan:
     false_alarm_rate: float = FALSE_ALARM_RATE
     # Whether to time the base alone too, as `asv run` does, so that its value can join a stored series.
     times_base_alone: bool = False
+    # Whether a case that runs no changed code gets the full test too.
+    measures_all: bool = False
+    # Whether to settle only the cases that run no changed code, and leave the others unsure.
+    settles_only_unchanged: bool = False
     # For a rough look: a case that is undecided after this many rounds is unsure.
     max_rounds: int | None = None
     # For calibration: how much to slow the head down, by case name.
@@ -49,6 +54,9 @@ class Finding:
     head: Case
     factor: float
     verdict: Verdict = Verdict.UNSURE
+    basis: Basis = Basis.MEASURED
+    # The changed functions that the case was seen to run.
+    changed_functions: frozenset[str] = frozenset()
     estimate: Estimate | None = None
     # The base's value in each round.
     base_values: tuple[float, ...] = ()
@@ -131,6 +139,7 @@ class Finding:
         return Outcome(
             **dict(self.case.identity()),
             verdict=self.verdict,
+            basis=self.basis,
             ratio=estimate.ratio if estimate else None,
             interval=(estimate.low, estimate.high) if estimate else None,
             reason=self.reason,
@@ -159,6 +168,8 @@ class Comparison:
     suite: Suite
     findings: tuple[Finding, ...]
     seconds: float = 0.0
+    # None if the builds were not compared.
+    code_change: CodeChange | None = None
 
     def with_findings(self, findings: Iterable[Finding]) -> "Comparison":
         return replace(self, findings=tuple(findings))

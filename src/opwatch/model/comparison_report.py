@@ -52,6 +52,10 @@ class ComparisonReport(Record):
     # One message for each environment in which nothing could be compared.
     environment_errors: tuple[str, ...] = ()
     setups: tuple[Setup, ...] = ()
+    # The functions that the head has added or edited and that no case was seen to run.
+    functions_not_run: tuple[str, ...] = ()
+    # Set if the change could not be pinned to particular cases.
+    why_all_were_measured: str | None = None
     cases: tuple[ReportedOutcome, ...]
     shard: ShardMark | None = Field(default=None, exclude_if=lambda shard: shard is None)
 

@@ -80,3 +80,5 @@ class Measurement:
     output: str = ""
     seconds_spent: float = 0.0
     context: RunContext | None = None
+    # Whether the value is that of another revision, in which the case runs the same code.
+    is_carried_over: bool = False

@@ -44,6 +44,14 @@ class Verdict(TextEnum):
         return self in (Verdict.BROKEN, Verdict.SLOWER, Verdict.FASTER)
 
 
+class Basis(TextEnum):
+    """What a verdict rests on."""
+
+    MEASURED = "measured"
+    # The case runs the same code on both sides, and one brief look saw nothing suspicious.
+    UNCHANGED = "unchanged"
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A ratio of head over base, with its confidence interval."""
@@ -57,6 +65,7 @@ class Outcome(CaseIdentity):
     """A case's verdict, with its numbers. Searches, reports and stored files all use this form."""
 
     verdict: Verdict
+    basis: Basis = Basis.MEASURED
     ratio: PositiveFloat | None = None
     interval: tuple[PositiveFloat, PositiveFloat] | None = None
     # Why it is broken, skipped or unsure.
@@ -77,6 +86,8 @@ class Outcome(CaseIdentity):
     @property
     def size(self) -> float:
         """The log of the ratio, signed so that worse is positive. It is infinite for a change that has no ratio."""
+        if self.basis == Basis.UNCHANGED:
+            return 0.0
         if self.ratio is None and self.verdict.is_change:
             return -math.inf if self.verdict == Verdict.FASTER else math.inf
         is_negative = (self.base_value or 0) < 0

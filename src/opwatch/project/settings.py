@@ -15,7 +15,7 @@ from ..system.text import did_you_mean, one_line
 from .frameworks import framework_named
 
 # The environment variables that override a setting.
-OVERRIDES = {"OPWATCH_THREADS": "threads", "OPWATCH_TIME_BUDGET": "time_budget"}
+OVERRIDES = {"OPWATCH_THREADS": "threads", "OPWATCH_TIME_BUDGET": "time_budget", "OPWATCH_ALL": "measure_all"}
 # A null timeout means none at all. Workers need a number, so they get a week.
 _NO_TIMEOUT = 7 * 24 * 3600.0
 
@@ -34,6 +34,7 @@ class Settings(BaseModel):
     engine: Literal["paired", "asv"] = "paired"
     time_budget: PositiveFloat | None = None
     allow_incomplete: bool = False
+    measure_all: bool = False
     worker_wait: PositiveFloat = 600.0
     accepted: str = "accepted.json"
     history: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")

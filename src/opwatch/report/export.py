@@ -36,6 +36,7 @@ def tidy_rows(table: Table, lineage: Lineage, cases: Collection[Case], package: 
                         **result_cells,
                         **place,
                         "ended": case.benchmark.name in table.ended,
+                        "carried_over": case.name in run.carried_over,
                     }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from asv.util import human_value
 
 from ..model.explanation import FunctionTime
-from ..model.verdict import Outcome, Verdict
+from ..model.verdict import Basis, Outcome, Verdict
 from ..system.text import one_line
 
 OUTCOME_HEADERS = ("verdict", "ratio", "interval", "base", "head")
@@ -45,14 +45,14 @@ def _values(outcome: Outcome) -> list[str]:
 def has_moved(outcome: Outcome) -> bool:
     """Whether a case is `same` only because its change, which is real, is smaller than the factor."""
     low, high = outcome.interval or (1, 1)
-    return outcome.verdict == Verdict.SAME and not low <= 1 <= high
+    return outcome.verdict == Verdict.SAME and outcome.basis == Basis.MEASURED and not low <= 1 <= high
 
 
 def outcome_notes(outcome: Outcome) -> list[str]:
     """Why the case has no verdict, or else what helps to read its verdict."""
     if outcome.reason:
         return [one_line(outcome.reason)]
-    notes = ["higher is better"] * outcome.higher_is_better
+    notes = ["higher is better"] * outcome.higher_is_better + ["unchanged code"] * (outcome.basis == Basis.UNCHANGED)
     if outcome.ratio and has_moved(outcome):
         notes.append(f"moved {outcome.ratio - 1:+.1%}, by less than the factor of {outcome.factor:g}")
     return [*notes, *profile_lines(outcome.profile)]

@@ -47,6 +47,11 @@ class Journal:
         stored = self._answers.get(question.key, {}).items()
         return {name: one for name, one in stored if not self._standard.staleness(name, one.rests_on)}
 
+    def probed_from(self) -> set[str]:
+        """The commits that were the older side of a probe."""
+        keys = (key.split() for key, answers in self._answers.items() if answers)
+        return {old for purpose, old, *_ in keys if purpose == Purpose.PROBE}
+
     def stale_count(self, names: Collection[str]) -> int:
         stored = (one for answers in self._answers.values() for one in answers.values() if one.name in names)
         return sum(self._standard.staleness(one.name, one.rests_on) is not None for one in stored)

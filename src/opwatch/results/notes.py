@@ -24,6 +24,8 @@ class Notes(Record):
     cases: dict[str, Note]
     # What each result rests on, by case name.
     bases: dict[str, Basis] = {}
+    # The cases whose value is that of another revision, in which they run the same code.
+    carried_over: tuple[str, ...] = ()
     # The revision's subject, for when its commit is gone.
     subject: str = ""
 

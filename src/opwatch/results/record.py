@@ -1,11 +1,12 @@
 """Stores what was measured: one revision alone, or a compared pair."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from ..model.case import Case
 from ..model.comparison import Comparison, Finding
 from ..model.measurement import Measurement
-from ..model.verdict import Side, Verdict
+from ..model.verdict import Basis, Side, Verdict
 from .revision import NO_SAMPLES, RevisionResults, SampleOptions
 
 
@@ -34,8 +35,12 @@ def record_comparison(
             pair[side].record(Measurement(finding.cases[side], failure=finding.failure))
             continue
         may_replace = replace_head and finding.verdict != Verdict.UNSURE and pair[Side.BASE] is not pair[Side.HEAD]
+        head_had_value = pair[Side.HEAD].number(finding.head) is not None
         for side, value, replaces in _points(finding, pair):
-            pair[side].record(_at_level(finding, finding.cases[side], value), samples, may_replace and replaces)
+            point = _at_level(finding, finding.cases[side], value)
+            if finding.basis == Basis.UNCHANGED and _is_a_time(finding.case):
+                point = replace(point, is_carried_over=side == Side.HEAD or head_had_value)
+            pair[side].record(point, samples, may_replace and replaces)
     for results, context in zip(pair, comparison.contexts, strict=True):
         results.context = context
         results.save()
@@ -49,19 +54,24 @@ def _points(finding: Finding, pair: tuple[RevisionResults, RevisionResults]) -> 
     base_value, head_value = finding.base_value, finding.head_value
     if base_value is None or head_value is None:
         return
-    is_a_time = finding.case.is_timing or finding.case.metric.rounds
+    is_a_time = _is_a_time(finding.case)
     if not is_a_time and len(set(finding.base_values)) == len(set(finding.head_values)) == 1:
         yield Side.BASE, finding.base_values[0], True
         yield Side.HEAD, finding.head_values[0], True
         return
     if finding.estimate:
-        ratio = finding.estimate.ratio
+        # A brief look is too rough to move a series.
+        ratio = 1.0 if finding.basis == Basis.UNCHANGED and is_a_time else finding.estimate.ratio
         stored_base, stored_head = (results.number(case) for results, case in zip(pair, finding.cases, strict=True))
         if stored_base or stored_head or is_a_time:
             base_value = stored_base or (stored_head / ratio if stored_head else base_value)
             head_value = base_value * ratio
     yield Side.BASE, base_value, False
     yield Side.HEAD, head_value, True
+
+
+def _is_a_time(case: Case) -> bool:
+    return case.is_timing or case.metric.rounds is not None
 
 
 def _at_level(finding: Finding, case: Case, value: float) -> Measurement:

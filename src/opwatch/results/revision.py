@@ -43,6 +43,7 @@ class RevisionResults:
         self._notes = dict(notes.cases)
         self._standard = standard
         self._bases = dict(notes.bases)
+        self._carried_over = set(notes.carried_over)
         self._subject = subject or notes.subject
         self._replaced_stale = False
         self._profiles: dict[str, list[bytes]] = defaultdict(list)
@@ -87,6 +88,7 @@ class RevisionResults:
         if keeps_value:
             return
         self._notes.pop(case.name, None)
+        self._mark_carried_over(case.name, measurement.is_carried_over)
         if failure:
             self._notes[case.name] = Note(status=failure.status, reason=failure.reason, version=case.version)
         if measurement.profile:
@@ -101,6 +103,7 @@ class RevisionResults:
                 self._notes.pop(name, None)
                 if name in other._notes:
                     self._notes[name] = other._notes[name]
+                self._mark_carried_over(name, name in other._carried_over)
                 self._bases.pop(name, None)
                 if name in other._bases:
                     self._bases[name] = other._bases[name]
@@ -119,7 +122,7 @@ class RevisionResults:
             return
         if self.context.packages:
             set_packages(self.asv_results, self.context.packages)
-        notes = Notes(context=self.context, cases=self._notes, bases=self._bases, subject=self._subject)
+        notes = Notes(context=self.context, cases=self._notes, bases=self._bases, carried_over=tuple(sorted(self._carried_over)), subject=self._subject)
         if self._replaced_stale:
             # Otherwise a kill between the two writes would pass the old value off as current.
             self.asv_results.save(str(self._results_dir))
@@ -128,6 +131,9 @@ class RevisionResults:
         if not self._replaced_stale:
             self.asv_results.save(str(self._results_dir))
         self._replaced_stale = False
+
+    def _mark_carried_over(self, name: str, is_carried_over: bool) -> None:
+        (self._carried_over.add if is_carried_over else self._carried_over.discard)(name)
 
     def _stored_value(self, case: Case) -> Any:
         value = stored_values(self.asv_results, case.benchmark).get(case.name)

@@ -36,7 +36,11 @@ def _parse_whole_run(kind: type[_Report], contents: Sequence[tuple[Path, dict[st
 
 def _join_comparisons(reports: Sequence[ComparisonReport], allow_incomplete: bool) -> ComparisonReport:
     setups = [setup for report in reports for setup in report.setups]
+    # A shard without cases has compared no code.
+    not_run = [set(report.functions_not_run) for report in reports if report.cases]
     joined = {
+        "functions_not_run": tuple(sorted(set.intersection(*not_run))) if not_run else (),
+        "why_all_were_measured": next(filter(None, (report.why_all_were_measured for report in reports)), None),
         "seconds": max(report.seconds for report in reports),
         "allow_incomplete": allow_incomplete or all(report.allow_incomplete for report in reports),
         "interrupted": any(report.interrupted for report in reports),

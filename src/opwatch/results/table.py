@@ -54,6 +54,8 @@ class Run:
     failed: np.ndarray = field(repr=False)
     # By column.
     stale: Mapping[int, Staleness]
+    # The names of the cases whose value is that of another revision.
+    carried_over: frozenset[str] = frozenset()
 
     def has_value(self, column: int) -> bool:
         """Whether it has one that belongs in its series. That of another build does not."""
@@ -158,7 +160,7 @@ class _RunReader:
         details = {**params, **stored["requirements"], **context}
         stale = self._stale(self._standard(setup), notes, failed | ~np.isnan(values[0]))
         commit, date = stored["commit_hash"], int(stored["date"] or 0)
-        return Run(setup, commit, date, notes.subject, params, details, notes.cases, values, failed, stale)
+        return Run(setup, commit, date, notes.subject, params, details, notes.cases, values, failed, stale, frozenset(notes.carried_over))
 
     def _standard(self, setup: Setup) -> Standard:
         if setup not in self.standards:

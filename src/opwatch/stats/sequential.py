@@ -31,6 +31,8 @@ _CASES_TO_LEARN_FROM = 16
 _SAME_MARGINS = 1.5
 # A ratio this far past the factor looks slower, however noisy its rounds are.
 _GROSS_RATIO = 1.2
+# A brief look at a timing of unchanged code is suspicious beyond this ratio. It is asv's default factor.
+_BRIEF_LOOK_RATIO = 1.1
 
 
 def change_shown_by(found: Estimate, factor: float) -> Verdict | None:
@@ -73,6 +75,10 @@ class SequentialTest:
         return self.false_alarm_rate is not None
 
     @property
+    def is_past_brief_looks(self) -> bool:
+        return len(self.rounds) >= SCREEN_LOOKS[0]
+
+    @property
     def wants_round(self) -> bool:
         """Whether the current stage needs another round."""
         if self.verdict is not None or self.is_confirming:
@@ -109,6 +115,15 @@ class SequentialTest:
             self.confirm_rounds.append(log_ratio)
             if len(self.confirm_rounds) in CONFIRM_LOOKS:
                 self._test_for_change(self.false_alarm_rate)
+
+    def accept_brief_look(self) -> bool:
+        """For unchanged code: settle on `same`, unless the rounds before the screen's first look are suspicious."""
+        is_timing = bool(self.round_errors) and not self.is_exact
+        bound = max(self.factor, _BRIEF_LOOK_RATIO) if is_timing else self.factor
+        if abs(self.lean) > math.log(bound) or len(self.rounds) > SCREEN_LOOKS[0]:
+            return False
+        self.verdict, self.estimate = Verdict.SAME, self._rough_estimate()
+        return True
 
     def give_up(self) -> None:
         """Stop without a decision, whatever the rounds so far suggest."""

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import random
 import re
 import shutil
 import subprocess
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asv.machine import Machine
+
+from .errors import OpwatchError
 
 
 class Gpu(NamedTuple):
@@ -68,6 +71,14 @@ def gpu_process_ids() -> list[str]:
 def usable_cpus() -> list[int]:
     """The CPUs that a process may be pinned to. Empty on a system without CPU affinity."""
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+
+
+def limit_cores(count: int) -> None:
+    """Keep this process, and all that it starts, on that many CPUs."""
+    if not (cpus := usable_cpus()):
+        raise OpwatchError("--jobs needs a system with CPU affinity, such as Linux.")
+    # Chosen at random, so that several runs on one machine do not all take the first ones.
+    os.sched_setaffinity(0, random.sample(cpus, min(count, len(cpus))))
 
 
 def _gpu_models() -> str:

@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from asv.console import log
@@ -61,7 +62,8 @@ class AsvManagedEnvironment:
                 stop_if_disk_is_full(describe_failure(error), f"build {label}")
                 raise BuildError(f"Can't build {label}: {describe_failure(error)}") from error
         python = environment.find_executable("python")
-        return Build(label, python, _variables_of(environment, python))
+        variables = _variables_of(environment, python)
+        return Build(label, python, variables, Path(str(variables["ASV_ENV_DIR"])))
 
     @cached_property
     def _copies(self) -> list[Any]:

@@ -96,8 +96,12 @@ class LayeredEnvironment(CustomVirtualenv):
             raise BuildError(f"Can't build {self._framework.name} {label}: {error}") from error
         self._current = (history, commit)
         site = str(folder / "site")
-        return Build(label, bare.python, bare.variables).with_variables(
-            PYTHONPATH=site, OPWATCH_BUILD=site, OPWATCH_CHECKED=str(folder / "checked"), ASV_COMMIT=commit
+        return Build(label, bare.python, bare.variables, Path(site)).with_variables(
+            PYTHONPATH=site,
+            OPWATCH_BUILD=site,
+            OPWATCH_CHECKED=str(folder / "checked"),
+            OPWATCH_RIGHT_ANSWERS=str(self.folder / "right-answers"),
+            ASV_COMMIT=commit,
         )
 
     def bare_build(self) -> Build:

@@ -76,6 +76,7 @@ class DaskLab:
         self, sides: Sides, selection: Selection, plan: Plan, on_finished: OnFinished | None = None
     ) -> Comparison:
         started = self.now()
+        plan = replace(plan, measures_all=plan.measures_all or self.project.settings.measure_all)
         whole = self.survey(sides, selection, plan.factor)
         findings = {finding.case: finding for finding in whole.findings}
         jobs = {}
@@ -90,6 +91,7 @@ class DaskLab:
             with progress(len(findings), " to ".join(side.label for side in sides)) as bar:
                 for part, finished in self._cluster.run(jobs):
                     finished = finished or whole.with_findings(findings[case].never_reached() for case in part)
+                    whole = replace(whole, code_change=whole.code_change or finished.code_change)
                     findings |= {finding.case: finding for finding in finished.findings}
                     if on_finished:
                         on_finished(finished)

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from ...builds.build import Build
@@ -55,6 +56,8 @@ class MemoryLab:
     clock: VirtualClock = field(default_factory=VirtualClock)
     environment: MemoryEnvironment = field(default_factory=MemoryEnvironment)
     parallelism: int = 1
+    # Whether a case runs code that differs between two positions. Without this, every case gets the full test.
+    is_affected: Callable[[int, int, Case], bool] | None = None
 
     def in_each_environment(self, specifiers: Sequence[str] | None = None) -> list["MemoryLab"]:
         return [self]
@@ -113,7 +116,8 @@ class MemoryLab:
             return self.true_value(self._position(sides[side]), case)
 
         labels = (sides[Side.BASE].label, sides[Side.HEAD].label)
-        return SimulatedPair(labels, self.suite, true_value, self.noise, self.clock, self.chance)
+        is_affected = self.is_affected and partial(self.is_affected, self._position(sides[0]), self._position(sides[1]))
+        return SimulatedPair(labels, self.suite, true_value, self.noise, self.clock, self.chance, is_affected)
 
     def _position(self, target: Target) -> int:
         return self.history.position(target.identity)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ...measure.pair import RoundOptions, RoundResult, SideFailed
 from ...model.case import Case
+from ...model.footprint import CodeChange, Footprint
 from ...model.measurement import Failure, RunContext
 from ...model.suite import Suite
 from ...model.verdict import Side
@@ -36,7 +37,7 @@ class VirtualClock:
 
 
 class SimulatedPair:
-    """`true_value` gives a side's value for a case, or its failure."""
+    """`true_value` gives a side's value for a case, or its failure. `is_affected` stands in for footprints."""
 
     def __init__(
         self,
@@ -46,8 +47,11 @@ class SimulatedPair:
         noise: Noise,
         clock: VirtualClock,
         chance: random.Random,
+        is_affected: Callable[[Case], bool] | None = None,
     ) -> None:
         self.labels = labels
+        self.code_change: CodeChange | None = None
+        self._is_affected = is_affected
         self._suite = suite
         self._true_value = true_value
         self._noise = noise
@@ -59,7 +63,8 @@ class SimulatedPair:
     def now(self) -> float:
         return self._clock.seconds
 
-    def describe(self) -> tuple[Suite, Suite]:
+    def describe(self, compares_code: bool) -> tuple[Suite, Suite]:
+        self.code_change = CodeChange() if compares_code and self._is_affected else None
         return self._suite, self._suite
 
     def contexts(self) -> tuple[RunContext, RunContext]:
@@ -71,6 +76,9 @@ class SimulatedPair:
     def new_parents(self, first_cases: tuple[Case, Case]) -> None:
         self._spend(_NEW_PARENTS_SECONDS)
         self._parent_bias.clear()
+
+    def end_children(self) -> None:
+        """Every simulated round has new children already."""
 
     def try_head(self, case: Case) -> Failure | None:
         value = self._true_value(Side.HEAD, case)
@@ -85,10 +93,11 @@ class SimulatedPair:
                 raise SideFailed(side, value)
             values.append(value * slowdown)
         case, (base, head) = cases[Side.HEAD], values
+        footprint = Footprint(self._is_affected(case)) if options.traces and self._is_affected else None
         if not case.is_timing:
-            return RoundResult(log_increase(base, head), None, base, head)
+            return RoundResult(log_increase(base, head), None, base, head, footprint)
         noise = self._parent_bias[case] + self._chance.gauss(0, math.hypot(self._noise.turns, self._noise.children))
-        return RoundResult(math.log(head / base) + noise, self._noise.turns, base)
+        return RoundResult(math.log(head / base) + noise, self._noise.turns, base, footprint=footprint)
 
     def _spend(self, seconds: float) -> None:
         self._clock.seconds += seconds

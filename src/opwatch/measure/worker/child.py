@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from ...asv_compat import runner
 from .channel import Channel, Message, skip
 from .open_case import OpenCase
+from .tracer import Tracer
 
 _PR_SET_PDEATHSIG = 1
 
@@ -25,11 +26,16 @@ def serve_cases(channel: Channel, root: str, first_request: Message) -> NoReturn
     case = None
 
     def handle(op: str, **arguments: Any) -> Message:
-        nonlocal case
         if op == "open":
             runner.set_cpu_affinity(arguments["attributes"])
-            case = OpenCase(load(root, arguments["name"], arguments["attributes"]))
-            return case.set_up(arguments["cwd"], arguments["fill_cache"])
+            tracer = Tracer(arguments["watch"]) if arguments["watch"] else None
+
+            def open_case() -> Message:
+                nonlocal case
+                case = OpenCase(load(root, arguments["name"], arguments["attributes"]), tracer)
+                return case.set_up(arguments["cwd"], arguments["fill_cache"])
+
+            return tracer.run(open_case) if tracer else open_case()
         try:
             return getattr(case, op)(**arguments)
         except runner.SkipNotImplemented as error:

@@ -6,19 +6,22 @@ import cProfile
 import os
 import pickle
 import sys
+import time
 
 import asv_runner
 
 from ...asv_compat.runner import LoadedBenchmark
 from .channel import Message, skip
 from .sampler import Sampler
+from .tracer import Tracer
 
 _CACHE_FILE = "cache.pickle"
 
 
 class OpenCase:
-    def __init__(self, benchmark: LoadedBenchmark) -> None:
+    def __init__(self, benchmark: LoadedBenchmark, tracer: Tracer | None) -> None:
         self._benchmark = benchmark
+        self._tracer = tracer
         self._asv = benchmark.asv
         self._is_operator = hasattr(self._asv, "opwatch")
         # Where arrays fall within cache lines and pages affects timings. Without random padding,
@@ -46,6 +49,44 @@ class OpenCase:
         except NotImplementedError as error:
             return skip(str(error) or "setup raised NotImplementedError", error)
         return {}
+
+    def trace(self) -> Message:
+        """Run the case under the tracer that has followed its setup, and say what changed code it has reached."""
+        tracer = self._tracer
+        assert tracer is not None
+        if self._asv.type == "time" and not getattr(self._asv, "timer", None):
+            # A `timeraw_` benchmark runs in a new interpreter.
+            return {**tracer.reached(), "is_affected": True}
+        if self._asv.type != "time":
+            result = tracer.run(self.run)
+            return result if "failure" in result else {**tracer.reached(), "value": result.get("value")}
+        arguments = self._benchmark.arguments
+
+        def call() -> None:
+            self._asv.redo_setup()
+            self._asv.func(*arguments)
+
+        if self._is_operator:
+            # Its setup has already made the first calls.
+            clock = self._benchmark.instance.clock
+            batch_size, clock.batch_size = clock.batch_size, 1
+            calls = tracer.digest_of(lambda: self._asv.func(*arguments))
+            clock.batch_size = batch_size
+        elif self._benchmark.times_first_call:
+            tracer.run(call)
+            return {**tracer.reached(), "needs_new_process": True}
+        else:
+            end = time.perf_counter() + self._asv.sample_time
+            tracer.run(call)
+            calls = tracer.digest_of(call)
+
+            def fill_a_sample() -> None:
+                # Some code, such as a flush, runs only every so many calls.
+                while time.perf_counter() < end:
+                    call()
+
+            tracer.run(fill_a_sample)
+        return {**tracer.reached(), "calls": calls}
 
     def prepare_turns(self, slowdown: float | None, on_cpu: bool) -> Message:
         """Propose a sample size. `slowdown` is for calibration, and makes every call take that many times as long."""

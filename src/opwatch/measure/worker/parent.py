@@ -13,6 +13,7 @@ import sys
 from ...asv_compat import runner
 from .channel import Channel, Message, failure_from
 from .child import die_with_parent, load, serve_cases
+from .tracer import Tracer
 
 
 def serve(root: str, runner_version: str) -> None:
@@ -26,7 +27,7 @@ def serve(root: str, runner_version: str) -> None:
         if request["op"] == "open":
             _run_child(channel, root, request)
         elif request["op"] == "describe":
-            channel.answer(_describe, root)
+            channel.answer(_describe, root, request["watch"])
         elif request["op"] == "load":
             channel.answer(_preload, root, request["name"])
         elif request["op"] == "coverage":
@@ -36,7 +37,8 @@ def serve(root: str, runner_version: str) -> None:
 
 
 def _run_child(channel: Channel, root: str, request: Message) -> None:
-    if request["launch"] == "fork_after_import":
+    # A traced case must do its own imports, where the tracer sees them.
+    if request["launch"] == "fork_after_import" and not request["watch"]:
         # Loaded here too, so that later children find it imported. The child reports any error.
         with contextlib.suppress(Exception, SystemExit):
             load(root, request["name"])
@@ -55,7 +57,7 @@ def _preload(root: str, name: str | None) -> Message:
     return {}
 
 
-def _describe(root: str) -> Message:
+def _describe(root: str, watch: Message | None) -> Message:
     broken = []
 
     def note_broken(module: str, error: BaseException) -> None:
@@ -65,8 +67,14 @@ def _describe(root: str) -> Message:
         reason = failure_from(error)["reason"]
         broken.append({"module": module, "file": file, "reason": reason, "needs_build": needs_build})
 
-    benchmarks = runner.discover(root, note_broken)
-    return {"benchmarks": benchmarks, "broken": broken, "is_safe_to_fork": _is_safe_to_fork()}
+    imports = None
+    if watch is None:
+        benchmarks = runner.discover(root, note_broken)
+    else:
+        tracer = Tracer(watch)
+        benchmarks = tracer.run(lambda: runner.discover(root, note_broken))
+        imports = tracer.imports(root)
+    return {"benchmarks": benchmarks, "broken": broken, "is_safe_to_fork": _is_safe_to_fork(), "imports": imports}
 
 
 def _is_safe_to_fork() -> bool:

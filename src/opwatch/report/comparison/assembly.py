@@ -12,7 +12,12 @@ from ..reproduce import command_for, variables_for
 
 def report_of(sides: Sides, compared: Sequence[tuple[ChosenEnvironment, Comparison]]) -> ComparisonReport:
     comparisons = [comparison for _, comparison in compared]
+    changes = [one.code_change for one in comparisons if one.code_change]
+    edited = frozenset[str]().union(*(change.functions for change in changes))
+    not_run = edited.difference(*(finding.changed_functions for one in comparisons for finding in one.findings))
     return ComparisonReport(
+        functions_not_run=tuple(sorted(not_run)),
+        why_all_were_measured=next(filter(None, (change.why_all_are_affected for change in changes)), None),
         base=comparisons[0].labels[0],
         head=comparisons[0].labels[1],
         factor=comparisons[0].factor,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ...model.comparison_report import ComparisonReport, ReportedOutcome
-from ...model.verdict import Verdict
+from ...model.verdict import Basis, Verdict
 from ...system.text import counted, one_line
 from ..numbers import has_moved
 
@@ -15,6 +15,7 @@ SHORT_REPORT = 20
 _MAX_ROWS_FOR_ONE_REASON = 3
 # A long report lists this many cases that moved by less than the factor, and this many reasons for skipping.
 _EXAMPLES = 5
+_FUNCTIONS_NAMED = 15
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,25 @@ def table_of(report: ComparisonReport, all_rows: bool = False) -> Table:
     return Table([case for case in cases if id(case) not in hidden_ids], lines, hides_cases=bool(hidden))
 
 
+def coverage_lines(report: ComparisonReport) -> list[str]:
+    """What the verdicts rest on, and which changed code they say nothing about."""
+    unchanged = sum(case.basis == Basis.UNCHANGED for case in report.cases)
+    measured = sum(case.rounds > 0 for case in report.cases) - unchanged
+    lines = []
+    if unchanged:
+        lines.append(
+            f"{counted(measured, 'case')} measured in full; {unchanged} ran unchanged code and got a brief look."
+        )
+    if report.why_all_were_measured:
+        lines.append(f"Every case got the full test, because {one_line(report.why_all_were_measured)}.")
+    if not_run := report.functions_not_run:
+        lines.append(f"No case was seen to run {counted(len(not_run), 'changed function')}:")
+        lines += [f"  {one_line(name)}" for name in not_run[:_FUNCTIONS_NAMED]]
+        if len(not_run) > _FUNCTIONS_NAMED:
+            lines.append(f"  and {len(not_run) - _FUNCTIONS_NAMED} more, which the JSON report lists")
+    return lines
+
+
 def spans_environments(report: ComparisonReport) -> bool:
     """Whether a row must name its environment."""
     return len({setup.environment for setup in report.setups}) + len(report.environment_errors) > 1
@@ -86,7 +106,7 @@ def _group_line(group: Sequence[ReportedOutcome]) -> str:
 
 
 def _same_line(same: Sequence[ReportedOutcome]) -> str:
-    ratios = [case.ratio for case in same if case.ratio]
-    span = f", with ratios from {min(ratios):#.4g} to {max(ratios):#.4g}" if ratios else ""
+    ratios = [case.ratio for case in same if case.ratio and case.basis == Basis.MEASURED]
+    span = f", with measured ratios from {min(ratios):#.4g} to {max(ratios):#.4g}" if ratios else ""
     moved = sum(map(has_moved, same))
     return f"{counted(len(same), 'case')} same{span}" + (f"; {moved} moved, by less than the factor" if moved else "")

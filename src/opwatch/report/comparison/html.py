@@ -6,7 +6,7 @@ from collections import defaultdict
 from ...model.comparison_report import ComparisonReport
 from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
 from ..pages import render
-from .content import deserves_command, spans_environments, table_of
+from .content import coverage_lines, deserves_command, spans_environments, table_of
 from .heading import advice, facts, headline, summary
 
 
@@ -25,7 +25,7 @@ def as_html(report: ComparisonReport, all_rows: bool = False) -> str:
         facts=facts((report.base, report.head), report.setups),
         summary=summary(report),
         rows=table.rows,
-        group_lines=table.group_lines,
+        group_lines=[*table.group_lines, *coverage_lines(report)],
         folded=folded,
         with_environment=spans_environments(report),
         headers=OUTCOME_HEADERS,

@@ -5,7 +5,7 @@ import re
 from ...model.comparison_report import ComparisonReport, ReportedOutcome
 from ...system.text import one_line
 from ..numbers import OUTCOME_HEADERS, SCALED_UNITS, outcome_cells, outcome_notes
-from .content import deserves_command, spans_environments, table_of, title_of
+from .content import coverage_lines, deserves_command, spans_environments, table_of, title_of
 from .heading import advice, facts, headline, summary
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -24,7 +24,7 @@ def as_markdown(report: ComparisonReport, all_rows: bool = False) -> str:
         _list([f"{title}: {_code(value)}" for title, value in described]),
         summary(report),
     ]
-    others = _list([_code(line) for line in table.group_lines])
+    others = _list([_code(line) for line in [*table.group_lines, *coverage_lines(report)]])
     room = _MAX_CHARACTERS - sum(map(len, [*top, others]))
     rows: list[str] = []
     commands: list[str] = []

@@ -6,7 +6,7 @@ from tabulate import tabulate
 
 from ...model.comparison_report import ComparisonReport, Setup
 from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
-from .content import SHORT_REPORT, deserves_command, spans_environments, table_of, title_of
+from .content import SHORT_REPORT, coverage_lines, deserves_command, spans_environments, table_of, title_of
 from .heading import advice, facts, headline, summary
 
 
@@ -25,6 +25,7 @@ def as_text(report: ComparisonReport, all_rows: bool = False, sort_by_name: bool
         facts_text((report.base, report.head), report.setups),
         tabulate(cells, [*OUTCOME_HEADERS, "case"], disable_numparse=True) if rows else "",
         "\n".join([*table.group_lines, *hint]),
+        "\n".join(coverage_lines(report)),
         "\n  ".join(["To reproduce:", *shown]) if shown else "",
         summary(report),
     ]

@@ -1,0 +1,185 @@
+"""Turns the difference between two builds into a list of things to watch for while a case runs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from functools import cache
+
+from ...model.verdict import Side
+from ..messages import ImportTrace, Watch
+from .outline import Effect, Outline, Statement, as_string
+from .trees import ASV_FILES, Tree
+
+# Code that uses one of these can read a module's variables without naming them.
+_REFLECTION = {"globals", "vars", "getattr", "eval", "exec", "__dict__"}
+
+
+class MayReachAnyCase(Exception):
+    """The change can't be pinned to particular cases. The message says why."""
+
+
+class Analysis:
+    """Starts from the statements that differ, and follows the names that they bind through all that imports run."""
+
+    def __init__(self, trees: tuple[Tree, Tree], imports: tuple[ImportTrace, ImportTrace], files: list[str]) -> None:
+        """`files` are the Python files that differ."""
+        self._trees, self._imports, self._files = trees, imports, files
+        self._outline = cache(self._parse)
+        self._source = cache(lambda side, file: trees[side].read(file))
+        self._imported = imports[0].files | imports[1].files
+        # Qualified names, by file.
+        self._functions: dict[str, set[str]] = defaultdict(set)
+        # The next three become the fields of a Watch. asv's variable for the commit differs in any two builds.
+        self._names: set[str] = {"ASV_COMMIT"}
+        self._names_in: dict[str, set[str]] = defaultdict(set)
+        self._strings: set[str] = set()
+        if trees[0].distributions != trees[1].distributions:
+            # A version is read from that file, by importlib.metadata.
+            self._strings.add("METADATA")
+            self._names.add("__version__")
+
+    def compare_functions(self) -> frozenset[str]:
+        """Returns the labels of the functions that the head has added or edited. Raises MayReachAnyCase."""
+        for file in self._files:
+            self._compare_functions(file)
+        return frozenset(label for spans in self._spans(Side.HEAD).values() for _, _, label in spans)
+
+    def follow_imports(self) -> None:
+        """Raises MayReachAnyCase."""
+        base, head = self._imports
+        if doubt := base.doubt or head.doubt:
+            raise MayReachAnyCase(f"importing the benchmarks {doubt}")
+        if others := base.other_modules ^ head.other_modules:
+            raise MayReachAnyCase(f"only one side imports {min(others)}")
+        for file in sorted({*self._files, *(base.files ^ head.files)} & self._imported):
+            self._compare_statements(file)
+        self._follow_names()
+        if used := self._names & (base.benchmark_words | head.benchmark_words):
+            raise MayReachAnyCase(f"{min(used)} may differ, and importing the benchmarks uses it")
+
+    def watch(self, side: Side) -> Watch:
+        return Watch(
+            root=str(self._trees[side].root),
+            unseen=ASV_FILES,
+            functions=self._spans(side),
+            names=frozenset(self._names),
+            names_in_file={file: frozenset(names) for file, names in self._names_in.items() if names},
+            strings=frozenset(self._strings),
+            files=frozenset(self._files) - self._imported,
+        )
+
+    def _parse(self, side: Side, file: str) -> Outline:
+        try:
+            return Outline.of(self._source(side, file))
+        except (SyntaxError, ValueError, RecursionError):
+            if file in self._imported:
+                raise MayReachAnyCase(f"{file} can't be parsed") from None
+            return Outline()
+
+    def _spans(self, side: Side) -> dict[str, list[tuple[int, int, str]]]:
+        return {
+            file: [
+                (function.first_line, function.last_line, f"{_import_path(file)}:{function.qualified_name}")
+                for function in self._outline(side, file).functions
+                if function.qualified_name in names
+            ]
+            for file, names in self._functions.items()
+            if names
+        }
+
+    def _compare_functions(self, file: str) -> None:
+        base, head = (self._outline(side, file) for side in Side)
+        for name in {function.qualified_name for function in base.functions + head.functions}:
+            if base.code_of(name) != head.code_of(name):
+                self._functions[file].add(name)
+                if "." not in name:
+                    # Its own file may hand it to a compiler, in which case it shows in no trace.
+                    self._names_in[file].add(name)
+
+    def _compare_statements(self, file: str) -> None:
+        """A file that only one side imports counts as empty on the other."""
+        base, head = (
+            self._outline(side, file).statements if file in self._imports[side].files else [] for side in Side
+        )
+        on_both_sides = set(_bindings(base)) & set(_bindings(head))
+        matcher = SequenceMatcher(None, base, head, autojunk=False)
+        for tag, base_start, base_end, head_start, head_end in matcher.get_opcodes():
+            if tag != "equal":
+                removed, added = base[base_start:base_end], head[head_start:head_end]
+                for statement in removed + added:
+                    # Imports are often sorted again, which changes nothing unless two of them bind one name.
+                    was_moved = statement in base and statement in head and _is_only_binding(statement, base, head)
+                    if not (was_moved and statement.effect in (Effect.IMPORTS, Effect.DEFINES)):
+                        is_rebinding = any(binding in on_both_sides for binding in _bindings([statement]))
+                        self._note_changed(file, statement, is_rebinding, is_edited=True)
+
+    def _note_changed(
+        self, file: str, statement: Statement, is_rebinding: bool = True, is_edited: bool = False
+    ) -> None:
+        effect, names = statement.effect, statement.binds
+        if effect == Effect.ANYTHING:
+            what = "differs" if is_edited else "uses changed code"
+            raise MayReachAnyCase(f"line {statement.line} of {file} {what}, and runs at import")
+        # Only a package's imports are meant for other code to see.
+        if not is_rebinding and (effect != Effect.IMPORTS or file.endswith("__init__.py")):
+            self._strings |= names
+        if effect == Effect.DEFINES:
+            self._functions[file] |= {statement.scope + name for name in names}
+        elif statement.scope and any(name.startswith("__") for name in names):
+            # Python itself reads an attribute such as __slots__, so no code needs to name it.
+            self._note_class_changed(file, statement.scope)
+        elif effect == Effect.BINDS or is_rebinding or statement.scope:
+            self._names |= names
+            self._names_in[file] |= _REFLECTION if effect == Effect.BINDS else set()
+            if effect == Effect.OPENS_CLASS:
+                self._note_class_changed(file, f"{statement.scope}{min(names)}.")
+        else:
+            self._names_in[file] |= names
+
+    def _note_class_changed(self, file: str, scope: str) -> None:
+        self._names.add(scope.split(".")[-2])
+        functions = (one.qualified_name for side in Side for one in self._outline(side, file).functions)
+        self._functions[file] |= {name for name in functions if name.startswith(scope)}
+
+    def _follow_names(self) -> None:
+        """A statement that uses a changed name is changed too, and so is all that a function did with it at import."""
+        known = None
+        while known != (known := self._count_of_changes()):
+            words = re.compile("|".join(map(re.escape, self._names | self._strings)).encode())
+            for side in Side:
+                for file in sorted(self._imports[side].files):
+                    is_touched = self._names_in.get(file) or self._functions.get(file)
+                    if is_touched or words.search(self._source(side, file)):
+                        self._follow_names_in(side, file)
+
+    def _count_of_changes(self) -> int:
+        return sum(map(len, [self._names, self._strings, *self._names_in.values(), *self._functions.values()]))
+
+    def _follow_names_in(self, side: Side, file: str) -> None:
+        outline, names = self._outline(side, file), self._names | (self._names_in.get(file, set()) - _REFLECTION)
+        if self._names_in.get(file, set()) >= _REFLECTION and self._trees[side].has_compiled_code_beside(file):
+            raise MayReachAnyCase(f"a variable in {file} differs, and compiled code may read it")
+        names |= set(map(as_string, names | self._strings))
+        for statement in outline.statements:
+            # A plain import of a changed name binds that same name, which is already watched.
+            is_plain_import = statement.effect == Effect.IMPORTS and statement.binds <= statement.mentions
+            if statement.mentions & names and not is_plain_import:
+                self._note_changed(file, statement)
+        lines_run = self._imports[side].functions.get(file, ())
+        for function in outline.functions:
+            is_changed = function.qualified_name in self._functions.get(file, ()) or function.mentions & names
+            if is_changed and any(function.first_line <= line <= function.last_line for line in lines_run):
+                raise MayReachAnyCase(f"{function.qualified_name} in {file} runs changed code at import")
+
+
+def _bindings(statements: list[Statement]) -> Iterator[str]:
+    return (statement.scope + name for statement in statements for name in statement.binds)
+
+
+def _is_only_binding(statement: Statement, *sides: list[Statement]) -> bool:
+    return all(list(_bindings(side)).count(binding) == 1 for side in sides for binding in _bindings([statement]))
+
+
+def _import_path(file: str) -> str:
+    return file.rpartition("site-packages/")[2]

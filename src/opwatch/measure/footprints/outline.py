@@ -1,0 +1,196 @@
+"""Splits a Python file into its functions, and the statements that run when it is imported.
+
+Both are compared by their syntax trees, so comments, docstrings, layout and line numbers make no difference.
+"""
+
+import ast
+import copy
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+_Def = ast.FunctionDef | ast.AsyncFunctionDef
+# Decorators that do nothing but call the function when it is used.
+_PLAIN_DECORATORS = {
+    *("property", "setter", "getter", "deleter", "cached_property"),
+    *("staticmethod", "classmethod", "abstractmethod", "contextmanager", "overload"),
+}
+
+
+class Effect(Enum):
+    """What running a statement can do."""
+
+    # It defines a function, whose code shows in a trace whenever it matters.
+    DEFINES = auto()
+    IMPORTS = auto()
+    # It gives names values, and does nothing else.
+    BINDS = auto()
+    # It creates a class.
+    OPENS_CLASS = auto()
+    ANYTHING = auto()
+
+
+@dataclass(frozen=True)
+class Statement:
+    # Its syntax tree, after those of the classes and conditions around it. Statements are equal if this is.
+    code: str
+    effect: Effect = field(compare=False)
+    line: int = field(compare=False)
+    # The qualified name of the class whose body it is in. Empty at module level.
+    scope: str = field(compare=False)
+    binds: frozenset[str] = field(compare=False)
+    # The names, attributes and strings that it uses.
+    mentions: frozenset[str] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function or method. Whatever is nested in it counts as part of it."""
+
+    qualified_name: str
+    first_line: int
+    last_line: int
+    code: str
+    mentions: frozenset[str]
+
+
+@dataclass
+class Outline:
+    statements: list[Statement] = field(default_factory=list)
+    functions: list[Function] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, source: bytes) -> "Outline":
+        """Raises SyntaxError or ValueError."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(source)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Module | ast.ClassDef | _Def) and ast.get_docstring(node, clean=False) is not None:
+                del node.body[0]
+        outline = cls()
+        outline._add_all(tree.body, scope="", guards=())
+        return outline
+
+    def code_of(self, qualified_name: str) -> list[str]:
+        """A name can have several definitions, as a property and its setter do."""
+        return [function.code for function in self.functions if function.qualified_name == qualified_name]
+
+    def _add_all(self, nodes: Iterable[ast.stmt], scope: str, guards: Sequence[ast.AST]) -> None:
+        for node in nodes:
+            if isinstance(node, ast.If):
+                self._add(node.test, Effect.BINDS, scope, guards, line=node.lineno)
+                self._add_all(node.body, scope, [*guards, node.test])
+                self._add_all(node.orelse, scope, [*guards, ast.UnaryOp(ast.Not(), node.test)])
+            elif isinstance(node, ast.ClassDef):
+                header = copy.copy(node)
+                header.body = []
+                self._add(header, Effect.OPENS_CLASS, scope, guards, {node.name}, node.lineno)
+                self._add_all(node.body, f"{scope}{node.name}.", guards)
+            elif isinstance(node, _Def):
+                self._add_function(node, scope, guards)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                self._add_imports(node, scope, guards)
+            elif isinstance(node, ast.Try):
+                self._add_try(node, scope, guards)
+            elif not isinstance(node, ast.Pass):
+                names = _assigned_names(node)
+                self._add(node, Effect.BINDS if names else Effect.ANYTHING, scope, guards, names, node.lineno)
+
+    def _add_function(self, node: _Def, scope: str, guards: Sequence[ast.AST]) -> None:
+        first_line = min(one.lineno for one in [node, *node.decorator_list])
+        code = "".join(map(ast.dump, [*guards, node]))
+        self.functions.append(
+            Function(scope + node.name, first_line, node.end_lineno or first_line, code, _mentions(node))
+        )
+        if all(getattr(one, "id", getattr(one, "attr", None)) in _PLAIN_DECORATORS for one in node.decorator_list):
+            header = copy.copy(node)
+            header.body = []
+            self._add(header, Effect.DEFINES, scope, guards, {node.name}, first_line)
+        else:
+            # Another decorator may compile or cache the function, whose code then shows in no trace.
+            self._append(node, Effect.BINDS, scope, guards, {node.name}, first_line)
+
+    def _add_imports(self, node: ast.Import | ast.ImportFrom, scope: str, guards: Sequence[ast.AST]) -> None:
+        for alias in node.names:
+            single = copy.copy(node)
+            name = _imported_name(alias)
+            # `import a.b` binds what `import a` does. The trace of the imports tells whether b is loaded.
+            single.names = [alias if alias.asname else ast.alias(name)]
+            self._add(single, Effect.ANYTHING if name == "*" else Effect.IMPORTS, scope, guards, {name}, node.lineno)
+            *earlier, this = (statement for statement in self.statements if name in statement.binds)
+            if earlier[-1:] == [this]:
+                self.statements.pop()
+
+    def _add_try(self, node: ast.Try, scope: str, guards: Sequence[ast.AST]) -> None:
+        """It counts as one statement, because an error in one part decides whether the others run."""
+        handlers = (part for handler in node.handlers for part in handler.body)
+        parts = [one for one in (*node.body, *handlers, *node.orelse, *node.finalbody) if not isinstance(one, ast.Pass)]
+        imports = [part for part in parts if isinstance(part, ast.Import | ast.ImportFrom)]
+        imported = {_imported_name(alias) for part in imports for alias in part.names}
+        assigned = [_assigned_names(part) for part in parts if part not in imports]
+        effect = (
+            Effect.ANYTHING if "*" in imported or not all(assigned) else Effect.BINDS if assigned else Effect.IMPORTS
+        )
+        self._add(node, effect, scope, guards, imported.union(*assigned), node.lineno)
+
+    def _add(
+        self,
+        node: ast.AST,
+        effect: Effect,
+        scope: str,
+        guards: Sequence[ast.AST],
+        binds: Iterable[str] = (),
+        line: int = 0,
+    ) -> None:
+        makes_a_call = any(isinstance(one, ast.Call) for one in _evaluated_now(node))
+        self._append(node, Effect.ANYTHING if makes_a_call else effect, scope, guards, binds, line)
+
+    def _append(
+        self, node: ast.AST, effect: Effect, scope: str, guards: Sequence[ast.AST], binds: Iterable[str], line: int
+    ) -> None:
+        code = scope + "".join(map(ast.dump, [*guards, node]))
+        mentions = frozenset().union(*map(_mentions, [*guards, node]))
+        self.statements.append(Statement(code, effect, line, scope, frozenset(binds), mentions))
+
+
+def _imported_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _assigned_names(node: ast.stmt) -> set[str]:
+    """The names that a plain assignment binds. Empty for anything else, such as `table[key] = value`."""
+    if not isinstance(node, ast.Assign | ast.AnnAssign):
+        return set()
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    parts = [part for target in targets for part in ast.walk(target)]
+    if any(isinstance(part, ast.Attribute | ast.Subscript) for part in parts):
+        return set()
+    return {part.id for part in parts if isinstance(part, ast.Name)}
+
+
+def _evaluated_now(node: ast.AST) -> Iterator[ast.AST]:
+    """Like ast.walk, but without the bodies of lambdas."""
+    yield node
+    for child in [node.args] if isinstance(node, ast.Lambda) else ast.iter_child_nodes(node):
+        yield from _evaluated_now(child)
+
+
+def as_string(text: str) -> str:
+    """How a string is told from a name among what a statement mentions."""
+    return f"'{text}'"
+
+
+def _mentions(tree: ast.AST) -> frozenset[str]:
+    words = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
+            words.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            words.add(node.attr)
+        elif isinstance(node, ast.alias):
+            words.add(node.name.rpartition(".")[2])
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            words.add(as_string(node.value))
+    return frozenset(words)

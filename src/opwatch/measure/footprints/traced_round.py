@@ -1,0 +1,43 @@
+"""A case's first round, which also finds out whether the case runs any changed code."""
+
+from dataclasses import replace
+
+from ...model.case import Case, Device
+from ...model.footprint import Footprint
+from ...model.verdict import Side
+from ..client import Worker
+from ..messages import Watch
+from ..pair import RoundOptions, RoundResult, SideFailed
+from ..round import Round, compare_values, measure_round
+
+
+def measure_traced_round(
+    workers: tuple[Worker, Worker], cases: tuple[Case, Case], options: RoundOptions, watches: tuple[Watch, Watch]
+) -> RoundResult:
+    case, one_round = cases[Side.HEAD], Round(workers, cases, options)
+    footprint, result = Footprint(is_affected=True), None
+    try:
+        with one_round.closing():
+            one_round.open(watches)
+            base, head = one_round.trace()
+            # The tracer sees neither a `setup_cache`, which has its own process, nor the threads that drive a GPU.
+            is_unseen = case.benchmark.setup_cache_key is not None or case.device != Device.CPU
+            is_affected = is_unseen or base.is_affected or head.is_affected or base.calls != head.calls
+            footprint = Footprint(is_affected or watches[Side.HEAD].affects_all, base.functions | head.functions)
+            if case.is_timing and not (base.needs_new_process or head.needs_new_process):
+                result = one_round.time(is_brief=not footprint.is_affected)
+            elif not case.is_timing and case.metric.is_exact and not footprint.is_affected:
+                result = compare_values(base.value, head.value)
+    except SideFailed as error:
+        if error.failure.is_skip and error.side == Side.BASE and case.device != Device.CPU:
+            # Without a GPU, this is half of all cases, so it must not cost new processes.
+            raise
+        # The tracer itself may be the cause, so the round below decides.
+        footprint = replace(footprint, is_affected=True)
+    if footprint.is_affected and not watches[Side.HEAD].affects_all:
+        # Changed code may have left a cache behind, which the next case would use without running that code.
+        for worker in workers:
+            worker.end_child()
+    if result is None:
+        result = measure_round(workers, cases, options)
+    return replace(result, footprint=footprint)

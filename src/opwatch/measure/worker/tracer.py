@@ -1,0 +1,154 @@
+"""Records which Python code runs. The tracer is off whenever a clock runs."""
+
+from __future__ import annotations
+
+import cProfile
+import gc
+import hashlib
+import os
+import re
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from types import CodeType, ModuleType
+from typing import Any
+
+from .channel import Message
+
+# Audit events after which code may run out of the tracer's sight.
+_ESCAPES = ("subprocess.Popen", "os.fork", "os.posix_spawn", "os.system", "os.exec", "socket.connect")
+# The same, for built-in functions that have no audit event in some versions of Python.
+_SPAWNING_BUILTINS = re.compile(r"fork_exec|_thread\.start")
+# Set in the flags of a function's code, and not in those of a module's or a class's body.
+_CO_OPTIMIZED = 1
+_active: Tracer | None = None
+_has_audit_hook = False
+
+
+class Tracer:
+    """`watch` is a Watch of measure/messages.py."""
+
+    def __init__(self, watch: Message) -> None:
+        global _has_audit_hook
+        self._watch = watch
+        self._root = os.path.join(watch["root"], "")
+        self._unseen = tuple(os.path.join(self._root, name) for name in watch["unseen"])
+        # By identity, because equal code objects can lie in different files.
+        self._code: dict[int, CodeType] = {}
+        # Why the trace may be missing something, in words that follow "it".
+        self._doubt: str | None = None
+        self._escaped = False
+        if not _has_audit_hook:
+            _has_audit_hook = True
+            sys.addaudithook(_audit)
+
+    def run(self, action: Callable[[], Any]) -> Any:
+        return self._profile(action)[0]
+
+    def digest_of(self, action: Callable[[], Any]) -> str:
+        """A digest of which functions the action calls, and how often."""
+        was_collecting = gc.isenabled()
+        # The garbage collector would call finalizers at chance moments.
+        gc.disable()
+        try:
+            entries = self._profile(action)[1]
+        finally:
+            if was_collecting:
+                gc.enable()
+        calls: Counter[str] = Counter()
+        for entry in entries:
+            code = entry.code
+            name = code if isinstance(code, str) else f"{self._relative(code.co_filename)}:{code.co_name}"
+            calls[re.sub("0x[0-9a-f]+", "", name)] += entry.callcount
+        return hashlib.sha256(repr(sorted(calls.items())).encode()).hexdigest()
+
+    def note(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event.startswith(_ESCAPES):
+            self._escaped = True
+        elif event == "open" and isinstance(arguments[0], (str, os.PathLike)):
+            path = os.path.abspath(os.fsdecode(arguments[0]))
+            if path.startswith(self._unseen):
+                self._doubt = "reads from the project's checkout"
+            elif self._relative(path) in self._watch["files"]:
+                self._doubt = "reads a changed file"
+
+    def imports(self, benchmark_folder: str) -> Message:
+        """What the traced imports have loaded and run."""
+        functions: dict[str, list[int]] = {}
+        words: set[str] = set()
+        for code in self._code.values():
+            if code.co_flags & _CO_OPTIMIZED and code.co_filename.startswith(self._root):
+                functions.setdefault(self._relative(code.co_filename), []).append(code.co_firstlineno)
+            elif code.co_filename.startswith(os.path.join(benchmark_folder, "")):
+                words.update(code.co_names, _strings_in(code.co_consts))
+        modules = dict(self._module_files())
+        outside = (name for name, file in modules.items() if os.path.isabs(file) and "-packages" in file)
+        return {
+            "files": [file for file in modules.values() if not os.path.isabs(file) and file.endswith(".py")],
+            "functions": functions,
+            "benchmark_words": [word for word in words if word.isidentifier()],
+            "other_modules": sorted(outside),
+            "doubt": self._doubt,
+        }
+
+    def reached(self) -> Message:
+        """The changed functions that have run, and whether anything else may have been affected by the change."""
+        watch = self._watch
+        names, strings = set(watch["names"]), {*watch["names"], *watch["strings"]}
+        functions, is_affected = set(), self._escaped or self._doubt is not None
+        if watch["files"]:
+            is_affected |= not set(watch["files"]).isdisjoint(file for _, file in self._module_files())
+        for code in self._code.values():
+            file = self._relative(code.co_filename)
+            if code.co_flags & _CO_OPTIMIZED:
+                spans = watch["functions"].get(file, ())
+                functions |= {label for first, last, label in spans if first <= code.co_firstlineno <= last}
+            is_affected = (
+                is_affected
+                or not names.isdisjoint(code.co_names)
+                or any(name in code.co_names for name in watch["names_in_file"].get(file, ()))
+                or not strings.isdisjoint(_strings_in(code.co_consts))
+            )
+        return {"functions": sorted(functions), "is_affected": is_affected or bool(functions)}
+
+    def _profile(self, action: Callable[[], Any]) -> tuple[Any, list[Any]]:
+        global _active
+        _active, profile = self, cProfile.Profile(subcalls=False)
+        try:
+            profile.enable()
+            result = action()
+        finally:
+            # From Python 3.12, starting a second profiler is an error instead.
+            was_replaced = sys.version_info < (3, 12) and sys.getprofile() is not profile
+            profile.disable()
+            _active = None
+        entries = profile.getstats()
+        has_spawned = any(isinstance(entry.code, str) and _SPAWNING_BUILTINS.search(entry.code) for entry in entries)
+        self._escaped |= was_replaced or has_spawned or threading.active_count() > 1
+        self._code.update((id(entry.code), entry.code) for entry in entries if not isinstance(entry.code, str))
+        return result, entries
+
+    def _module_files(self) -> Iterator[tuple[str, str]]:
+        for name, module in list(sys.modules.items()):
+            if issubclass(type(module), ModuleType):
+                # Not `getattr`, which would load a lazy module.
+                file = object.__getattribute__(module, "__dict__").get("__file__")
+                if isinstance(file, str):
+                    yield name, self._relative(file)
+
+    def _relative(self, file: str) -> str:
+        return file[len(self._root) :].replace(os.sep, "/") if file.startswith(self._root) else file
+
+
+def _strings_in(constants: Any) -> Iterator[str]:
+    for constant in constants:
+        if isinstance(constant, str):
+            yield constant
+        elif isinstance(constant, (tuple, frozenset)):
+            yield from _strings_in(constant)
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if _active is not None:
+        _active.note(event, arguments)
