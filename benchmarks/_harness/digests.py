@@ -24,7 +24,7 @@ import numpy as np
 from .binding import staged
 from .inputs import Input
 from .suite import in_suite
-from .syntax import definitions_of, dump, names_bound_in, statements_binding
+from .syntax import definitions_of, dump, dump_once, names_bound_in, names_in, statements_binding
 
 # Values whose `repr` says everything about them, in every process.
 _LITERALS = (range, slice, Decimal, Fraction, np.dtype, attrgetter, itemgetter, methodcaller, bytearray)
@@ -76,7 +76,7 @@ class _Describer:
         pending: list[tuple[ast.AST, tuple[str, ...]]] = [(node, code.co_varnames) for node in definitions]
         while pending:
             tree, local_names = pending.pop()
-            for node in ast.walk(tree):
+            for node in names_in(tree):
                 if not isinstance(node, ast.Name):
                     used.update(_members_used(node, scope))
                 elif node.id in local_names or node.id in used:
@@ -88,7 +88,7 @@ class _Describer:
                     used[node.id] = dump(later)
                     pending += [(statement, ()) for statement in later]
         defaults = [function.__defaults__, *([function.__kwdefaults__] if function.__kwdefaults__ else [])]
-        return dump(definitions) + self.describe([sorted(used.items()), *defaults])
+        return ",".join(map(dump_once, definitions)) + self.describe([sorted(used.items()), *defaults])
 
 
 def is_declaration_code(value: Any) -> bool:

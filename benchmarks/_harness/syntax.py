@@ -30,6 +30,17 @@ def _definitions(filename: str) -> dict[int, list[Definition]]:
     return by_line
 
 
+@cache
+def names_in(tree: ast.AST) -> list[ast.AST]:
+    """The nodes that can refer to a value. Cached, like `dump_once`, because many operators share a helper."""
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name | ast.Attribute | ast.ImportFrom)]
+
+
+@cache
+def dump_once(definition: Definition) -> str:
+    return dump(definition)
+
+
 def statements_binding(filename: str, name: str) -> list[ast.stmt]:
     """The file's top-level statements that define or assign to `name`."""
     return _bindings(filename).get(name, [])

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy  # It loads `special` on first use, which spares the commands that need no statistics a third of a second.
 
 from ..model.verdict import Estimate
 
@@ -55,6 +55,6 @@ def estimate(log_ratios: Sequence[float], error_rate: float, prior_variance: flo
     if prior_variance is not None:
         squares, degrees = squares + _PRIOR_ROUNDS * prior_variance, degrees + _PRIOR_ROUNDS
     centre = float(kept.mean())
-    quantile = -float(stdtrit(degrees, error_rate / 2))
+    quantile = -float(scipy.special.stdtrit(degrees, error_rate / 2))
     half_width = min(quantile * math.sqrt(squares / degrees / len(kept)), _MAX_HALF_WIDTH)
     return Estimate(math.exp(centre), math.exp(centre - half_width), math.exp(centre + half_width))

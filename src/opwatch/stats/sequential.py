@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from scipy.special import chdtri
+import scipy
 
 from ..model.verdict import LEVEL, Estimate, Verdict
 from .estimators import estimate
@@ -177,7 +177,7 @@ def learn_scatter(tests: Sequence[SequentialTest]) -> None:
     """
     multiples = [
         # Divided by the median of a sample variance, which is below its mean.
-        statistics.variance(test.rounds) / expected / (chdtri(degrees, 0.5) / degrees)
+        statistics.variance(test.rounds) / expected / (scipy.special.chdtri(degrees, 0.5) / degrees)
         for test in tests
         if (degrees := len(test.rounds) - 1) > 0 and not test.is_exact and (expected := test.expected_variance)
     ]
