@@ -20,7 +20,7 @@ demo: setup
 	$(BIN)/opwatch track --tier smoke --factor 1.1 $(foreach release,$(DEMO_RELEASES),'v$(release)^!')
 
 test: .venv/.test-installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-quick: .venv/.test-installed
 	$(BIN)/python -m pytest --numprocesses 2 -m "not real"

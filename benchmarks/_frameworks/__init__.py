@@ -39,4 +39,4 @@ def preload() -> None:
     settle_allocator()
     # Listing must work even if the import fails. Each case retries it and reports the error.
     with contextlib.suppress(Exception):
-        under_test().load()
+        under_test().preload()

@@ -53,6 +53,11 @@ class Framework:
         self.api = self.module
 
     @classmethod
+    def preload(cls) -> None:
+        """Import the framework as a worker starts."""
+        cls.load()
+
+    @classmethod
     def load(cls) -> Any:
         """Import the framework, and make sure that it comes from the build under test."""
         module = importlib.import_module(cls.name)

@@ -44,6 +44,19 @@ class Chainer(Framework):
             warnings.simplefilter("ignore")
             return super().load()
 
+    @classmethod
+    def preload(cls) -> None:
+        """Leave out numpy.distutils, which takes a quarter of a worker's start. The import's own series includes it."""
+        _restore_removed_names()
+        if "numpy.distutils" in sys.modules:
+            cls.load()
+            return
+        _stub_numpy_distutils()
+        try:
+            cls.load()
+        finally:
+            del sys.modules["numpy.distutils"], sys.modules["numpy.distutils.system_info"], vars(np)["distutils"]
+
     def _use_cudnn(self, wanted: bool) -> None:
         if wanted and not self._cuda.cudnn_enabled:
             raise Unsupported("this CuPy has no cuDNN")
@@ -123,8 +136,12 @@ def _restore_removed_names() -> None:
     if hasattr(np, "_set_promotion_state"):
         np._set_promotion_state("legacy")
     if importlib.util.find_spec("numpy.distutils") is None:
-        # Chainer always imports it, but uses it only for a warning on macOS.
-        stub: Any = ModuleType("numpy.distutils")
-        stub.system_info = SimpleNamespace(get_info=lambda name: {})
-        sys.modules |= {"numpy.distutils": stub, "numpy.distutils.system_info": stub.system_info}
-        vars(np)["distutils"] = stub
+        _stub_numpy_distutils()
+
+
+def _stub_numpy_distutils() -> None:
+    """Chainer always imports it, but uses it only for a warning on macOS."""
+    stub: Any = ModuleType("numpy.distutils")
+    stub.system_info = SimpleNamespace(get_info=lambda name: {})
+    sys.modules |= {"numpy.distutils": stub, "numpy.distutils.system_info": stub.system_info}
+    vars(np)["distutils"] = stub

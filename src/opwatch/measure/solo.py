@@ -32,7 +32,7 @@ def measure_alone(
     only_rounds: Collection[int] | None = None,
     profile: bool = False,
 ) -> Iterator[list[Measurement]]:
-    """Yields each case as it finishes, or all of them at once if the build fails.
+    """Yields cases as they finish, or all of them at once if the build fails.
 
     `only_rounds` is for asv's --interleave-rounds. As in asv, rounds are numbered downwards, and the last is 1.
     """
@@ -55,11 +55,18 @@ def measure_alone(
             so_far = {case: Measurement(case, context=context) for case in rounds_left}
             while rounds_left := {case: numbers for case, numbers in rounds_left.items() if numbers}:
                 worker.end_child()
+                finished: list[Measurement] = []
                 for case, numbers in rounds_left.items():
                     so_far[case] = _add_round(worker, so_far[case], with_profile=profile and numbers[0] == 1)
-                    del numbers[: len(numbers) if so_far[case].failure else 1]
-                    if not numbers:
-                        yield [so_far[case]]
+                    failure = so_far[case].failure
+                    del numbers[: len(numbers) if failure else 1]
+                    finished += [] if numbers else [so_far[case]]
+                    # Saving a skip costs more than finding it again, so it waits for the next result.
+                    if not numbers and not (failure and failure.is_skip):
+                        yield finished
+                        finished = []
+                if finished:
+                    yield finished
 
 
 def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> Measurement:
