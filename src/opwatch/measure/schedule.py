@@ -12,7 +12,7 @@ from ..model.verdict import Side
 from ..stats.sequential import CONFIRM_LOOKS, begin_confirming, learn_scatter
 from ..system.errors import OutOfTime
 from ..system.hardware import usable_cpus
-from .case_test import CaseTest
+from .case_progress import CaseProgress
 from .pair import Pair, RoundOptions, SideFailed
 
 # The share of the false-alarm rate for the cases that their first round makes suspects, if there are any.
@@ -40,7 +40,7 @@ class Schedule:
         self, pair: Pair, unmeasured: Sequence[Finding], plan: Plan, on_finished: Callable[[Finding], None]
     ) -> None:
         self._pair = pair
-        self._cases = [CaseTest(finding) for finding in unmeasured]
+        self._cases = [CaseProgress(finding) for finding in unmeasured]
         self._plan = plan
         self._on_finished = on_finished
         self._random = random.Random(plan.seed)
@@ -74,10 +74,10 @@ class Schedule:
             learn_scatter([case.test for case in self._cases])
             self._one_round_each(self._urgent() or self._wanting())
 
-    def _unfinished(self) -> list[CaseTest]:
+    def _unfinished(self) -> list[CaseProgress]:
         return [case for case in self._cases if not case.is_finished]
 
-    def _wanting(self) -> list[CaseTest]:
+    def _wanting(self) -> list[CaseProgress]:
         """Shuffled, so that no case always follows the same one, or is always the one that a budget leaves out."""
         wanting = [case for case in self._cases if case.wants_round]
         groups = defaultdict(list)
@@ -90,12 +90,12 @@ class Schedule:
             for case in sorted(group, key=lambda case: not case.finding.case.shares_process)
         ]
 
-    def _urgent(self) -> list[CaseTest]:
+    def _urgent(self) -> list[CaseProgress]:
         """Under a time budget: the cases that look slower, the worst first, as many as there is time to confirm."""
         seconds_left = self._plan.deadline - self._pair.now()
         if seconds_left == math.inf:
             return []
-        urgent: list[CaseTest] = []
+        urgent: list[CaseProgress] = []
         for case in sorted(self._wanting(), key=lambda case: -case.test.lean):
             test = case.test
             if test.lean > math.log(test.factor) and len(test.confirm_rounds) < _ROUNDS_WITH_PRIORITY:
@@ -105,7 +105,7 @@ class Schedule:
                 urgent.append(case)
         return urgent
 
-    def _one_round_each(self, cases: Sequence[CaseTest]) -> None:
+    def _one_round_each(self, cases: Sequence[CaseProgress]) -> None:
         # Children of one parent share its memory layout, and so may share a bias.
         # The test needs independent rounds, so a case never has the same parents twice.
         # An operator's other metrics are exact, or far noisier than that bias, so new children will do for them.
@@ -120,7 +120,7 @@ class Schedule:
             if case.is_finished:
                 self._finish(case)
 
-    def _measure(self, case: CaseTest) -> None:
+    def _measure(self, case: CaseProgress) -> None:
         try:
             case.add(self._pair.measure_round(case.finding.cases, self._round_options(case)))
         except SideFailed as error:
@@ -129,7 +129,7 @@ class Schedule:
         if not case.is_finished and (is_left_out or case.finding.rounds == self._plan.max_rounds):
             case.give_up()
 
-    def _finish(self, case: CaseTest) -> None:
+    def _finish(self, case: CaseProgress) -> None:
         finding = case.finding
         if finding.head_failure == HEAD_NOT_TRIED:
             failure = self._pair.try_head(finding.head)
@@ -137,14 +137,14 @@ class Schedule:
             case.finding = replace(finding, head_failure=failure if is_at_fault else None)
         self._on_finished(case.finding)
 
-    def _stop_unfinished(self, ran_out_of_time: bool = False, was_interrupted: bool = False) -> list[CaseTest]:
+    def _stop_unfinished(self, ran_out_of_time: bool = False, was_interrupted: bool = False) -> list[CaseProgress]:
         unfinished = self._unfinished()
         for case in unfinished:
             case.give_up()
             case.finding = replace(case.finding, ran_out_of_time=ran_out_of_time, was_interrupted=was_interrupted)
         return unfinished
 
-    def _round_options(self, case: CaseTest) -> RoundOptions:
+    def _round_options(self, case: CaseProgress) -> RoundOptions:
         effort = _CONFIRM_EFFORT if case.test.is_confirming else _SCREEN_EFFORT
         margin = math.log(case.finding.factor)
         # Halving the standard error takes four times as long.

@@ -10,7 +10,7 @@ from ..stats.values import have_ratio
 from .pair import RoundResult
 
 
-class CaseTest:
+class CaseProgress:
     def __init__(self, unmeasured: Finding) -> None:
         self.finding = unmeasured
         self.test = SequentialTest(unmeasured.factor, unmeasured.case.metric.is_exact)
