@@ -19,8 +19,8 @@ from opwatch.project.settings import Settings
 
 SUITE = ROOT / "benchmarks"
 SIMULATED_CUDA = str(ROOT / "tests" / "simulated_cuda")
-# A test project has only these, because every worker imports them all.
-FAMILIES = ("activation", "convolution", "loss", "pointwise", "roi", "startup", "upsampling")
+# A test project starts with only these, because every worker imports them all.
+FAMILIES = ("activation", "startup", "upsampling")
 RELU = "chainer/functions/activation/relu.py"
 SLEEPY_RELU = "\nimport time\n_relu = relu\ndef relu(x):\n    time.sleep(0.003)\n    return _relu(x)\n"
 
@@ -81,6 +81,10 @@ class Workspace:
     def configure(self, **config):
         self.config |= config
         (self.folder / "asv.conf.json").write_text(json.dumps(self.config, default=str))
+
+    def add_families(self, *families):
+        for family in families:
+            shutil.copy(SUITE / f"{family}.py", self.folder / "benchmarks")
 
     def write(self, name, code):
         (self.folder / "benchmarks" / name).write_text(textwrap.dedent(code))

@@ -44,6 +44,7 @@ def test_memory_is_the_operators_own_peak(workspace, framework, device):
 
 
 def test_the_check_fails_on_memory_first_call_and_import(workspace, repository):
+    workspace.add_families("convolution")
     repository.append(RELU, "\n_relu = relu\ndef relu(x):\n    numpy.empty(10**6)\n    return _relu(x)\n")
     repository.append(
         "chainer/functions/__init__.py",
@@ -98,6 +99,7 @@ def test_the_catalogue_is_as_wide_as_the_readme_says():
 
 
 def test_coverage_lists_what_has_no_benchmark(workspace):
+    workspace.add_families("convolution", "pointwise")
     reports = workspace.report(
         "coverage", "--framework", "chainer=7.8.1", "--framework", "torch", "--framework", "numpy"
     )

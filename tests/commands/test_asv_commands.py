@@ -154,6 +154,7 @@ def test_a_mistake_gets_its_cause_and_no_traceback(workspace, config, arguments,
 
 
 def test_list_shows_everything_whatever_is_installed(workspace):
+    workspace.add_families("roi")
     report = workspace.report("list")
     cases = {case["name"]: case for case in report["cases"]}
     assert report["schema"] == 1

@@ -25,6 +25,7 @@ def forward(*classes):
 
 
 def test_trouble_in_some_cases_never_hides_the_others(workspace, repository):
+    workspace.add_families("convolution", "loss")
     repository.append(FUNCTIONS, "\ndef log_softmax(x):\n    raise ValueError('old bug')\n")
     base = repository.commit("Break log_softmax")
     repository.append(RELU, SLEEPY_RELU)
@@ -82,7 +83,8 @@ def test_asv_continuous_stores_a_pair_that_joins_the_history(workspace, reposito
     workspace.configure(repo=repository.folder)
     workspace.run("asv", "run", f"{repository.first}^!", *forward("Relu"))
     before = workspace.stored()[repository.first][RELU_FORWARD]
-    output = workspace.run("asv", "continuous", repository.first, same, *forward("Relu"), *LOOSE, "--no-stats")
+    arguments = (repository.first, same, *forward("Relu"), *LOOSE, "--no-stats")
+    output = workspace.run("asv", "continuous", *arguments, OPWATCH_ALL="1")
     assert "--no-stats does not apply" in output
     ratio = float(re.search(r"^same +([\d.]+)", output, re.MULTILINE)[1])
     stored = workspace.stored()

@@ -190,7 +190,7 @@ def test_list_builds_the_project_if_its_benchmarks_import_it(root):
     assert done.returncode == 0, done.stderr
     assert " ".join(done.stdout.split()[4:]) == "smoke io.time_read(3) smoke io.time_read(5) 2 cases of 1 benchmark"
 
-    commands["build_command"] = ["in-dir={build_dir} sed -i s/5/7/ mine.py"]
+    commands["build_command"] = ["in-dir={build_dir} python -c \"open('mine.py', 'a').write('SIZES = [7]')\""]
     write_config("asv_bench/asv.conf.json", repo="..", environment_type="virtualenv", **commands)
     rebuilt = subprocess.run([BIN / "opwatch", "list", "--cases"], capture_output=True, text=True)
     assert "io.time_read(7)" in rebuilt.stdout, rebuilt.stderr
