@@ -16,14 +16,20 @@ from opwatch.model.verdict import Side
 pytestmark = pytest.mark.real
 
 LIBRARY = {
-    "__init__.py": "from . import patches\nfrom .work import *\n",
-    "constants.py": "SIZE = 10\nTABLE = {'rounds': 1}\nAT_IMPORT = 3\n",
+    "__init__.py": "from . import patches, high, low\nfrom . import quiet, listed\nfrom .work import *\n",
+    "high.py": "from . import constants\nconstants.LEVEL = 2\n",
+    "low.py": "from . import constants\nconstants.LEVEL = 1\n",
+    "quiet.py": "HEIGHT = 9\n",
+    "listed.py": "__all__ = []\nWIDTH = 9\n",
+    "unlisted.py": "import os\n",
+    "shapes.py": "WIDTH = 1\nfrom .listed import *\nfrom .unlisted import *\nfrom . import constants\nA = 1\nB = 2",
+    "constants.py": "SIZE = 10\nTABLE = {'rounds': 1}\nAT_IMPORT = 3\nWIDTH = 9\n",
     "patches.py": "from . import work\n",
     "late.py": "LIMIT = 1\n",
     "data.txt": "1",
     "work.py": """
         import functools
-        from . import constants
+        from . import constants, shapes
         from .constants import TABLE as OPTIONS
 
         def wrap(function):
@@ -38,6 +44,9 @@ LIBRARY = {
 
         def constant():
             return sum(range(constants.SIZE))
+
+        def width():
+            return shapes.WIDTH
 
         def table():
             return OPTIONS["rounds"]
@@ -97,7 +106,7 @@ LIBRARY = {
         """,
 }
 FUNCTIONS = ["plain", "constant", "table", "default", "decorated", "inherited", "attribute", "lazy", "sometimes"]
-FUNCTIONS += ["first_user", "second_user"]
+FUNCTIONS += ["first_user", "second_user", "width"]
 BENCHMARKS = "import lib\n" + "".join(f"def time_{name}(): lib.{name}()\n" for name in FUNCTIONS)
 BENCHMARKS += "class Prepared:\n  def setup(self): lib.prepare()\n  def track_setup(self): return 1\n"
 OUT_OF_SIGHT = """
@@ -161,6 +170,8 @@ def affected(footprints):
         (("work.py", "limit = 5", "limit = 6"), {"attribute"}),
         (("work.py", "limit = 5", "limit = 5\n    def run(self): return 1"), {"inherited"}),
         (("work.py", "def plain():", "@wrap\ndef plain():"), {"plain"}),
+        (("unlisted.py", "import os", "import os\nfrom .constants import WIDTH"), {"width"}),
+        (("__init__.py", "quiet, listed", "listed, quiet"), set()),
         (("late.py", "1", "2"), {"lazy"}),
         (("work.py", "def prepare():\n    return 1", "def prepare():\n    return 2"), {"setup"}),
         (
@@ -182,6 +193,13 @@ def test_a_change_reaches_just_the_cases_that_use_it(tmp_path, edit, expected):
     [
         (("patches.py", "work\n", "work\nwork.sum = max\n"), "line 2 of lib/patches.py differs"),
         (("work.py", "maxsize=8", "maxsize=0"), None),
+        (("listed.py", "[]", "['WIDTH']"), "__all__ in lib/listed.py differs"),
+        (("__init__.py", "high, low", "low, high"), "is imported at another point"),
+        (
+            ("shapes.py", "from . import constants\nA = 1\nB = 2", "A = 1\nB = 2\nfrom . import constants"),
+            "has moved past",
+        ),
+        (("__init__.py", "low\nfrom . import quiet,", "quiet\nfrom . import low,"), "is imported at another point"),
         (("data.txt", "1", "2"), "lib/data.txt differs"),
         (("patches.py", "work\n", "work\nimport pluggy\n"), "only one side imports pluggy"),
     ],

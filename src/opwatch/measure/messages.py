@@ -23,6 +23,8 @@ class ImportTrace(Record):
     benchmark_words: frozenset[str]
     # The modules of installed packages outside the build.
     other_modules: frozenset[str]
+    # The files and the other modules, in the order in which their imports ended.
+    order: tuple[str, ...]
     # Why the trace may be missing something.
     doubt: str | None
 

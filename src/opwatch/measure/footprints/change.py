@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import cache
+from functools import cache, cached_property
+from itertools import accumulate
+from pathlib import PurePosixPath
 
 from ...model.verdict import Side
 from ..messages import ImportTrace, Watch
@@ -13,6 +15,8 @@ from .trees import ASV_FILES, Tree
 
 # Code that uses one of these can read a module's variables without naming them.
 _REFLECTION = {"globals", "vars", "getattr", "eval", "exec", "__dict__"}
+# Python reads these variables of a module itself, to decide what an import finds.
+_STEERS_IMPORTS = {"__all__", "__path__"}
 
 
 class MayReachAnyCase(Exception):
@@ -54,6 +58,7 @@ class Analysis:
             raise MayReachAnyCase(f"only one side imports {min(others)}")
         for file in sorted({*self._files, *(base.files ^ head.files)} & self._imported):
             self._compare_statements(file)
+        self._compare_import_order()
         self._follow_names()
         if used := self._names & (base.benchmark_words | head.benchmark_words):
             raise MayReachAnyCase(f"{min(used)} may differ, and importing the benchmarks uses it")
@@ -110,9 +115,38 @@ class Analysis:
                 for statement in removed + added:
                     # Imports are often sorted again, which changes nothing unless two of them bind one name.
                     was_moved = statement in base and statement in head and _is_only_binding(statement, base, head)
+                    if was_moved and statement.effect == Effect.IMPORTS and _has_passed_others(statement, base, head):
+                        raise MayReachAnyCase(
+                            f"the import on line {statement.line} of {file} has moved past other code"
+                        )
                     if not (was_moved and statement.effect in (Effect.IMPORTS, Effect.DEFINES)):
                         is_rebinding = any(binding in on_both_sides for binding in _bindings([statement]))
                         self._note_changed(file, statement, is_rebinding, is_edited=True)
+
+    def _compare_import_order(self) -> None:
+        """Where two modules patch the same thing, the one that is imported last wins."""
+        shared = set(self._imports[0].order) & set(self._imports[1].order)
+        base, head = ([module for module in dict.fromkeys(trace.order) if module in shared] for trace in self._imports)
+        place_in_head = {module: place for place, module in enumerate(head)}
+        furthest_so_far = accumulate((place_in_head[module] for module in base), max)
+        for place, (module, furthest) in enumerate(zip(base, furthest_so_far, strict=True)):
+            if place == place_in_head[module] == furthest:
+                continue
+            if module not in self._imported or any(
+                one.effect == Effect.ANYTHING for one in self._outline(Side.BASE, module).statements
+            ):
+                raise MayReachAnyCase(f"{module} is imported at another point, and may patch other modules")
+
+    @cached_property
+    def _star_imported(self) -> set[str]:
+        """The last names of the modules in `from module import *`. An empty name stands for a package's own."""
+        sources = (self._source(side, file) for side in Side for file in self._imports[side].files)
+        lines = (line for source in sources if re.search(rb"import\s*\*", source) for line in source.splitlines())
+        return {found[1].decode() for line in lines if (found := re.search(rb"(\w*)\s+import\s*\*", line))}
+
+    def _is_star_imported(self, file: str) -> bool:
+        path = PurePosixPath(file)
+        return bool(self._star_imported & ({"", path.parent.name} if path.stem == "__init__" else {path.stem}))
 
     def _note_changed(
         self, file: str, statement: Statement, is_rebinding: bool = True, is_edited: bool = False
@@ -121,6 +155,8 @@ class Analysis:
         if effect == Effect.ANYTHING:
             what = "differs" if is_edited else "uses changed code"
             raise MayReachAnyCase(f"line {statement.line} of {file} {what}, and runs at import")
+        if not statement.scope and (steering := names & _STEERS_IMPORTS):
+            raise MayReachAnyCase(f"{min(steering)} in {file} differs, and decides what imports find")
         # Only a package's imports are meant for other code to see.
         if not is_rebinding and (effect != Effect.IMPORTS or file.endswith("__init__.py")):
             self._strings |= names
@@ -129,7 +165,7 @@ class Analysis:
         elif statement.scope and any(name.startswith("__") for name in names):
             # Python itself reads an attribute such as __slots__, so no code needs to name it.
             self._note_class_changed(file, statement.scope)
-        elif effect == Effect.BINDS or is_rebinding or statement.scope:
+        elif effect == Effect.BINDS or is_rebinding or statement.scope or self._is_star_imported(file):
             self._names |= names
             self._names_in[file] |= _REFLECTION if effect == Effect.BINDS else set()
             if effect == Effect.OPENS_CLASS:
@@ -179,6 +215,12 @@ def _bindings(statements: list[Statement]) -> Iterator[str]:
 
 def _is_only_binding(statement: Statement, *sides: list[Statement]) -> bool:
     return all(list(_bindings(side)).count(binding) == 1 for side in sides for binding in _bindings([statement]))
+
+
+def _has_passed_others(statement: Statement, base: list[Statement], head: list[Statement]) -> bool:
+    """Whether a statement that does more than import or define now lies on the other side of this one."""
+    others = {one for one in set(base) & set(head) if one.effect not in (Effect.IMPORTS, Effect.DEFINES)}
+    return others.intersection(base[: base.index(statement)]) != others.intersection(head[: head.index(statement)])
 
 
 def _import_path(file: str) -> str:

@@ -83,12 +83,14 @@ class Tracer:
             elif code.co_filename.startswith(os.path.join(benchmark_folder, "")):
                 words.update(code.co_names, _strings_in(code.co_consts))
         modules = dict(self._module_files())
-        outside = (name for name, file in modules.items() if os.path.isabs(file) and "-packages" in file)
+        outside = {name for name, file in modules.items() if os.path.isabs(file) and "-packages" in file}
+        files = {name: file for name, file in modules.items() if not os.path.isabs(file) and file.endswith(".py")}
         return {
-            "files": [file for file in modules.values() if not os.path.isabs(file) and file.endswith(".py")],
+            "files": list(files.values()),
             "functions": functions,
             "benchmark_words": [word for word in words if word.isidentifier()],
             "other_modules": sorted(outside),
+            "order": [files.get(name, name) for name in modules if name in files or name in outside],
             "doubt": self._doubt,
         }
 
