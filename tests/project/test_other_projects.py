@@ -199,6 +199,7 @@ def test_list_builds_the_project_if_its_benchmarks_import_it(root):
 @pytest.mark.real
 def test_list_has_a_line_for_each_operator_and_every_case_in_its_json(root):
     workspace = Workspace(root, "env")
+    workspace.add_families("convolution")
     cases = workspace.report("list", "--framework", "torch", "--bench", "CONV2D|log_softmax")["cases"]
     rows = {line.split()[0]: line.split() for line in workspace.output.splitlines()[2:-2]}
     assert rows.keys() == {case["operator"] for case in cases} >= {"convolution_2d", "log_softmax"}
