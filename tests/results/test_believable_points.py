@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from simulated import entry, memory_lab
-from tracking import A, WRONG, checked_by, declare, exported, points, run_track, site_changes, site_data, values_of
+from tracking import WRONG, A, checked_by, declare, exported, points, run_track, site_changes, site_data, values_of
 
 from opwatch.commands.hunt import hunt
 from opwatch.labs.memory.pair import Noise

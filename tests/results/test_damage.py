@@ -32,7 +32,9 @@ def test_every_damaged_file_is_set_aside_and_the_run_goes_on(workspace):
     paths = sorted(path for path in (workspace.folder / "results").rglob("*") if path.is_file())
     # This one says whose results the folder holds, so a run can't go on without it.
     paths = [path for path in paths if path.name != "source.opwatch"]
-    damage = dict(zip(paths, [b"", b'{"format": 1', b"\0" * 99, b"[]", b"\xff\xfe\x01", b"null", b"{}", b"0"], strict=True))
+    damage = dict(
+        zip(paths, [b"", b'{"format": 1', b"\0" * 99, b"[]", b"\xff\xfe\x01", b"null", b"{}", b"0"], strict=True)
+    )
     for path, content in damage.items():
         path.write_bytes(content)
     output = workspace.run(*TRACK)

@@ -139,7 +139,9 @@ def test_an_edit_or_another_environment_says_what_ends_and_how_to_continue(lab, 
     assert "To continue them" in said
 
 
-@pytest.mark.parametrize("pattern", ["benchmarks.json", "*/machine.json", "*/*-py3.json", "*/steps-*", "*/[0-9]*.opwatch"])
+@pytest.mark.parametrize(
+    "pattern", ["benchmarks.json", "*/machine.json", "*/*-py3.json", "*/steps-*", "*/[0-9]*.opwatch"]
+)
 def test_a_conflict_stops_every_command_and_is_left_as_it_is(lab, pattern):
     path = next(lab.project.results_dir.glob(pattern))
     path.write_text(f"<<<<<<< HEAD\n{path.read_text()}\n=======\n{{}}\n>>>>>>> theirs\n")

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import Field
+
 from ..model.base import Record, TextEnum
 from ..system.files import FileFormat
 
@@ -31,7 +33,7 @@ class _StoredStandard(Record):
     build: str
     # Release 0.1.0 stored no basis. Its results are taken to rest on what the first later run found.
     assumed_build: str | None = None
-    assumed_checks: dict[str, str] = {}
+    assumed_checks: dict[str, str] = Field(default_factory=dict)
 
 
 STANDARD_FORMAT = FileFormat(_StoredStandard, version=1)

@@ -58,7 +58,11 @@ def benchmark_endings(old: Suite, new: Suite, stored: Mapping[str, set[str]]) ->
     for names, cause, remedy in (
         (renamed, "it was renamed", f"{kept} To continue the series, restore the name. Otherwise {_MEASURE_AGAIN}."),
         (removed, "it was removed or renamed", f"{kept} To continue the series, declare it again under that name."),
-        (edited, "the code that it times was edited", f"To continue the series, undo that. Otherwise {_MEASURE_AGAIN}."),
+        (
+            edited,
+            "the code that it times was edited",
+            f"To continue the series, undo that. Otherwise {_MEASURE_AGAIN}.",
+        ),
         (dropped, "the case was edited or removed", "To continue the series, declare the case again as it was."),
     ):
         if names:
@@ -90,7 +94,8 @@ def setup_ending(results_dir: Path, machine_name: str, environment: Environment)
             before = {key: value for key, value in other.params.items() if key not in hardware} | other.env_vars
             now = {"python": environment.python, **environment.requirements, **environment.env_vars}
             return (
-                f"New series start in {environment.name}, because it is another environment{_differences(before, now)}. "
+                f"New series start in {environment.name}, "
+                f"because it is another environment{_differences(before, now)}. "
                 f"Those of {other.env_name} ({size}) stay, and end unless the config still has that environment. "
                 f"To continue them, restore its `matrix`, `pythons` and `threads`. Otherwise {_MEASURE_AGAIN}."
             )

@@ -68,7 +68,7 @@ class Journal:
 
     def copy_from(self, other: "Journal", overwrite: Collection[str]) -> None:
         """Copy the answers for the cases named in `overwrite`, and any others that are not known here."""
-        for key, outcomes in other._answers.items():
+        for key, outcomes in other._answers.items():  # noqa: SLF001 - it is of this class
             ours = self._answers.setdefault(key, {})
             ours |= {name: outcome for name, outcome in outcomes.items() if name in overwrite or name not in ours}
         self._save()

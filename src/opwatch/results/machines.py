@@ -56,7 +56,9 @@ def machine_for_hardware(hardware: Hardware, results_dir: Path, name: str | None
     name = name or hardware.name
     if (results_dir / name / MACHINE_FILE).exists():
         stored = load_machine(results_dir / name).description
-        if others := [f"{key} {stored.get(key)}" for key, value in asdict(hardware).items() if stored.get(key) != value]:
+        if others := [
+            f"{key} {stored.get(key)}" for key, value in asdict(hardware).items() if stored.get(key) != value
+        ]:
             raise OpwatchError(
                 f"The results of '{name}' come from other hardware ({', '.join(others)}). "
                 "Choose another --machine name, or leave it out."

@@ -1,5 +1,7 @@
 """The notes beside each of asv's result files, which hold what asv's format has no place for."""
 
+from pydantic import Field
+
 from ..model.base import Record
 from ..model.measurement import RunContext, Status
 from ..system.files import FileFormat
@@ -23,7 +25,7 @@ class Notes(Record):
     # By case name.
     cases: dict[str, Note]
     # What each result rests on, by case name.
-    bases: dict[str, Basis] = {}
+    bases: dict[str, Basis] = Field(default_factory=dict)
     # The cases whose value is that of another revision, in which they run the same code.
     carried_over: tuple[str, ...] = ()
     # The revision's subject, for when its commit is gone.

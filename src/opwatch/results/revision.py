@@ -34,7 +34,9 @@ _STRENGTHS = {Status.UNBUILT: 0, Status.MEASURED: 2, Status.WRONG: 2}
 class RevisionResults:
     """asv's result file and our notes, changed in memory until `save` is called."""
 
-    def __init__(self, results: Results, results_dir: Path | None, standard: Standard = NO_STANDARD, subject: str = "") -> None:
+    def __init__(
+        self, results: Results, results_dir: Path | None, standard: Standard = NO_STANDARD, subject: str = ""
+    ) -> None:
         """Without a folder, nothing is read or saved."""
         self.asv_results = results
         self._results_dir = results_dir
@@ -98,22 +100,24 @@ class RevisionResults:
 
     def copy_from(self, other: "RevisionResults", overwrite: Collection[str]) -> None:
         """Copy the cases named in `overwrite`, and any others that have no result here."""
+        notes, bases = other._notes, other._bases  # noqa: SLF001 - it is of this class
+        carried_over, subject = other._carried_over, other._subject  # noqa: SLF001
         for benchmark_name in other.asv_results.get_all_result_keys():
             for name in copy_benchmark(other.asv_results, self.asv_results, benchmark_name, overwrite):
                 self._notes.pop(name, None)
-                if name in other._notes:
-                    self._notes[name] = other._notes[name]
-                self._mark_carried_over(name, name in other._carried_over)
+                if name in notes:
+                    self._notes[name] = notes[name]
+                self._mark_carried_over(name, name in carried_over)
                 self._bases.pop(name, None)
-                if name in other._bases:
-                    self._bases[name] = other._bases[name]
+                if name in bases:
+                    self._bases[name] = bases[name]
         # In asv's file, a skip looks like a case that was never tried, so the loop above leaves skips out.
-        skips = {name: note for name, note in other._notes.items() if note.status == Status.SKIPPED}
+        skips = {name: note for name, note in notes.items() if note.status == Status.SKIPPED}
         renewed = {name for name in skips if name in overwrite and self._is_skip(name)}
         self._notes = skips | self._notes
-        theirs = {name: other._bases[name] for name in skips.keys() & other._bases.keys()}
+        theirs = {name: bases[name] for name in skips.keys() & bases.keys()}
         self._bases |= {name: one for name, one in theirs.items() if name in renewed or name not in self._bases}
-        self._subject = self._subject or other._subject
+        self._subject = self._subject or subject
         if self.context == RunContext():
             self.context = other.context
 
@@ -122,7 +126,13 @@ class RevisionResults:
             return
         if self.context.packages:
             set_packages(self.asv_results, self.context.packages)
-        notes = Notes(context=self.context, cases=self._notes, bases=self._bases, carried_over=tuple(sorted(self._carried_over)), subject=self._subject)
+        notes = Notes(
+            context=self.context,
+            cases=self._notes,
+            bases=self._bases,
+            carried_over=tuple(sorted(self._carried_over)),
+            subject=self._subject,
+        )
         if self._replaced_stale:
             # Otherwise a kill between the two writes would pass the old value off as current.
             self.asv_results.save(str(self._results_dir))

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from pydantic import Field
+
 from ..model.base import Record
 from ..model.case import Case
 from ..model.steps import Step
@@ -16,7 +18,7 @@ _UNDECIDED = (Verdict.UNSURE, Verdict.SKIPPED)
 class _Steps(Record):
     steps: tuple[Step, ...]
     # By a step's ends, and then by case name.
-    bases: dict[str, dict[str, Basis]] = {}
+    bases: dict[str, dict[str, Basis]] = Field(default_factory=dict)
 
     def current(self, standard: Standard) -> list[Step]:
         return [
@@ -61,16 +63,19 @@ class StepLog:
         """A case's new outcome replaces an earlier one between the same two revisions, unless it decides less."""
         for step in steps:
             decided = {(one.name, one.version) for one in self._between(step.ends) if one.verdict not in _UNDECIDED}
-            if kept := [one for one in step.cases if one.verdict not in _UNDECIDED or (one.name, one.version) not in decided]:
+            if kept := [
+                one for one in step.cases if one.verdict not in _UNDECIDED or (one.name, one.version) not in decided
+            ]:
                 self._put(step.with_cases(kept), {one.name: self._standard.basis(one.name) for one in kept})
         STEPS_FORMAT.write(self._path, self._stored)
 
     def copy_from(self, other: "StepLog", overwrite: Collection[str]) -> None:
         """Copy the outcomes of the cases named in `overwrite`, and any others that are not known here."""
         known = {(step.ends, outcome.name) for step in self._stored.steps for outcome in step.cases}
-        for step in other._stored.steps:
+        theirs = other._stored  # noqa: SLF001 - it is of this class
+        for step in theirs.steps:
             if wanted := [one for one in step.cases if one.name in overwrite or (step.ends, one.name) not in known]:
-                bases = other._stored.bases.get(_key(step), {})
+                bases = theirs.bases.get(_key(step), {})
                 self._put(step.with_cases(wanted), {one.name: bases.get(one.name) for one in wanted})
         STEPS_FORMAT.write(self._path, self._stored)
 

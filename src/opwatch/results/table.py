@@ -160,7 +160,19 @@ class _RunReader:
         details = {**params, **stored["requirements"], **context}
         stale = self._stale(self._standard(setup), notes, failed | ~np.isnan(values[0]))
         commit, date = stored["commit_hash"], int(stored["date"] or 0)
-        return Run(setup, commit, date, notes.subject, params, details, notes.cases, values, failed, stale, frozenset(notes.carried_over))
+        return Run(
+            setup,
+            commit,
+            date,
+            notes.subject,
+            params,
+            details,
+            notes.cases,
+            values,
+            failed,
+            stale,
+            frozenset(notes.carried_over),
+        )
 
     def _standard(self, setup: Setup) -> Standard:
         if setup not in self.standards:
