@@ -5,6 +5,7 @@ suite, because `startup.py` imports it alone.
 """
 
 import contextlib
+import gc
 import importlib
 import os
 import pkgutil
@@ -37,6 +38,10 @@ def preload() -> None:
     if os.environ.get("OPWATCH_DESCRIBE_ONLY"):
         return
     settle_allocator()
+    # An import makes many objects and little garbage, so collecting meanwhile would only slow every worker's start.
+    gc.disable()
     # Listing must work even if the import fails. Each case retries it and reports the error.
     with contextlib.suppress(Exception):
         under_test().preload()
+    gc.freeze()
+    gc.enable()

@@ -18,6 +18,8 @@ from .options import WorkerOptions
 # Cases are measured in groups of this size, one round of each in turn. That spreads a case's rounds
 # over time, so that a slow moment of the machine spoils at most one of them.
 _GROUP_SIZE = 12
+# A save costs nearly as much as a quick case's round, so cases that finish close together are saved together.
+_SECONDS_BETWEEN_SAVES = 0.25
 
 
 def run_context(packages: dict[str, str]) -> RunContext:
@@ -49,7 +51,7 @@ def measure_alone(
         yield [Measurement(case, failure=Failure(Status.UNBUILT, str(error))) for case in cases]
         return
     with Worker(built, options) as worker:
-        context = run_context(worker.packages())
+        context, next_yield = run_context(worker.packages()), 0.0
         for start in range(0, len(cases), _GROUP_SIZE):
             rounds_left = {case: round_numbers(case) for case in cases[start : start + _GROUP_SIZE]}
             so_far = {case: Measurement(case, context=context) for case in rounds_left}
@@ -61,10 +63,9 @@ def measure_alone(
                     failure = so_far[case].failure
                     del numbers[: len(numbers) if failure else 1]
                     finished += [] if numbers else [so_far[case]]
-                    # Saving a skip costs more than finding it again, so it waits for the next result.
-                    if not numbers and not (failure and failure.is_skip):
+                    if finished and time.monotonic() > next_yield:
                         yield finished
-                        finished = []
+                        finished, next_yield = [], time.monotonic() + _SECONDS_BETWEEN_SAVES
                 if finished:
                     yield finished
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -20,10 +21,15 @@ def main(benchmark_folder: str, runner_folder: str, runner_version: str) -> None
     here = os.path.dirname(os.path.abspath(__file__))
     # Otherwise the files beside this one would hide the user's modules of the same names.
     sys.path[:] = [entry for entry in sys.path if entry != here]
+    # These imports leave little garbage, so collecting meanwhile would only slow the start.
+    gc.disable()
     # With the host's asv_runner, every environment times in the same way, and none has to install it.
     _import_package("asv_runner", runner_folder)
     _import_package("opwatch", os.path.dirname(os.path.dirname(here)))
-    importlib.import_module("opwatch.measure.worker.parent").serve(benchmark_folder, runner_version)
+    parent = importlib.import_module("opwatch.measure.worker.parent")
+    gc.freeze()
+    gc.enable()
+    parent.serve(benchmark_folder, runner_version)
 
 
 if __name__ == "__main__":
