@@ -30,10 +30,11 @@ RATIOS = (1.05, 3, 60)
 BUSY_PROCESSES = 8
 # The head repeats the base's work, so the true ratio is known. A wait on the clock would not slow down under load.
 KNOWN_WORK = """
+import builtins
 _IS_HEAD = False
 def known_work(x, repeats, ratio):
     for _ in range(round(repeats * ratio) if _IS_HEAD else repeats):
-        sum(range(1000))
+        builtins.sum(range(1000))
     return x
 """
 DECLARATION = f"""
