@@ -19,7 +19,7 @@ LIBRARY = {
     "__init__.py": "from . import patches, high, low\nfrom . import quiet, listed\nfrom .work import *\n",
     "high.py": "from . import constants\nconstants.LEVEL = 2\n",
     "low.py": "from . import constants\nconstants.LEVEL = 1\n",
-    "quiet.py": "HEIGHT = 9\n",
+    "quiet.py": "__all__ = ['HEIGHT']\nHEIGHT = 9\n",
     "listed.py": "__all__ = []\nWIDTH = 9\n",
     "unlisted.py": "import os\n",
     "shapes.py": "WIDTH = 1\nfrom .listed import *\nfrom .unlisted import *\nfrom . import constants\nA = 1\nB = 2",
@@ -172,6 +172,7 @@ def affected(footprints):
         (("work.py", "def plain():", "@wrap\ndef plain():"), {"plain"}),
         (("unlisted.py", "import os", "import os\nfrom .constants import WIDTH"), {"width"}),
         (("__init__.py", "quiet, listed", "listed, quiet"), set()),
+        (("quiet.py", "9", "8"), set()),
         (("late.py", "1", "2"), {"lazy"}),
         (("work.py", "def prepare():\n    return 1", "def prepare():\n    return 2"), {"setup"}),
         (

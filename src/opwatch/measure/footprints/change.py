@@ -152,11 +152,11 @@ class Analysis:
         self, file: str, statement: Statement, is_rebinding: bool = True, is_edited: bool = False
     ) -> None:
         effect, names = statement.effect, statement.binds
+        what = "differs" if is_edited else "uses changed code"
         if effect == Effect.ANYTHING:
-            what = "differs" if is_edited else "uses changed code"
             raise MayReachAnyCase(f"line {statement.line} of {file} {what}, and runs at import")
         if not statement.scope and (steering := names & _STEERS_IMPORTS):
-            raise MayReachAnyCase(f"{min(steering)} in {file} differs, and decides what imports find")
+            raise MayReachAnyCase(f"{min(steering)} in {file} {what}, and decides what imports find")
         # Only a package's imports are meant for other code to see.
         if not is_rebinding and (effect != Effect.IMPORTS or file.endswith("__init__.py")):
             self._strings |= names
@@ -196,11 +196,13 @@ class Analysis:
         outline, names = self._outline(side, file), self._names | (self._names_in.get(file, set()) - _REFLECTION)
         if self._names_in.get(file, set()) >= _REFLECTION and self._trees[side].has_compiled_code_beside(file):
             raise MayReachAnyCase(f"a variable in {file} differs, and compiled code may read it")
-        names |= set(map(as_string, names | self._strings))
+        variables, names = names, names | set(map(as_string, names | self._strings))
         for statement in outline.statements:
+            # __all__ stays the same when the value behind a name that it lists changes.
+            is_export_list = statement.effect == Effect.BINDS and statement.binds == {"__all__"}
             # A plain import of a changed name binds that same name, which is already watched.
             is_plain_import = statement.effect == Effect.IMPORTS and statement.binds <= statement.mentions
-            if statement.mentions & names and not is_plain_import:
+            if statement.mentions & (variables if is_export_list else names) and not is_plain_import:
                 self._note_changed(file, statement)
         lines_run = self._imports[side].functions.get(file, ())
         for function in outline.functions:
