@@ -6,7 +6,7 @@ calls then makes it wrong where the reference sees it, so one evaluation of the 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -139,6 +139,10 @@ class ForwardCheck(PassCheck):
         first = self.result_of(forward())
         self._workload.arguments.fill(self._workload.arrays_of(OTHER), self._workload.overwritten)
         second = self.result_of(forward())
+        # A cache that is keyed on only some of the values now stores a wrong answer for the timed data. The near copy
+        # may be no valid input, so neither its result nor an error counts.
+        with suppress(Exception), np.errstate(all="ignore"):
+            self._workload.forward_on_near_copy()()
         timed = self._call_on(TIMED)
         try:
             self._judge(TIMED, timed)

@@ -67,6 +67,17 @@ class Workload:
         # What a staged implementation has prepared may depend on the values.
         return self._bind_forward() if self.is_staged and data != TIMED else self.forward
 
+    def forward_on_near_copy(self) -> Callable[[], Any]:
+        """Like `forward_on`, for the timed data with one element of its first floating-point input replaced."""
+        arrays = dict(self.arrays)
+        if name := next((name for name in self.arguments.placed if arrays[name].dtype.kind == "f"), None):
+            # An odd place within the array, where a sample of its values is unlikely to look.
+            place = arrays[name].size * 3 // 7 | 1
+            arrays[name] = arrays[name].copy()
+            arrays[name].flat[place : place + 1] = self._other_arrays[name].flat[place : place + 1]
+        self.arguments.fill(arrays, self.overwritten)
+        return self._bind_forward() if self.is_staged else self.forward
+
     def restorer(self) -> Callable[[], None]:
         """A function that undoes an in-place operator's writes. It copies within the device, and allocates nothing."""
         self.forward_on(TIMED)

@@ -48,6 +48,10 @@ class ByShape(_Square):
     xp = torch = via(cached(square))
 class ById(_Square):
     xp = torch = via(cached(square, id))
+class ByFirstValues(_Square):
+    xp = via(cached(square, lambda x: x[0, :4].tobytes()))
+class BySample(_Square):
+    xp = via(cached(square, lambda x: x.ravel()[::16].tobytes()))
 class WarmsLate(_Square):
     xp = via(cached(square, after=3000))
 _factor = cached(lambda x: x * 1)
@@ -174,6 +178,8 @@ def measure(tmp_path_factory):
         ("numpy", "ByShape.time_forward", "on new values in the same arrays"),
         ("torch", "ByShape.time_forward", "on new values in the same arrays"),
         ("torch", "ById.time_forward", "on new values in the same arrays"),
+        ("numpy", "ByFirstValues.time_forward", "on new values in the same arrays"),
+        ("numpy", "BySample.time_forward", "on new values in the same arrays"),
         ("numpy", "PartlyCached.track_first_call", "output is wrong"),
         ("numpy", "PartlyCached.track_forward_memory", "output is wrong"),
         ("numpy", "SecondCall.time_forward", "first two calls"),

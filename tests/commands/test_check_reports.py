@@ -312,3 +312,15 @@ def test_an_output_that_can_not_be_written_is_refused_at_once(tmp_path):
             OUTPUT_FILE.convert(str(tmp_path / name), None, None)
     assert OUTPUT_FILE.convert(str(tmp_path / "new/a.json"), None, None) == tmp_path / "new/a.json"
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_run_that_ends_without_a_report_leaves_no_older_verdict(tmp_path, files):
+    lab = memory_lab(tmp_path, NAMES, stepping({}))
+    paths = (files.json, files.markdown, files.html)
+    assert compare(lab, "r0", "r1", Selection(), 1.1, files) == 0
+    with pytest.raises(OpwatchError):
+        compare(lab, "r0", "no-such-revision", Selection(), 1.1, files)
+    assert all(path.read_text() for path in paths)
+    with pytest.raises(OpwatchError):
+        compare(memory_lab(tmp_path, NAMES, stepping({}), unbuildable=[1]), "r0", "r1", Selection(), 1.1, files)
+    assert [path.read_text() for path in paths] == ["", "", ""]

@@ -14,6 +14,7 @@ from opwatch.model.selection import Selection
 from opwatch.model.shards import Shard
 from opwatch.model.verdict import Verdict
 from opwatch.report.output import ReportFiles
+from opwatch.system.errors import OpwatchError
 
 A, B = "ops.time_a", "ops.time_b"
 both_commands = pytest.mark.parametrize("command", [bisect, hunt])
@@ -135,6 +136,24 @@ def test_a_benchmark_that_always_fails_does_not_pass(tmp_path, capsys, command):
     lab = memory_lab(tmp_path, [A, B], lambda at, case: Failure(Status.FAILED, "typo") if case.name == A else 1)
     search(command, lab, expect=2)
     assert "typo" in capsys.readouterr().out
+
+
+@both_commands
+def test_a_case_that_never_runs_is_named(tmp_path, capsys, command):
+    skipped = Failure(Status.SKIPPED, "no such device")
+    report = search(command, memory_lab(tmp_path, [A, B], lambda at, case: skipped if case.name == A else 1))
+    assert list(report["never_ran"]) == [A]
+    assert f"{A}: {report['never_ran'][A]}" in capsys.readouterr().out
+    assert "no such device" in report["never_ran"][A]
+
+
+@both_commands
+def test_a_search_that_ends_without_a_report_leaves_no_older_one(tmp_path, command):
+    search(command, lab := memory_lab(tmp_path, [A], stepping({})))
+    skipping = memory_lab(tmp_path, [A], lambda at, case: Failure(Status.SKIPPED, "no such device"))
+    with pytest.raises(OpwatchError, match="No selected case runs"):
+        search(command, skipping, **({"resume": False} if command is hunt else {}))
+    assert (lab.project.results_dir.parent / "report.json").read_text() == ""
 
 
 def test_an_interrupted_search_reports_what_it_knows(tmp_path):

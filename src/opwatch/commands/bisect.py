@@ -12,7 +12,7 @@ from ..labs.search import Search
 from ..model.comparison import Plan
 from ..model.selection import Selection
 from ..model.verdict import Verdict
-from ..report.output import write_json
+from ..report.output import empty_old_reports, write_json
 from ..report.steps import search_text
 from ..stats.narrowing import Narrowing
 from ..stats.questions import Outcomes, Purpose, changed, has_run, is_in_doubt
@@ -36,6 +36,7 @@ def bisect(
     plan = Plan(factor, deadline(lab, time_budget))
     route = route_between(history, good, bad)
     first, last = route.ends
+    empty_old_reports(json_file)
     suite, cases = find_cases(lab, route.commits, selection)
     lab.build([RevisionTarget.at(history, route.commits[end]) for end in route.ends])
 

@@ -8,7 +8,7 @@ from ..labs.protocol import Lab
 from ..model.comparison import Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
-from ..report.output import ReportFiles, show_comparison
+from ..report.output import ReportFiles, empty_old_reports, show_comparison
 from ..system.exits import ExitCode
 from .check import Check, Request
 
@@ -28,6 +28,7 @@ def compare(
     """`environments` has asv's `-E` specifiers. Without any, every environment of the matrix is checked."""
     lab.history.fetch()
     sides = resolve_target(lab.project, lab.history, base), resolve_target(lab.project, lab.history, head)
+    empty_old_reports(files.json, files.markdown, files.html)
     request = Request(selection, Plan(factor), time_budget, shard, allow_incomplete)
     check = Check(choose_environments(lab, sides, environments), sides, request)
     return check.run(lambda report: show_comparison(report, files))

@@ -19,7 +19,9 @@ from ..system.files import write_atomically
 def export(project: Project, history: History, selection: Selection, file: Path | None = None) -> ExitCode:
     """Without a file, it prints CSV."""
     if not machine_folders(project.results_dir):
-        raise OpwatchError(f"{project.results_dir} has no results. Run `opwatch track` first.")
+        raise OpwatchError(
+            f"{project.results_dir} has no results. Run `opwatch track` first, with the same --framework and --repo."
+        )
     table = read_table(project, history)
     lineage = Lineage(history, table.commits, project.branches)
     rows = list(tidy_rows(table, lineage, set(select(selection, table.cases)), project.package))

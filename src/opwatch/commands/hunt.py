@@ -11,7 +11,7 @@ from ..model.comparison import Comparison, Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
 from ..model.steps import StepKind
-from ..report.output import write_json
+from ..report.output import empty_old_reports, write_json
 from ..report.steps import search_text
 from ..results.benchmark_list import save_suite
 from ..results.receipts import finish_receipt, start_receipt
@@ -43,6 +43,7 @@ def hunt(
     commits = route.commits
     if len(commits) < 2:
         raise OpwatchError(f"The range '{range_spec}' does not hold the two revisions that a step needs.")
+    empty_old_reports(json_file)
     suite, cases = find_cases(lab, commits, selection)
     store = open_store(lab)
     save_suite(project.results_dir, suite)

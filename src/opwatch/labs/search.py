@@ -14,7 +14,7 @@ from ..model.steps import Doubt, Fork, SearchReport, Step, StepKind, StepOutcome
 from ..model.verdict import Outcome, Verdict
 from ..results.journal import Journal, Question
 from ..stats.narrowing import Narrowing, Span
-from ..stats.questions import Purpose, is_in_doubt
+from ..stats.questions import Purpose, has_run, is_in_doubt
 from ..system.console import say
 from ..system.errors import BuildError, OutOfTime
 from ..system.text import counted
@@ -58,6 +58,8 @@ class Search:
         self._measured: set[tuple[Question, str]] = set()
         # The last failure of each of the user's own benchmarks that failed on both sides of a probe.
         self._faults: dict[str, Outcome] = {}
+        self._skip_reasons: dict[str, str] = {}
+        self._ran: set[str] = set()
 
     @contextlib.contextmanager
     def stage(self) -> Iterator[None]:
@@ -112,6 +114,7 @@ class Search:
                 for (old, new, _), outcome in self.narrowing.undecided.items()
             ),
             omissions=tuple(self.omissions),
+            never_ran={name: reason for name, reason in self._skip_reasons.items() if name not in self._ran},
             interrupted=self.interrupt is not None,
             fork=self._fork(),
         )
@@ -155,6 +158,10 @@ class Search:
         self._faults |= {
             name: one for name, one in answers.items() if one.verdict == Verdict.SKIPPED and one.incomplete
         }
+        self._skip_reasons |= {
+            name: one.reason or "" for name, one in answers.items() if one.verdict == Verdict.SKIPPED
+        }
+        self._ran |= {name for name, one in answers.items() if has_run(one) or one.verdict == Verdict.BROKEN}
         return answers
 
     def _answers(self, question: Question) -> dict[str, Outcome]:

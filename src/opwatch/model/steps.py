@@ -104,6 +104,8 @@ class SearchReport(Record):
     undecided: tuple[Doubt, ...] = ()
     # What else could not be searched, each in a sentence.
     omissions: tuple[str, ...] = ()
+    # The reason for each case that ran at no revision that was tried, by its name.
+    never_ran: dict[str, str] = Field(default_factory=dict)
     interrupted: bool = False
     fork: Fork | None = None
     shard: ShardMark | None = Field(default=None, exclude_if=lambda shard: shard is None)
@@ -122,6 +124,7 @@ class SearchReport(Record):
             unsure=sum(report.unsure for report in reports),
             undecided=tuple(doubt for report in reports for doubt in report.undecided),
             omissions=tuple(dict.fromkeys(omission for report in reports for omission in report.omissions)),
+            never_ran={name: reason for report in reports for name, reason in report.never_ran.items()},
             interrupted=any(report.interrupted for report in reports),
             fork=reports[0].fork,
         )

@@ -41,6 +41,13 @@ def require_writable(folder: Path, target: Path) -> None:
         raise OpwatchError(f"Can't write {target}: {error.strerror}.") from error
 
 
+def empty_old_reports(*paths: Path | None) -> None:
+    """A run that ends without a report must not leave an earlier run's "Passed" in its place."""
+    for path in paths:
+        if path and path.is_file():
+            write_atomically(path, "")
+
+
 def write_json(path: Path | None, report: Record | Mapping[str, Any]) -> None:
     """Does nothing without a path. A mapping may hold records."""
     if path is not None:

@@ -1,5 +1,6 @@
 """Steps as a changelog of performance."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from tabulate import tabulate
@@ -15,7 +16,8 @@ _HASH_LENGTH = 40
 def search_text(report: SearchReport, limitation: str | None = None) -> str:
     """`limitation` says why the history lacks older revisions, if it does."""
     findings = _by_side(report, report.fork, limitation) if report.fork else [changelog(report.steps)]
-    return "\n\n".join(filter(None, [*findings, _doubts(report), *map(one_line, report.omissions), _ending(report)]))
+    gaps = [_doubts(report), _never_ran(report), *map(one_line, report.omissions)]
+    return "\n\n".join(filter(None, [*findings, *gaps, _ending(report)]))
 
 
 def _by_side(report: SearchReport, fork: Fork, limitation: str | None) -> list[str]:
@@ -24,6 +26,8 @@ def _by_side(report: SearchReport, fork: Fork, limitation: str | None) -> list[s
         why = f": {limitation}" if limitation else ""
         return [f"{base} and {head} have no merge base{why}.", changelog(report.steps)]
     parts = [f"{base} is on a side branch, so the search starts from the merge base, {_short(fork.merge_base)}."]
+    if fork.merge_base == fork.base:
+        parts = [f"{base} is on a side branch that {head} has merged."]
     for side, heading in (("head", f"On the head's side, up to {head}"), ("base", f"On the base's side, up to {base}")):
         if steps := [step for step in report.steps if step.side == side]:
             parts += [f"{heading}:", changelog(steps)]
@@ -43,6 +47,21 @@ def _doubts(report: SearchReport) -> str:
     if more := len(report.undecided[_CASES_SHOWN:]):
         lines.append(f"  and {more} more")
     return "\n".join(["Undecided:", *lines]) if lines else ""
+
+
+def _never_ran(report: SearchReport) -> str:
+    """A rare reason comes first, since a common one is usually a missing device."""
+    by_reason = defaultdict(list)
+    for name, reason in report.never_ran.items():
+        by_reason[reason].append(name)
+    groups = sorted(by_reason.items(), key=lambda group: len(group[1]))
+    lines = [
+        f"  {one_line(names[0]) if len(names) == 1 else counted(len(names), 'case')}: {one_line(reason)}"
+        for reason, names in groups[:_CASES_SHOWN]
+    ]
+    if more := sum(len(names) for _, names in groups[_CASES_SHOWN:]):
+        lines.append(f"  and {more} more")
+    return "\n".join(["Not searched, since they never ran:", *lines]) if lines else ""
 
 
 def _ending(report: SearchReport) -> str:
