@@ -13,7 +13,7 @@ from .syntax import dump, parse
 # Increase it when an edit to the harness changes the inputs or how they are timed. That ends every series.
 TIMING_METHOD = 1
 # Increase it when the checks get stricter, so that cached builds are checked again.
-CHECK_METHOD = 2
+CHECK_METHOD = 3
 
 # Series whose digest has changed though their work has not: the start of today's digest, and the released version.
 _RELEASED_AS = {

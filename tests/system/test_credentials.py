@@ -44,6 +44,12 @@ def test_a_url_loses_its_credentials_alone_and_in_text(url, public):
     assert hide(f"fatal: '{url}' refused") == f"fatal: '{public}' refused"
 
 
+@pytest.mark.parametrize("joint", [":", ",", "/", "?next=", ".."])
+def test_a_url_inside_another_loses_its_credentials(joint):
+    url, public = "http://me:short@host:80/x.git", "http://host:80/x.git"
+    assert hide(f"Try {url}{joint}{url} now") == f"Try {public}{joint}{public} now"
+
+
 @pytest.mark.parametrize("url", ["git@host:team/x.git", "ssh://git@host/x", "https://host:8080/@team/x", "/a/b@c"])
 def test_a_location_without_credentials_stays_as_it_is(url):
     assert protect(url) == hide(url) == url

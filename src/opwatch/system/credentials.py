@@ -18,6 +18,7 @@ _USER = _user_pattern(stop=r"\x00")
 _WHOLE_URL = re.compile(rf"(?s)(?P<scheme>{_SCHEME})(?P<user>{_USER})?(?P<place>[^?]*)(?:\?(?P<query>.*))?")
 _ENDS_URL = r'\s"<>\\`'
 URL_IN_TEXT = re.compile(rf"{_SCHEME}{_user_pattern(_ENDS_URL)}?[^'{_ENDS_URL}]*")
+_LOGIN_IN_TEXT = re.compile(rf"(?P<scheme>{_SCHEME})(?P<user>{_user_pattern(_ENDS_URL)})(?P<place>)")
 _SECRET_PARAMETER = re.compile(r"token|secret|pass|pwd|auth|credential|jwt|sig|key", re.IGNORECASE)
 # A shorter secret is hidden only inside a URL, because the same letters may well be an ordinary word.
 _SHORTEST_HIDDEN_ALONE = 8
@@ -67,10 +68,11 @@ def hide_in_link(url: str) -> str:
     if not found:
         return url
     public = _without_login(found)
-    if found["query"] is None:
-        return public
-    kept = [one for one in found["query"].split("&") if not _SECRET_PARAMETER.search(one.partition("=")[0])]
-    return f"{public}?{'&'.join(kept)}" if kept else public
+    parameters = [] if found["query"] is None else found["query"].split("&")
+    if kept := [one for one in parameters if not _SECRET_PARAMETER.search(one.partition("=")[0])]:
+        public += f"?{'&'.join(kept)}"
+    # One URL may hold another, as in a proxy's address or a list without spaces.
+    return _LOGIN_IN_TEXT.sub(_without_login, public)
 
 
 def _without_login(url: re.Match[str]) -> str:
