@@ -69,7 +69,9 @@ def coverage_lines(report: ComparisonReport) -> list[str]:
         )
     if report.why_all_were_measured:
         lines.append(f"Every case got the full test, because {one_line(report.why_all_were_measured)}.")
-    if not_run := report.functions_not_run:
+    # A case that breaks leaves no trace, so the list would name the very function that broke it.
+    has_broken = any(case.verdict == Verdict.BROKEN for case in report.cases)
+    if (not_run := report.functions_not_run) and not has_broken:
         lines.append(f"No case was seen to run {counted(len(not_run), 'changed function')}:")
         lines += [f"  {one_line(name)}" for name in not_run[:_FUNCTIONS_NAMED]]
         if len(not_run) > _FUNCTIONS_NAMED:
