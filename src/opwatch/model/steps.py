@@ -104,7 +104,7 @@ class SearchReport(Record):
     undecided: tuple[Doubt, ...] = ()
     # What else could not be searched, each in a sentence.
     omissions: tuple[str, ...] = ()
-    # The reason for each case that ran at no revision that was tried, by its name.
+    # The reason for each case that never ran on both sides of a comparison, by its name.
     never_ran: dict[str, str] = Field(default_factory=dict)
     interrupted: bool = False
     fork: Fork | None = None

@@ -61,7 +61,7 @@ def _never_ran(report: SearchReport) -> str:
     ]
     if more := sum(len(names) for _, names in groups[_CASES_SHOWN:]):
         lines.append(f"  and {more} more")
-    return "\n".join(["Not searched, since they never ran:", *lines]) if lines else ""
+    return "\n".join(["Not searched, since they never ran on both sides of a comparison:", *lines]) if lines else ""
 
 
 def _ending(report: SearchReport) -> str:
