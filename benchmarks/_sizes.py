@@ -1,6 +1,8 @@
 """Shapes and cases that several families of operators share."""
 
-from ._harness import Case
+from functools import partial
+
+from ._harness import WIDE, Case
 
 # A batch of hidden vectors, and the feature maps of an image model.
 MATRIX = (256, 1024)
@@ -15,3 +17,7 @@ TRANSPOSED = Case(MATRIX, layout="transposed")
 HALF = Case(MATRIX, dtype="float16")
 DOUBLE = Case(MATRIX, dtype="float64")
 INTEGER = Case(MATRIX, dtype="int32", only=("torch", "numpy", "cupy"))
+
+# A case of the wide tier, which leaves the time of the standard tier as it is.
+wide = partial(Case, tier=WIDE)
+WIDE_MODEL = wide(MATRIX)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._harness import FULL, SMOKE, Case, Operator, normal, uniform
+from ._harness.variant_rules import GENERAL, IMAGE, POINTWISE, ROW_WISE
 from ._references.probability import erf, log_softmax, sigmoid
 from ._sizes import HALF, IMAGES, MATRIX, MODEL, TINY
 
@@ -14,6 +15,8 @@ class _AllTiers(Operator):
 
     cases = [Case((64, 256), tier=SMOKE), Case((256, 1000)), Case((1000, 1000), tier=FULL)]
     libraries = ["cudnn"]
+    variants = ROW_WISE
+    large_case = True
 
 
 _Founding = _AllTiers  # The former name, which projects may import.
@@ -31,6 +34,12 @@ class Relu(_AllTiers):
     torch = lambda torch, x: torch.relu(x)
     chainer = lambda F, x: F.relu(x)
     xp = lambda xp, x: xp.maximum(x, 0)
+    variants = (
+        POINTWISE.but(values=["zeros", "subnormal"], spellings=["in_place"])
+        .without("numpy in_place", "cupy in_place")
+        .also("compile")
+    )
+    lacks_cudnn = {"torch": True}
 
 
 class Sigmoid(_AllTiers):
@@ -38,6 +47,8 @@ class Sigmoid(_AllTiers):
     torch = lambda torch, x: torch.sigmoid(x)
     chainer = lambda F, x: F.sigmoid(x)
     xp = lambda xp, x: 1 / (1 + xp.exp(-x))
+    variants = POINTWISE.but(values=["zeros"], spellings=())
+    lacks_cudnn = {"torch": True}
 
 
 class Tanh(_AllTiers):
@@ -45,6 +56,8 @@ class Tanh(_AllTiers):
     torch = lambda torch, x: torch.tanh(x)
     chainer = lambda F, x: F.tanh(x)
     xp = lambda xp, x: xp.tanh(x)
+    variants = POINTWISE.but(values=["zeros", "subnormal", "narrow_range", "wide_range"])
+    lacks_cudnn = {"torch": True}
 
 
 class Softmax(_AllTiers):
@@ -53,6 +66,8 @@ class Softmax(_AllTiers):
     torch = lambda torch, x: torch.softmax(x, 1)
     chainer = lambda F, x: F.softmax(x)
     xp = lambda xp, x: (e := xp.exp(_shifted(x))) / e.sum(axis=1, keepdims=True)
+    variants = ROW_WISE.also("compile")
+    lacks_cudnn = {"torch": True}
 
 
 class LogSoftmax(_AllTiers):
@@ -60,10 +75,13 @@ class LogSoftmax(_AllTiers):
     torch = lambda torch, x: torch.log_softmax(x, 1)
     chainer = lambda F, x: F.log_softmax(x)
     xp = lambda xp, x: (s := _shifted(x)) - xp.log(xp.exp(s).sum(axis=1, keepdims=True))
+    lacks_cudnn = {"torch": True}
 
 
 class _Activation(Operator):
     cases = [MODEL]
+    variants = POINTWISE.but(values=["zeros"], spellings=())
+    large_case = True
 
 
 def _elu(x: np.ndarray, alpha: float) -> np.ndarray:
@@ -91,11 +109,13 @@ class Prelu(_Activation):
     reference = lambda x, slope: np.where(x > 0, x, x * slope[:, None, None])
     torch = "nn.functional.prelu"
     chainer = "prelu"
+    variants = IMAGE
 
 
 class Crelu(_Activation):
     reference = lambda x: np.maximum(np.hstack([x, -x]), 0)
     chainer = "crelu"
+    variants = GENERAL
 
 
 class Elu(_Activation):
@@ -113,6 +133,7 @@ class Gelu(_Activation):
     cases = [Case((64, 1024))]
     reference = lambda x: x * (1 + erf(x / 2**0.5)) / 2
     torch = "nn.functional.gelu"
+    variants = _Activation.variants.also("compile")
 
 
 class Swish(_Activation):
@@ -120,6 +141,7 @@ class Swish(_Activation):
     reference = lambda x: x * sigmoid(x)
     torch = lambda torch, x: torch.nn.functional.silu(x)
     chainer = "swish"
+    variants = GENERAL
 
 
 class Mish(_Activation):
@@ -160,11 +182,13 @@ class HardSwish(_Activation):
 class Glu(_Activation):
     reference = lambda x: x[:, : x.shape[1] // 2] * sigmoid(x[:, x.shape[1] // 2 :])
     torch = "nn.functional.glu"
+    variants = GENERAL
 
 
 class Maxout(_Activation):
     reference = lambda x: x.reshape(len(x), -1, 16).max(axis=2)
     chainer = lambda F, x: F.maxout(x, 16)
+    variants = GENERAL.without("bfloat16 backward", "float16 backward")
 
 
 class Dropout(_Activation):
@@ -173,3 +197,4 @@ class Dropout(_Activation):
     reference = lambda x: x
     torch = lambda torch, x, rate: torch.nn.functional.dropout(x, rate)
     chainer = lambda F, x, rate: F.dropout(x, rate)
+    variants = _Activation.variants.but(values=())

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._harness import FULL, SMOKE, STANDARD, Case, Operator, normal
+from ._harness import FULL, SMOKE, STANDARD, Case, Operator, Product, normal
+from ._harness.variant_rules import CONVOLUTION, GENERAL, IMAGE
 from ._references.windows import convolve, deconvolve, taps
 
 
@@ -14,6 +15,14 @@ class _Convolution(Operator):
     libraries = ["cudnn", "onednn"]
     # Chainer makes an im2col copy of the input, and another for the gradient.
     workspace = lambda shape, filters: 3 * 4 * math.prod(shape) * math.prod(filters[2:])
+    variants = CONVOLUTION
+    flops = lambda W, output: Product(math.prod(output) * math.prod(W[1:]))
+    large_case = True
+
+
+def _spreading(x: tuple[int, ...], W: tuple[int, ...]) -> Product:
+    """In a transposed convolution, each element of the input meets one filter for each output channel."""
+    return Product(math.prod(x) * math.prod(W[1:]))
 
 
 def _images(**parameters: Any) -> list[Case]:
@@ -26,6 +35,8 @@ _VOLUMES = [
     Case((2, 3, 16, 16, 16), filters=(3, 3, 5, 5, 5)),
     Case((10, 3, 32, 32, 32), tier=FULL, filters=(3, 3, 5, 5, 5)),
 ]
+# With 125 taps, Chainer's im2col copy of a large input would have more elements than a 32-bit index reaches.
+_LARGE_VOLUME = Case((8, 8, 10, 10, 10), filters=(8, 8, 3, 3, 3))
 
 
 class Convolution2D(_Convolution):
@@ -42,6 +53,8 @@ class Deconvolution2D(_Convolution):
     reference = lambda x, W: deconvolve(x, W)
     torch = lambda torch, x, W: torch.nn.functional.conv_transpose2d(x, W)
     chainer = lambda F, x, W: F.deconvolution_2d(x, W)
+    variants = CONVOLUTION.also("autocast")
+    flops = _spreading
 
 
 class DilatedConvolution2D(_Convolution):
@@ -56,6 +69,7 @@ class ConvolutionNd(_Convolution):
     reference = lambda x, W: convolve(x, W)
     torch = lambda torch, x, W: torch.nn.functional.conv3d(x, W)
     chainer = lambda F, x, W: F.convolution_nd(x, W)
+    large_case = _LARGE_VOLUME
 
 
 class DeconvolutionNd(_Convolution):
@@ -63,6 +77,10 @@ class DeconvolutionNd(_Convolution):
     reference = lambda x, W: deconvolve(x, W)
     torch = lambda torch, x, W: torch.nn.functional.conv_transpose3d(x, W)
     chainer = lambda F, x, W: F.deconvolution_nd(x, W)
+    # In bfloat16, PyTorch rounds after every term of the sum, and is off by a tenth in places.
+    variants = CONVOLUTION.without("bfloat16")
+    flops = _spreading
+    large_case = _LARGE_VOLUME
 
 
 def _layer(shape: tuple[int, ...], filters: tuple[int, ...], **parameters: Any) -> list[Case]:
@@ -81,6 +99,7 @@ class Convolution2DLayers(_Convolution):
     reference = lambda x, W, stride, pad: convolve(x, W, stride, pad)
     torch = lambda torch, x, W, stride, pad: torch.nn.functional.conv2d(x, W, None, stride, pad)
     chainer = lambda F, x, W, stride, pad: F.convolution_2d(x, W, None, stride, pad)
+    variants = CONVOLUTION.also("autocast", "compile")
 
 
 class GroupedConvolution2D(_Convolution):
@@ -95,6 +114,8 @@ class DepthwiseConvolution2D(_Convolution):
     reference = lambda x, W: convolve(x, W, groups=len(W))
     torch = lambda torch, x, W: torch.nn.functional.conv2d(x, W, groups=len(W))
     chainer = lambda F, x, W: F.depthwise_convolution_2d(x, F.swapaxes(W, 0, 1))
+    # PyTorch has a kernel of its own for contiguous float32.
+    lacks_cudnn = {"torch": True}
 
 
 class Convolution1D(_Convolution):
@@ -109,6 +130,7 @@ class Deconvolution1D(_Convolution):
     reference = lambda x, W, stride: deconvolve(x, W, stride)
     torch = lambda torch, x, W, stride: torch.nn.functional.conv_transpose1d(x, W, None, stride)
     chainer = lambda F, x, W, stride: F.deconvolution_nd(x, W, None, stride)
+    flops = _spreading
 
 
 class LocalConvolution2D(Operator):
@@ -118,6 +140,8 @@ class LocalConvolution2D(Operator):
     inputs = lambda shape: {"x": normal(shape), "W": normal((8, shape[2] - 2, shape[3] - 2, shape[1], 3, 3))}
     reference = lambda x, W: sum(np.einsum("nchw,ohwc->nohw", view, W[..., i, j]) for (i, j), view in taps(x, 3))
     chainer = "local_convolution_2d"
+    variants = GENERAL
+    flops = lambda x, W: Product(x[0] * math.prod(W))
 
 
 def _columns(x: np.ndarray) -> np.ndarray:
@@ -131,6 +155,7 @@ class Im2col(Operator):
     reference = _columns
     torch = lambda torch, x: torch.nn.functional.unfold(x, 3).unflatten(2, (x.shape[2] - 2, -1))
     chainer = lambda F, x: F.im2col(x, 3)
+    variants = IMAGE
 
 
 class Col2im(Operator):
@@ -144,3 +169,5 @@ class ConvolveSignal(Operator):
     inputs = lambda shape, length: {"x": normal(shape), "W": normal((length,))}
     reference = lambda x, W: convolve(x[None, None], W[None, None, ::-1], pad=len(W) - 1)[0, 0]
     xp = "convolve"
+    variants = GENERAL.but(shapes=[(64,), (1001,), (256_000,)], dtypes=["float64"])
+    flops = lambda x, W: Product(x[0] * W[0])

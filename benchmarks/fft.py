@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._harness import Case, Operator, derived, normal
+from ._harness.variant_rules import TRANSFORM
 
 
 @cache
@@ -28,6 +29,8 @@ class _Transform(Operator):
     plans = True
     # NumPy 1 transforms in float64.
     output_dtypes = {"numpy": ["float32", "float64"]}
+    variants = TRANSFORM
+    large_case = True
 
 
 class _OfComplex(_Transform):
@@ -60,6 +63,7 @@ class Fft2(_OfComplex):
     reference = lambda x, y: _parts(_matrix(x.shape[1]) @ (x + 1j * y) @ _matrix(x.shape[2]))
     torch = lambda torch, x, y: _parts(torch.fft.fft2(torch.complex(x, y)))
     xp = lambda xp, z: _parts(xp.fft.fft2(z))
+    variants = TRANSFORM.but(shapes=[(1, 8, 8), (1, 256, 256), (4, 61, 67)])
 
 
 class Rfft(_Transform):

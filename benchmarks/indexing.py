@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ._harness import Case, Operator, drawn, indexes, mask, normal
+from ._harness import Case, Operator, drawn, indexes, mask, normal, shape_rules
+from ._harness.variant_rules import COPYING, GENERAL
 from ._sizes import MATRIX, MODEL
 
 
@@ -15,6 +16,7 @@ class Embedding(Operator):
     torch = "nn.functional.embedding"
     chainer = "embed_id"
     xp = lambda xp, ids, W: W[ids]
+    variants = COPYING.also("compile")
 
 
 class EmbeddingBag(Operator):
@@ -34,6 +36,8 @@ class Take(Operator):
     torch = lambda torch, x, columns: torch.index_select(x, 1, columns)
     chainer = lambda F, x, columns: F.get_item(x, (slice(None), columns))
     xp = lambda xp, x, columns: xp.take(x, columns, 1)
+    variants = COPYING.but(shapes=shape_rules.rows)
+    large_case = True
 
 
 class Gather(Operator):
@@ -42,6 +46,8 @@ class Gather(Operator):
     reference = lambda x, columns: x[np.arange(len(x))[:, None], columns]
     torch = lambda torch, x, columns: torch.gather(x, 1, columns)
     xp = lambda xp, x, columns: xp.take_along_axis(x, columns, 1)
+    variants = COPYING.but(shapes=shape_rules.rows)
+    large_case = True
 
 
 class SelectItem(Operator):
@@ -49,11 +55,13 @@ class SelectItem(Operator):
     inputs = lambda shape: {"x": normal(shape), "columns": indexes(shape[:1], shape[1])}
     reference = lambda x, columns: x[np.arange(len(x)), columns]
     chainer = "select_item"
+    large_case = True
 
 
 class _Masked(Operator):
     cases = [Case(MATRIX, share=0.5)]
     inputs = lambda shape, share: {"x": normal(shape), "chosen": mask(shape, share)}
+    variants = COPYING
 
 
 class MaskedSelect(_Masked):
@@ -68,6 +76,8 @@ class MaskedSelect(_Masked):
 class MaskedFill(_Masked):
     reference = lambda x, chosen: np.where(chosen, -9.0, x)
     torch = lambda torch, x, chosen: x.masked_fill(chosen, -9.0)
+    variants = GENERAL
+    large_case = True
 
 
 class Nonzero(_Masked):
@@ -77,6 +87,7 @@ class Nonzero(_Masked):
     reference = lambda x: np.arange(len(x))[x]
     torch = lambda torch, x: torch.nonzero(x, as_tuple=True)
     xp = "nonzero"
+    variants = GENERAL.but(shapes=shape_rules.lengths)
 
 
 def _add_at(xp: Any, x: Any, places: Any, values: Any) -> Any:
@@ -98,6 +109,7 @@ class AddAt(Operator):
     torch = lambda torch, x, places, values: torch.scatter_add(x, 0, places, values)
     chainer = "scatter_add"
     xp = _add_at
+    variants = GENERAL.but(shapes=[(10,), (1_000_000,)], dtypes=["float64"])
 
 
 def _put(xp: Any, x: Any, places: Any, values: Any) -> Any:
@@ -117,6 +129,7 @@ class Scatter(Operator):
     reference = lambda x, places, values: x + np.bincount(places, values - x[places], len(x))
     torch = lambda torch, x, places, values: torch.scatter(x, 0, places, values)
     xp = _put
+    variants = GENERAL.but(shapes=[(65536,), (4_000_000,)])
 
 
 class OneHot(Operator):
@@ -132,3 +145,4 @@ class Diagonal(Operator):
     cases = [Case((512, 512))]
     reference = lambda x: x.ravel()[:: len(x) + 1]
     torch = chainer = xp = "diagonal"
+    variants = COPYING.but(shapes=[(4, 4)])

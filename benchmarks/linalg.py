@@ -1,13 +1,20 @@
 """Products of matrices and tensors, and factorisations."""
 
+import math
+
 import numpy as np
 
-from ._harness import Case, Input, Operator, drawn, normal
+from ._harness import Case, Input, Operator, Product, drawn, normal, shape_rules
+from ._harness.variant_rules import COPYING, FACTORISATION, GENERAL, PRODUCT
 from ._sizes import MODEL
+
+# Some of Chainer's functions take no other type.
+_NOT_FLOAT32 = ("chainer float16", "chainer float64")
 
 
 class _Product(Operator):
     inputs = lambda shape, other: {"x": normal(shape), "y": normal(other)}
+    variants = PRODUCT
 
 
 def _positive_definite(shape: tuple[int, ...]) -> Input:
@@ -28,6 +35,17 @@ def _symmetric(x: np.ndarray) -> np.ndarray:
 class _Factorisation(Operator):
     cases = [Case((128, 128))]
     inputs = lambda shape: {"x": _positive_definite(shape)}
+    variants = FACTORISATION
+
+
+def _of_matrices(x: tuple[int, ...], output: tuple[int, ...]) -> Product:
+    return Product(math.prod(output) * x[-1], "x", "y")
+
+
+def _of_einsum(x: tuple[int, ...], y: tuple[int, ...], spec: str) -> Product:
+    """One term for each combination of the indexes."""
+    letters = spec.partition("->")[0].replace(",", "")
+    return Product(math.prod(dict(zip(letters, x + y, strict=True)).values()), "x", "y")
 
 
 class Matmul(_Product):
@@ -44,6 +62,11 @@ class Matmul(_Product):
     plans = True
     reference = lambda x, y: np.einsum("ij,jk", x, y)
     torch = chainer = xp = "matmul"
+    variants = PRODUCT.but(shapes=shape_rules.matrix_products, spellings=["operator", "out"]).also(
+        "autocast", "compile"
+    )
+    flops = _of_matrices
+    large_case = Case((32, 1024), other=(1024, 512))
 
 
 class BatchMatmul(_Product):
@@ -53,6 +76,17 @@ class BatchMatmul(_Product):
     torch = "bmm"
     chainer = "batch_matmul"
     xp = "matmul"
+    variants = (
+        PRODUCT.but(
+            shapes=[(1, 64, 64), (256, 1, 64), (4096, 3, 3), (7, 65, 63)],
+            layouts=["strided", "transposed", "broadcast"],
+            plans=True,
+        )
+        .also("autocast")
+        .without(*_NOT_FLOAT32)
+    )
+    flops = _of_matrices
+    large_case = True
 
 
 class Linear(Operator):
@@ -62,6 +96,11 @@ class Linear(Operator):
     torch = "nn.functional.linear"
     chainer = "linear"
     xp = lambda xp, x, W, b: x @ W.T + b
+    variants = GENERAL.but(shapes=[(2, 512), (127, 511), (1024, 512), (4096, 4)], plans=True).also(
+        "autocast", "compile"
+    )
+    flops = lambda x, W: Product(x[0] * math.prod(W))
+    large_case = Case((32, 1024), width=512)
 
 
 class Bilinear(Operator):
@@ -72,6 +111,8 @@ class Bilinear(Operator):
     reference = lambda x, y, W: np.einsum("bi,bj,ijk->bk", x, y, W, optimize=True)
     torch = lambda torch, x, y, W: torch.nn.functional.bilinear(x, y, W.permute(2, 0, 1))
     chainer = "bilinear"
+    variants = GENERAL.without(*_NOT_FLOAT32)
+    flops = lambda x, W: [Product(x[0] * math.prod(W)), Product(x[0] * math.prod(W[1:]), "x W", "y")]
 
 
 class Einsum(_Product):
@@ -83,12 +124,15 @@ class Einsum(_Product):
     plans = True
     reference = lambda x, y, spec: np.einsum(spec, x, y, optimize=True)
     torch = chainer = xp = lambda api, x, y, spec: api.einsum(spec, x, y)
+    flops = _of_einsum
+    large_case = True
 
 
 class Tensordot(_Product):
     cases = [Case((64, 32, 32), other=(32, 32, 64))]
     reference = lambda x, y: x.reshape(len(x), -1) @ y.reshape(-1, y.shape[2])
     torch = chainer = xp = lambda api, x, y: api.tensordot(x, y, 2)
+    flops = lambda x, y: Product(x[0] * math.prod(y), "x", "y")
 
 
 class Dot(_Product):
@@ -99,18 +143,22 @@ class Dot(_Product):
     }
     reference = lambda x, y: (x * y).sum()
     torch = xp = "dot"
+    variants = PRODUCT.but(shapes=shape_rules.lengths, dtypes=[*PRODUCT.dtypes, "int64"])
 
 
 class Outer(_Product):
     cases = [Case((512,), other=(512,))]
     reference = lambda x, y: x[:, None] * y
     torch = xp = "outer"
+    variants = PRODUCT.but(shapes=[(3,), (2048,)])
 
 
 class Kron(_Product):
     cases = [Case((32, 32), other=(16, 16))]
     reference = lambda x, y: np.einsum("ij,kl->ikjl", x, y).reshape(len(x) * len(y), -1)
     torch = xp = "kron"
+    # PyTorch raises an error if just one operand is transposed.
+    variants = PRODUCT.without("torch transposed")
 
 
 class Cross(_Product):
@@ -118,18 +166,21 @@ class Cross(_Product):
     reference = lambda x, y: x[:, [1, 2, 0]] * y[:, [2, 0, 1]] - x[:, [2, 0, 1]] * y[:, [1, 2, 0]]
     torch = "linalg.cross"
     xp = "cross"
+    large_case = True
 
 
 class PairwiseDistances(_Product):
     cases = [Case((128, 64), other=(128, 64))]
     reference = lambda x, y: np.sqrt(((x[:, None] - y) ** 2).sum(axis=2))
     torch = "cdist"
+    variants = PRODUCT.but(dtypes=["float64"])
 
 
 class Tril(Operator):
     cases = [MODEL]
     reference = lambda x: x * (np.arange(len(x))[:, None] >= np.arange(x.shape[1]))
     torch = xp = "tril"
+    variants = COPYING.but(shapes=[(4, 4), (32768, 8), (2048, 2048)])
 
 
 class Trace(_Factorisation):
@@ -140,6 +191,8 @@ class Trace(_Factorisation):
 class MatrixPower(_Factorisation):
     reference = lambda x: x @ x @ x @ x @ x
     torch = xp = lambda api, x: api.linalg.matrix_power(x, 5)
+    # The fifth power takes two squarings and one more product.
+    flops = lambda x: Product(3 * x[0] ** 3, "x", "x")
 
 
 class Inverse(_Factorisation):
@@ -176,9 +229,13 @@ class Qr(_Factorisation):
 class Eigenvalues(_Factorisation):
     reference = lambda x: np.linalg.svd(_symmetric(x), compute_uv=False)[::-1]
     torch = xp = "linalg.eigvalsh"
+    # The values of a large matrix lie too close together for float32 to give their gradients.
+    variants = FACTORISATION.without("384x384 backward")
 
 
 class SingularValues(_Factorisation):
     reference = lambda x: np.sqrt(np.linalg.eigvalsh(x.T @ x))[::-1]
     torch = "linalg.svdvals"
     xp = lambda xp, x: xp.linalg.svd(x, compute_uv=False)
+    # The values of a large matrix lie too close together for float32 to give their gradients.
+    variants = FACTORISATION.without("384x384 backward")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._harness import FULL, SMOKE, Case, Operator, derived, drawn, indexes, normal, uniform
+from ._harness.variant_rules import GENERAL, ROW_WISE
 from ._references.probability import cross_entropy, log_softmax, sigmoid
 from ._sizes import MODEL
 
@@ -14,6 +15,8 @@ class _AllTiers(Operator):
 
     cases = [Case((64, 256), tier=SMOKE), Case((256, 1000)), Case((1000, 1000), tier=FULL)]
     libraries = ["cudnn"]
+    variants = ROW_WISE
+    large_case = True
 
 
 _Founding = _AllTiers  # The former name, which projects may import.
@@ -28,6 +31,7 @@ class SigmoidCrossEntropy(_AllTiers):
     reference = lambda x, labels: -np.log(sigmoid(np.where(labels, x, -x))).mean()
     torch = lambda torch, x, targets: torch.nn.functional.binary_cross_entropy_with_logits(x, targets)
     chainer = lambda F, x, labels: F.sigmoid_cross_entropy(x, labels)
+    lacks_cudnn = {"torch": True}
 
 
 class SoftmaxCrossEntropy(_AllTiers):
@@ -35,6 +39,8 @@ class SoftmaxCrossEntropy(_AllTiers):
     reference = cross_entropy
     torch = lambda torch, x, labels: torch.nn.functional.cross_entropy(x, labels)
     chainer = lambda F, x, labels: F.softmax_cross_entropy(x, labels)
+    variants = ROW_WISE.also("autocast", "compile")
+    lacks_cudnn = {"torch": True}
 
 
 class _OfTwo(Operator):
@@ -42,6 +48,8 @@ class _OfTwo(Operator):
 
     cases = [MODEL]
     inputs = lambda shape: {"x": normal(shape), "y": normal(shape)}
+    variants = ROW_WISE
+    large_case = True
 
 
 class _OfLabels(Operator):
@@ -49,6 +57,8 @@ class _OfLabels(Operator):
 
     cases = [MODEL]
     inputs = SoftmaxCrossEntropy.inputs
+    variants = ROW_WISE
+    large_case = True
 
 
 class _OfProbabilities(_OfTwo):
@@ -59,12 +69,16 @@ class MeanSquaredError(_OfTwo):
     reference = lambda x, y: ((x - y) ** 2).mean()
     torch = "nn.functional.mse_loss"
     chainer = "mean_squared_error"
+    # Chainer's sum overflows float16.
+    variants = ROW_WISE.without("chainer float16")
 
 
 class MeanAbsoluteError(_OfTwo):
     reference = lambda x, y: abs(x - y).mean()
     torch = "nn.functional.l1_loss"
     chainer = "mean_absolute_error"
+    # In bfloat16, many values fall exactly on the kink.
+    variants = ROW_WISE.without("bfloat16 backward")
 
 
 class HuberLoss(_OfTwo):
@@ -85,6 +99,8 @@ class GaussianKlDivergence(_OfTwo):
 
     reference = lambda x, y: (x * x + np.exp(y) - y - 1).sum() / 2
     chainer = "gaussian_kl_divergence"
+    # The sum overflows float16.
+    variants = ROW_WISE.without("float16")
 
 
 class GaussianNll(_OfTwo):
@@ -94,6 +110,8 @@ class GaussianNll(_OfTwo):
         mean, x, ln_var.exp(), True, reduction="sum"
     )
     chainer = "gaussian_nll"
+    # The sum overflows float16.
+    variants = ROW_WISE.without("float16")
 
 
 class BinaryCrossEntropy(_OfProbabilities):
@@ -104,6 +122,8 @@ class BinaryCrossEntropy(_OfProbabilities):
 class KlDivergence(_OfProbabilities):
     reference = lambda x, y: (y * (np.log(y) - x)).sum()
     torch = lambda torch, x, y: torch.nn.functional.kl_div(x, y, reduction="sum")
+    # The sum overflows float16.
+    variants = ROW_WISE.without("float16")
 
 
 class NegativeLogLikelihood(_OfLabels):
@@ -119,6 +139,8 @@ class Hinge(_OfLabels):
         np.maximum(0, 1 + np.where(labels[:, None] == np.arange(x.shape[1]), -x, x)).sum(1).mean()
     )
     chainer = "hinge"
+    # Chainer's sum overflows float16.
+    variants = ROW_WISE.without("chainer float16")
 
 
 class Accuracy(_OfLabels):
@@ -126,6 +148,7 @@ class Accuracy(_OfLabels):
     differentiable = False
     reference = lambda x, labels: (x[np.arange(len(x)), labels] == x.max(axis=1)).mean()
     chainer = "accuracy"
+    variants = GENERAL.but(dtypes=["float64"])
 
 
 class Triplet(_OfTwo):
@@ -184,3 +207,4 @@ class ConnectionistTemporalClassification(Operator):
     reference = _ctc
     torch = _torch_ctc
     chainer = lambda F, x, labels: F.connectionist_temporal_classification(x, labels, 0)
+    variants = GENERAL.but(shapes=[(24, 1, 32), (24, 16, 255)], dtypes=["float64"])

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ._harness import FULL, SMOKE, Case, Operator, normal, uniform
+from ._harness import FULL, SMOKE, Case, Operator, normal, shape_rules, uniform
+from ._harness.variant_rules import GENERAL, IMAGE, ROW_WISE
 from ._references.layers import EPS, batch_normalized, by_channel, standardized
 from ._sizes import IMAGES, MODEL
 
@@ -10,6 +11,8 @@ from ._sizes import IMAGES, MODEL
 class _Affine(Operator):
     cases = [Case(IMAGES)]
     inputs = lambda shape: {"x": normal(shape), "gamma": uniform(shape[1:2], 0.5, 1.5), "beta": normal(shape[1:2])}
+    variants = IMAGE
+    large_case = True
 
 
 class BatchNormalization(_Affine):
@@ -26,6 +29,9 @@ class BatchNormalization(_Affine):
         x, None, None, gamma, beta, training=True, eps=EPS
     )
     chainer = lambda F, x, gamma, beta: F.batch_normalization(x, gamma, beta, eps=EPS)
+    variants = GENERAL.but(shapes=[(2, 5), (8192, 3), (1, 64, 56, 56), (3, 13, 29, 29), (32, 512, 7, 7)])
+    large_case = Case((8, 32, 28, 28))
+    lacks_cudnn = {"torch": lambda shape: len(shape) < 3}
 
 
 class FixedBatchNormalization(_Affine):
@@ -44,6 +50,7 @@ class LayerNormalization(_Affine):
     reference = lambda x, gamma, beta: standardized(x, 1) * gamma + beta
     torch = lambda torch, x, gamma, beta: torch.nn.functional.layer_norm(x, gamma.shape, gamma, beta, EPS)
     chainer = lambda F, x, gamma, beta: F.layer_normalization(x, gamma, beta, EPS)
+    variants = ROW_WISE.also("compile")
 
 
 class GroupNormalization(_Affine):
@@ -53,6 +60,7 @@ class GroupNormalization(_Affine):
     )
     torch = lambda torch, x, gamma, beta: torch.nn.functional.group_norm(x, 8, gamma, beta, EPS)
     chainer = lambda F, x, gamma, beta: F.group_normalization(x, 8, gamma, beta, EPS)
+    variants = IMAGE.but(shapes=shape_rules.images).also("compile")
 
 
 class InstanceNormalization(_Affine):
@@ -64,6 +72,7 @@ class RmsNormalization(_Affine):
     cases = [MODEL]
     reference = lambda x, gamma: x / np.sqrt((x * x).mean(axis=1, keepdims=True) + EPS) * gamma
     torch = lambda torch, x, gamma: torch.nn.functional.rms_norm(x, gamma.shape, gamma, EPS)
+    variants = ROW_WISE.also("compile")
 
 
 class L2Normalization(Operator):
@@ -71,6 +80,8 @@ class L2Normalization(Operator):
     reference = lambda x: x / np.sqrt((x * x).sum(axis=1, keepdims=True))
     torch = "nn.functional.normalize"
     chainer = lambda F, x: F.normalize(x, 1e-12)
+    variants = ROW_WISE
+    large_case = True
 
 
 def _local_response(x: np.ndarray) -> np.ndarray:
@@ -86,3 +97,5 @@ class LocalResponseNormalization(Operator):
     reference = _local_response
     torch = lambda torch, x: torch.nn.functional.local_response_norm(x, 5, 0.5, 0.75, 2)
     chainer = lambda F, x: F.local_response_normalization(x, 5, 2, 0.1, 0.75)
+    variants = IMAGE.but(dtypes=["float64"])
+    large_case = Case((8, 64, 14, 14))

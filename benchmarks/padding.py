@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from ._harness import Case, Operator
+from ._harness import Case, Operator, shape_rules
+from ._harness.variant_rules import IMAGE
 from ._sizes import IMAGES
 
 _WIDTHS = ((0, 0), (0, 0), (2, 2), (2, 2))
+_VARIANTS = IMAGE.but(shapes=lambda seed: [*shape_rules.channels(seed), *shape_rules.listed((1, 1, 4, 4))(seed)])
 
 
 def _reading(x: np.ndarray, sources: np.ndarray) -> np.ndarray:
@@ -20,6 +22,8 @@ def _places(x: np.ndarray) -> np.ndarray:
 
 class _Padding(Operator):
     cases = [Case(IMAGES), Case(IMAGES, layout="channels_last")]
+    variants = _VARIANTS
+    large_case = True
 
 
 class ConstantPad(_Padding):
@@ -45,3 +49,5 @@ class CircularPad(Operator):
     reference = lambda x: _reading(x, _places(x) % x.shape[2])
     torch = lambda torch, x: torch.nn.functional.pad(x, (2, 2, 2, 2), "circular")
     xp = lambda xp, x: xp.pad(x, _WIDTHS, "wrap")
+    variants = _VARIANTS
+    large_case = True

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ._harness import Case, Operator, drawn, numbers, uniform
+from ._harness.variant_rules import COMPLEX, FLOATS, NUMBERS, POINTWISE, REALS
 from ._references.probability import erf
 from ._sizes import DOUBLE, HALF, INTEGER, MODEL, STRIDED, TINY
 
@@ -12,6 +13,8 @@ from ._sizes import DOUBLE, HALF, INTEGER, MODEL, STRIDED, TINY
 class _OfAnyNumber(Operator):
     cases = [MODEL]
     inputs = lambda shape, dtype: {"x": numbers(shape, dtype)}
+    variants = POINTWISE
+    large_case = True
 
 
 class _OfPositive(_OfAnyNumber):
@@ -32,20 +35,24 @@ class _Classifying(_OfAnyNumber):
 
     inputs = lambda shape: {"x": drawn(shape, lambda rng: rng.choice([0.0, 1.5, np.inf, np.nan], shape))}
     differentiable = False
+    variants = POINTWISE.but(values=(), spellings=())
 
 
 class Absolute(_OfAnyNumber):
     cases = [MODEL, INTEGER]
     reference = torch = chainer = xp = "absolute"
+    variants = POINTWISE.but(dtypes=NUMBERS)
 
 
 class Negative(_OfAnyNumber):
     reference = torch = xp = "negative"
     chainer = lambda F, x: -x
+    variants = POINTWISE.but(dtypes=NUMBERS)
 
 
 class Sign(_Rounding):
     reference = torch = chainer = xp = "sign"
+    variants = POINTWISE.but(dtypes=REALS).without("torch nan")
 
 
 class Floor(_Rounding):
@@ -69,6 +76,7 @@ class Round(_Rounding):
 class Exp(_OfAnyNumber):
     cases = [MODEL, TINY, STRIDED, HALF, DOUBLE]
     reference = torch = chainer = xp = "exp"
+    variants = POINTWISE.but(dtypes=[*FLOATS, *COMPLEX])
 
 
 class Expm1(_OfAnyNumber):
@@ -82,6 +90,7 @@ class Exp2(_OfAnyNumber):
 class Log(_OfPositive):
     cases = [MODEL, DOUBLE]
     reference = torch = chainer = xp = "log"
+    variants = POINTWISE.but(dtypes=[*FLOATS, *COMPLEX])
 
 
 class Log1p(_OfPositive):
@@ -98,6 +107,7 @@ class Log10(_OfPositive):
 
 class Sqrt(_OfPositive):
     reference = torch = chainer = xp = "sqrt"
+    variants = POINTWISE.but(dtypes=[*FLOATS, *COMPLEX])
 
 
 class Rsqrt(_OfPositive):
@@ -109,10 +119,12 @@ class Rsqrt(_OfPositive):
 class Cbrt(_OfPositive):
     reference = lambda x: x ** (1 / 3)
     xp = "cbrt"
+    variants = POINTWISE
 
 
 class Square(_OfAnyNumber):
     reference = torch = chainer = xp = "square"
+    variants = POINTWISE.but(dtypes=NUMBERS)
 
 
 class Reciprocal(_OfPositive):
@@ -123,6 +135,7 @@ class Reciprocal(_OfPositive):
 class Sin(_OfAnyNumber):
     cases = [MODEL, DOUBLE]
     reference = torch = chainer = xp = "sin"
+    variants = POINTWISE.but(dtypes=[*FLOATS, *COMPLEX])
 
 
 class Cos(_OfAnyNumber):
@@ -168,6 +181,7 @@ class Arctanh(_OfFraction):
 
 class Sinc(_OfPositive):
     reference = torch = xp = "sinc"
+    variants = POINTWISE.but(values=["zeros"], spellings=())
 
 
 class DegreesToRadians(_OfAnyNumber):
@@ -178,6 +192,7 @@ class _Special(_OfAnyNumber):
     """Special functions. The case is small because, without SciPy, Chainer loops over the elements in Python."""
 
     cases = [Case((32, 1024))]
+    variants = POINTWISE.but(values=["zeros", "nan", "wide_range"])
 
 
 class Erf(_Special):
@@ -200,11 +215,13 @@ class Lgamma(_Special):
     inputs = lambda shape: {"x": uniform(shape, 0.1, 8)}
     reference = lambda x: np.vectorize(math.lgamma)(x)
     torch = "lgamma"
+    variants = POINTWISE.but(values=["wide_range"])
 
 
 class Clip(_OfAnyNumber):
     reference = lambda x: np.where(abs(x) > 0.5, np.sign(x) / 2, x)
     torch = chainer = xp = lambda api, x: api.clip(x, -0.5, 0.5)
+    variants = POINTWISE.but(values=["nan"], spellings=["method", "out"]).without("bfloat16 backward")
 
 
 class Isnan(_Classifying):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._harness import FULL, SMOKE, STANDARD, Case, Operator, distinct
+from ._harness.variant_rules import GENERAL, IMAGE, POOLING
 from ._references.windows import average_pool, max_pool, times_chosen
 from ._sizes import IMAGES
 
@@ -21,6 +22,7 @@ _VOLUMES = [
     Case((4, 3, 32, 32, 32), kernel=5, stride=5),
     Case((10, 3, 32, 32, 32), tier=FULL, kernel=5, stride=5),
 ]
+_VOLUME = Case((8, 3, 20, 20, 20), kernel=5, stride=5)
 
 
 def _both_layouts(shape: tuple[int, ...], tier: str, **parameters: Any) -> list[Case]:
@@ -41,6 +43,9 @@ class AveragePooling2D(Operator):
     reference = lambda x, kernel, stride: average_pool(x, kernel, stride)
     torch = lambda torch, x, kernel, stride: torch.nn.functional.avg_pool2d(x, kernel, stride)
     chainer = lambda F, x, kernel, stride: F.average_pooling_2d(x, kernel, stride)
+    variants = POOLING
+    large_case = True
+    lacks_cudnn = {"torch": True}
 
 
 class AveragePoolingNd(Operator):
@@ -50,6 +55,9 @@ class AveragePoolingNd(Operator):
     reference = lambda x, kernel, stride: average_pool(x, kernel, stride)
     torch = lambda torch, x, kernel, stride: _torch_average(torch, x)(x, kernel, stride)
     chainer = lambda F, x, kernel, stride: F.average_pooling_nd(x, kernel, stride)
+    variants = GENERAL.but(shapes=[(1, 3, 32, 32, 32), (2, 13, 15, 17, 19)])
+    large_case = _VOLUME
+    lacks_cudnn = {"torch": True}
 
 
 class _MaxPooling(Operator):
@@ -57,6 +65,8 @@ class _MaxPooling(Operator):
     libraries = ["cudnn"]
     keeps_layout = True
     reference = lambda x, kernel, stride, pad=0: max_pool(x, kernel, stride, pad)
+    variants = POOLING
+    large_case = True
 
 
 class MaxPooling2D(_MaxPooling):
@@ -68,6 +78,8 @@ class MaxPooling2D(_MaxPooling):
     ]
     torch = lambda torch, x, kernel, stride, pad=0: torch.nn.functional.max_pool2d(x, kernel, stride, pad)
     chainer = lambda F, x, kernel, stride, pad=0: F.max_pooling_2d(x, kernel, stride, pad, cover_all=False)
+    variants = POOLING.also("compile")
+    lacks_cudnn = {"torch": True}
 
 
 class MaxPoolingNd(_MaxPooling):
@@ -76,6 +88,9 @@ class MaxPoolingNd(_MaxPooling):
     aliases = ["max_pool2d", "max_pool3d"]
     torch = lambda torch, x, kernel, stride: _torch_max(torch, x)(x, kernel, stride)
     chainer = lambda F, x, kernel, stride: F.max_pooling_nd(x, kernel, stride, cover_all=False)
+    variants = AveragePoolingNd.variants
+    large_case = _VOLUME
+    lacks_cudnn = {"torch": True}
 
 
 class _PoolThenUnpool(Operator):
@@ -88,6 +103,7 @@ class _PoolThenUnpool(Operator):
     inputs = lambda shape: {"x": distinct(shape)}
     reference = lambda x, kernel, stride: x * (times_chosen(x, kernel, stride) > 0)
     gradient_reference = lambda x, kernel, stride: x * times_chosen(x, kernel, stride)
+    variants = GENERAL.but(dtypes=["float64"])
 
 
 class MaxUnpool2D(_PoolThenUnpool):
@@ -100,6 +116,7 @@ class MaxUnpool2D(_PoolThenUnpool):
     torch = lambda torch, x, kernel, stride: torch.nn.functional.max_unpool2d(
         *torch.nn.functional.max_pool2d(x, kernel, stride, return_indices=True), kernel, stride
     )
+    large_case = Case((8, 8, 57, 57), kernel=(3, 2), stride=(2, 1))
 
 
 class MaxUnpool3D(_PoolThenUnpool):
@@ -112,12 +129,15 @@ class MaxUnpool3D(_PoolThenUnpool):
     torch = lambda torch, x, kernel, stride: torch.nn.functional.max_unpool3d(
         *torch.nn.functional.max_pool3d(x, kernel, stride, return_indices=True), kernel, stride
     )
+    large_case = Case((8, 4, 16, 16, 16), kernel=3, stride=1)
 
 
 class AdaptiveAveragePooling2D(Operator):
     cases = [*_both_layouts(IMAGES, STANDARD, side=1), Case(IMAGES, side=7)]
     reference = lambda x, side: average_pool(x, x.shape[2] // side, x.shape[2] // side)
     torch = lambda torch, x, side: torch.nn.functional.adaptive_avg_pool2d(x, side)
+    variants = IMAGE
+    large_case = True
 
 
 class AdaptiveMaxPooling2D(Operator):
@@ -125,12 +145,15 @@ class AdaptiveMaxPooling2D(Operator):
     inputs = _MaxPooling.inputs
     reference = lambda x, side: max_pool(x, x.shape[2] // side, x.shape[2] // side)
     torch = lambda torch, x, side: torch.nn.functional.adaptive_max_pool2d(x, side)
+    large_case = True
 
 
 class LpPooling2D(Operator):
     cases = [Case(IMAGES)]
     reference = lambda x: (4 * average_pool(x * x, 2, 2)) ** 0.5
     torch = lambda torch, x: torch.nn.functional.lp_pool2d(x, 2, 2)
+    variants = IMAGE
+    large_case = True
 
 
 def _pyramid(x: np.ndarray) -> np.ndarray:
@@ -143,3 +166,4 @@ class SpatialPyramidPooling2D(Operator):
     inputs = _MaxPooling.inputs
     reference = _pyramid
     chainer = lambda F, x: F.spatial_pyramid_pooling_2d(x, 3, pooling="max")
+    large_case = True

@@ -1,13 +1,21 @@
-"""Recurrent layers, whose `shape` is (steps, batch, width), and attention."""
+"""Recurrent layers, whose `shape` is (steps, batch, width), and attention.
 
+Known difference from training: cuDNN's backward pass overwrites the reserve buffer that its forward pass filled.
+Backward passes reuse one graph here, so PyTorch copies that buffer in each of them. `cudnn_off` has no such copy.
+"""
+
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ._frameworks.torch import with_weights
-from ._harness import FULL, SMOKE, Case, Input, Operator, normal, staged
+from ._harness import FULL, SMOKE, Case, Input, Operator, Product, normal, staged
+from ._harness.variant_rules import GENERAL
 from ._references.probability import attend, sigmoid
+
+_RECURRENT = GENERAL.but(shapes=[(1, 16, 128), (32, 1, 128), (5, 7, 33)], plans=True)
 
 
 def stack_inputs(shape: tuple[int, ...], layers: int, gates: int) -> dict[str, Input]:
@@ -22,6 +30,11 @@ def stack_inputs(shape: tuple[int, ...], layers: int, gates: int) -> dict[str, I
         ),
         "b": normal((layers, 2, gates * width), 0.1).pieces(torch=(-1, gates * width), chainer=(-1, width)),
     }
+
+
+def stack_products(x: tuple[int, ...], W: tuple[int, ...]) -> Product:
+    """Each sample meets every weight once at each step."""
+    return Product(x[0] * x[1] * math.prod(W), "x h", "W")
 
 
 def lstm(x: np.ndarray, h: np.ndarray, c: np.ndarray, W: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -68,6 +81,9 @@ class NStepLstm(Operator):
     chainer = lambda F, x, h, c, W, b, layers, dropout: F.stack(
         F.n_step_lstm(layers, dropout, h, c, by_layer(W, layers), by_layer(b, layers), x)[2]
     )
+    # Over two layers of steps, bfloat16's errors add up to more than the tolerance.
+    variants = _RECURRENT.without("bfloat16")
+    flops = stack_products
 
 
 def _gru_step(state: np.ndarray, from_input: np.ndarray, from_state: np.ndarray) -> np.ndarray:
@@ -89,6 +105,8 @@ class _WithoutCell(Operator):
 
     cases = [Case((5, 16, 128), layers=1)]
     libraries = ["cudnn"]
+    variants = _RECURRENT
+    flops = stack_products
 
 
 class NStepGru(_WithoutCell):
@@ -121,6 +139,7 @@ class LstmGates(Operator):
     inputs = lambda shape: {"c": normal(shape), "x": normal((shape[0], 4 * shape[1]))}
     reference = _lstm_gates
     chainer = lambda F, c, x: F.lstm(c, x)[1]
+    large_case = True
 
 
 def chainer_attention(F: Any, q: Any, k: Any, v: Any) -> Any:
@@ -131,6 +150,13 @@ def _xp_attention(xp: Any, q: Any, k: Any, v: Any) -> Any:
     scores = q @ k.swapaxes(-1, -2) * q.shape[-1] ** -0.5
     weights = xp.exp(scores - scores.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True) @ v
+
+
+def _attention_products(q: tuple[int, ...], causal: bool = False) -> list[Product]:
+    """The scores, and their weighted sum. With a causal mask, only the pairs that it leaves count."""
+    batch, heads, tokens, width = q
+    each = batch * heads * width * (tokens * (tokens + 1) // 2 if causal else tokens**2)
+    return [Product(each, "q", "k"), Product(each, "q k", "v")]
 
 
 class Attention(Operator):
@@ -146,3 +172,8 @@ class Attention(Operator):
     )
     chainer = chainer_attention
     xp = _xp_attention
+    variants = GENERAL.but(shapes=[(1, 8, 1, 64), (1, 1, 512, 64), (2, 3, 67, 40)], changing_axis=2).also(
+        "autocast", "compile"
+    )
+    flops = _attention_products
+    large_case = Case((8, 1, 256, 64))

@@ -2,28 +2,35 @@
 
 import numpy as np
 
-from ._harness import Case, Operator, distinct, drawn, indexes, mask, numbers, uniform
+from ._harness import Case, Operator, distinct, drawn, indexes, mask, numbers, shape_rules, uniform
+from ._harness.variant_rules import ANY_TYPE, GENERAL, INTEGERS, NUMBERS, REALS, REDUCTION, ROW_WISE
 from ._sizes import MATRIX
 
 _ROWS = Case(MATRIX, axis=1)
 _BOTH_AXES = [_ROWS, Case(MATRIX, axis=0)]
+# The spread of equal values is zero, which has no relative error.
+_SPREAD = REDUCTION.without("262144x1")
 
 
 class _Reduction(Operator):
     cases = [_ROWS]
     inputs = lambda shape, dtype: {"x": numbers(shape, dtype)}
+    variants = REDUCTION
+    large_case = True
 
 
 class _Selecting(_Reduction):
     """A reduction that picks one element, on inputs without ties."""
 
     inputs = lambda shape: {"x": distinct(shape, leading_axes=0)}
+    variants = REDUCTION.but(dtypes=REALS, values=["sorted", "reversed"])
 
 
 class _Multiplying(_Reduction):
     # Short rows, because Chainer's gradient of a product multiplies all other elements for each element.
     cases = [Case((1024, 16), axis=1)]
     inputs = lambda shape: {"x": uniform(shape, 0.8, 1.25)}
+    variants = GENERAL.but(spellings=["method"])
 
 
 class _Logical(_Reduction):
@@ -42,18 +49,21 @@ class Sum(_Reduction):
     ]
     reference = lambda x, axis: np.moveaxis(x, axis, -1) @ np.ones(x.shape[axis], np.int64)
     torch = chainer = xp = lambda api, x, axis: api.sum(x, axis)
+    variants = REDUCTION.but(dtypes=ANY_TYPE, values=["nan", "subnormal"]).also("compile")
 
 
 class Nansum(_Reduction):
     inputs = lambda shape: {"x": drawn(shape, lambda rng: np.where(rng.random(shape) < 0.1, np.nan, rng.random(shape)))}
     reference = lambda x, axis: np.where(x == x, x, 0).sum(axis)
     torch = xp = lambda api, x, axis: api.nansum(x, axis)
+    variants = REDUCTION.but(spellings=())
 
 
 class Mean(_Reduction):
     reference = lambda x, axis: x.sum(axis) / x.shape[axis]
     torch = xp = lambda api, x, axis: api.mean(x, axis)
     chainer = lambda F, x, axis: F.average(x, axis)
+    variants = REDUCTION.but(dtypes=NUMBERS).without(*(f"torch {dtype}" for dtype in INTEGERS))
 
 
 class Variance(_Reduction):
@@ -61,12 +71,15 @@ class Variance(_Reduction):
     reference = lambda x, axis: (x * x).mean(axis) - x.mean(axis) ** 2
     torch = lambda torch, x, axis: torch.var(x, axis, unbiased=False)
     xp = lambda xp, x, axis: xp.var(x, axis)
+    # Over a long axis, the reference's own rounding spoils its finite difference.
+    variants = _SPREAD.also("compile").without("65536x4 axis=0 backward")
 
 
 class StandardDeviation(_Reduction):
     reference = lambda x, axis: np.sqrt((x * x).mean(axis) - x.mean(axis) ** 2)
     torch = lambda torch, x, axis: torch.std(x, axis, unbiased=False)
     xp = lambda xp, x, axis: xp.std(x, axis)
+    variants = _SPREAD
 
 
 class VectorNorm(_Reduction):
@@ -77,6 +90,7 @@ class VectorNorm(_Reduction):
 class SquaredNorm(_Reduction):
     reference = lambda x: (x * x).sum(1)
     chainer = "batch_l2_norm_squared"
+    variants = ROW_WISE
 
 
 class Logsumexp(_Reduction):
@@ -102,16 +116,21 @@ class Min(_Selecting):
     chainer = xp = lambda api, x, axis: api.min(x, axis)
 
 
+def _first_place_of(value: np.ndarray, x: np.ndarray, axis: int) -> np.ndarray:
+    """Narrow types have ties, of which every framework returns the first."""
+    return ((x == value).cumsum(axis) == 0).sum(axis)
+
+
 class Argmax(_Selecting):
     cases = _BOTH_AXES
     differentiable = False
-    reference = lambda x, axis: np.argsort(x, axis).take(-1, axis)
+    reference = lambda x, axis: _first_place_of(np.sort(x, axis).take([-1], axis), x, axis)
     torch = chainer = xp = lambda api, x, axis: api.argmax(x, axis)
 
 
 class Argmin(_Selecting):
     differentiable = False
-    reference = lambda x, axis: np.argsort(x, axis).take(0, axis)
+    reference = lambda x, axis: _first_place_of(np.sort(x, axis).take([0], axis), x, axis)
     torch = chainer = xp = lambda api, x, axis: api.argmin(x, axis)
 
 
@@ -131,6 +150,7 @@ class CountNonzero(_Logical):
     cases = [Case(MATRIX, axis=1, share=0.5)]
     reference = lambda x, axis: x.sum(axis)
     torch = xp = lambda api, x, axis: api.count_nonzero(x, axis)
+    variants = REDUCTION.without("out")
 
 
 class Bincount(Operator):
@@ -139,6 +159,7 @@ class Bincount(Operator):
     inputs = lambda shape, bins: {"x": indexes(shape, bins)}
     reference = lambda x, bins: np.diff(np.searchsorted(np.sort(x), np.arange(bins + 1)))
     torch = xp = lambda api, x, bins: api.bincount(x, minlength=bins)
+    variants = GENERAL.but(shapes=shape_rules.lengths)
 
 
 class Histogram(Operator):
@@ -149,12 +170,14 @@ class Histogram(Operator):
     reference = lambda x, bins: np.bincount(x.astype(int), minlength=bins)
     torch = lambda torch, x, bins: torch.histc(x, bins, 0, bins)
     xp = lambda xp, x, bins: xp.histogram(x, bins, (0, bins))[0]
+    variants = GENERAL.but(shapes=shape_rules.lengths, dtypes=["float64"], values=["sorted"])
 
 
 class Cumsum(_Reduction):
     cases = _BOTH_AXES
     reference = lambda x, axis: np.add.accumulate(x, axis)
     torch = chainer = xp = lambda api, x, axis: api.cumsum(x, axis)
+    variants = REDUCTION.but(dtypes=["float64", "bfloat16", "int32", "int64", "bool"])
 
 
 class Cumprod(_Multiplying):
@@ -167,8 +190,10 @@ class Cummax(_Selecting):
     reference = lambda x, axis: -np.minimum.accumulate(-x, axis)
     torch = lambda torch, x, axis: torch.cummax(x, axis)[0]
     numpy = lambda numpy, x, axis: numpy.maximum.accumulate(x, axis)
+    variants = _Selecting.variants.without("out")
 
 
 class Diff(_Reduction):
     reference = lambda x: x[:, 1:] - x[:, :-1]
     torch = xp = "diff"
+    variants = ROW_WISE.but(dtypes=NUMBERS, sums=False)

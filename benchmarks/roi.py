@@ -8,6 +8,7 @@ import numpy as np
 from ._frameworks import roi_kernel
 from ._frameworks.torch import companion
 from ._harness import FULL, SMOKE, Case, Input, Operator, derived, distinct, drawn, staged
+from ._harness.variant_rules import GENERAL
 from ._references.layers import linear_weights
 
 BINS = 7
@@ -64,6 +65,7 @@ class _RoiMaxPooling(Operator):
     reference = _max_pool_boxes
     memory_factor = 12
     workspace = lambda shape, boxes: 16 * 4 * boxes * shape[1] * BINS**2
+    variants = GENERAL.but(dtypes=["float64"]).without("cupy float64", "cupy strided")
 
 
 def _torchvision(torch: Any, x: Any, rois: Any) -> Callable[[], Any]:
@@ -132,3 +134,4 @@ class RoiAlign2D(Operator):
     reference = _align
     torch = staged(_torchvision_align)
     chainer = lambda F, x, corners, images: F.roi_average_align_2d(x, corners, images, BINS, 1.0, 2)
+    variants = GENERAL.but(dtypes=["float64"]).without("chainer float64")

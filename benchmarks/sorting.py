@@ -2,10 +2,17 @@
 
 import numpy as np
 
-from ._harness import Case, Input, Operator, distinct, drawn, uniform
+from ._harness import Case, Input, Operator, distinct, drawn, shape_rules, uniform
+from ._harness.variant_rules import FLOATS, GENERAL, SORTING
 
 _COUNT = (100_000,)
 _ROWS = Case((64, 1001))
+# The range of the values decides between a table, a hash and a sort.
+_SETS = SORTING.but(
+    shapes=shape_rules.lengths,
+    dtypes=["uint8", "int16", "int32"],
+    values=[*SORTING.values, "narrow_range", "wide_range"],
+)
 
 
 def _keys(shape: tuple[int, ...], order: str) -> Input:
@@ -23,6 +30,7 @@ def _orders(*orders: str, shape: tuple[int, ...] = _COUNT) -> list[Case]:
 
 class _OfKeys(Operator):
     inputs = lambda shape, order=None: {"x": _keys(shape, order) if order else distinct(shape, leading_axes=1)}
+    variants = SORTING
 
 
 class Sort(_OfKeys):
@@ -30,6 +38,8 @@ class Sort(_OfKeys):
     reference = lambda x: np.take_along_axis(x, np.argsort(x, kind="stable"), -1)
     torch = lambda torch, x: torch.sort(x)[0]
     xp = "sort"
+    variants = SORTING.but(shapes=shape_rules.rows, values=[*SORTING.values, "nan"])
+    large_case = True
 
 
 class Argsort(_OfKeys):
@@ -39,6 +49,10 @@ class Argsort(_OfKeys):
     differentiable = False
     reference = lambda x: np.argsort(x, kind="stable")
     torch = xp = "argsort"
+    variants = SORTING.but(
+        shapes=shape_rules.rows, dtypes=["float16", "float64", "int16", "int32", "int64"], values=["sorted", "reversed"]
+    )
+    large_case = True
 
 
 class KthValue(_OfKeys):
@@ -46,6 +60,7 @@ class KthValue(_OfKeys):
     reference = lambda x: np.sort(x)[:, 100]
     torch = lambda torch, x: torch.kthvalue(x, 101)[0]
     xp = lambda xp, x: xp.partition(x, 100)[:, 100]
+    large_case = True
 
 
 class TopK(_OfKeys):
@@ -53,6 +68,7 @@ class TopK(_OfKeys):
     aliases = ["topk"]
     reference = lambda x: np.sort(x)[:, :-11:-1]
     torch = lambda torch, x: torch.topk(x, 10)[0]
+    large_case = True
 
 
 class Median(_OfKeys):
@@ -62,6 +78,8 @@ class Median(_OfKeys):
     reference = lambda x: np.sort(x)[:, x.shape[1] // 2]
     torch = lambda torch, x: torch.median(x, 1)[0]
     xp = lambda xp, x: xp.median(x, 1)
+    variants = SORTING.but(dtypes=FLOATS)
+    large_case = True
 
 
 class Quantile(_OfKeys):
@@ -70,6 +88,8 @@ class Quantile(_OfKeys):
     output_dtypes = {name: ["float32", "float64"] for name in ("numpy", "cupy")}
     reference = lambda x: np.sort(x)[:, 250:252] @ [0.75, 0.25]
     torch = xp = lambda api, x: api.quantile(x, 0.25, 1)
+    variants = SORTING.but(dtypes=["float64"])
+    large_case = True
 
 
 class Lexsort(Operator):
@@ -77,6 +97,7 @@ class Lexsort(Operator):
     inputs = lambda shape: {"x": drawn(shape, lambda rng: [rng.permutation(shape[1]), rng.integers(0, 16, shape[1])])}
     reference = lambda x: np.argsort(x[1] * x.shape[1] + x[0])
     xp = "lexsort"
+    variants = GENERAL.but(shapes=[(2, 10), (2, 200_000)], dtypes=["int32"])
 
 
 class Searchsorted(Operator):
@@ -84,6 +105,7 @@ class Searchsorted(Operator):
     inputs = lambda shape, order: {"edges": drawn(shape, lambda: 2 * np.arange(shape[0])), "x": _keys(shape, order)}
     reference = lambda x: (x + 1) // 2
     torch = xp = "searchsorted"
+    variants = SORTING.but(shapes=shape_rules.lengths, dtypes=["int32"], values=["reversed", "few_distinct"])
 
 
 class Interp(Operator):
@@ -96,17 +118,20 @@ class Interp(Operator):
     reference = lambda x, values: values[x.astype(int)] + x % 1 * np.diff(values)[x.astype(int)]
     output_dtypes = ["float64"]
     xp = "interp"
+    variants = SORTING.but(shapes=shape_rules.lengths, dtypes=["float64"])
 
 
 class Unique(_OfKeys):
     cases = _orders("random", "few_distinct", shape=(20_000,))
     reference = lambda x: np.array(sorted(set(x.tolist())))
     torch = xp = "unique"
+    variants = _SETS
 
 
 class _OfTwoSets(Operator):
     cases = [Case((20_000,), dtype="int64")]
     inputs = lambda shape: {name: drawn(shape, lambda rng: rng.integers(0, 2 * shape[0], shape)) for name in "xy"}
+    variants = _SETS
 
 
 class Isin(_OfTwoSets):

@@ -7,6 +7,7 @@ from pathlib import Path
 from . import _frameworks
 from ._harness.digests import fingerprint
 from ._harness.facts import benchmark_facts
+from ._harness.library import is_left_out
 from ._harness.metric import ONE_SHOT_FACTOR, MetricInfo
 
 _METRIC = MetricInfo(name="import", unit="seconds", least_factor=ONE_SHOT_FACTOR, rounds=3, cost_ms=10_000)
@@ -46,3 +47,7 @@ class Import:
         direction=None,
         cases=[{"tier": "standard", "device": "cpu", "shape": []}],
     )
+
+
+if is_left_out(__name__):
+    del Import

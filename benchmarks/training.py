@@ -1,17 +1,21 @@
 """Small models, from input to loss. Forward plus backward is a training step without the optimiser's update."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ._harness import Case, Operator, indexes, normal, staged, uniform
+from ._harness import Case, Operator, Product, indexes, normal, staged, uniform
+from ._harness.variant_rules import GENERAL
 from ._references.layers import EPS, batch_normalized, standardized
 from ._references.probability import attend, cross_entropy
 from ._references.windows import convolve
-from .recurrent import by_layer, chainer_attention, lstm, stack_inputs, torch_stack
+from .recurrent import by_layer, chainer_attention, lstm, stack_inputs, stack_products, torch_stack
 
 _HEADS = 4
+# Rounding moves values across the kink of a ReLU, and a small model has too few others to hide that in its gradients.
+_MODEL = GENERAL.also("autocast", "compile").without("bfloat16 backward", "float16 backward", "autocast backward")
 
 
 def _block(convolution: Any, normalization: Any, relu: Any, x: Any, W: Any, gamma: Any, beta: Any) -> Any:
@@ -48,6 +52,8 @@ class ResidualBlock(Operator):
     reference = _reference_block
     torch = _torch_block
     chainer = _chainer_block
+    variants = _MODEL.but(shapes=[(1, 32, 14, 14), (8, 32, 14, 14)])
+    flops = lambda x, W: Product(x[0] * math.prod(x[2:]) * math.prod(W))
 
 
 def _layer(attention: Any, normalization: Any, relu: Any, swap: Any, x: Any, W: Any, batch: int) -> Any:
@@ -90,6 +96,8 @@ class TransformerLayer(Operator):
     reference = _reference_layer
     torch = _torch_layer
     chainer = _chainer_layer
+    variants = _MODEL.but(shapes=[(2, 128), (512, 128)])
+    flops = lambda x, W, batch: [Product(x[0] * math.prod(W)), Product(2 * math.prod(x) * x[0] // batch, "x W", "x W")]
 
 
 def _torch_tagger(torch: Any, x: Any, h: Any, c: Any, W: Any, b: Any, out: Any, labels: Any) -> Callable[[], Any]:
@@ -115,3 +123,5 @@ class LstmTagger(Operator):
     )
     torch = staged(_torch_tagger)
     chainer = _chainer_tagger
+    variants = GENERAL.but(dtypes=["float64"], plans=True)
+    flops = lambda x, W, out: [stack_products(x, W), Product(x[0] * x[1] * math.prod(out), "x W", "out")]

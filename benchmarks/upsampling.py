@@ -3,6 +3,7 @@
 import numpy as np
 
 from ._harness import FULL, SMOKE, STANDARD, Case, Input, Operator, derived, drawn, indexes, normal
+from ._harness.variant_rules import GENERAL, IMAGE
 from ._references.layers import linear_weights
 from ._sizes import IMAGES
 
@@ -35,6 +36,8 @@ class Upsampling2D(Operator):
     reference = _put_in_corners
     torch = lambda torch, x, flat: torch.nn.functional.max_unpool2d(x, flat, 2)
     chainer = lambda F, x, corner, shape: F.upsampling_2d(x, corner, 2, outsize=shape[2:])
+    variants = GENERAL
+    large_case = True
 
 
 def _cubic_weights(side: int, align_corners: bool) -> np.ndarray:
@@ -65,10 +68,14 @@ class UpsampleBicubic(Operator):
     torch = lambda torch, x, align_corners: torch.nn.functional.interpolate(
         x, scale_factor=2, mode="bicubic", align_corners=align_corners
     )
+    variants = IMAGE
+    large_case = Case((8, 2, 64, 64), align_corners=False)
 
 
 class _Resizing(Operator):
     cases = [Case((4, 32, 16, 16)), Case((4, 32, 16, 16), layout="channels_last")]
+    variants = IMAGE
+    large_case = True
 
 
 class UpsampleNearest(_Resizing):
@@ -87,6 +94,8 @@ class UpsampleBilinear(_Resizing):
     reference = lambda x: _doubling(x.shape[2]) @ x @ _doubling(x.shape[3]).T
     torch = lambda torch, x: torch.nn.functional.interpolate(x, scale_factor=2, mode="bilinear", align_corners=True)
     chainer = lambda F, x, shape: F.resize_images(x, (2 * shape[2], 2 * shape[3]))
+    # Chainer takes only float32.
+    variants = IMAGE.also("compile").without("chainer float16", "chainer float64")
 
 
 def _unfolded(x: np.ndarray, channels: tuple[int, ...], order: tuple[int, ...]) -> np.ndarray:
@@ -98,6 +107,7 @@ class PixelShuffle(Operator):
     cases = [Case(IMAGES), Case(IMAGES, layout="channels_last")]
     reference = lambda x: _unfolded(x, (-1, 2, 2), (0, 1, 4, 2, 5, 3))
     torch = lambda torch, x: torch.nn.functional.pixel_shuffle(x, 2)
+    large_case = True
 
 
 class DepthToSpace(Operator):
@@ -106,12 +116,14 @@ class DepthToSpace(Operator):
     cases = [Case(IMAGES)]
     reference = lambda x: _unfolded(x, (2, 2, -1), (0, 3, 4, 1, 5, 2))
     chainer = lambda F, x: F.depth2space(x, 2)
+    large_case = True
 
 
 class SpaceToDepth(Operator):
     cases = [Case(IMAGES)]
     reference = lambda x: np.concatenate([x[:, :, row::2, column::2] for row, column in np.ndindex(2, 2)], axis=1)
     chainer = lambda F, x: F.space2depth(x, 2)
+    large_case = True
 
 
 def _sample(x: np.ndarray, grid: np.ndarray) -> np.ndarray:
@@ -133,6 +145,8 @@ class GridSample(Operator):
     reference = _sample
     torch = lambda torch, x, grid: torch.nn.functional.grid_sample(x, grid.permute(0, 2, 3, 1), align_corners=True)
     chainer = "spatial_transformer_sampler"
+    variants = GENERAL.but(dtypes=["float64"])
+    large_case = True
 
 
 def _affine_grid(x: np.ndarray, side: int) -> np.ndarray:

@@ -17,7 +17,7 @@ import click
 from chainer_repository import Repository, download_source
 from scratch_project import ScratchProject
 
-SLOWDOWN = 1.05
+SLOWDOWN, SLIGHT_SLOWDOWN = 1.05, 1.02
 SLOWED = {
     "sigmoid": "Sigmoid",
     "softmax": "Softmax",
@@ -80,7 +80,8 @@ def is_slowed(name: str) -> bool:
     return any(f".{cls}.time_forward" in name for cls in SLOWED.values())
 
 
-def tally(title: str, reports: list[dict[str, Any]], slowed: bool = False) -> None:
+def tally(title: str, reports: list[dict[str, Any]], slowdown: float | None = None) -> None:
+    slowed = slowdown is not None
     if not reports:
         return
     cases = [case for report in reports for case in report["cases"] if case["verdict"] != "skipped"]
@@ -91,9 +92,9 @@ def tally(title: str, reports: list[dict[str, Any]], slowed: bool = False) -> No
         return f"{sum(c['interval'][0] <= truth <= c['interval'][1] for c in group)} of {len(group)}"
 
     print(f"{title}: {len(reports)} runs of {len(cases) // len(reports)} cases")
-    if slowed:
+    if slowdown:
         print(f"  slowdowns found: {sum(case['verdict'] == 'slower' for case in planted)} of {len(planted)}")
-        print(f"  intervals that hold {SLOWDOWN}: {covered(planted, SLOWDOWN)}")
+        print(f"  intervals that hold {slowdown}: {covered(planted, slowdown)}")
     else:
         print(f"  runs that fail: {sum(report['exit_code'] != 0 for report in reports)}")
     print(f"  unchanged cases called slower or faster: {sum(c['verdict'] in ('slower', 'faster') for c in others)}")
@@ -124,10 +125,11 @@ def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], ru
 @click.command(help=__doc__)
 @click.option("--identical", default=30, help="Runs on identical code.")
 @click.option("--loaded", default=15, help="The same, while both cores are loaded in bursts.")
-@click.option("--slowed", default=6, help="Runs with ten 5% slowdowns.")
+@click.option("--slowed", default=10, help="Runs with ten 5% slowdowns.")
+@click.option("--slight", default=4, help="Runs with ten 2% slowdowns, at a factor of 1.01.")
 @click.option("--stock", default=2, help="Runs of each engine, on each kind of commit.")
 @click.option("--torch", default=3, help="Runs on the PyTorch installed beside this script.")
-def main(identical: int, loaded: int, slowed: int, stock: int, torch: int) -> None:
+def main(identical: int, loaded: int, slowed: int, slight: int, stock: int, torch: int) -> None:
     # These figures are about the full test, which footprints would spare identical code.
     os.environ["OPWATCH_ALL"] = "1"
     with tempfile.TemporaryDirectory() as name:
@@ -139,12 +141,16 @@ def main(identical: int, loaded: int, slowed: int, stock: int, torch: int) -> No
         same = repository.commit("Add a comment")
         repository.replace("chainer/functions/__init__.py", "_FACTOR = 1.0", f"_FACTOR = {SLOWDOWN}")
         slow = repository.commit("Slow ten functions down")
+        repository.replace("chainer/functions/__init__.py", f"_FACTOR = {SLOWDOWN}", f"_FACTOR = {SLIGHT_SLOWDOWN}")
+        slightly_slow = repository.commit("Slow them down less")
         project = ScratchProject(folder / "project", repository.folder)
         project.report("compare", same, slow, *CASES, "--factor", "2")
         project.report("compare", base, base, *CASES, "--factor", "2")
 
         tally("identical code", [project.report("compare", base, same, *CASES) for _ in range(identical)])
-        tally("5% slowdowns", [project.report("compare", base, slow, *CASES) for _ in range(slowed)], slowed=True)
+        tally("5% slowdowns", [project.report("compare", base, slow, *CASES) for _ in range(slowed)], SLOWDOWN)
+        reports = [project.report("compare", base, slightly_slow, *CASES, "--factor", "1.01") for _ in range(slight)]
+        tally("2% slowdowns", reports, SLIGHT_SLOWDOWN)
         with bursts_on_every_core():
             tally("identical code, loaded", [project.report("compare", base, same, *CASES) for _ in range(loaded)])
         beside_stock(project, "identical code", (base, same), stock)

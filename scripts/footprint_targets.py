@@ -31,6 +31,11 @@ def compare(project: ScratchProject, merge: str, *options: str) -> dict[str, Any
     return report
 
 
+def edits_package(repository: Path, merge: str) -> bool:
+    command = ["git", "diff", "--quiet", f"{merge}^", merge, "--", "chainer"]
+    return subprocess.run(command, cwd=repository).returncode != 0
+
+
 def print_misses(project: ScratchProject, merge: str, report: dict[str, Any]) -> None:
     unchanged = {case["name"] for case in report["cases"] if case["basis"] == "unchanged"}
     changes = [case for case in compare(project, merge, "--all")["cases"] if case["verdict"] in ("slower", "faster")]
@@ -38,35 +43,46 @@ def print_misses(project: ScratchProject, merge: str, report: dict[str, Any]) ->
     print(f"  confirmed by --all but called unchanged: {len(missed)} of {len(changes)}", *missed, flush=True)
 
 
+def time_named_merge(project: ScratchProject) -> None:
+    print("Cold: no environment, no builds and no checks.")
+    compare(project, NAMED_MERGE)
+    print("The base is built and checked, and the head is neither.")
+    project.forget_build(NAMED_MERGE)
+    report = compare(project, NAMED_MERGE)
+    project.forget_build(NAMED_MERGE)
+    print_misses(project, NAMED_MERGE, report)
+    project.forget_build(NAMED_MERGE)
+    project.configure(engine="asv")
+    options = ("--factor", "1.03", "--launch-method", "forkserver")
+    done, seconds = project.run("asv", "continuous", f"{NAMED_MERGE}^", NAMED_MERGE, *options, tier="standard")
+    project.configure()
+    print(f"asv's engine: {seconds:.0f} s, exit {done.returncode}", flush=True)
+
+
+def time_merges(project: ScratchProject, repository: Path, merges: list[str]) -> None:
+    print("Neither side is built or checked.")
+    seconds = []
+    for merge in merges:
+        report = compare(project, merge)
+        seconds.append(report["wall_seconds"])
+        # A miss needs both an edit to the package and a case that was called unchanged.
+        if edits_package(repository, merge) and any(case["basis"] == "unchanged" for case in report["cases"]):
+            print_misses(project, merge, report)
+    print(f"median of {len(merges)} merges: {statistics.median(seconds):.0f} s", flush=True)
+
+
 @click.command(help=__doc__)
 @click.argument("repository", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
+@click.option("--named/--no-named", default=True, help=f"Whether to time {NAMED_MERGE}, with asv's engine beside it.")
 @click.option("--merges", default=20, help="Merges to draw at random.")
 @click.option("--seed", default=0)
-@click.option("--verify", default=21, help="How many merges, from the named one on, to compare with --all too.")
-@click.option("--stock/--no-stock", default=True, help="Whether to time asv's own engine on the named merge.")
-def main(repository: Path, merges: int, seed: int, verify: int, stock: bool) -> None:
+def main(repository: Path, named: bool, merges: int, seed: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         project = ScratchProject(Path(name), repository)
-        print("Cold: no environment, no builds and no checks.")
-        report = compare(project, NAMED_MERGE)
-        print("From here on, the base is built and checked, and the head is neither.")
-        seconds = []
-        for position, merge in enumerate([NAMED_MERGE, *random_merges(repository, merges, seed)]):
-            if position:
-                project.run("opwatch", "compare", f"{merge}^^", f"{merge}^", *STANDARD, "--time-budget", "0.001")
-            project.forget_build(merge)
-            report = compare(project, merge)
-            seconds.append(report["wall_seconds"])
-            if position < verify:
-                project.forget_build(merge)
-                print_misses(project, merge, report)
+        if named:
+            time_named_merge(project)
         if merges:
-            print(f"median of {merges} merges: {statistics.median(seconds[1:]):.0f} s", flush=True)
-        if stock:
-            project.configure(engine="asv")
-            options = ("--factor", "1.03", "--launch-method", "forkserver")
-            done, taken = project.run("asv", "continuous", f"{NAMED_MERGE}^", NAMED_MERGE, *options, tier="standard")
-            print(f"asv's engine on {NAMED_MERGE}: {taken:.0f} s, exit {done.returncode}")
+            time_merges(project, repository, random_merges(repository, merges, seed))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
-"""Measures publishing and the front page on made-up results. Run nothing else meanwhile."""
+"""Measures publishing and each view on made-up results. Run nothing else meanwhile."""
 
 import json
+import os
 import re
 import statistics
 import subprocess
 import tempfile
-import time
+from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -15,6 +16,13 @@ from chainer_repository import Repository
 from scratch_project import ScratchProject
 
 CASES_FOR_EACH = 10
+# By the page's own clock, since Playwright looks for an element only every half second. Nothing is compressed.
+_WHEN_DRAWN = """async () => {
+  const isDrawn = () => document.querySelector("main h1") && !document.querySelector(".item:first-child .chart:empty");
+  do await new Promise(requestAnimationFrame); while (!isDrawn());
+  await new Promise(requestAnimationFrame);
+  return [performance.now(), performance.getEntries().reduce((sum, one) => sum + (one.transferSize ?? 0), 0)];
+}"""
 
 
 def make_history(folder: Path, revisions: int) -> tuple[Path, list[str]]:
@@ -71,35 +79,56 @@ def make_results(folder: Path, commits: list[str], series: int) -> None:
         (folder / "machine" / f"{commit[:8]}-env.json").write_text(json.dumps(stored))
 
 
-def measure_front_page(site: Path) -> None:
-    seconds = []
+def measure_publishing(project: ScratchProject, label: str) -> float:
+    """Returns the wall time."""
+    before = os.times()
+    done, seconds = project.run("asv", "publish")
+    after = os.times()
+    if done.returncode:
+        raise SystemExit(done.stdout + done.stderr)
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    ours = float(re.findall(r"dashboard in ([\d.]+) s", done.stdout)[0])
+    print(f"  {label}: {seconds:.1f} s ({cpu:.1f} s of CPU), of which the dashboard is {ours:.1f} s", flush=True)
+    return seconds
+
+
+def measure_views(site: Path) -> None:
+    """Each from an empty cache, until it is drawn."""
     with serving(site) as address, chromium() as browser:
-        for _ in range(5):
-            page = browser.new_context().new_page()
-            started = time.monotonic()
-            page.goto(address)
-            page.wait_for_selector("tr.change")
-            seconds.append(time.monotonic() - started)
-        loaded = page.evaluate("performance.getEntries().reduce((sum, one) => sum + (one.transferSize ?? 0), 0)")
-    print(f"  front page: median {statistics.median(seconds):.2f} s, {loaded / 1e3:.0f} kB uncompressed", flush=True)
+        for view in ("", "#changes?show=open", "#overview", "#operator", "#compare", "#versus"):
+            seconds = []
+            for _ in range(5):
+                with browser.new_context() as context:
+                    page = context.new_page()
+                    page.goto(f"{address}/{view}", wait_until="commit")
+                    milliseconds, size = page.evaluate(_WHEN_DRAWN)
+                    seconds.append(milliseconds / 1000)
+            print(
+                f"  {view or 'front page'}: median {statistics.median(seconds):.2f} s, {size / 1e3:.0f} kB", flush=True
+            )
 
 
 @click.command(help=__doc__)
 @click.option("--series", "sizes", type=int, multiple=True, default=(200, 2000), help="Repeatable.")
 @click.option("--revisions", default=300)
 def main(sizes: tuple[int, ...], revisions: int) -> None:
+    first_seconds = {}
     for series in sizes:
         with tempfile.TemporaryDirectory() as name:
-            repository, commits = make_history(Path(name), revisions)
+            repository, commits = make_history(Path(name), revisions + 1)
             project = ScratchProject(Path(name, "project"), repository)
             project.configure(history="made-up")
             make_results(project.folder / "results/made-up", commits, series)
-            done, seconds = project.run("asv", "publish")
-            ours = float(re.findall(r"dashboard in ([\d.]+) s", done.stdout)[0])
-            print(
-                f"{series} series by {revisions} revisions: asv {seconds - ours:.1f} s, the dashboard {ours:.1f} s more"
-            )
-            measure_front_page(project.folder / "html/made-up")
+            newest = project.folder / f"results/made-up/machine/{commits[-1][:8]}-env.json"
+            held_back = newest.rename(Path(name, newest.name))
+            print(f"{series} series by {revisions} revisions")
+            first_seconds[series] = measure_publishing(project, "first publish")
+            held_back.rename(newest)
+            measure_publishing(project, "again, with one new revision")
+            measure_views(project.folder / "html/made-up")
+    for small, large in pairwise(sorted(first_seconds)):
+        ratio = first_seconds[large] / first_seconds[small]
+        print(f"From {small} to {large} series, the first publish takes {ratio:.1f} times as long.")
 
 
 if __name__ == "__main__":

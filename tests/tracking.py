@@ -1,10 +1,10 @@
 """Runs `track` in a simulated lab, and reads back what a user would see."""
 
 import csv
-import json
 from dataclasses import replace
 
 from simulated import MILLISECOND, entry, suite_of
+from site_files import changes_of, data_of
 
 from opwatch.asv_compat import safe_files
 from opwatch.commands.export import export
@@ -48,12 +48,12 @@ def points(lab, name=A):
 
 
 def site_data(lab, name):
-    return json.loads((lab.project.html_dir / "opwatch/data" / name).read_text())
+    return data_of(lab.project.html_dir, name)
 
 
 def site_changes(lab):
     return sorted(
-        (one["after"], one["commit"], one["verdict"], one["undone_at"]) for one in site_data(lab, "changes.json")
+        (one["after"], one["commit"], one["verdict"], one["undone_at"]) for one in changes_of(lab.project.html_dir)
     )
 
 

@@ -2,15 +2,46 @@
 
 import importlib
 import inspect
+import operator
 import os
 import re
 import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from .gpu import Gpu
+
+_first_import_errors: dict[str, Exception] = {}
+# The functions of Python's `operator` module, by the frameworks' names for them.
+_OPERATORS = {
+    "add": "add",
+    "subtract": "sub",
+    "multiply": "mul",
+    "divide": "truediv",
+    "floor_divide": "floordiv",
+    "remainder": "mod",
+    "power": "pow",
+    "pow": "pow",
+    "matmul": "matmul",
+    "negative": "neg",
+    "absolute": "abs",
+    "bitwise_and": "and_",
+    "bitwise_or": "or_",
+    "bitwise_xor": "xor",
+    "left_shift": "lshift",
+    "bitwise_left_shift": "lshift",
+    "greater": "gt",
+    "equal": "eq",
+    "eq": "eq",
+}
+# Listed, and not looked up, so that every release has the same variants.
+_ARRAY_METHODS = {"all", "any", "argmax", "argmin", "argsort", "clip", "cumprod", "cumsum", "dot", "max", "mean"}
+_ARRAY_METHODS |= {"min", "nonzero", "prod", "repeat", "searchsorted", "std", "sum", "take", "trace", "var"}
 
 
 class Unsupported(NotImplementedError):
@@ -34,6 +65,16 @@ class Framework:
     libraries: ClassVar[Mapping[str, str]] = {}
     # Layouts whose cases run here without naming this framework in `only`.
     layouts: ClassVar[tuple[str, ...]] = ("contiguous", "strided", "transposed")
+    # The types that variants are generated in, and the one that is used most after float32.
+    dtypes: ClassVar[tuple[str, ...]] = (
+        *("float16", "float32", "float64", "complex64", "complex128"),
+        *("bool", "uint8", "int16", "int32", "int64"),
+    )
+    second_dtype: ClassVar[str] = "float64"
+    # Besides "train".
+    modes: ClassVar[tuple[str, ...]] = ()
+    # Whether the operands of arithmetic may differ in shape.
+    broadcasts: ClassVar[bool] = True
     index_dtype: ClassVar[str] = "int64"
     has_autograd: ClassVar[bool] = False
     # Whether a declaration's `xp` implementation runs on it.
@@ -44,6 +85,8 @@ class Framework:
     keyword_validators: ClassVar[tuple[str, ...]] = ()
     # Increase it when an edit to the adapter changes the timed work. That starts new series for this framework.
     method: ClassVar[int] = 1
+    # Set for a case on `cuda`.
+    gpu: "Gpu | None" = None
 
     def __init__(self, device: str, library_off: str | None) -> None:
         self.device = device
@@ -59,11 +102,13 @@ class Framework:
 
     @classmethod
     def load(cls) -> Any:
-        """Import the framework, and make sure that it comes from the build under test."""
-        module = importlib.import_module(cls.name)
-        build = os.environ.get("OPWATCH_BUILD")
-        if build and not Path(module.__file__ or "").is_relative_to(build):
-            raise ImportError(f"the build has no {cls.name}; it was imported from {module.__file__}")
+        """Import the framework, and make sure that the code under test comes from its build."""
+        module, name = _import(cls.name), library_under_test() or cls.name
+        tested, build = _import(name), os.environ.get("OPWATCH_BUILD")
+        # A namespace package has no file.
+        origin = getattr(tested, "__file__", None) or next(iter(getattr(tested, "__path__", ())), "")
+        if build and not Path(origin).is_relative_to(build):
+            raise ImportError(f"the build has no {name}; it was imported from {origin}")
         return module
 
     @classmethod
@@ -80,12 +125,38 @@ class Framework:
         if least and (1,) <= _release(self.module.__version__) < _release(str(least)):
             raise Unsupported(f"this revision lacks the API: it came with {self.name} {least}")
 
+    def require(self, dtype: str, mode: str) -> None:
+        """Skip the case unless the framework has the type and the mode."""
+        if mode not in ("train", *self.modes):
+            raise Unsupported(f"{self.name} has no {mode} mode")
+        if dtype == "bfloat16" and dtype not in self.dtypes:
+            raise Unsupported(f"{self.name} has no bfloat16")
+
+    def in_mode(self, mode: str, call: Callable[[], Any]) -> Callable[[], Any]:
+        """A function that makes the call in one of `modes`."""
+        raise Unsupported(f"{self.name} has no {mode} mode")
+
+    @classmethod
+    def has_spelling(cls, function: str, spelling: str) -> bool:
+        return function in {"operator": _OPERATORS, "method": _ARRAY_METHODS}.get(spelling, [function])
+
+    def spelled(self, function: str, spelling: str) -> Callable[..., Any]:
+        """The function as a "method", an "operator" or "in_place". Each takes the function's own arguments."""
+        if spelling == "operator":
+            return getattr(operator, _OPERATORS[function])
+        if spelling == "method":
+            return getattr(self.module.ndarray, function)
+        plain = getattr(self.module, function)
+        return lambda x, *others: plain(x, *others, out=x)
+
+    def use_gpu(self, gpu: "Gpu") -> None:
+        self.gpu = gpu
+        gpu.release_cached_memory()
+
     def synchronize(self) -> None:
         """Wait until the device has finished all queued work."""
-
-    def free_device_bytes(self) -> int | None:
-        """Free memory on the accelerator, or None on a CPU."""
-        return None
+        if self.gpu:
+            self.gpu.synchronize()
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:
         """Peak memory allocated during one call. The default uses tracemalloc, which sees NumPy's arrays."""
@@ -114,15 +185,26 @@ class Framework:
                 functions.setdefault(value.__name__, set()).add(name)
         return f"{cls.name} ufuncs", functions
 
-    def place(self, array: np.ndarray, layout: str, has_gradient: bool) -> Any:
+    @classmethod
+    def other_namespaces(cls) -> dict[str, dict[str, set[str]]]:
+        """Further namespaces that coverage reports on, each with its functions and their aliases."""
+        module = cls.load()
+        own = {f"{cls.name}.{name}": getattr(module, name) for name in ("linalg", "fft")}
+        found = {name: callables_in(one) for name, one in {f"{cls.name} beyond the ufuncs": module, **own}.items()}
+        return {**found, f"{cls.name}.random.Generator": callables_in(module.random.Generator)}
+
+    def place(self, array: np.ndarray, layout: str, has_gradient: bool, is_bfloat16: bool = False) -> Any:
         """Copy an input to the device in the given layout. Views are made there, as a transfer may drop strides."""
+        from_host = self.bfloat16_from_host if is_bfloat16 else self.from_host
         if layout == "strided":
-            placed = self.from_host(np.repeat(array, 2, axis=-1))[..., ::2]
+            placed = from_host(np.repeat(array, 2, axis=-1))[..., ::2]
         elif layout == "contiguous":
-            placed = self.from_host(array)
+            placed = from_host(array)
+        elif layout == "broadcast":
+            placed = self.expand(from_host(array[:1]), array.shape)
         else:
             order = _storage_order(layout, array.ndim)
-            stored = self.from_host(np.ascontiguousarray(array.transpose(order)))
+            stored = from_host(np.ascontiguousarray(array.transpose(order)))
             placed = self.permute(stored, [order.index(axis) for axis in range(array.ndim)])
         return self.as_leaf(placed) if has_gradient else placed
 
@@ -132,6 +214,17 @@ class Framework:
 
     def from_host(self, array: np.ndarray) -> Any:
         return array.copy()
+
+    def bfloat16_from_host(self, array: np.ndarray) -> Any:
+        raise Unsupported(f"{self.name} has no bfloat16")
+
+    def is_bfloat16(self, array: Any) -> bool:
+        return False
+
+    def expand(self, row: Any, shape: tuple[int, ...]) -> Any:
+        """A view that repeats the one row. Unlike `broadcast_to`'s, it can be written to."""
+        module = np if isinstance(row, np.ndarray) else importlib.import_module("cupy")
+        return module.lib.stride_tricks.as_strided(row, shape, (0, *row.strides[1:]))
 
     def to_host(self, output: Any) -> np.ndarray:
         return np.asarray(output)
@@ -186,6 +279,19 @@ class Framework:
         raise Unsupported(f"{self.name} has no automatic differentiation")
 
 
+def library_under_test() -> str | None:
+    """The import name of the library that the project tracks, if it does not track the framework itself."""
+    return os.environ.get("OPWATCH_LIBRARY") or None
+
+
+def _import(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        # A second attempt trips over the half-imported package, and its error would hide the cause.
+        raise _first_import_errors.setdefault(name, error) from None
+
+
 def _release(version: str) -> tuple[int, ...]:
     numbers = re.match(r"\d+(\.\d+)*", version)
     if numbers is None:
@@ -206,4 +312,17 @@ def functions_in(module: Any, package: str) -> dict[str, set[str]]:
     for name, value in sorted(vars(module).items()):
         if inspect.isroutine(value) and not name.startswith("_") and (value.__module__ or "").startswith(package):
             names.setdefault(value, []).append(name)
+    return {aliases[0]: set(aliases) for aliases in names.values()}
+
+
+def callables_in(namespace: Any, base: type | None = None) -> dict[str, set[str]]:
+    """The public functions but ufuncs, or with `base` its subclasses. Each is listed once, with its aliases."""
+    names: dict[int, list[str]] = {}
+    for name, value in sorted(vars(namespace).items()):
+        if base is None:
+            is_wanted = callable(value) and not isinstance(value, type | np.ufunc)
+        else:
+            is_wanted = isinstance(value, type) and issubclass(value, base) and value is not base
+        if is_wanted and not name.startswith("_") and not name.endswith("_"):
+            names.setdefault(id(value), []).append(name)
     return {aliases[0]: set(aliases) for aliases in names.values()}

@@ -13,33 +13,41 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .base import Framework, Unsupported, functions_in
-from .cupy import empty_kernel_cache, first_gpu, pool_peak
+from .alignment import align_new_arrays
+from .base import Framework, Unsupported, callables_in, functions_in
+from .cupy import empty_kernel_cache, gpu_of
+from .cupy_gpu import CuPyGpu
+from .gpu_guard import require_working_gpu
 
 
 class Chainer(Framework):
     name = "chainer"
     libraries: ClassVar[Mapping[str, str]] = {"cudnn": "cuda"}
+    dtypes = ("float16", "float32", "float64")
+    modes = ("inference",)
+    broadcasts = False
     index_dtype = "int32"
     has_autograd = True
     keyword_validators = ("assert_kwargs_empty", "parse_kwargs")
+    gpu: CuPyGpu | None
 
     def __init__(self, device: str, library_off: str | None) -> None:
         super().__init__(device, library_off)
         self.api = self.module.functions
         self._cuda = self.module.cuda
+        align_new_arrays()
         np.random.seed(0)  # Chainer's random operators draw from NumPy's global stream.
         if device == "cuda":
+            if _has_cupy():
+                require_working_gpu(self.name)
             if not self._cuda.available:
                 raise Unsupported("no CUDA device: Chainer has no working CuPy here")
-            self._gpu = first_gpu(self._cuda.cupy)
+            self.use_gpu(gpu_of(self._cuda.cupy))
             self._use_cudnn(library_off != "cudnn")
 
     @classmethod
     def load(cls) -> Any:
-        _restore_removed_names()
-        # Old releases make many deprecated calls, and printing the warnings would be timed.
-        warnings.filterwarnings("ignore", module="chainer")
+        prepare_for_import()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return super().load()
@@ -58,23 +66,31 @@ class Chainer(Framework):
             del sys.modules["numpy.distutils"], sys.modules["numpy.distutils.system_info"], vars(np)["distutils"]
 
     def _use_cudnn(self, wanted: bool) -> None:
-        if wanted and not self._cuda.cudnn_enabled:
-            raise Unsupported("this CuPy has no cuDNN")
-        if hasattr(self.module, "global_config"):
+        if not _has_cudnn(self._cuda):
+            if not wanted:
+                raise Unsupported("this CuPy has no cuDNN, so the plain case already runs without it")
+        elif hasattr(self.module, "global_config"):
             self.module.global_config.use_cudnn = "always" if wanted else "never"
         else:
             # Chainer 1 has no global config, but uses cuDNN only while this flag is set.
             self._cuda.cudnn_enabled = wanted
 
-    def synchronize(self) -> None:
-        if self.device == "cuda":
-            self._gpu.synchronize()
+    def in_mode(self, mode: str, call: Callable[[], Any]) -> Callable[[], Any]:
+        self.require_version(2)
+        chainer = self.module
 
-    def free_device_bytes(self) -> int | None:
-        return int(self._cuda.cupy.cuda.runtime.memGetInfo()[0]) if self.device == "cuda" else None
+        def run() -> Any:
+            with chainer.using_config("train", False), chainer.no_backprop_mode():
+                return call()
+
+        return run
+
+    @classmethod
+    def has_spelling(cls, function: str, spelling: str) -> bool:
+        return False
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:
-        return pool_peak(self._cuda.cupy, call) if self.device == "cuda" else super().peak_bytes(call)
+        return self.gpu.pool_peak(call) if self.gpu else super().peak_bytes(call)
 
     def without_disk_caches(self) -> AbstractContextManager[None]:
         return empty_kernel_cache()
@@ -82,6 +98,14 @@ class Chainer(Framework):
     @classmethod
     def public_functions(cls) -> tuple[str, dict[str, set[str]]]:
         return "chainer.functions", functions_in(cls.load().functions, "chainer")
+
+    @classmethod
+    def other_namespaces(cls) -> dict[str, dict[str, set[str]]]:
+        chainer = cls.load()
+        return {
+            "chainer.links": callables_in(chainer.links, chainer.Link),
+            "chainer.optimizers": callables_in(chainer.optimizers, chainer.Optimizer),
+        }
 
     def from_host(self, array: np.ndarray) -> Any:
         return self._cuda.to_gpu(array) if self.device == "cuda" else array.copy()
@@ -106,6 +130,23 @@ class Chainer(Framework):
             return [leaf.grad for leaf in leaves]
 
         return run
+
+
+@cache
+def _has_cupy() -> bool:
+    return importlib.util.find_spec("cupy") is not None
+
+
+@cache
+def _has_cudnn(cuda: Any) -> bool:
+    """Remembered, because in Chainer 1 a case with cuDNN off clears the flag."""
+    return bool(cuda.cudnn_enabled)
+
+
+def prepare_for_import() -> None:
+    _restore_removed_names()
+    # Old releases make many deprecated calls, and printing the warnings would be timed.
+    warnings.filterwarnings("ignore", module="chainer")
 
 
 @cache
@@ -135,6 +176,9 @@ def _restore_removed_names() -> None:
     # Chainer relies on NumPy 1's rules, under which a float64 scalar leaves an array float32.
     if hasattr(np, "_set_promotion_state"):
         np._set_promotion_state("legacy")
+    if _has_cupy():
+        # Chainer 2 gives up on CUDA without this list of names from an early CuPy, though it uses none of them.
+        sys.modules.setdefault("chainer.cuda_fusion", ModuleType("chainer.cuda_fusion"))
     if importlib.util.find_spec("numpy.distutils") is None:
         _stub_numpy_distutils()
 

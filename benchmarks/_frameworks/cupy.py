@@ -1,34 +1,34 @@
 """The adapter for CuPy, and the CuPy helpers that Chainer's adapter shares."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from itertools import accumulate
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from .base import Framework, Unsupported
+from .base import Framework
+from .cupy_gpu import CuPyGpu
+from .gpu_guard import require_working_gpu
+
+# CuPy reads this at each compilation. From 14.1, it reads CUPY_CACHE_DIR only as it is imported.
+_IGNORE_DISK_CACHE = "CUPY_CACHE_IN_MEMORY"
 
 
 class CuPy(Framework):
     name = "cupy"
     devices = ("cuda",)
     has_numpy_api = True
+    gpu: CuPyGpu
 
     def __init__(self, device: str, library_off: str | None) -> None:
+        require_working_gpu(self.name)
         super().__init__(device, library_off)
-        self._gpu = first_gpu(self.module)
-
-    def synchronize(self) -> None:
-        self._gpu.synchronize()
-
-    def free_device_bytes(self) -> int:
-        return int(self.module.cuda.runtime.memGetInfo()[0])
+        self.use_gpu(gpu_of(self.module))
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:
-        return pool_peak(self.module, call)
+        return self.gpu.pool_peak(call)
 
     def without_disk_caches(self) -> AbstractContextManager[None]:
         return empty_kernel_cache()
@@ -40,40 +40,15 @@ class CuPy(Framework):
         return self.module.asnumpy(output, order="A")
 
 
-def first_gpu(cupy: Any) -> Any:
-    """Return CUDA device 0, or skip the case if there is none."""
-    try:
-        cupy.cuda.runtime.getDeviceCount()
-    except cupy.cuda.runtime.CUDARuntimeError as error:
-        raise Unsupported(f"no CUDA device: {error}") from error
-    return cupy.cuda.Device(0)
-
-
-def pool_peak(cupy: Any, call: Callable[[], Any]) -> int:
-    """Peak memory taken from CuPy's memory pool during one call."""
-    changes = [0]
-
-    class Hook(cupy.cuda.MemoryHook):
-        name = "opwatch"
-
-        def malloc_postprocess(self, **event: int) -> None:
-            changes.append(event["mem_size"])
-
-        def free_postprocess(self, **event: int) -> None:
-            changes.append(-event["mem_size"])
-
-    with Hook():
-        call()
-    return max(accumulate(changes))
+gpu_of = cache(CuPyGpu)
 
 
 @contextmanager
 def empty_kernel_cache() -> Iterator[None]:
-    """Point CuPy's on-disk cache of compiled kernels at an empty folder."""
-    with tempfile.TemporaryDirectory() as folder:
-        before = os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache"))
-        os.environ["CUPY_CACHE_DIR"] = folder
-        try:
-            yield
-        finally:
-            os.environ["CUPY_CACHE_DIR"] = before
+    """Make CuPy compile its kernels, and not load them from its cache on disk."""
+    before = os.environ.get(_IGNORE_DISK_CACHE, "0")
+    os.environ[_IGNORE_DISK_CACHE] = "1"
+    try:
+        yield
+    finally:
+        os.environ[_IGNORE_DISK_CACHE] = before

@@ -4,28 +4,40 @@ import contextlib
 import importlib
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from itertools import accumulate
 from typing import Any, ClassVar
 
 import numpy as np
 
-from .base import Framework, MissingCompanion, Unsupported, functions_in
+from . import torch_modes
+from .base import Framework, MissingCompanion, Unsupported, callables_in, functions_in
+from .gpu_guard import require_working_gpu
+from .torch_gpu import TorchGpu
 
 _PROFILED_CALLS = 10
+_gpu_of = cache(TorchGpu)
 
 
 class Torch(Framework):
     name = "torch"
     libraries: ClassVar[Mapping[str, str]] = {"cudnn": "cuda", "onednn": "cpu"}
     layouts = (*Framework.layouts, "channels_last")
+    dtypes = ("bfloat16", *Framework.dtypes)
+    second_dtype = "bfloat16"
+    modes = ("inference", "autocast", "compile")
     has_autograd = True
 
     def __init__(self, device: str, library_off: str | None) -> None:
         super().__init__(device, library_off)
         torch = self.module
-        if device == "cuda" and not torch.cuda.is_available():
-            raise Unsupported("no CUDA device" if torch.version.cuda else "this PyTorch build has no CUDA")
+        self._compiles = False
+        if device == "cuda":
+            if not torch.version.cuda and not torch.cuda.is_available():
+                raise Unsupported("this PyTorch build has no CUDA")
+            require_working_gpu(self.name)
+            self.use_gpu(_gpu_of(torch))
         torch.set_num_threads(self.threads)
         torch.manual_seed(0)
         torch.backends.cudnn.enabled = library_off != "cudnn"
@@ -52,12 +64,30 @@ class Torch(Framework):
     def is_missing_kernel(cls, error: RuntimeError) -> bool:
         return "\" not implemented for 'Half'" in str(error)
 
-    def synchronize(self) -> None:
-        if self.device == "cuda":
-            self.module.cuda.synchronize()
+    def require(self, dtype: str, mode: str) -> None:
+        super().require(dtype, mode)
+        self._compiles = mode == "compile"
+        if self._compiles:
+            torch_modes.start_compiler(self.module)
 
-    def free_device_bytes(self) -> int | None:
-        return int(self.module.cuda.mem_get_info()[0]) if self.device == "cuda" else None
+    def in_mode(self, mode: str, call: Callable[[], Any]) -> Callable[[], Any]:
+        torch = self.module
+        if mode == "compile":
+            return torch_modes.compiled(torch, call)
+        context = torch.inference_mode if mode == "inference" else partial(torch.autocast, self.device, torch.bfloat16)
+        return torch_modes.in_context(context, call)
+
+    def without_disk_caches(self) -> AbstractContextManager[None]:
+        return torch_modes.empty_compiler_cache() if self._compiles else super().without_disk_caches()
+
+    @classmethod
+    def has_spelling(cls, function: str, spelling: str) -> bool:
+        return spelling == "method" or super().has_spelling(function, spelling)
+
+    def spelled(self, function: str, spelling: str) -> Callable[..., Any]:
+        if spelling == "operator":
+            return super().spelled(function, spelling)
+        return getattr(self.module.Tensor, function + "_" * (spelling == "in_place"))
 
     def peak_bytes(self, call: Callable[[], Any]) -> int:
         torch = self.module
@@ -73,18 +103,7 @@ class Torch(Framework):
         return int(max(accumulate(changes, initial=0)))
 
     def dispatches(self, call: Callable[[], Any], trace_path: str) -> dict[str, tuple[float, float]]:
-        with self.module.profiler.profile() as profile:
-            for _ in range(_PROFILED_CALLS):
-                call()
-            self.synchronize()
-        profile.export_chrome_trace(trace_path)
-        found = {}
-        for event in profile.key_averages():
-            # The attribute was renamed in 2.4. Kernels have only device time, and operators only CPU time.
-            on_device = getattr(event, "self_device_time_total", None) or getattr(event, "self_cuda_time_total", 0)
-            microseconds = event.self_cpu_time_total or on_device
-            found[event.key] = (event.count / _PROFILED_CALLS, microseconds / 1e6 / _PROFILED_CALLS)
-        return found
+        return profile_dispatches(self.module, call, self.synchronize, trace_path)
 
     @classmethod
     def public_functions(cls) -> tuple[str, dict[str, set[str]]]:
@@ -93,16 +112,45 @@ class Torch(Framework):
         excluded = [name for name in functions if name.endswith(("_", "_with_indices")) or name.startswith(helpers)]
         return "torch.nn.functional", {name: functions[name] for name in functions.keys() - excluded}
 
+    @classmethod
+    def other_namespaces(cls) -> dict[str, dict[str, set[str]]]:
+        torch = cls.load()
+        # The top level also has settings and helpers. Only the operators are documented and have an ATen kernel.
+        operators = {
+            name: aliases
+            for name, aliases in callables_in(torch).items()
+            if getattr(torch, name).__doc__ and hasattr(torch.ops.aten, name) and not name.startswith("sym_")
+        }
+        return {
+            "torch": operators,
+            **{f"torch.{name}": callables_in(getattr(torch, name)) for name in ("linalg", "fft", "special")},
+            "torch.sparse": functions_in(torch.sparse, "torch"),
+            "torch.optim": callables_in(torch.optim, torch.optim.Optimizer),
+        }
+
     def from_host(self, array: np.ndarray) -> Any:
         return self.module.from_numpy(array).to(self.device, copy=True)
 
+    def bfloat16_from_host(self, array: np.ndarray) -> Any:
+        return self.module.from_numpy(array).to(self.device, self.module.bfloat16)
+
+    def is_bfloat16(self, array: Any) -> bool:
+        return bool(array.dtype == self.module.bfloat16)
+
+    def expand(self, row: Any, shape: tuple[int, ...]) -> Any:
+        return row.expand(shape)
+
     def to_host(self, output: Any) -> np.ndarray:
-        return output.detach().cpu().numpy()
+        on_host = output.detach().cpu()
+        return (on_host.float() if self.is_bfloat16(on_host) else on_host.resolve_conj().resolve_neg()).numpy()
 
     def for_overwriting(self, array: np.ndarray) -> Any:
         return self.module.from_numpy(array)
 
     def overwrite(self, target: Any, source: Any) -> None:
+        if target.ndim and target.stride(0) == 0:
+            # PyTorch refuses to write to the rows of a broadcast tensor, which are all one.
+            target, source = target[:1], source[:1]
         # Through `data`, so that a graph which has saved the tensor stays usable once its values are put back.
         target.data.copy_(source)
 
@@ -124,6 +172,23 @@ class Torch(Framework):
     def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
         grad = self.module.autograd.grad
         return partial(grad, output, leaves, gradient, retain_graph=True, allow_unused=True)
+
+
+def profile_dispatches(
+    torch: Any, call: Callable[[], Any], synchronize: Callable[[], None], trace_path: str
+) -> dict[str, tuple[float, float]]:
+    with torch.profiler.profile() as profile:
+        for _ in range(_PROFILED_CALLS):
+            call()
+        synchronize()
+    profile.export_chrome_trace(trace_path)
+    found = {}
+    for event in profile.key_averages():
+        # The attribute was renamed in 2.4. Kernels have only device time, and operators only CPU time.
+        on_device = getattr(event, "self_device_time_total", None) or getattr(event, "self_cuda_time_total", 0)
+        microseconds = event.self_cpu_time_total or on_device
+        found[event.key] = (event.count / _PROFILED_CALLS, microseconds / 1e6 / _PROFILED_CALLS)
+    return found
 
 
 def companion(name: str) -> Any:

@@ -15,14 +15,15 @@ def aliases_of(operator: type[Declaration]) -> list[str]:
     if isinstance(names, str):
         raise TypeError(f"`aliases` of {operator.__name__} must be a list of names, such as [{names!r}]")
     if names is None:
-        names = [_only_function(operator.implementation_for(adapter)) for adapter in ADAPTERS.values()]
+        paths = [only_function(operator.implementation_for(adapter)) for adapter in ADAPTERS.values()]
+        names = [path.rpartition(".")[2] for path in paths if path]
     return sorted({name for name in names if name and name != operator.name})
 
 
-def _only_function(implementation: Any) -> str | None:
-    """The framework's function whose result the implementation returns, if it uses no other."""
+def only_function(implementation: Any) -> str | None:
+    """The dotted name of the framework's function whose result the implementation returns, if it uses no other."""
     if isinstance(implementation, str):
-        return implementation.rpartition(".")[2]
+        return implementation
     if not isinstance(implementation, FunctionType) or not (definitions := definitions_of(implementation)):
         return None
     body = definitions[0].body
@@ -32,7 +33,7 @@ def _only_function(implementation: Any) -> str | None:
     api = implementation.__code__.co_varnames[:1]
     calls = [node for node in ast.walk(definitions[0]) if isinstance(node, ast.Call) and _root(node.func) in api]
     if calls == [result] and isinstance(calls[0].func, ast.Attribute):
-        return calls[0].func.attr
+        return ast.unparse(calls[0].func).partition(".")[2]
     return None
 
 

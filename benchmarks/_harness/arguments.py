@@ -27,8 +27,7 @@ class Arguments:
         names = overwritten if arrays is self._arrays else self._pieces
         self._arrays = arrays
         for name in names:
-            for piece, values in zip(self._pieces[name], self._expected(name), strict=True):
-                self._framework.overwrite(piece, self._framework.for_overwriting(values))
+            self._write(name)
 
     def require_unchanged(self, direction: str, may_overwrite: tuple[str, ...] = ()) -> None:
         for name, pieces in self._pieces.items():
@@ -38,12 +37,19 @@ class Arguments:
                 raise WrongAnswer(f"the {direction} pass changed the shape, type or strides of its argument {name}")
             if name in may_overwrite:
                 continue
-            if not all(map(_are_equal, map(self._framework.to_host, pieces), self._expected(name))):
+            if not self._is_intact(name):
                 advice = ". If it is meant to, declare `in_place`" if direction == "forward" else ""
                 raise WrongAnswer(f"the {direction} pass wrote into its argument {name}{advice}")
 
     def spans(self) -> list[range]:
         return [self._framework.span(piece) for pieces in self._pieces.values() for piece in pieces]
+
+    def _write(self, name: str) -> None:
+        for piece, values in zip(self._pieces[name], self._expected(name), strict=True):
+            self._framework.overwrite(piece, self._framework.for_overwriting(values))
+
+    def _is_intact(self, name: str) -> bool:
+        return all(map(_are_equal, map(self._framework.to_host, self._pieces[name]), self._expected(name)))
 
     def _expected(self, name: str) -> list[np.ndarray]:
         forms = self._forms[name]

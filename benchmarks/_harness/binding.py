@@ -25,6 +25,10 @@ def named_inputs(implementation: Implementation, inputs: Iterable[str]) -> list[
     return [name for name in _argument_names(implementation) if name in inputs]
 
 
+def parameter_names(function: Implementation) -> tuple[str, ...]:
+    return () if isinstance(function, str) else _argument_names(function)
+
+
 def bind(function: Callable[..., Any], values: Mapping[str, Any], *leading: Any) -> Callable[[], Any]:
     """Return `function` with `leading` as its first arguments, and the rest looked up by name in `values`.
 

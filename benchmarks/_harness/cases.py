@@ -11,10 +11,10 @@ from typing import Any
 from .._frameworks import ADAPTERS, under_test
 from .digests import describe, fingerprint
 
-SMOKE, STANDARD, FULL = TIERS = ("smoke", "standard", "full")
-LAYOUTS = ("contiguous", "channels_last", "strided", "transposed")
+SMOKE, STANDARD, FULL, WIDE = TIERS = ("smoke", "standard", "full", "wide")
+LAYOUTS = ("contiguous", "channels_last", "strided", "transposed", "broadcast")
 # Seconds allowed for one step of a case, including its check.
-TIMEOUTS = {SMOKE: 30.0, STANDARD: 120.0, FULL: 3600.0}
+TIMEOUTS = {SMOKE: 30.0, STANDARD: 120.0, FULL: 3600.0, WIDE: 300.0}
 
 # A memory address, or an array whose middle is left out.
 _INCOMPLETE_TEXT = re.compile(r" at 0x[0-9a-fA-F]+|\.\.\.,?\s")
@@ -27,6 +27,23 @@ class Case:
     `only` lists the frameworks that run it. Any other keyword is a parameter, which the declaration's functions
     receive if they have an argument of that name.
     """
+
+    # Only `varied` sets these. They are not keywords, because a declaration may have parameters of these names.
+    is_generated = False
+    mode = "train"
+    # The inputs that have the layout.
+    laid_out: tuple[str, ...] = ("x",)
+    # What the drawn values are turned into, such as "sorted".
+    pattern: str | None = None
+    spelling: str | None = None
+    # If there are any, one call runs each of these cases in turn.
+    steps: tuple["Case", ...] = ()
+    is_forward_only = False
+    # For a case of `opwatch sweep`: the memory that it needs.
+    swept_bytes: int | None = None
+    # For a large case: the small case whose rows it repeats, and the device that it is meant for.
+    tile: "Case | None" = None
+    only_device: str | None = None
 
     def __init__(
         self,
@@ -51,14 +68,28 @@ class Case:
     @property
     def label(self) -> str:
         """The case's asv parameter. It includes every setting, so editing one case affects no other's series."""
-        words = [self.work, *([] if self.layout == "contiguous" else [self.layout])]
+        inputs = "" if self.laid_out == ("x",) else f"{'+'.join(self.laid_out)}:"
+        words = [self.work, *([] if self.layout == "contiguous" else [inputs + self.layout])]
         return " ".join([*words, f"{self.library_off}_off"] if self.library_off else words)
 
     @cached_property
     def work(self) -> str:
         """The label without layout and library. An operator's cases with equal `work` compute the same result."""
         words = [_format(self.shape), *(f"{name}={_format(value)}" for name, value in sorted(self.parameters.items()))]
-        return " ".join(words if self.dtype == "float32" else [*words, self.dtype])
+        kind = "large" if self.tile else "changing_shape" if self.steps else None
+        others = [self.dtype, self.pattern, self.spelling, self.mode, kind]
+        return " ".join([*words, *(word for word in others if word and word not in ("float32", "train"))])
+
+    @property
+    def is_wide(self) -> bool:
+        return self.tier == WIDE or self.is_generated
+
+    def varied(self, **changes: Any) -> "Case":
+        """A generated case that differs in these attributes."""
+        case = copy.copy(self)
+        vars(case).pop("work", None)
+        vars(case).update({"tier": WIDE, "is_generated": True, **changes})
+        return case
 
     @property
     def dimensions(self) -> list[int]:
@@ -71,7 +102,9 @@ class Case:
         return {"shape": self.shape, "dtype": self.dtype, **self.parameters}
 
     def applies_to(self, device: str) -> bool:
-        """False if the case turns off a library that does not run on this device anyway."""
+        """False if the case is for another device, or turns off a library that does not run on this one anyway."""
+        if self.only_device not in (None, device):
+            return False
         return self.library_off is None or under_test().libraries[self.library_off] == device
 
     def variants(self, libraries: Iterable[str]) -> Iterator["Case"]:
@@ -80,7 +113,9 @@ class Case:
         Only contiguous float32 cases get the copies.
         """
         framework = under_test()
-        runs_here = self.layout in framework.layouts if self.only is None else framework.name in self.only
+        layouts = (*framework.layouts, "broadcast")
+        runs_here = self.layout in layouts if self.only is None else framework.name in self.only
+        runs_here &= self.dtype != "bfloat16" or self.dtype in framework.dtypes
         if not runs_here:
             return
         yield self

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._frameworks import under_test
 from .binding import staged
+from .digests import captured_values
 from .operator import Operator
 from .suite import in_suite
 
@@ -19,7 +20,11 @@ def report() -> dict[str, Any]:
     called = {
         name for operator in _operators(Operator) for name in _names_in(operator.implementation_for(framework), set())
     }
-    namespace, functions = framework.public_functions()
+    others = [_coverage(*one, called) for one in framework.other_namespaces().items()]
+    return {**_coverage(*framework.public_functions(), called), "others": others}
+
+
+def _coverage(namespace: str, functions: dict[str, set[str]], called: set[str]) -> dict[str, Any]:
     covered = sorted(name for name, aliases in functions.items() if aliases & called)
     return {"namespace": namespace, "covered": covered, "missing": sorted(functions.keys() - set(covered))}
 
@@ -36,6 +41,8 @@ def _names_in(function: Any, seen: set[Any]) -> Iterator[str]:
         yield function.rpartition(".")[2]
     elif isinstance(function, FunctionType) and in_suite(function.__module__) and function not in seen:
         seen.add(function)
+        # A helper that makes implementations is given the name of the class or method to call.
+        yield from (value for value in captured_values(function).values() if isinstance(value, str))
         for name in _code_names(function.__code__):
             helper = function.__globals__.get(name)
             yield name
@@ -46,3 +53,4 @@ def _code_names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         yield from _code_names(constant) if isinstance(constant, CodeType) else ()
+        yield from [constant] if isinstance(constant, str) and constant[:1].isupper() else ()

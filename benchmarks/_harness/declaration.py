@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from .._frameworks import Framework, under_test
-from .binding import Implementation
+from .binding import Implementation, bind
 from .cases import Case
 from .inputs import normal
+from .variant_rules import GENERAL, Variants
 
 PASSES = ("forward", "backward")
 
@@ -19,6 +20,7 @@ class Declaration:
     inputs: ClassVar[Any] = lambda shape: {"x": normal(shape)}
     reference: ClassVar[Any] = None
     gradient_reference: ClassVar[Any] = None
+    checked_through: ClassVar[Any] = None
 
     # Implementations: one attribute for each framework, named as its adapter is.
     torch: ClassVar[Any] = None
@@ -34,13 +36,18 @@ class Declaration:
     since: ClassVar[Mapping[str, int | str]] = {}
     plans: ClassVar[bool] = False
     libraries: ClassVar[Sequence[str]] = ()
+    lacks_cudnn: ClassVar[Mapping[str, Any]] = {}
     checked_with: ClassVar[Mapping[str, Any]] = {}
     imports: ClassVar[Sequence[str]] = ()
     memory_factor: ClassVar[int] = 16
     workspace: ClassVar[Any] = lambda: 0
+    large_case: ClassVar[Case | bool] = False
+    flops: ClassVar[Any] = None
+    variants: ClassVar[Variants] = GENERAL
 
     # `Operator` computes these for the framework under test.
     cases_by_label: ClassVar[dict[str, Case]]
+    variants_by_label: ClassVar[dict[str, Case]]
     versions: ClassVar[dict[str, str]]
     former_versions: ClassVar[dict[str, str]]
     check_version: ClassVar[str]
@@ -48,6 +55,24 @@ class Declaration:
     @classmethod
     def implementation_for(cls, framework: type[Framework]) -> Implementation | None:
         return getattr(cls, framework.name, cls.xp if framework.has_numpy_api else None)
+
+    @classmethod
+    def implementation_here(cls) -> Implementation:
+        """The implementation for the framework under test, which must have one."""
+        implementation = cls.implementation_for(under_test())
+        assert implementation is not None
+        return implementation
+
+    @classmethod
+    def variant_rules(cls) -> Variants:
+        """A declaration may use the name `variants` for something of its own."""
+        return cls.variants if isinstance(cls.variants, Variants) else GENERAL
+
+    @classmethod
+    def all_cases(cls) -> list[Case]:
+        """Declared and generated, in an order that is the same in every process."""
+        generated = cls.variants_by_label.values()
+        return [*cls.cases_by_label.values(), *generated, *(step for case in generated for step in case.steps)]
 
     @classmethod
     def backward_implementation_for(cls, framework: type[Framework]) -> Implementation | None:
@@ -61,8 +86,18 @@ class Declaration:
         return declared.get(under_test().name, ()) if isinstance(declared, Mapping) else declared
 
     @classmethod
+    def turns_off_nothing(cls, case: Case) -> bool:
+        """Whether the case turns cuDNN off where the framework under test would not have used it."""
+        lacks = case.library_off == "cudnn" and cls.lacks_cudnn.get(under_test().name, False)
+        return bool(bind(lacks, case.values)() if callable(lacks) else lacks)
+
+    @classmethod
     def has_pass(cls, direction: str, case: Case) -> bool:
         framework = under_test()
+        if case.is_generated and case.swept_bytes is None:
+            words = {framework.name, direction, *case.label.replace(":", " ").split()}
+            if any(words.issuperset(rule.split()) for rule in cls.variant_rules().left_out):
+                return False
         has_backward = framework.has_autograd or cls.backward_implementation_for(framework) is not None
-        is_differentiable = cls.differentiable and not cls.in_place
-        return direction == "forward" or (has_backward and is_differentiable and case.dtype.startswith("float"))
+        is_differentiable = cls.differentiable and not cls.in_place and not case.is_forward_only
+        return direction == "forward" or (has_backward and is_differentiable and "float" in case.dtype)

@@ -16,12 +16,19 @@ class CaseFacts(TypedDict):
     shape: list[int]
 
 
-class OperatorCaseFacts(CaseFacts):
+class _OptionalCaseFacts(TypedDict, total=False):
+    # Whether it is sized to fill a GPU.
+    is_large: bool
+
+
+class OperatorCaseFacts(CaseFacts, _OptionalCaseFacts):
     work: str
     dtype: str
     layout: str
     library_off: str | None
     timeout: float
+    mode: str
+    needed_bytes: int | None
 
 
 # `pass` is a keyword, so it can't be declared in a class body.
@@ -36,6 +43,12 @@ class _OptionalFacts(TypedDict, total=False):
     check_version: str
     # For a user's own operator: its version under release 0.1.0.
     former_version: str
+    # Whether its cases are variants, which are listed only when they are asked for.
+    is_generated: bool
+    # During a sweep: what can be set.
+    parameters: list[str]
+    # To set in the case's process before its setup.
+    variables: dict[str, str]
     least_factor: float
     rounds: int
 
@@ -73,13 +86,18 @@ def benchmark_facts(
 
 
 def case_facts(case: Case, device: str) -> OperatorCaseFacts:
-    return {
+    facts: OperatorCaseFacts = {
         "tier": case.tier,
         "device": device,
         "shape": case.dimensions,
-        "work": case.work,
+        "work": case.work if case.laid_out == ("x",) else case.label,
         "dtype": case.dtype,
         "layout": case.layout,
         "library_off": case.library_off,
         "timeout": TIMEOUTS[case.tier],
+        "mode": case.mode,
+        "needed_bytes": case.swept_bytes,
     }
+    if case.tile:
+        facts["is_large"] = True
+    return facts

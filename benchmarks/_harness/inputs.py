@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from .binding import bind
 from .normals import generator, standard_normals
+from .values import PATTERNS, converted, host_dtype
 
 Shape = tuple[int, ...]
 INDEX = "index"
@@ -25,6 +26,8 @@ class Input:
     dtype: str | None = None
     has_gradient: bool = True
     piece_shapes: Mapping[str, Shape] = field(default_factory=dict)
+    # Whether the declaration relies on there being no ties.
+    is_distinct: bool = False
 
     def constant(self) -> "Input":
         """Take no gradient for this input."""
@@ -41,21 +44,44 @@ class Input:
         return self.piece_shapes.get(framework, self.piece_shapes.get("every"))
 
     def numpy_dtype(self, case_dtype: str) -> np.dtype[Any]:
-        return np.dtype("int64" if self.dtype == INDEX else self.dtype or case_dtype)
+        return np.dtype("int64" if self.dtype == INDEX else self.dtype or host_dtype(case_dtype))
 
     def nbytes(self, case_dtype: str) -> int:
         return math.prod(self.shape) * self.numpy_dtype(case_dtype).itemsize
 
 
-def draw_all(inputs: Mapping[str, Input], case_dtype: str, seed_prefix: str = "") -> dict[str, np.ndarray]:
+class DrawnCase(Protocol):
+    """What drawing needs to know of a `Case`."""
+
+    dtype: str
+    layout: str
+    laid_out: tuple[str, ...]
+    pattern: str | None
+
+    @property
+    def is_wide(self) -> bool: ...
+
+
+def draw_all(inputs: Mapping[str, Input], case: DrawnCase, seed_prefix: str = "") -> dict[str, np.ndarray]:
     arrays: dict[str, np.ndarray] = {}
     for name, spec in inputs.items():
         if scale_and_shape := getattr(spec.make, "normal", None):
             scale, shape = scale_and_shape
             values = standard_normals(seed_prefix + name, int(np.prod(shape))) * np.float32(scale)
+            if case.is_wide:
+                # A large sample has an exact zero, where many functions have no derivative.
+                values[values == 0] = scale / 1000
         else:
             values = bind(spec.make, {**arrays, "rng": generator(seed_prefix + name)})()
-        arrays[name] = np.asarray(values, spec.numpy_dtype(case_dtype), order="C").reshape(spec.shape)
+        if case.is_wide and spec.dtype is None and spec.has_gradient:
+            values = converted(np.reshape(values, spec.shape), case.dtype)
+            if case.pattern and name in ("x", "y"):
+                values = PATTERNS[case.pattern](values, generator(f"{seed_prefix}pattern of {name}"))
+        elif case.dtype == "bfloat16" and spec.dtype is None:
+            values = converted(np.asarray(values), case.dtype)
+        array = np.asarray(values, spec.numpy_dtype(case.dtype), order="C").reshape(spec.shape)
+        is_broadcast = case.layout == "broadcast" and name in case.laid_out
+        arrays[name] = array[:1].repeat(len(array), axis=0) if is_broadcast else array
     return arrays
 
 
@@ -94,7 +120,7 @@ def distinct(shape: Shape, leading_axes: int = 2) -> Input:
         planes = np.tile(levels, (math.prod(shape[:leading_axes]), 1))
         return rng.permuted(planes, axis=1, out=planes)
 
-    return Input(shape, make)
+    return Input(shape, make, is_distinct=True)
 
 
 def indexes(shape: Shape, stop: int) -> Input:

@@ -3,8 +3,8 @@
 import contextlib
 import importlib
 import pkgutil
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 
 from .cases import Case
@@ -46,8 +46,13 @@ class Metric(MetricInfo):
     # Runs before `measure`, with the same arguments, and is never timed.
     setup: Callable[[PreparedCase, str], None] | None = None
     passes: Sequence[str] = PASSES
+    devices: Sequence[str] = ("cpu", "cuda")
+    # Set in the case's process before its setup. A metric that has any must not share its process.
+    variables: Mapping[str, str] = field(default_factory=dict)
     # Receives an operator and its cases that have the pass, and returns those to measure.
     select_cases: Callable[[type[Declaration], list[Case]], Sequence[Case]] = lambda operator, cases: cases
+    # The same for its generated cases. They go in an asv method of their own, whose name ends in `_variant`.
+    select_variants: Callable[[type[Declaration], list[Case]], Sequence[Case]] = lambda operator, cases: ()
     # Receives the version of the operator's work and this metric's name. A new result starts a new series.
     series_version: Callable[[str, str], str] = fingerprint
 

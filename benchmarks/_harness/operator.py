@@ -4,21 +4,27 @@ import re
 from collections.abc import Callable
 from typing import ClassVar
 
+from .._clock import Clock
 from .._frameworks import under_test
+from .._gpu_clock import profile_kernels
+from . import grid
 from .aliases import aliases_of
 from .cases import FULL, TIMEOUTS
-from .clock import Clock
 from .declaration import PASSES, Declaration
+from .large_cases import large_cases_of
+from .library import is_left_out, join_operator
 from .methods import asv_methods, hide_source
+from .peaks import work_and_peaks
 from .prepared import PreparedCase, prepare
 from .suite import in_catalogue
+from .variants import variants_of
 from .versions import check_version, former_work_version, work_version
 
 
 class Operator(Declaration):
     """The base of every operator. A subclass gets asv methods, unless its name starts with an underscore."""
 
-    # asv's attributes. What asv counts as one call is a whole batch here; see clock.py.
+    # asv's attributes. What asv counts as one call is a whole batch here; see _clock.py.
     param_names = ("case", "device")
     params: ClassVar[list[list[str]]]
     number = 1
@@ -43,21 +49,28 @@ class Operator(Declaration):
         ):
             if not isinstance(names, list | tuple):
                 raise TypeError(f"`{listing}` of {cls.__name__} must be a list of names, such as [{example!r}]")
+        join_operator(cls, label=_snake_case(cls.__name__))
         if "name" not in vars(cls):
             cls.name = _snake_case(cls.__name__)
+        if is_left_out(cls.__module__):
+            return
         framework = under_test()
         variants = [v for case in cls.cases for v in case.variants(cls.libraries)]
         cls.cases_by_label = {case.label: case for case in variants}
         if len(cls.cases_by_label) < len(variants):
             labels = [case.label for case in variants]
             raise TypeError(f"{cls.__name__} lists a case twice: {max(labels, key=labels.count)}")
+        if cls.implementation_for(framework) is not None and not grid.is_requested():
+            cls.cases_by_label |= {case.label: case for case in large_cases_of(cls)}
         cls.params = [list(cls.cases_by_label), list(framework.devices)]
         # The names of these two methods are part of every version.
         sampling = (cls.number, cls.timer, cls.setup)
         cls.versions = {direction: work_version(cls, direction, sampling) for direction in PASSES}
         with_former = () if in_catalogue(cls.__module__) else PASSES
         cls.former_versions = {direction: former_work_version(cls, direction, sampling) for direction in with_former}
+        cls.variants_by_label = {}
         if cls.implementation_for(framework) is not None:
+            cls.variants_by_label = {case.label: case for case in variants_of(cls)}
             cls.check_version = check_version(cls)
             cls.aliases = aliases_of(cls)
         for member, method in asv_methods(cls).items():
@@ -79,14 +92,27 @@ class Operator(Declaration):
     @property
     def clock(self) -> Clock | None:
         """The current case's clock, through which the worker gives both sides of a comparison one batch size."""
-        return self._prepared.clock if hasattr(self, "_prepared") else None
+        return self._prepared.timing_clock if hasattr(self, "_prepared") else None
 
     def dispatches(self, direction: str, trace_path: str) -> dict[str, tuple[float, float]]:
         """Profile a pass of the current case with the framework's own profiler."""
         return self._prepared.framework.dispatches(self._prepared.call(direction), trace_path)
 
+    @property
+    def opwatch_gpu(self) -> str | None:
+        """The PCI bus id of the current case's GPU, by which the host watches it."""
+        gpu = self._prepared.framework.gpu if hasattr(self, "_prepared") else None
+        return gpu.pci_bus_id if gpu else None
+
+    def kernels(self, direction: str) -> dict[str, tuple[float, float]]:
+        assert self._prepared.framework.gpu is not None
+        return profile_kernels(self._prepared.framework.gpu, self._prepared.call(direction))
+
+    def gpu_work(self, direction: str) -> dict[str, float | None]:
+        return work_and_peaks(self._prepared, direction)
+
     def timer(self) -> float:
-        return self._prepared.clock.read()
+        return self._prepared.timing_clock.read()
 
 
 hide_source(Operator.setup)

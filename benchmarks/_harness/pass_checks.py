@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import checks
+from . import checks, precision
 from .arguments import Arguments
 from .binding import staged
 from .checks import WrongAnswer
@@ -22,9 +22,11 @@ from .passed_checks import PassedCheck
 from .reference import evaluate_reference
 from .right_answers import Answer
 from .summary import Summary
+from .values import host_dtype
+from .versions import check_version_for
 from .workload import OTHER, TIMED, Graph, Workload
 
-_FRESH_DATA = "on new values in the same arrays"
+FRESH_DATA = "on new values in the same arrays"
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class PassCheck(ABC):
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         self._framework = workload.framework
-        self._tolerance = checks.TOLERANCES.get(workload.case.dtype, checks.TOLERANCES["float32"])
+        self._tolerance = workload.tolerance
         self._parameters = self._describe_parameters()
 
     @abstractmethod
@@ -57,9 +59,9 @@ class PassCheck(ABC):
 
     def after_timing(self, passed: PassedCheck) -> None:
         """One more call, on other data. It exposes a cache that took many calls to warm."""
-        with _saying("after many calls"):
+        with saying("after many calls"):
             self._require_arguments_unchanged()
-        with _saying(f"after many calls, {_FRESH_DATA}"):
+        with saying(f"after many calls, {FRESH_DATA}"):
             result = self._call_on(OTHER)
             if not self._agree(result.summaries, passed.other):
                 self._judge(OTHER, result)
@@ -74,7 +76,7 @@ class PassCheck(ABC):
             raise WrongAnswer(f"the {self.direction} pass gave {found}, but {expected} with `checked_with`")
         self._require_own_memory(other, timed)
         if self._agree(other.summaries, timed.summaries) and any(value.any() for value in timed.values):
-            raise WrongAnswer(f"{_FRESH_DATA}, the {self.direction} pass gave its earlier result")
+            raise WrongAnswer(f"{FRESH_DATA}, the {self.direction} pass gave its earlier result")
         self._put_back()
 
     @abstractmethod
@@ -97,7 +99,9 @@ class PassCheck(ABC):
         workload = self._workload
         arrays = workload.arrays_of(inputs)
         names = (list(arrays), workload.differentiated, list(map(len, calls)))
-        question = fingerprint(workload.operator.check_version, workload.case.label, self.direction, names)
+        question = fingerprint(
+            check_version_for(workload.operator, workload.case), workload.case.label, self.direction, names
+        )
         return Answer(question, [*arrays.values(), *(array for call in calls for array in call)])
 
     def _result(self, held: list[Any], values: list[np.ndarray], arguments: Sequence[Arguments]) -> Result:
@@ -124,7 +128,7 @@ class PassCheck(ABC):
     @property
     def _may_keep_buffer(self) -> bool:
         """Allocating an output is part of what a staged implementation may prepare."""
-        return self._workload.is_staged
+        return self._workload.is_staged or self._workload.case.spelling == "out"
 
     def _agree(self, ours: Sequence[Summary], theirs: Sequence[Summary]) -> bool:
         pairs = zip(ours, theirs, strict=False)
@@ -149,7 +153,7 @@ class ForwardCheck(PassCheck):
         except WrongAnswer as error:
             if not self._is_right(OTHER, first):
                 raise
-            raise WrongAnswer(f"the first call was right, but later, {_FRESH_DATA}, {error}") from None
+            raise WrongAnswer(f"the first call was right, but later, {FRESH_DATA}, {error}") from None
         self._require_own_memory(first, second)
         self._require_own_memory(second, timed)
         if _share_memory(first, second):
@@ -158,7 +162,7 @@ class ForwardCheck(PassCheck):
         pairs = zip(first.summaries, timed.summaries, strict=False)
         is_suspect = has_run or any(one.agrees_with(other, self._tolerance) for one, other in pairs)
         if is_suspect or not self._agree(first.summaries, second.summaries) or not _same_types(first, timed):
-            with _saying("in its first two calls"):
+            with saying("in its first two calls"):
                 self._judge(OTHER, first, second)
         self._put_back()
         return PassedCheck(timed.summaries, second.summaries)
@@ -169,9 +173,15 @@ class ForwardCheck(PassCheck):
             raise WrongAnswer("the forward pass returned None")
         values = [np.array(self._framework.to_host(output), order="C") for output in held]
         result = self._result(held, values, self._arguments())
-        operator, layout = self._workload.operator, self._workload.case.layout
-        if operator.keeps_layout and not self._framework.has_layout(held[0], layout):
-            raise WrongAnswer(f"the output of a {layout} input is not {layout}")
+        operator, case = self._workload.operator, self._workload.case
+        has_layout_to_keep = not case.is_generated or (case.layout == "channels_last" and "x" in case.laid_out)
+        if operator.keeps_layout and has_layout_to_keep and not self._framework.has_layout(held[0], case.layout):
+            raise WrongAnswer(f"the output of a {case.layout} input is not {case.layout}")
+        if case.dtype == "bfloat16" and not operator.declared_dtypes():
+            # On the host it is float32 either way.
+            for output, value in zip(held, values, strict=True):
+                if value.dtype.kind == "f" and not self._framework.is_bfloat16(output):
+                    raise WrongAnswer(f"the output has the type {value.dtype.name}, not bfloat16")
         if operator.copies and not all(result.own_memory):
             raise WrongAnswer("the output shares memory with an input, but must be a copy")
         return result
@@ -189,7 +199,7 @@ class ForwardCheck(PassCheck):
         if not answer.is_known_right:
             expected = self._workload.reference_outputs(data)
             for result in results:
-                self._compare(result, expected)
+                self._compare(result, expected, data)
             answer.remember_as_right()
 
     def _is_right(self, data: str, result: Result) -> bool:
@@ -199,18 +209,30 @@ class ForwardCheck(PassCheck):
             return False
         return True
 
-    def _compare(self, result: Result, expected: Sequence[np.ndarray]) -> None:
-        workload = self._workload
-        checks.check_outputs(result.values, expected, self._tolerance)
+    def _compare(self, result: Result, expected: Sequence[np.ndarray], data: str) -> None:
+        workload, case = self._workload, self._workload.case
+        if through := workload.operator.checked_through:
+            known = {**workload.values, **precision.widened(workload.arrays_of(data))}
+            outputs = result.values[0] if len(result.values) == 1 else result.values
+            observed = evaluate_reference(through, {**known, "outputs": outputs}, {})
+            precision.check_outputs(observed, expected, case, self._tolerance)
+            return
+        precision.check_outputs(result.values, expected, case, self._tolerance)
+        dtype, declared = host_dtype(case.dtype), workload.operator.declared_dtypes()
+        if case.is_wide and np.dtype(dtype).kind in "biu" and not declared:
+            precision.check_kinds(result.values, expected, dtype)
+            return
+        # What is declared was written for the declared cases. In another type, the natural one is right too.
+        also = [dtype] if declared and case.is_generated and "float32" in declared else []
         inputs = [array.dtype for array in workload.arrays.values()]
-        checks.check_dtypes(result.values, expected, workload.case.dtype, inputs, workload.operator.declared_dtypes())
+        checks.check_dtypes(result.values, expected, dtype, inputs, [*declared, *also])
 
     def _require_buffer_is_only_written(self, timed: Result) -> None:
         """A function that reads its own buffer is in place, or returns what the untimed stage computed."""
         for output, values, memory in zip(timed.held, timed.values, timed.own_memory, strict=True):
             if memory:
                 self._framework.overwrite(output, self._framework.for_overwriting(np.zeros_like(values)))
-        with _saying("it depends on what its output buffer held: with that cleared"):
+        with saying("it depends on what its output buffer held: with that cleared"):
             self._judge(TIMED, self._call_on(TIMED))
 
     def _put_back(self) -> None:
@@ -242,7 +264,7 @@ class BackwardCheck(PassCheck):
         first, second = self._run(graph, graph.backward), self._run(graph, graph.backward)
         self._require_own_memory(first, second)
         if not self._agree(first.summaries, second.summaries):
-            with _saying("in its first two calls"):
+            with saying("in its first two calls"):
                 self._judge_on(graph, OTHER, [(OTHER, first), (OTHER, second)])
 
     def _call_on(self, data: str) -> Result:
@@ -268,7 +290,7 @@ class BackwardCheck(PassCheck):
                 for data, result in results
             ],
             lambda arrays: evaluate_reference(reference, workload.values, arrays)[0],
-            checks.in_float64(workload.arrays_of(inputs)),
+            precision.widened(workload.arrays_of(inputs)),
             self._tolerance,
         )
         answer.remember_as_right()
@@ -285,11 +307,11 @@ class BackwardCheck(PassCheck):
         return [self._workload.arguments, self._workload.graph.arguments]
 
 
-CHECKS: dict[str, type[ForwardCheck] | type[BackwardCheck]] = {"forward": ForwardCheck, "backward": BackwardCheck}
+CHECKS: dict[str, type[PassCheck]] = {"forward": ForwardCheck, "backward": BackwardCheck}
 
 
 @contextmanager
-def _saying(when: str) -> Iterator[None]:
+def saying(when: str) -> Iterator[None]:
     try:
         yield
     except WrongAnswer as error:

@@ -5,15 +5,20 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from .._clock import Clock
 from .._frameworks import Unsupported, under_test
+from .._gpu_clock import GpuClock
 from . import passed_checks
+from .cases import Case
 from .checks import WrongAnswer
-from .clock import Clock
 from .declaration import Declaration
 from .digests import fingerprint
+from .large_checks import LARGE_CHECKS
+from .large_workload import LargeWorkload
 from .pass_checks import CHECKS, ForwardCheck, PassCheck
 from .passed_checks import PassedCheck
-from .skips import skip_if_unsupported
+from .skips import skip_if_inapplicable, skip_if_unsupported
+from .versions import check_version_for
 from .workload import Workload
 
 # One more call this long would lengthen every round, so it follows only the build's first round.
@@ -30,35 +35,47 @@ class PreparedCase:
     # Whether the runner calls `check_after_timing`, as opwatch's worker does.
     is_checked_by_runner = False
 
-    def __init__(self, operator: type[Declaration], label: str, device: str) -> None:
-        case = operator.cases_by_label[label]
+    def __init__(self, operator: type[Declaration], label: str | Case, device: str) -> None:
+        case = operator.cases_by_label[label] if isinstance(label, str) else label
         if not case.applies_to(device):
-            raise Unsupported(f"{case.library_off} does not run on {device}")
+            raise Unsupported(f"{case.library_off or 'a large case'} does not run on {device}")
         self._operator = operator
         self._case = case
         self._device = device
         self._passed: dict[str, PassedCheck] = {}
         self._checks: dict[str, PassCheck] = {}
+        self._workload_type, self._check_types = (LargeWorkload, LARGE_CHECKS) if case.tile else (Workload, CHECKS)
         self._has_run = False
         self._being_timed: str | None = None
-        self._calibrated: str | None = None
+        self._calibrated: tuple[str, Clock] | None = None
+        self._warm: set[str] = set()
         self._calls: dict[str, Callable[[], Any]] = {}
-        with skip_if_unsupported(self._operator):
+        with skip_if_inapplicable(operator, case):
             self.framework = under_test()(device, case.library_off)
             self.framework.require_version(operator.since.get(self.framework.name, 0))
+            self.framework.require(case.dtype, case.mode)
+            if operator.turns_off_nothing(case):
+                raise Unsupported(f"{self.framework.name} does not use cuDNN here, so this would repeat the plain case")
             self.clock = Clock(self.framework.synchronize, is_asynchronous=device != "cpu")
-            self.workload = Workload(operator, case, self.framework, {})
+            self.workload = self._workload_type(operator, case, self.framework, {})
+        # The clock of the pass that was last warmed up.
+        self.timing_clock = self.clock
+
+    @property
+    def steps(self) -> list["PreparedCase"]:
+        """The cases that one call runs in turn."""
+        return [self]
 
     def call(self, direction: str) -> Callable[[], Any]:
         """Check the "forward" or "backward" pass, and return a function that runs it once."""
         if direction not in self._calls:
             if not self._operator.has_pass(direction, self._case):
                 raise Unsupported(f"{self._case.dtype} has no gradient")
-            with skip_if_unsupported(self._operator):
+            with skip_if_inapplicable(self._operator, self._case):
                 self._check("forward")
                 self._check(direction)
                 call = getattr(self.workload, direction)
-                self._calls[direction] = self._on_fresh_data(call) if self._operator.in_place else call
+                self._calls[direction] = self._on_fresh_data(call) if self.workload.overwritten else call
         return self._calls[direction]
 
     def check_first_call(self, returned: Any) -> None:
@@ -72,18 +89,35 @@ class PreparedCase:
 
     def warm_up(self, direction: str) -> None:
         """Warm the pass up and choose its batch size, unless that is already done."""
-        self._being_timed = direction
-        if self._calibrated != direction:
+        self._warm_up(direction, self.clock)
+
+    def warm_up_on_gpu(self, direction: str) -> None:
+        """Like `warm_up`, for timing on the device's own clock."""
+        self._warm_up(direction, self.gpu_clock)
+
+    @cached_property
+    def gpu_clock(self) -> GpuClock:
+        assert self.framework.gpu is not None
+        return GpuClock(self.framework.gpu)
+
+    def _warm_up(self, direction: str, clock: Clock) -> None:
+        self._being_timed, self.timing_clock = direction, clock
+        if self._calibrated != (direction, clock):
             call = self.call(direction)
             with skip_if_unsupported(self._operator):
-                self.clock.calibrate(call)
-            self._calibrated = direction
+                clock.calibrate(call)
+            self._calibrated = direction, clock
+            self._warm.add(direction)
             # asv's own runner never asks for the check after timing, so this is all that it gets.
             if not self.is_checked_by_runner:
                 self._check_again(direction)
 
+    def is_warm(self, direction: str) -> bool:
+        """Whether the pass has been warmed up in this process."""
+        return direction in self._warm
+
     def run_batch(self, direction: str) -> None:
-        self.clock.run_batch(self.call(direction))
+        self.timing_clock.run_batch(self.call(direction))
 
     def check_after_timing(self) -> None:
         """Make sure that the pass which was timed is still right."""
@@ -94,11 +128,11 @@ class PreparedCase:
     def _check(self, direction: str) -> None:
         if direction in self._passed:
             return
-        self._checks[direction] = CHECKS[direction](self.workload)
+        self._checks[direction] = self._check_types[direction](self.workload)
         passed = passed_checks.load(self._key(direction))
         if passed is None:
             if self._is_random:
-                passed = CHECKS[direction](self._without_randomness).before_timing(self._has_run)
+                passed = self._check_types[direction](self._without_randomness).before_timing(self._has_run)
                 self._checks[direction].without_reference(passed)
             else:
                 passed = self._checks[direction].before_timing(self._has_run)
@@ -107,7 +141,7 @@ class PreparedCase:
 
     def _check_again(self, direction: str) -> None:
         passed, check = self._passed[direction], self._checks[direction]
-        is_long = self.clock.seconds_a_call > _LONG_CALL_SECONDS
+        is_long = self.timing_clock.seconds_a_call > _LONG_CALL_SECONDS
         if is_long and passed.was_checked_after_timing:
             return
         try:
@@ -128,6 +162,8 @@ class PreparedCase:
             self.clock.run_untimed(restore)
             return call()
 
+        # The device's clock runs the two apart.
+        vars(restore_and_call)["parts"] = restore, call
         return restore_and_call
 
     @cached_property
@@ -137,23 +173,47 @@ class PreparedCase:
 
     @cached_property
     def _without_randomness(self) -> Workload:
-        return Workload(self._operator, self._case, self.framework, self._operator.checked_with)
+        return self._workload_type(self._operator, self._case, self.framework, self._operator.checked_with)
 
     def _key(self, direction: str) -> str:
         """Names the record that this check has passed on this build."""
         operator = self._operator
         case = (self._case.label, self._device, self.framework.threads)
-        return fingerprint(operator.check_version, operator.versions, case, direction)
+        return fingerprint(check_version_for(operator, self._case), operator.versions, case, direction)
 
 
-_latest: dict[tuple[type[Declaration], str, str], PreparedCase] = {}
+class ChangingShapes(PreparedCase):
+    """A case whose one call runs the operator on several shapes in turn, as a server does. Each shape is checked."""
+
+    def __init__(self, operator: type[Declaration], case: Case, device: str) -> None:
+        super().__init__(operator, case, device)
+        self._steps = [PreparedCase(operator, step, device) for step in case.steps]
+
+    @property
+    def steps(self) -> list[PreparedCase]:
+        return self._steps
+
+    def call(self, direction: str) -> Callable[[], Any]:
+        if direction not in self._calls:
+            calls = [step.call(direction) for step in self._steps]
+            self._calls[direction] = lambda: [call() for call in calls]
+        return self._calls[direction]
+
+    def _check_again(self, direction: str) -> None:
+        for step in self._steps:
+            step._check_again(direction)
+
+
+_latest: dict[tuple[type[Declaration], Case, str], PreparedCase] = {}
 
 
 def prepare(operator: type[Declaration], label: str, device: str) -> PreparedCase:
     """Prepare a case, or reuse it if it was the last one, because asv reruns `setup` before each sample."""
-    key = (operator, label, device)
+    # A case of a sweep may have the label of a declared one, and is then the one that is meant.
+    case = operator.variants_by_label.get(label) or operator.cases_by_label[label]
+    key = (operator, case, device)
     if key not in _latest:
         # Free the previous inputs before allocating new ones.
         _latest.clear()
-        _latest[key] = PreparedCase(operator, label, device)
+        _latest[key] = (ChangingShapes if case.steps else PreparedCase)(operator, case, device)
     return _latest[key]

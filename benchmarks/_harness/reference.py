@@ -17,4 +17,6 @@ def evaluate_reference(
         call = bind_implementation(reference, np, {}, arrays)
     else:
         call = bind(reference, {**parameters, **arrays})
-    return [np.asarray(output) for output in as_sequence(call())]
+    # Some variants have values outside the function's domain on purpose.
+    with np.errstate(all="ignore"):
+        return [np.asarray(output) for output in as_sequence(call())]

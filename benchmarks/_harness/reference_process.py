@@ -29,7 +29,7 @@ def is_available() -> bool:
 
 def evaluate(operator: type[Declaration], case: Case, arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     # The case goes by its position, because its parameters may be functions, which can't be pickled.
-    position = list(operator.cases_by_label).index(case.label)
+    position = operator.all_cases().index(case)
     process = _process()
     assert process.stdin is not None and process.stdout is not None
     _send(process.stdin, (operator.__module__, operator.__name__, position, _packed(arrays)))
@@ -54,7 +54,7 @@ def serve() -> None:
         module, name, position, arrays = pickle.load(sys.stdin.buffer)
         try:
             operator = getattr(importlib.import_module(module), name)
-            parameters = {**list(operator.cases_by_label.values())[position].values, **operator.checked_with}
+            parameters = {**operator.all_cases()[position].values, **operator.checked_with}
             outputs = evaluate_reference(operator.reference, parameters, _unpacked(arrays))
             _send(replies, (None, _packed({f"output_{number}": one for number, one in enumerate(outputs)})))
         except Exception as error:

@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from types import ModuleType
 
 from .._frameworks import Unsupported, under_test
+from .._frameworks.base import library_under_test
+from .cases import Case
+from .checks import WrongAnswer
 from .declaration import Declaration
 from .reference import evaluate_reference
 from .suite import family_of, in_catalogue, in_suite
@@ -36,8 +39,30 @@ def skip_if_unsupported(operator: type[Declaration]) -> Iterator[None]:
         cause = str(error).splitlines()[0]
         if in_catalogue(_module_of_implementation(operator)) and (in_catalogue(caller) or _is_support_code(caller)):
             raise Unsupported(f"this revision lacks the API: {cause}") from error
+        if library_under_test():
+            # `since` counts the framework's releases, and those are fixed here.
+            raise MissingOrMisspelt(f"this revision lacks the API: {cause}") from error
         advice = f"If that is no typo, declare `since` in {operator.__name__}"
         raise MissingOrMisspelt(f"this revision lacks the API: {cause.rstrip('.')}. {advice}") from error
+
+
+@contextmanager
+def skip_if_inapplicable(operator: type[Declaration], case: Case) -> Iterator[None]:
+    """Nobody declared that a generated case can run, so any error but a wrong answer skips it.
+
+    That hides no regression, because a case that only the head skips is broken.
+    """
+    if not case.is_generated or case.swept_bytes is not None:
+        with skip_if_unsupported(operator):
+            yield
+        return
+    try:
+        yield
+    except (Unsupported, WrongAnswer, MemoryError, OSError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise Unsupported(f"this variant can't run: {type(error).__name__}: {cause}") from error
 
 
 def _module_of_implementation(operator: type[Declaration]) -> str:

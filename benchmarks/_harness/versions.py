@@ -4,7 +4,8 @@ from functools import cache
 from typing import Any
 
 from .._frameworks import under_test
-from . import checks
+from . import checks, precision
+from .cases import Case
 from .declaration import Declaration
 from .digests import fingerprint
 from .former_digests import former_fingerprint
@@ -12,6 +13,8 @@ from .syntax import dump, parse
 
 # Increase it when an edit to the harness changes the inputs or how they are timed. That ends every series.
 TIMING_METHOD = 1
+# The same for an edit to how variants are drawn or run. That ends only their series.
+VARIANT_METHOD = 1
 # Increase it when the checks get stricter, so that cached builds are checked again.
 CHECK_METHOD = 3
 
@@ -68,10 +71,18 @@ def check_version(operator: type[Declaration]) -> str:
         operator.keeps_layout,
         operator.copies,
         operator.declared_dtypes(),
+        *([operator.checked_through] if operator.checked_through else []),
     )
     return fingerprint(CHECK_METHOD, _rules(), checks.TOLERANCES, expectations)
 
 
+def check_version_for(operator: type[Declaration], case: Case) -> str:
+    """A generated case's check also depends on how its tolerance is found."""
+    if not case.is_generated:
+        return operator.check_version
+    return fingerprint(operator.check_version, _rules(precision.__file__), operator.variant_rules().sums)
+
+
 @cache
-def _rules() -> str:
-    return fingerprint(dump(parse(checks.__file__).body))
+def _rules(path: str = checks.__file__) -> str:
+    return fingerprint(dump(parse(path).body))

@@ -9,19 +9,21 @@ from typing import Any
 import numpy as np
 
 from .._frameworks import Framework
-from . import checks, reference_process
+from . import checks, precision, reference_process
 from .arguments import Arguments
 from .binding import bind, bind_implementation, named_inputs, staged
-from .capacity import free_host_bytes, require_memory
+from .capacity import bytes_needed, require_device_memory, require_host_memory
 from .cases import Case
 from .declaration import Declaration
 from .inputs import INDEX, Input, draw_all
 from .normals import standard_normals
 from .reference import evaluate_reference
+from .spellings import bind_spelling
+from .values import rounded_to_bfloat16
 
 # The data that is timed, and the data that only the check uses. Each is a prefix of the seeds.
 TIMED, OTHER = "", "other "
-_GRADIENT = "gy"
+GRADIENT = "gy"
 
 
 class Workload:
@@ -36,18 +38,23 @@ class Workload:
         self.values = {**case.values, **overrides}
         self._specs: dict[str, Input] = bind(operator.inputs, self.values)()
         self._require_memory()
-        self.arrays = draw_all(self._specs, case.dtype, TIMED)
-        implementation = operator.implementation_for(type(framework))
-        assert implementation is not None
-        self._implementation = implementation
+        self.arrays = draw_all(self._specs, case, TIMED)
+        implementation = self._implementation = operator.implementation_here()
         self.is_staged = isinstance(implementation, staged)
         used = named_inputs(implementation, self._specs)
-        self.overwritten = tuple(operator.in_place)
+        self.overwritten = tuple(used[:1] if case.spelling == "in_place" else operator.in_place)
         if unknown := set(self.overwritten) - set(used):
             raise ValueError(f"`in_place` has {', '.join(sorted(unknown))}, but the inputs are {', '.join(used)}")
         self.differentiated = [name for name in used if self._has_gradient(name)]
         self.arguments = Arguments(framework, {name: self._place(name) for name in used}, self.arrays)
         self.forward = self._bind_forward()
+
+    @property
+    def tolerance(self) -> float:
+        if not self.case.is_wide and self.case.dtype != "bfloat16":
+            return checks.TOLERANCES.get(self.case.dtype, checks.TOLERANCES["float32"])
+        longest_axis = max((size for spec in self._specs.values() for size in spec.shape), default=1)
+        return precision.tolerance(self.case, longest_axis if self.operator.variant_rules().sums else 1)
 
     @cached_property
     def graph(self) -> "Graph":
@@ -119,39 +126,46 @@ class Workload:
         return gradients
 
     def reference_outputs(self, data: str) -> list[np.ndarray]:
-        arrays = checks.in_float64(self.arrays_of(data))
+        arrays = precision.widened(self.arrays_of(data))
         if self.framework.is_used_by_harness and reference_process.is_available():
             return reference_process.evaluate(self.operator, self.case, arrays)
         return evaluate_reference(self.operator.reference, self.values, arrays)
 
     @cached_property
     def _other_arrays(self) -> dict[str, np.ndarray]:
-        return draw_all(self._specs, self.case.dtype, OTHER)
+        return draw_all(self._specs, self.case, OTHER)
 
     def _bind_forward(self) -> Callable[[], Any]:
-        return bind_implementation(self._implementation, self.framework.api, self.values, self.arguments.placed)
+        framework, placed = self.framework, self.arguments.placed
+        if self.case.spelling:
+            return bind_spelling(self._implementation, self.case.spelling, framework, self.values, placed)
+        call = bind_implementation(self._implementation, framework.api, self.values, placed)
+        return call if self.case.mode == "train" else framework.in_mode(self.case.mode, call)
 
     def _has_gradient(self, name: str) -> bool:
         is_float = self.arrays[name].dtype.kind == "f"
-        return is_float and self._specs[name].has_gradient and self.operator.differentiable and not self.overwritten
+        writes_into_array = bool(self.overwritten) or self.case.spelling == "out"
+        return is_float and self._specs[name].has_gradient and self.operator.differentiable and not writes_into_array
+
+    def _as_placed(self, name: str) -> np.ndarray:
+        array = self.arrays[name]
+        return array.astype(self.framework.index_dtype) if self._specs[name].dtype == INDEX else array
 
     def _place(self, name: str) -> Any:
-        spec, array = self._specs[name], self.arrays[name]
-        if spec.dtype == INDEX:
-            array = array.astype(self.framework.index_dtype)
-        layout = self.case.layout if name == "x" else "contiguous"
-        has_gradient = name in self.differentiated
+        spec, array = self._specs[name], self._as_placed(name)
+        layout = self.case.layout if name in self.case.laid_out else "contiguous"
+        is_bfloat16 = (spec.dtype or self.case.dtype) == "bfloat16"
+        how = (layout, name in self.differentiated, is_bfloat16)
         piece_shape = spec.piece_shape(self.framework.name)
         if piece_shape is None:
-            return self.framework.place(array, layout, has_gradient)
-        return [self.framework.place(np.asarray(piece), layout, has_gradient) for piece in array.reshape(piece_shape)]
+            return self.framework.place(array, *how)
+        return [self.framework.place(np.asarray(piece), *how) for piece in array.reshape(piece_shape)]
 
     def _require_memory(self) -> None:
-        input_bytes = sum(spec.nbytes(self.case.dtype) for spec in self._specs.values())
-        needed = input_bytes * self.operator.memory_factor + bind(self.operator.workspace, self.values)()
-        require_memory(needed, free_host_bytes(), "host")
-        # Most of the estimate is for the float64 reference, which stays on the host.
-        require_memory(needed // 3, self.framework.free_device_bytes(), "device")
+        needed = bytes_needed(self.operator, self.case.dtype, self.values, self._specs)
+        require_host_memory(needed)
+        # The reference stays on the host.
+        require_device_memory(needed // 3, self.framework.gpu)
 
 
 class Graph:
@@ -165,7 +179,7 @@ class Graph:
         self._dtype = workload.framework.to_host(self._output).dtype
         self._gradients: dict[str, dict[str, np.ndarray]] = {}
         self._placed = workload.framework.place_like(self._output, self.output_gradient(data))
-        self.arguments = Arguments(workload.framework, {_GRADIENT: self._placed}, self._gradients[data])
+        self.arguments = Arguments(workload.framework, {GRADIENT: self._placed}, self._gradients[data])
         self._handwritten = workload.operator.backward_implementation_for(type(workload.framework))
         self.backward = self._bind()
 
@@ -173,8 +187,10 @@ class Graph:
         if data not in self._gradients:
             shape = tuple(self._output.shape)
             values = standard_normals(f"{data}output gradient", math.prod(shape))
-            self._gradients[data] = {_GRADIENT: values.astype(self._dtype).reshape(shape)}
-        return self._gradients[data][_GRADIENT]
+            if self._workload.framework.is_bfloat16(self._output):
+                values = rounded_to_bfloat16(values)
+            self._gradients[data] = {GRADIENT: values.astype(self._dtype).reshape(shape)}
+        return self._gradients[data][GRADIENT]
 
     def backward_on(self, data: str) -> Callable[[], list[Any]]:
         """Put that data into the output gradient, and return the backward pass."""
@@ -185,7 +201,7 @@ class Graph:
     def _bind(self) -> Callable[[], list[Any]]:
         workload, framework = self._workload, self._workload.framework
         if self._handwritten is not None:
-            inputs = {**workload.arguments.placed, _GRADIENT: self._placed}
+            inputs = {**workload.arguments.placed, GRADIENT: self._placed}
             return bind_implementation(self._handwritten, framework.api, workload.values, inputs)
         leaves = [leaf for name in workload.differentiated for leaf in workload.arguments.pieces(name)]
         forward, gradient = self._forward, self._placed

@@ -9,8 +9,9 @@ _LEAST_BYTES = 64 << 10
 def _peak_bytes(case: PreparedCase, direction: str) -> int:
     call = case.call(direction)
     # Fill the framework's caches first, so that they don't count.
-    call()
-    call()
+    if not case.is_warm(direction):
+        call()
+        call()
     return max(case.framework.peak_bytes(call), _LEAST_BYTES)
 
 

@@ -8,6 +8,7 @@ TIME = Metric(
     asv_method="time_{direction}",
     setup=PreparedCase.warm_up,
     measure=PreparedCase.run_batch,
+    select_variants=lambda operator, cases: cases,
     series_version=lambda work_version, name: work_version,
     shares_process=True,
     cost_ms=400,

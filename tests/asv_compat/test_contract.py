@@ -9,6 +9,7 @@ from pathlib import Path
 import asv
 import asv_runner
 import pytest
+from asv.graph import Graph, GraphSet
 
 from opwatch import asv_compat
 
@@ -22,6 +23,20 @@ EXPECTED = {
     "asv.commands.run:Run.run_from_conf_args": "conf args kwargs",
     "asv.commands.continuous:Continuous.run_from_conf_args": "conf args kwargs",
     "asv.commands.publish:Publish.run": "conf range_spec pull",
+    "asv.commands.publish:get_repo": "conf",
+    "asv.commands.publish:GraphSet": "",
+    "asv.commands.publish:iter_results": "results",
+    "asv.plugins.regressions:iter_results": "results",
+    "asv.benchmarks:Benchmarks.load": "conf regex",
+    "asv.graph:Graph": "benchmark_name params",
+    "asv.graph:Graph.get_steps": "self",
+    "asv.graph:Graph.save": "self html_dir",
+    "asv.graph:GraphSet.get_graph": "self benchmark_name params",
+    "asv.graph:GraphSet.detect_steps": "self pool dots",
+    "asv.graph:GraphSet.get_summary_graphs": "self dots",
+    "asv.step_detect:detect_steps": "y w",
+    "asv.results:iter_results_paths": "results",
+    "asv.util:get_multiprocessing_pool": "parallel",
     "asv.plugins.github:GithubPages.run": "conf no_push rewrite",
     "asv.plugins.github:Publish.run": "conf range_spec pull",
     "asv.results:Results.load": "path machine_name",
@@ -32,6 +47,8 @@ EXPECTED = {
         "self benchmark result started_at duration record_samples append_samples selected_idx"
     ),
     "asv_runner.discovery:disc_modules": "module_name ignore_import_errors",
+    "asv_runner.discovery:disc_benchmarks": "root ignore_import_errors",
+    "asv_runner.discovery:_get_benchmark": "attr_name module klass func",
     "asv_runner.discovery:get_benchmark_from_name": "root name extra_params",
     "asv_runner.benchmarks._base:Benchmark._build_params": "self",
     "asv_runner.benchmarks.time:TimeBenchmark._load_vars": "self",
@@ -48,6 +65,11 @@ def test_a_hooked_name_is_where_it_was(name):
     assert parameters(pkgutil.resolve_name(name)) == EXPECTED[name].split()
 
 
+def test_graphs_keep_their_state_where_ours_put_it():
+    assert vars(GraphSet()).keys() == {"_graphs", "_groups"}
+    assert {"_steps", "data_points", "data_weights", "n_series", "scalar_series"} <= vars(Graph("name", {})).keys()
+
+
 @pytest.mark.parametrize("command", ["run", "find"])
 def test_our_runner_takes_what_asvs_takes(command):
     ours = pkgutil.resolve_name("opwatch.plugin.operator_suite:OperatorSuite.run_benchmarks")
@@ -61,6 +83,7 @@ def private_names(source):
     used |= {alias.name for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names}
     used |= {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     own = {node.attr for node in nodes if isinstance(node, ast.Attribute) and is_assigned_on_self(node)}
+    own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     return {name for name in used - own if re.fullmatch(r"_[a-z]\w*", name)}
 
 
@@ -72,7 +95,7 @@ def test_every_private_name_that_we_use_is_still_in_asv():
     sources = (path for package in (asv, asv_runner) for path in Path(package.__path__[0]).rglob("*.py"))
     in_asv = {word for path in sources for word in re.findall(r"\b_[a-z]\w*", path.read_text("utf-8"))}
     ours = {name for path in Path(asv_compat.__path__[0]).glob("*.py") for name in private_names(path.read_text())}
-    assert {"_global_env_vars", "_skip_tuples", "_benchmark_version"} <= ours
+    assert {"_global_env_vars", "_skip_tuples", "_benchmark_version", "_groups"} <= ours
     assert ours - in_asv == set()
 
 

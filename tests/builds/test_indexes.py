@@ -187,7 +187,7 @@ def test_a_release_installs_through_a_login_and_without_its_missing_companion(se
     Installer(project, host).install(history, history.resolve("HEAD"), tmp_path)
     assert (tmp_path / "site/torch.py").read_text() == "__version__ = '2.1.0'"
     said = capsys.readouterr().err
-    assert "torchvision==0.16.0 can't be installed" in said
+    assert "torchvision can't be installed" in said
     assert "gigabytes" in said
     assert TOKEN not in said
     assert [path for path in tmp_path.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()] == []

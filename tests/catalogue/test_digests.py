@@ -162,7 +162,7 @@ def test_kept_normal_values_are_those_that_the_generator_gives(declare):
 
 def test_restoring_an_input_is_not_timed(declare, monkeypatch):
     declare("")
-    module, now = importlib.import_module("digested._harness.clock"), [0.0]
+    module, now = importlib.import_module("digested._clock"), [0.0]
     monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     clock = module.Clock(lambda: None, is_asynchronous=False)
 

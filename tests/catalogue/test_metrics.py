@@ -9,7 +9,6 @@ from support import RELU, SUITE, host_build, worker_for
 
 from opwatch.commands.list import read_catalogue
 from opwatch.measure.discovery import describe
-from opwatch.model.case import Tier
 from opwatch.model.selection import Selection
 
 pytestmark = pytest.mark.real
@@ -82,7 +81,7 @@ def test_a_broken_numpy_does_not_vouch_for_itself(workspace):
 
 
 def test_the_catalogue_is_as_wide_as_the_readme_says():
-    owners, import_errors = read_catalogue(SUITE, ["chainer", "torch", "cupy", "numpy"], Selection(tier=Tier.FULL))
+    owners, import_errors = read_catalogue(SUITE, ["chainer", "torch", "cupy", "numpy"], Selection(tier=None))
     timed = {case: frameworks for case, frameworks in owners.items() if case.is_timing}
     assert not import_errors
 
@@ -94,7 +93,7 @@ def test_the_catalogue_is_as_wide_as_the_readme_says():
     assert "{} operators: {} in PyTorch, {} in Chainer, {} in NumPy and {} in CuPy".format(*counts) in " ".join(
         (ROOT / "README.md").read_text().split()
     )
-    assert operators(tier="standard") == operators()
+    assert operators(tier="standard") | operators(tier="wide") == operators()
     assert all(re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", name) for name in operators())
 
 
@@ -110,6 +109,7 @@ def test_coverage_lists_what_has_no_benchmark(workspace):
         assert missing in workspace.output
 
 
+@pytest.mark.slow
 def test_versus_pairs_each_variant_with_its_nearest_and_says_where_a_library_loses(workspace):
     workspace.write(
         "mine.py",

@@ -44,7 +44,7 @@ def failures_and_skips(build, selection):
     ],
 )
 def test_every_case_is_right(framework, may_skip, release_build):
-    build = release_build("7.8.1") if framework == "chainer" else host_build(framework)
+    build = release_build("7.8.1") if framework == "chainer" else host_build(framework, OPWATCH_LARGE_MB="1")
     failures, skipped = failures_and_skips(
         build, Selection((), Tier.STANDARD, "cuda" if framework == "cupy" else "cpu")
     )

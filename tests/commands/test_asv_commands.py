@@ -41,6 +41,7 @@ def test_asv_profile_runs_a_case_in_our_environment(workspace):
     assert "relu.py" in workspace.run("asv", "profile", re.escape(RELU_FORWARD), "v2.1.0")
 
 
+@pytest.mark.slow
 def test_tiers_devices_and_thread_counts_add_to_each_other(workspace):
     def run(*options, **variables):
         workspace.run("asv", "run", "v2.1.0^!", *ONLY_RELU, *options, **variables)

@@ -185,3 +185,20 @@ def test_calibrate_finds_what_it_injects(workspace):
     assert report["factor"] == 2
     assert (report["trials"][0]["found"], report["trials"][0]["injected"]) == (1, 1)
     assert "holds --factor 2" in workspace.output
+
+
+def test_a_setup_that_another_case_has_shared_is_traced_again(workspace, repository):
+    repository.replace(RELU, "    def forward_cpu(self, x):\n", "    def forward_cpu(self, x):\n        len(x)\n")
+    repository.commit("Edit the forward pass")
+    options = ("--repo", repository.folder, "--bench", r"\.Relu\.", "--device", "cpu", "--factor", "3")
+    cases = workspace.report("compare", "HEAD^", "HEAD", *options, "--tier", "standard")["cases"]
+    assert len(cases) == 12
+    assert {case["basis"] for case in cases} == {"measured"}
+
+
+def test_a_head_that_does_not_import_is_reported_with_its_first_error(workspace, repository):
+    repository.append(RELU, "misspelt\n")
+    repository.commit("Break the import")
+    options = ("--repo", repository.folder, "--bench", r"\.Relu\.time_forward", "--device", "cpu")
+    (case,) = workspace.report("compare", "HEAD^", "HEAD", *options, expect=3)["cases"]
+    assert "NameError: name 'misspelt' is not defined" in case["reason"]

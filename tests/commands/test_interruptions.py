@@ -41,6 +41,7 @@ def gated(workspace, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("seed", "name"), [(0, "track"), (1, "hunt"), (2, "asv run -k")])
+@pytest.mark.slow
 def test_a_kill_at_a_random_moment_loses_nothing(workspace, repository, seed, name):
     plant_history(repository)
     workspace.configure(repo=repository.folder)
@@ -59,6 +60,7 @@ def test_a_kill_at_a_random_moment_loses_nothing(workspace, repository, seed, na
         (("asv", "run", "-k"), signal.SIGTERM, 143),
     ],
 )
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_worker_and_resumes_case_by_case(gated, command, number, exit_code):
     with gated.start(*command, *ONE_RELEASE, GATE=str(gated.gate)) as process:
         wait_for(gated.gate, process)

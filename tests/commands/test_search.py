@@ -92,6 +92,7 @@ def test_explain_ranks_the_planted_function_first_and_marks_it(workspace, reposi
     assert "_dawdle" in {name for _, _, name in pstats.Stats(str(workspace.folder / "profiles/head.prof")).stats}
 
 
+@pytest.mark.slow
 def test_explain_compares_what_pytorch_dispatches(workspace):
     workspace.configure(opwatch={"framework": "torch"})
     name = "activation.Relu.time_forward('64x256', 'cpu')"
@@ -99,3 +100,22 @@ def test_explain_compares_what_pytorch_dispatches(workspace):
     calls = {one["name"]: (one["base_calls"], one["head_calls"]) for one in report["dispatches"]}
     assert calls["aten::relu"] == (1, 1)
     assert json.loads((workspace.folder / "profiles/base.trace.json").read_text())["traceEvents"]
+
+
+@pytest.mark.slow
+def test_hunt_finds_a_regression_between_two_points_from_the_diffs(workspace, repository):
+    repository.append("chainer/knobs.py", "IS_SLEEPY = False\n")
+    repository.append(RELU, "from chainer.knobs import IS_SLEEPY as _SLEEPS\n")
+    repository.replace(RELU, FORWARD, f"{FORWARD}        if _SLEEPS:\n    {SLEEP}")
+    start = repository.commit("Add a knob")
+    for _ in range(3):
+        repository.commit("Nothing")
+    repository.replace("chainer/knobs.py", "False", "True")
+    slow = repository.commit("Slow relu down")
+    repository.replace("chainer/knobs.py", "True", "False")
+    mended = repository.commit("Revert")
+    for _ in range(3):
+        repository.commit("Nothing")
+    report = workspace.report("hunt", f"{start}..HEAD", "--repo", repository.folder, "--points", 2, *CASES)
+    assert summary(report) == {("commit", slow, "relu", "slower"), ("commit", mended, "relu", "faster")}
+    assert report["builds"] == 5

@@ -36,6 +36,7 @@ def test_merged_reports_give_the_whole_runs_verdicts_and_exit_code(workspace, re
         assert message in workspace.run("opwatch", "merge", "1.json", "2.json", *last, expect=2)
 
 
+@pytest.mark.slow
 def test_merged_results_hold_every_shards_points_and_steps(workspace, repository, tmp_path, env_dir):
     repository.append(RELU, SLEEPY_RELU)
     slow = repository.commit("Sleep")

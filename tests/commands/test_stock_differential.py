@@ -10,6 +10,7 @@ def test_consecutive_seeds_go_through_every_kind():
 
 
 @pytest.mark.real
+@pytest.mark.slow
 def test_both_engines_fail_a_generated_project_in_the_same_environments(tmp_path):
     result = run_both(tmp_path / "project", tmp_path / "env", generate(0, 1, ["matrix"]))
     assert [(row.stock, row.ours) for row in result.rows] == [({"b"}, {"b"})]

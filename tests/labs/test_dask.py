@@ -65,6 +65,7 @@ def verdicts(report):
     return {case["operator"]: case["verdict"] for case in report["cases"]}
 
 
+@pytest.mark.slow
 def test_a_lost_worker_changes_no_verdict_and_other_hardware_is_never_used(workspace, repository, cluster, tmp_path):
     address, workers = cluster
     repository.append("chainer/functions/__init__.py", GATE)

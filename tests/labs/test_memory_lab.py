@@ -5,6 +5,7 @@ import json
 
 import pytest
 from simulated import MILLISECOND, memory_lab, stepping
+from site_files import changes_of
 
 from opwatch.asv_compat import safe_files
 from opwatch.commands.bisect import bisect
@@ -87,7 +88,7 @@ def test_track_stores_what_export_and_the_site_show(tmp_path):
     rows = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
     values = [float(row["value"]) / MILLISECOND for row in rows if row["name"] == C]
     assert values == pytest.approx([1, 1, 2, 2], rel=0.02)
-    (change,) = read(lab.project.html_dir / "opwatch/data/changes.json")
+    (change,) = changes_of(lab.project.html_dir)
     assert (change["name"], change["commit"], change["confirmed"]) == (C, 2, True)
 
 

@@ -23,7 +23,7 @@ LIBRARY = {
     "listed.py": "__all__ = []\nWIDTH = 9\n",
     "unlisted.py": "import os\n",
     "shapes.py": "WIDTH = 1\nfrom .listed import *\nfrom .unlisted import *\nfrom . import constants\nA = 1\nB = 2",
-    "constants.py": "SIZE = 10\nTABLE = {'rounds': 1}\nAT_IMPORT = 3\nWIDTH = 9\n",
+    "constants.py": "SIZE = 10\nTABLE = {'rounds': 1}\nAT_IMPORT = 3\nWIDTH = 9\nDEPTH = 4\n",
     "patches.py": "from . import work\n",
     "late.py": "LIMIT = 1\n",
     "data.txt": "1",
@@ -47,6 +47,9 @@ LIBRARY = {
 
         def width():
             return shapes.WIDTH
+
+        def depth():
+            return "{0.DEPTH}".format(constants)
 
         def table():
             return OPTIONS["rounds"]
@@ -106,7 +109,7 @@ LIBRARY = {
         """,
 }
 FUNCTIONS = ["plain", "constant", "table", "default", "decorated", "inherited", "attribute", "lazy", "sometimes"]
-FUNCTIONS += ["first_user", "second_user", "width"]
+FUNCTIONS += ["first_user", "second_user", "width", "depth"]
 BENCHMARKS = "import lib\n" + "".join(f"def time_{name}(): lib.{name}()\n" for name in FUNCTIONS)
 BENCHMARKS += "class Prepared:\n  def setup(self): lib.prepare()\n  def track_setup(self): return 1\n"
 OUT_OF_SIGHT = """
@@ -165,6 +168,7 @@ def affected(footprints):
         (("work.py", "import functools", "import functools\ntry:\n import cupy.x\nexcept ImportError:\n pass"), set()),
         (("constants.py", "SIZE = 10", "SIZE = 11"), {"constant", "default"}),
         (("constants.py", "'rounds': 1", "'rounds': 2"), {"table"}),
+        (("constants.py", "DEPTH = 4", "DEPTH = 5"), {"depth"}),
         (("work.py", "step=1", "step=2"), {"default"}),
         (("work.py", "class Child(Fast)", "class Child(Slow)"), {"inherited", "attribute"}),
         (("work.py", "limit = 5", "limit = 6"), {"attribute"}),

@@ -175,6 +175,7 @@ def test_list_shows_benchmarks_that_need_no_build_without_making_one(root, capsy
 
 
 @pytest.mark.real
+@pytest.mark.slow
 def test_list_builds_the_project_if_its_benchmarks_import_it(root):
     install = "python -c \"import shutil, site; shutil.copy('mine.py', site.getsitepackages()[0])\""
     commands = {"build_command": [], "install_command": [f"in-dir={{build_dir}} {install}"], "uninstall_command": []}

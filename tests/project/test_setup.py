@@ -8,10 +8,10 @@ import sysconfig
 import json5
 import pytest
 from chainer_repository import ROOT
-from support import Workspace
+from support import Workspace, host_build, run_in
 
 from opwatch.builds.histories.ranges import MAX_REVISIONS, require_limit
-from opwatch.project.config_files import read_config
+from opwatch.project.config_files import open_project, project_for, read_config
 from opwatch.project.frameworks import FRAMEWORKS
 from opwatch.project.project import PLUGIN, Project
 from opwatch.project.scaffold import add_plugin, make_project
@@ -53,14 +53,23 @@ def test_a_wheel_makes_a_project_that_tracks_the_packaged_catalogue(tmp_path, en
     run(programs / "opwatch", "track", "2.1.0^!", *selection, cwd=project)
     rows = [row for row in run(programs / "opwatch", "export", cwd=project).splitlines() if '"measured"' in row]
     assert [sum(f".{name}." in row for row in rows) for name in ("Tanh", "GatedTanh")] == [1, 1]
-    assert (project / "html/chainer/opwatch/app.js").exists()
+    assert any(project.glob("html/chainer/opwatch/*/app.js"))
 
 
-@pytest.mark.parametrize("framework", ["torch", "cupy", "numpy"])
+@pytest.mark.parametrize("framework", ["torch", "cupy", "numpy", "chainer-cuda"])
 def test_a_new_projects_configs_are_those_of_the_checkout(tmp_path, framework):
     make_project(tmp_path, FRAMEWORKS["chainer"], "releases")
     made, ours = (json.loads((root / f"configs/{framework}.json").read_text()) for root in (tmp_path, ROOT))
     assert made == {key: value for key, value in ours.items() if key != "project_url"}
+
+
+def test_a_config_among_the_others_finds_them(tmp_path, monkeypatch):
+    make_project(tmp_path, FRAMEWORKS["chainer"], "releases")
+    path = tmp_path / "configs/cupy.json"
+    path.write_text(path.read_text().replace('"framework"', '"distribution": "cupy-cuda13x", "framework"'))
+    monkeypatch.chdir(tmp_path)
+    other = project_for(FRAMEWORKS["cupy"], open_project(tmp_path / "configs/chainer-cuda.json"))
+    assert (other.distribution, other.env_dir) == ("cupy-cuda13x", tmp_path / "env")
 
 
 def test_init_overwrites_nothing(tmp_path):
@@ -155,3 +164,16 @@ def test_doctor_says_what_to_do(tmp_path):
     advice = {check["topic"]: check["advice"] for check in checks if check["status"] == "problem"}
     assert advice.keys() >= {"git", "config", "python"}
     assert all(advice.values())
+
+
+@pytest.mark.real
+def test_opening_a_packaged_case_imports_no_other_family(tmp_path):
+    """Listing the whole catalogue for each case would take longer than timing it."""
+    make_project(tmp_path, FRAMEWORKS["numpy"], "releases")
+    code = """
+        import json, sys
+        from opwatch.asv_compat.runner import LoadedBenchmark
+        name = LoadedBenchmark("benchmarks", "sorting.Sort.time_forward-0").asv.name
+        print(json.dumps([name, "benchmarks.activation" in sys.modules]))
+    """
+    assert run_in(host_build("numpy"), code, cwd=tmp_path) == ["sorting.Sort.time_forward", False]

@@ -3,12 +3,13 @@
 import csv
 import io
 import json
+import shlex
 import subprocess
 
 import pyarrow.parquet
 import pytest
-from browser import CHROMIUM, chromium, serving
 from chainer_repository import Repository
+from site_visits import serious_violations, settled, visiting
 from support import RELU, Workspace
 
 pytestmark = pytest.mark.real
@@ -30,7 +31,7 @@ def tracked(tmp_path_factory, env_dir, chainer_source):
     repository.replace(RELU, FORWARD, FORWARD + SLEEP)
     workspace.slow = repository.commit(HOSTILE)
     repository.append("chainer/functions/__init__.py", f"def tanh(x):\n    raise ValueError({HOSTILE!r})\n")
-    repository.commit("Break tanh")
+    workspace.broken = repository.commit("Break tanh")
     repository.git("checkout", repository.first, "--", "chainer")
     repository.commit("Mend both")
     workspace.configure(repo=repository.folder, opwatch={"framework": "chainer", "history": "mine"})
@@ -38,48 +39,37 @@ def tracked(tmp_path_factory, env_dir, chainer_source):
     return workspace
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if CHROMIUM is None:
-        pytest.skip("needs chromium on PATH, or CHROMIUM set")
-    with chromium() as launched:
-        yield launched
-
-
 @pytest.fixture
 def visit(browser, tracked):
-    """Serves the site under a subpath, and fails on any outside request, dialog or console error."""
-    page, problems = browser.new_context().new_page(), []
-    with serving(tracked.folder) as address:
-        page.set_default_timeout(15_000)
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on("dialog", lambda dialog: (problems.append(dialog), dialog.dismiss()))
-        page.on("request", lambda request: request.url.startswith((address, "data:")) or problems.append(request.url))
-
-        def go(state="", path="html/mine/"):
-            page.goto(f"{address}/{path}{state}")
-            return settled(page) if path.endswith("/") and path != "html/" else page
-
+    with visiting(browser, tracked.folder, "html/mine/") as go:
         yield go
-        page.context.close()
-    assert problems == []
-
-
-def settled(page):
-    page.locator(f"main[data-shown={json.dumps(page.evaluate('location.hash'))}]").wait_for()
-    return page
 
 
 def test_the_front_page_tells_what_changed_and_text_stays_text(visit, tracked):
     page = visit()
     step = page.locator(".card", has=page.locator("h2", has_text=HOSTILE))
     assert page.locator(".card", has_text="Break tanh").filter(has_text=HOSTILE).count() == 1
-    assert step.locator("h2 a").get_attribute("href") == f"https://example.invalid/commit/{tracked.slow}"
+    assert step.get_by_role("link", name="commit", exact=True).get_attribute("href").endswith(f"/commit/{tracked.slow}")
     row = step.locator("tr.slower", has_text="relu forward").text_content()
-    assert all(words in row for words in ("slower", "ratio ", "confirmed", "fixed in", "opwatch compare"))
+    assert all(words in row for words in ("slower", "ratio ", "confirmed", "fixed"))
+    step.get_by_text("Functions that the commit changed").click()
+    step.get_by_text("forward_cpu (chainer/functions/activation/relu.py)").wait_for()
     assert page.locator("tr.faster", has_text="still present").count() >= 1
     assert page.locator("img").count() == 0
+
+
+def test_a_copied_command_reproduces_the_finding(visit, tracked):
+    (tracked.folder / "asv.conf.json").rename(tracked.folder / "mine.json")
+    (tracked.folder / "asv.conf.json").write_text(json.dumps({**tracked.config, "repo": "releases"}, default=str))
+    try:
+        tracked.run("asv", "publish", "--config", "mine.json", "--html-dir", "other")
+        page = visit(f"#changes?q=relu&pass=forward&metric=time&step={tracked.slow}", "other/")
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        page.get_by_text("Reproduce or report").first.click()
+        page.get_by_text("Copy command").click()
+        tracked.run(*shlex.split(page.evaluate("navigator.clipboard.readText()")), expect=1)
+    finally:
+        (tracked.folder / "mine.json").replace(tracked.folder / "asv.conf.json")
 
 
 def test_search_filters_and_theme_live_in_the_address(visit):
@@ -96,35 +86,31 @@ def test_search_filters_and_theme_live_in_the_address(visit):
     assert "No change matches" in visit("#changes?device=cuda").inner_text("main")
 
 
-def test_an_operator_has_charts_zoom_and_the_reasons_for_gaps(visit):
+def test_an_operator_has_charts_and_the_reasons_for_gaps(visit):
     page = visit("#operator?name=tanh")
     page.locator(".uplot").nth(2).wait_for()
-    assert page.locator(".pair h2").all_inner_texts() == ["forward", "backward", "forward memory"]
+    titles = page.locator(".multiples h2").all_inner_texts()
+    assert [title.split(" · ")[0] for title in titles] == ["forward", "backward", "forward memory"]
     assert f"ValueError: {HOSTILE}" in page.inner_text("main")
-    box = page.locator(".u-over").first.bounding_box()
-    page.mouse.move(box["x"] + 0.4 * box["width"], box["y"] + 50)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 50, steps=4)
-    page.mouse.up()
-    page.get_by_text("Reset zoom").wait_for()
-    assert "from=" in page.url
 
 
 def test_the_other_views_show_each_case(visit, tracked):
-    assert visit("#overview").locator(".heat a").all_inner_texts() == ["relu", "tanh"]
-    page = visit(f"#compare?head={tracked.slow[:8]}&metric=time")
-    assert page.locator("td.name").count() == 4
-    assert "failed: ValueError" in page.inner_text("main")
+    assert visit("#overview").locator(".heat.item > a:first-child").all_inner_texts() == ["relu", "tanh"]
+    page = visit(f"#compare?base={tracked.slow[:8]}&head={tracked.broken}&metric=time")
+    assert page.locator("tr.item").count() == 4
+    assert "failed: ValueError" in page.locator(".card", has_text="Broken").inner_text()
     assert "chainer 2.1.0" in visit("#versus").locator(".card", has_text="relu forward").inner_text()
     assert visit(path="html/").locator("h2").all_inner_texts() == ["chainer", "mine"]
 
 
 @pytest.mark.parametrize("view", VIEWS)
-def test_every_view_fits_a_phone(visit, view):
-    visit().set_viewport_size({"width": 375, "height": 700})
-    page = visit(f"#{view}")
-    assert "could not be drawn" not in page.inner_text("main")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+def test_every_view_fits_a_phone_and_passes_axe(visit, view):
+    for width, theme in ((375, "dark"), (1280, "light")):
+        visit().set_viewport_size({"width": width, "height": 700})
+        page = visit(f"#{view}?theme={theme}")
+        assert "could not be drawn" not in page.inner_text("main")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert serious_violations(page) == []
 
 
 def test_an_accepted_regression_is_muted_with_its_reason(visit, tracked):
@@ -171,14 +157,16 @@ def test_gh_pages_commits_the_dashboard_of_every_history(tracked):
     author = {f"GIT_{role}_{key}": "tests" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
     tracked.run("asv", "gh-pages", "--no-push", **author)
     files = git("ls-tree", "-r", "--name-only", "gh-pages").split()
-    assert {"index.html", "mine/opwatch/app.js", "chainer/opwatch/app.js"} <= set(files)
+    assert {"index.html", "mine/opwatch/data/site.json", "chainer/opwatch/data/site.json"} <= set(files)
 
 
 def test_a_comparison_is_one_page_on_its_own(visit, tracked):
     tracked.run(
         "opwatch", "compare", tracked.slow, "HEAD^", "-b", r"\.Tanh.time_f.*cpu", "--html", "report.html", expect=3
     )
-    assert HOSTILE in visit(path="report.html").locator("tr.broken").inner_text()
+    page = visit(path="report.html")
+    assert HOSTILE in page.locator("tr.broken").inner_text()
+    assert page.inner_text("h1").startswith("Broken") and serious_violations(page) == []
 
 
 def test_export_has_a_row_for_each_case_and_revision_and_no_formula(tracked):

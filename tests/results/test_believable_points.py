@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 from simulated import entry, memory_lab
-from tracking import WRONG, A, checked_by, declare, exported, points, run_track, site_changes, site_data, values_of
+from site_files import points_of
+from tracking import WRONG, A, checked_by, declare, exported, points, run_track, site_changes, values_of
 
 from opwatch.commands.hunt import hunt
 from opwatch.labs.memory.pair import Noise
@@ -90,9 +91,9 @@ def test_a_series_never_joins_two_ways_of_building(tmp_path):
     rebuild(lab, 3, 3, 3)
     run_track(lab, "r2^!")
     assert (points(lab), site_changes(lab)) == (["stale", "stale", 3], [])
-    (series,) = site_data(lab, "operators/0.json")["series"]
-    assert series["values"][:2] == [None, None]
-    assert "build settings" in series["notes"]["0"][1]
+    values, notes = points_of(lab.project.html_dir, "operators/0")
+    assert values[:2] == [None, None]
+    assert "build settings" in notes[0][1]
     run_track(lab)
     assert (points(lab), site_changes(lab)) == ([3, 3, 3], [])
 
@@ -142,7 +143,7 @@ def test_a_count_is_stored_exactly_and_may_start_from_zero(tmp_path):
     lab = memory_lab(tmp_path, [entry(name, unit="calls")], lambda position, case: counts[position], revisions=4)
     run_track(lab, "r0..r3")
     assert [(float(row["value"]), row["unit"]) for row in exported(lab, name)] == [(one, "calls") for one in counts]
-    assert site_data(lab, "operators/0.json")["series"][0]["values"] == counts
+    assert points_of(lab.project.html_dir, "operators/0")[0] == counts
     assert [change[1:3] for change in site_changes(lab)] == [(1, "slower"), (2, "faster"), (3, "slower")]
 
 
@@ -150,3 +151,23 @@ def test_a_reason_for_skipping_is_said_once(tmp_path, capsys):
     skip = Failure(Status.SKIPPED, "no CUDA device")
     assert run_track(memory_lab(tmp_path, [A], lambda position, case: skip, revisions=3), "r0..r2") == 0
     assert capsys.readouterr().err.count("no CUDA device") == 1
+
+
+THROTTLED = Failure(Status.SKIPPED, "the GPU is throttled", is_machine_fault=True)
+
+
+def test_a_fault_of_the_machine_fails_the_run_is_not_stored_and_is_tried_again(tmp_path):
+    assert run_track(memory_lab(tmp_path, [A], values_of(1, THROTTLED, 1), revisions=3), "r0..r2") == 2
+    mended = memory_lab(tmp_path, [A], values_of(1, 1, 1), revisions=3)
+    assert (points(mended), site_changes(mended)) == ([1, 1], [])
+    assert (run_track(mended, "r0..r2"), points(mended)) == (0, [1, 1, 1])
+
+
+def test_a_search_that_met_a_fault_of_the_machine_is_incomplete_and_can_be_finished(tmp_path):
+    def hunted(*values):
+        lab = memory_lab(tmp_path, [A], values_of(*values), revisions=3)
+        exit_code = hunt(lab, "r0..r2", Selection(), 1.1, json_file=tmp_path / "hunt.json")
+        return exit_code, [step["commit"] for step in json.loads((tmp_path / "hunt.json").read_text())["steps"]]
+
+    assert hunted(1, 1, THROTTLED) == (2, [])
+    assert hunted(1, 1, 2)[1] == ["r2"]

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 from chainer_repository import ROOT
+from site_files import changes_of
 
 pytestmark = pytest.mark.real
 
@@ -23,7 +24,7 @@ def test_format_1_publishes_exports_and_continues_its_series(workspace):
         * 2
     )
     workspace.run("asv", "publish")
-    changes = json.loads((workspace.folder / "html/chainer/opwatch/data/changes.json").read_text())
+    changes = changes_of(workspace.folder / "html/chainer")
     assert [(one["confirmed"], round(1 / one["ratio"])) for one in changes] == [(True, 70), (True, 20)]
     # The work is the same, so today's suite must still give these series the stored versions.
     workspace.run("asv", "run", "v2.1.0^!", "--bench", "just-discover")

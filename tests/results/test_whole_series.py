@@ -10,6 +10,7 @@ from git_graphs import START, Repo, line
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from simulated import entry, memory_lab
+from site_files import changes_of
 from tracking import A, B, declare, exported, points, run_track, site_changes, site_data, stored_files, values_of
 
 from opwatch.builds.histories.git import GitHistory
@@ -81,7 +82,7 @@ def test_a_commit_that_is_rebased_away_is_kept_marked_and_not_open(tmp_path):
     revisions = site_data(lab, "site.json")["revisions"]
     assert [(one["id"], one["is_gone"]) for one in revisions] == list(zip(commits, [False, True, False], strict=True))
     assert (revisions[1]["date"], revisions[1]["subject"]) == (1000 * (START + 1), "Change 1")
-    assert [(one["commit"], one["gone"]) for one in site_data(lab, "changes.json")] == [(1, True)]
+    assert [(one["commit"], one["fate"] == "gone") for one in changes_of(lab.project.html_dir)] == [(1, True)]
     assert [row["gone"] for row in exported(lab)] == ["False", "True", "False"]
 
 
@@ -92,7 +93,7 @@ def test_a_shallow_clone_keeps_a_regression_open_while_the_head_has_it(tmp_path)
     run_track(lab, "main~1")
     run_track(on_repository(lab, repo.clone(tmp_path / "clone", "--depth=1")))
     assert [row["revision"] for row in exported(lab)] == commits
-    assert [(one["commit"], one["gone"]) for one in site_data(lab, "changes.json")] == [(1, False)]
+    assert [(one["commit"], one["fate"] == "gone") for one in changes_of(lab.project.html_dir)] == [(1, False)]
 
 
 def test_a_long_range_is_announced_without_a_git_call_for_each_commit(tmp_path, monkeypatch, capsys):
@@ -112,7 +113,7 @@ def test_a_file_that_cannot_be_imported_keeps_its_history(lab, capsys):
     assert run_track(lab) == 2
     assert "ends" not in capsys.readouterr().err
     assert points(lab) == [1, 2]
-    assert {A, B} <= {one["name"] for one in site_data(lab, "changes.json")}
+    assert {A, B} <= {one["name"] for one in changes_of(lab.project.html_dir)}
 
 
 def test_a_renamed_benchmark_says_so_stays_and_can_continue(lab, capsys):

@@ -76,9 +76,13 @@ def set_packages(results: Results, packages: Mapping[str, str]) -> None:
 def stored_values(results: Results, benchmark: Benchmark) -> dict[str, Any]:
     """By case name, for this version of the benchmark. asv stores None for a failure, and NaN for a skip."""
     name = benchmark.name
-    if results.benchmark_version.get(name) != benchmark.version:
+    # As in asv, a result without a version belongs to any.
+    if name not in results.get_all_result_keys() or results.benchmark_version.get(name) not in (
+        None,
+        benchmark.version,
+    ):
         return {}
-    params = results.get_result_params(name)
+    params = results.get_result_params(name) or []
     return dict(zip(case_names(name, params), results.get_result_value(name, params), strict=True))
 
 
@@ -102,6 +106,9 @@ def add_measurement(
     # Cases that are new since the last run are written too, as NaN. asv would otherwise store them as failed.
     stored = stored_values(results, benchmark)
     written = [index for index, other in enumerate(names) if index == case.index or other not in stored]
+    if stored:
+        # asv would drop the other cases of a result that has no version.
+        results.benchmark_version[name] = benchmark.asv_entry["version"]
     # asv keeps error codes only in memory, so having one means that the duration is from this run.
     seconds_so_far = (results.duration.get(name) or 0) if name in results.errcode else 0
     errcode = 1 if failure and not failure.is_skip else results.errcode.get(name, 0)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
+import inspect
+import os
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from asv_runner import _aux, discovery
@@ -18,13 +21,18 @@ add_to_import_path = _aux.update_sys_path
 set_cpu_affinity = _aux.set_cpu_affinity_from_params
 
 
-def discover(root: str, on_import_error: Callable[[str, BaseException], None]) -> list[dict[str, Any]]:
+def discover(
+    root: str, on_import_error: Callable[[str, BaseException], None], only_modules: Collection[str] | None = None
+) -> list[dict[str, Any]]:
     """Describe the benchmarks as asv does, except that a file that can't be imported loses only its own benchmarks."""
     current_module = ""
 
     def importable_modules(name: str, ignore_import_errors: bool = False) -> Iterator[Any]:
         nonlocal current_module
         current_module = name.partition(".")[2]
+        leads_to_wanted = (f"{one}.".startswith(f"{current_module}.") for one in only_modules or ())
+        if only_modules and current_module and not any(leads_to_wanted):
+            return
         try:
             module = importlib.import_module(name)
         except (Exception, SystemExit) as error:
@@ -64,12 +72,33 @@ def _is_imported_operator(benchmark: Any) -> bool:
     return home is not found_in and is_in_suite and is_listed_at_home
 
 
+def _benchmark_named(root: str, name: str, attributes: dict[str, Any] | None) -> Any:
+    """Left alone, asv lists the whole suite to find a benchmark of the packaged catalogue, which is not in `root`."""
+    stock = discovery.disc_benchmarks
+
+    def likeliest_first(root: str) -> Iterator[Any]:
+        parts = name.partition("-")[0].split(".")
+        module_name = f"{os.path.basename(root)}.{parts[0]}"
+        if len(parts) == 3 and importlib.util.find_spec(module_name):
+            module = importlib.import_module(module_name)
+            owner = getattr(module, parts[1], None)
+            if inspect.isclass(owner) and inspect.isfunction(method := getattr(owner, parts[2], None)):
+                yield from filter(None, [discovery._get_benchmark(parts[2], module, owner, method)])
+        yield from stock(root)
+
+    discovery.disc_benchmarks = likeliest_first
+    try:
+        return discovery.get_benchmark_from_name(root, name, extra_params=attributes)
+    finally:
+        discovery.disc_benchmarks = stock
+
+
 class LoadedBenchmark:
     """One case of a benchmark, imported into this process."""
 
     def __init__(self, root: str, name: str, attributes: dict[str, Any] | None = None) -> None:
         # asv_runner's own object, for its public methods.
-        self.asv = discovery.get_benchmark_from_name(root, name, extra_params=attributes)
+        self.asv = _benchmark_named(root, name, attributes)
         # The object that the benchmark is a method of, if any.
         self.instance: Any = getattr(self.asv.func, "__self__", None)
 

@@ -12,7 +12,7 @@ PACKAGE = Path(__file__).parent.parent
 # A wheel has the catalogue inside the package. A checkout has it at its root.
 CATALOGUE = PACKAGE / "catalogue" if (PACKAGE / "catalogue").is_dir() else PACKAGE.parent.parent / "benchmarks"
 
-_THREAD_VARIABLES = (
+THREAD_VARIABLES = (
     "OPWATCH_THREADS",
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -40,6 +40,18 @@ class Build:
         return {name: value for name, value in {**inherited, **self.variables}.items() if value is not None}
 
 
+class BuildMethod(str):
+    """An environment's `build_method` that also has the settings behind the digest, for the results to record."""
+
+    settings: Mapping[str, str]
+
+    @classmethod
+    def of(cls, digest: str, settings: Mapping[str, str]) -> "BuildMethod":
+        method = cls(digest)
+        method.settings = settings
+        return method
+
+
 def suite_variables(settings: Settings) -> dict[str, str | None]:
     """The variables that tell the operator suite what to measure. A project with its own benchmarks gets none."""
     if settings.framework is None:
@@ -47,9 +59,15 @@ def suite_variables(settings: Settings) -> dict[str, str | None]:
     return {
         "OPWATCH_FRAMEWORK": settings.framework,
         "OPWATCH_CATALOGUE": str(CATALOGUE),
-        "OPWATCH_REFEREE": sys.executable,
-        **dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)),
+        "OPWATCH_LIBRARY": settings.package,
+        # A fixed NumPy can compute the references itself, and the host's Python can't import a library's benchmarks.
+        "OPWATCH_REFEREE": None if settings.package else sys.executable,
+        **dict.fromkeys(THREAD_VARIABLES, str(settings.threads)),
     }
+
+
+def with_threads(build: Build, count: int) -> Build:
+    return build.with_variables(**dict.fromkeys(THREAD_VARIABLES, str(count)))
 
 
 def path_with(python: str) -> str:

@@ -29,6 +29,8 @@ class Builder:
             return replace(self.environment.build(target.history, target.commit), label=target.label)
         if target.python not in self._interpreters:
             require_module(target.python, self._project.settings.framework or "os")
+            if self._project.is_library:
+                require_module(target.python, self._project.package)
             self._interpreters[target.python] = installed_build(target.python, self._project.settings)
         # Beside a revision, an interpreter gets the matrix's variables too. Otherwise they would count as a change.
         variables = self._chosen_environment.env_vars if self._chosen_environment else {}

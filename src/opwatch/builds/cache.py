@@ -11,12 +11,14 @@ _BUILDS_IN_USE = 2
 
 
 class BuildCache:
-    def __init__(self, root: Path, max_bytes: float, max_count: int | None = None) -> None:
+    def __init__(
+        self, root: Path, max_bytes: float, max_count: int | None = None, in_use: int = _BUILDS_IN_USE
+    ) -> None:
         self._root = root
         self._max_bytes = max_bytes
         self._max_count = max_count
         # The two sides of a comparison are never deleted, however small the limit.
-        self._in_use: deque[Path] = deque(maxlen=_BUILDS_IN_USE)
+        self._in_use: deque[Path] = deque(maxlen=in_use)
 
     def get(self, key: str, build: Callable[[Path], None]) -> Path:
         """The folder of a build. If it is not cached, `build` is called to fill it."""
@@ -37,6 +39,11 @@ class BuildCache:
         marker.touch()
         self._evict()
         return folder
+
+    def latest(self, prefix: str) -> list[Path]:
+        """The finished builds that were used last, among those whose key starts like this."""
+        finished = [folder for folder in self._root.glob(f"{prefix}*") if _size_of(folder)]
+        return sorted(finished, key=lambda folder: -(folder / _MARKER).stat().st_mtime)[:_BUILDS_IN_USE]
 
     def _evict(self) -> None:
         sizes = {folder: _size_of(folder) for folder in self._root.iterdir() if folder.is_dir()}

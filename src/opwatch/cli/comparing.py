@@ -9,38 +9,44 @@ import click
 from ..commands.calibrate import calibrate as run_calibrate
 from ..commands.compare import compare as run_compare
 from ..commands.explain import explain as run_explain
+from ..commands.own_work import WorkOptions
 from ..commands.versus import versus as run_versus
 from ..model.case import Tier
 from ..model.selection import Selection
 from ..project.config_files import open_project
 from . import options
+from .own_work import with_own_work
+from .selecting import with_selection
 
 
 @click.command()
 @click.argument("base")
 @click.argument("head")
+@with_own_work
 @options.with_environments
 @options.with_any_lab
-@options.with_selection()
+@with_selection()
 @options.factor_option
 @options.budget_option
 @options.allow_incomplete_option
 @options.effort_options
+@click.option("--by-operator", is_flag=True, help="Also rank the operators that the function or statement dispatches.")
+@click.option("--ignore-results", is_flag=True, help="Pass even if it computes different results on the two sides.")
 @options.with_report_files
-def compare(**arguments: Any) -> int:
+def compare(by_operator: bool, ignore_results: bool, **arguments: Any) -> int:
     """Check whether HEAD is slower than BASE.
 
     A side is a revision, a Python interpreter, a virtual environment, or WORKTREE for the repository with its
     uncommitted edits. Exits with 0 if nothing got slower, 1 if something did, 2 if it could not measure or left
     the check incomplete, and 3 if something is broken.
     """
-    return run_compare(**arguments)
+    return run_compare(work_options=WorkOptions(by_operator, ignore_results), **arguments)
 
 
 @click.command()
 @click.argument("side", default="HEAD")
 @options.with_local_lab
-@options.with_selection(Tier.SMOKE)
+@with_selection(Tier.SMOKE)
 @click.option("--factor", "factors", type=options.Above(1), multiple=True, help="Try only this one; repeatable.")
 @click.option(
     "--runs", type=click.IntRange(min=1), default=1, show_default=True, help="Runs of each kind for a factor."
@@ -57,9 +63,10 @@ def calibrate(**arguments: Any) -> int:
 @click.command()
 @click.argument("base")
 @click.argument("head")
+@with_own_work
 @options.with_environments
 @options.with_local_lab
-@options.with_selection()
+@with_selection()
 @options.factor_option
 @options.json_option
 @click.option(
@@ -74,8 +81,8 @@ def explain(selection: Selection, **arguments: Any) -> int:
 
     If several cases match, it takes the one that changed most.
     """
-    if not selection.patterns:
-        raise click.UsageError("Name the case with --bench.")
+    if not (selection.patterns or selection.operators or arguments["lab"].project.work):
+        raise click.UsageError("Name the case with --bench or --op, or your own code with --script or --stmt.")
     return run_explain(selection=selection, **arguments)
 
 
@@ -83,10 +90,12 @@ def explain(selection: Selection, **arguments: Any) -> int:
 @click.argument("operators", nargs=-1, metavar="[OPERATOR]...")
 @options.frameworks_option
 @options.config_option
-@options.with_selection()
+@with_selection()
 @options.factor_option
 @options.budget_option
 @options.json_option
 def versus(operators: tuple[str, ...], config: Path | None, selection: Selection, **arguments: Any) -> int:
     """Time each OPERATOR across frameworks, implementations, layouts, devices and libraries."""
-    return run_versus(open_project(config), selection=replace(selection, operators=operators), **arguments)
+    return run_versus(
+        open_project(config), selection=replace(selection, operators=(*operators, *selection.operators)), **arguments
+    )

@@ -3,22 +3,61 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ..commands.bisect import bisect as run_bisect
 from ..commands.hunt import DEFAULT_POINTS
 from ..commands.hunt import hunt as run_hunt
 from ..commands.track import track as run_track
+from ..model.selection import Selection
 from . import options
+from .own_work import with_own_work
+from .selecting import with_selection
 
 allow_incomplete_option = click.option(
     "--allow-incomplete", is_flag=True, help="Exit with 0 even if the time budget ran out or a change is undecided."
 )
 
 
+# The project repeats the first two rows itself. Repeating --json would overwrite the report that holds the command.
+_NOT_REPEATED = {
+    *("framework", "repo", "config"),
+    *("script", "statements", "setups", "packages", "timeout"),
+    "json_file",
+}
+_TYPED = "opwatch.typed"
+
+
+class _Search(click.Command):
+    """Keeps the options as they were typed, since some are used up while they are parsed."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        typed = list(args)
+        rest = super().parse_args(ctx, args)
+        ctx.meta[_TYPED] = self.make_parser(ctx).parse_args(typed)[0]
+        return rest
+
+
+def _options_for_bisect(selection: Selection) -> list[str]:
+    """The options of this run that `bisect` needs, to search another history in the same way."""
+    context, words = click.get_current_context(), []
+    for option in bisect.params:
+        name, flag = str(option.name), option.opts[0]
+        if not isinstance(option, click.Option) or name in _NOT_REPEATED:
+            continue
+        if (source := context.get_parameter_source(name)) == ParameterSource.ENVIRONMENT:
+            words += [flag, str(getattr(selection, name))]
+        elif source == ParameterSource.COMMANDLINE:
+            value = context.meta[_TYPED][name]
+            values = value if option.multiple else [value]
+            words += [flag] if option.is_flag else [word for one in values for word in (flag, one)]
+    return words
+
+
 @click.command()
 @click.argument("ranges", nargs=-1, metavar="[RANGE]...")
 @options.with_any_lab
-@options.with_selection()
+@with_selection()
 @options.factor_option
 @options.effort_options
 @click.option(
@@ -28,30 +67,36 @@ allow_incomplete_option = click.option(
 def track(**arguments: Any) -> int:
     """Measure what is missing in each RANGE, its start included, confirm what moved, and publish the site.
 
-    With no RANGE: the revisions measured before and all newer ones, or at first the newest three.
+    With no RANGE: the revisions measured before and all newer ones, or at first the newest three. A project with its
+    own benchmarks starts at its newest measured commit.
     """
     return run_track(**arguments)
 
 
-@click.command()
+@click.command(cls=_Search)
 @click.argument("good")
 @click.argument("bad")
+@with_own_work
 @options.with_local_lab
-@options.with_selection()
+@with_selection()
 @options.factor_option
 @options.effort_options
 @options.budget_option
 @allow_incomplete_option
 @options.json_option
 def bisect(**arguments: Any) -> int:
-    """Find the commits behind every case that differs between GOOD and BAD."""
-    return run_bisect(**arguments)
+    """Find the commits behind every case that differs between GOOD and BAD.
+
+    A date, such as 2024-11-12, means that day's nightly wheel.
+    """
+    return run_bisect(options=_options_for_bisect(arguments["selection"]), **arguments)
 
 
-@click.command()
+@click.command(cls=_Search)
 @click.argument("range_spec", metavar="RANGE")
+@with_own_work
 @options.with_any_lab
-@options.with_selection()
+@with_selection()
 @options.factor_option
 @options.effort_options
 @options.budget_option
@@ -62,9 +107,12 @@ def bisect(**arguments: Any) -> int:
     type=click.IntRange(min=2),
     default=DEFAULT_POINTS,
     show_default=True,
-    help="Revisions in the sweep. A change that is undone between two of them is missed.",
+    help="Revisions at which every case is measured.",
+)
+@click.option(
+    "--sweep-only", is_flag=True, help="Build fewer commits, and miss a change that is undone between two points."
 )
 @click.option("--resume/--afresh", default=True, help="Whether to use the comparisons of earlier hunts.")
 def hunt(**arguments: Any) -> int:
     """Audit RANGE and list every step in it, largest first. Run it again to resume."""
-    return run_hunt(**arguments)
+    return run_hunt(options=_options_for_bisect(arguments["selection"]), **arguments)

@@ -9,12 +9,15 @@ from typing import Any
 
 import click
 
+from ..builds.build import THREAD_VARIABLES
+from ..builds.histories.nightlies import use_nightlies_if_named
 from ..labs import open_lab
-from ..model.case import Device, Tier
-from ..model.selection import Selection
+from ..model.own_work import OwnWork
 from ..model.shards import Shard
 from ..project.config_files import open_project
 from ..project.frameworks import FRAMEWORKS
+from ..project.own_work import open_for_work
+from ..project.project import Project
 from ..report.output import ReportFiles, require_writable
 from ..system.hardware import limit_cores
 from ..system.text import did_you_mean
@@ -72,7 +75,11 @@ frameworks_option = click.option(
     help="Repeatable; default: all. SIDE is a release, interpreter or virtual environment. Without it, the "
     "framework installed beside opwatch is used, or else its newest release.",
 )
-repo_option = click.option("--repo", metavar="PATH_OR_URL", help="Use this git repository's commits, not releases.")
+repo_option = click.option(
+    "--repo",
+    metavar="PATH_OR_URL",
+    help="Use this git repository's commits, not releases. `nightlies` means nightly wheels, as does naming a date.",
+)
 config_option = click.option(
     "--config", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="An asv config."
 )
@@ -96,6 +103,23 @@ def _set_measure_all(context: click.Context, option: click.Parameter, is_given: 
 def _limit_cores(context: click.Context, option: click.Parameter, count: int | None) -> None:
     if count is not None:
         limit_cores(count)
+
+
+def _set_threads(context: click.Context, option: click.Parameter, count: int | None) -> None:
+    if count is not None:
+        # The libraries' own variables are for a project with its own benchmarks.
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(count)))
+        context.meta["threads"] = count
+
+
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    metavar="N",
+    expose_value=False,
+    callback=_set_threads,
+    help="Threads for the framework and its BLAS. Default: the config's, or 1. Your own code has no limit.",
+)
 
 
 def effort_options(command: Command) -> Command:
@@ -137,13 +161,27 @@ def project_options(command: Command) -> Command:
     return framework_option(repo_option(config_option(command)))
 
 
+def _open(config: Path | None, framework: str | None, repo: str | None, work: OwnWork | None) -> Project:
+    project = open_for_work(work, config, framework, repo) if work else open_project(config, framework, repo)
+    use_nightlies_if_named(project, _revisions_typed())
+    return project
+
+
+def _revisions_typed() -> list[str]:
+    """Each command that opens a lab takes only revisions and ranges as its arguments."""
+    context = click.get_current_context()
+    values = (context.params[str(one.name)] for one in context.command.params if isinstance(one, click.Argument))
+    return [text for value in values for text in ((value,) if isinstance(value, str) else value or ())]
+
+
 def with_local_lab(command: Command) -> Command:
     """Passes `lab`, which is this machine."""
 
     @project_options
     @wraps(command)
     def run(framework: str | None, repo: str | None, config: Path | None, **others: Any) -> int:
-        with open_lab(open_project(config, framework, repo), specifiers=others.get("environments", ())) as lab:
+        project = _open(config, framework, repo, others.pop("work", None))
+        with open_lab(project, specifiers=others.get("environments", ())) as lab:
             return command(lab=lab, **others)
 
     return run
@@ -155,7 +193,11 @@ def with_any_lab(command: Command) -> Command:
     @project_options
     @click.option("--shard", metavar="I/N", help="Take part I of N of the cases. `opwatch merge` joins the parts.")
     @click.option("--scheduler", metavar="ADDRESS", help="Measure on the workers of this Dask scheduler.")
-    @click.option("--machine", metavar="NAME", help="With --scheduler: the kind of hardware to use.")
+    @click.option(
+        "--machine",
+        metavar="NAME",
+        help="With --scheduler: the kind of hardware to use. In a project with its own benchmarks: as in asv.",
+    )
     @wraps(command)
     def run(
         framework: str | None,
@@ -166,38 +208,14 @@ def with_any_lab(command: Command) -> Command:
         machine: str | None,
         **others: Any,
     ) -> int:
-        if machine and scheduler is None:
-            raise click.UsageError("--machine needs --scheduler.")
         parsed_shard = None if shard is None else Shard.parse(shard)
-        project = open_project(config, framework, repo)
+        project = _open(config, framework, repo, others.pop("work", None))
+        if machine and scheduler is None and project.framework:
+            raise click.UsageError("--machine needs --scheduler.")
         with open_lab(project, scheduler, machine, others.get("environments", ())) as lab:
             return command(lab=lab, shard=parsed_shard, **others)
 
     return run
-
-
-def with_selection(default_tier: Tier = Tier.STANDARD) -> Callable[[Command], Command]:
-    """Passes `selection`. A command that shows everything by default ignores OPWATCH_TIER and OPWATCH_DEVICE."""
-    tier_variable, device_variable = (None, None) if default_tier == Tier.FULL else ("OPWATCH_TIER", "OPWATCH_DEVICE")
-
-    def decorate(command: Command) -> Command:
-        @click.option("--bench", "-b", multiple=True, metavar="REGEX", help="Searched in each case's name; repeatable.")
-        @click.option(
-            "--tier",
-            type=OneOf(Tier),
-            default=str(default_tier),
-            envvar=tier_variable,
-            show_default=True,
-            help="Each tier includes the ones before it.",
-        )
-        @click.option("--device", type=OneOf(Device), envvar=device_variable, help="Default: both.")
-        @wraps(command)
-        def run(bench: tuple[str, ...], tier: str, device: str | None, **others: Any) -> int:
-            return command(selection=Selection(bench, Tier(tier), Device(device) if device else None), **others)
-
-        return run
-
-    return decorate
 
 
 def with_report_files(command: Command) -> Command:

@@ -8,7 +8,7 @@ from ..asv_compat import safe_files
 from ..results import stored_credentials
 from ..system.console import say, start_logging
 from ..system.exits import ExitCode, exit_code_of
-from . import comparing, history, project, results
+from . import comparing, history, own_work, project, results, sweep
 
 
 class _Commands(click.Group):
@@ -32,6 +32,8 @@ class _Commands(click.Group):
         history.hunt,
         comparing.explain,
         comparing.versus,
+        sweep.sweep,
+        own_work.record,
         results.export,
         results.merge,
         project.coverage,

@@ -9,10 +9,10 @@ from ..commands.coverage import coverage as run_coverage
 from ..commands.doctor import doctor as run_doctor
 from ..commands.init import init as run_init
 from ..commands.list import list_cases as run_list
-from ..model.case import Tier
 from ..project.config_files import open_project
 from ..project.frameworks import DEFAULT_FRAMEWORK, FRAMEWORKS
 from . import options
+from .selecting import with_selection
 
 
 @click.command()
@@ -21,27 +21,43 @@ from . import options
     "--framework", type=options.OneOf(FRAMEWORKS), help=f"What a new project tracks. Default: {DEFAULT_FRAMEWORK.name}."
 )
 @options.repo_option
+@click.option("--package", metavar="NAME", help="Track the library in --repo, which is imported by this name.")
+@click.option(
+    "--framework-version",
+    metavar="VERSION",
+    help="With --package: the release to build on. Default: the one installed beside opwatch, or else the newest.",
+)
 @options.config_option
-def init(folder: Path | None, framework: str | None, repo: str | None, config: Path | None) -> int:
+def init(folder: Path | None, **arguments: Any) -> int:
     """Make a project, or add the plugin to an asv project.
 
     A new project in DIR (default: here) uses the packaged catalogue. If DIR has an asv config, perhaps in a subfolder
     such as benchmarks, or if --config names one, only the plugin is added to it.
+
+    With --package, the project tracks the commits of your own library, on a fixed release of the framework.
     """
-    return run_init(folder, framework, repo, config)
+    return run_init(folder, **arguments)
 
 
 @click.command()
 @options.project_options
+@options.threads_option
+@options.with_environments
+@click.option(
+    "--build", "may_build", is_flag=True, help="Build the newest revision for the kernel, however large it is."
+)
 @options.json_option
-def doctor(framework: str | None, repo: str | None, config: Path | None, json_file: Path | None) -> int:
-    """Check interpreters, git, disk, GPU and sources of noise. Exits with 2 if something would stop a run."""
-    return run_doctor(lambda: open_project(config, framework, repo), json_file)
+def doctor(framework: str | None, repo: str | None, config: Path | None, **arguments: Any) -> int:
+    """Check interpreters, git, disk, GPU and sources of noise. Exits with 2 if something would stop a run.
+
+    If there is a GPU, a kernel is launched in each environment. `-E existing:PYTHON` tries an installed framework.
+    """
+    return run_doctor(lambda: open_project(config, framework, repo), **arguments)
 
 
 @click.command("list")
 @options.project_options
-@options.with_selection(Tier.FULL)
+@with_selection(default_tier=None)
 @click.option("--cases", "every_case", is_flag=True, help="Show a line for each case. The JSON always has them all.")
 @options.json_option
 def list_cases(framework: str | None, repo: str | None, config: Path | None, **arguments: Any) -> int:
@@ -57,5 +73,5 @@ def list_cases(framework: str | None, repo: str | None, config: Path | None, **a
 @options.config_option
 @options.json_option
 def coverage(frameworks: tuple[str, ...], config: Path | None, json_file: Path | None) -> int:
-    """List what in chainer.functions, torch.nn.functional and the ufuncs has no benchmark."""
+    """List the frameworks' public functions that have no benchmark."""
     return run_coverage(open_project(config), frameworks, json_file)

@@ -7,23 +7,23 @@ import click
 from ..builds.histories import open_history
 from ..commands.export import export as run_export
 from ..commands.merge import merge_folders, merge_reports
-from ..model.case import Tier
 from ..model.selection import Selection
 from ..project.config_files import open_project
 from ..report.output import ReportFiles
 from . import options
+from .selecting import with_selection
 
 
 @click.command()
 @click.argument("file", type=options.OUTPUT_FILE, required=False)
 @options.project_options
-@options.with_selection(Tier.FULL)
+@with_selection(default_tier=None)
 def export(
     file: Path | None, framework: str | None, repo: str | None, config: Path | None, selection: Selection
 ) -> int:
     """Write one row for each case and revision: Parquet if FILE ends in .parquet, else CSV; with no FILE, print it."""
-    project = open_project(config, framework, repo)
-    return run_export(project, open_history(project), selection, file)
+    project, threads = open_project(config, framework, repo), click.get_current_context().meta.get("threads")
+    return run_export(project, open_history(project), selection, file, threads)
 
 
 @click.command()

@@ -2,23 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 
 from ..builds.histories.routes import Route, route_between
+from ..builds.histories.source_commits import ends_on_main
 from ..builds.targets import RevisionTarget
 from ..labs.listing import find_cases
 from ..labs.protocol import Lab, deadline
 from ..labs.search import Search
+from ..labs.source_ranges import with_source_ranges
 from ..model.comparison import Plan
 from ..model.selection import Selection
 from ..model.verdict import Verdict
 from ..report.output import empty_old_reports, write_json
+from ..report.reproduce import bisect_from_source
 from ..report.steps import search_text
 from ..stats.narrowing import Narrowing
 from ..stats.questions import Outcomes, Purpose, changed, has_run, is_in_doubt
 from ..system.console import show
 from ..system.errors import OpwatchError, OutOfTime
 from ..system.exits import ExitCode
+from .own_work import require_work_to_run
 
 
 def bisect(
@@ -30,18 +35,22 @@ def bisect(
     time_budget: float | None = None,
     json_file: Path | None = None,
     allow_incomplete: bool = False,
+    options: Sequence[str] = (),
 ) -> ExitCode:
+    """`options` are repeated in the command that goes on from source."""
     history = lab.history
     history.fetch()
     plan = Plan(factor, deadline(lab, time_budget))
-    route = route_between(history, good, bad)
+    route = route_between(history, *ends_on_main(lab.project, history, good, bad))
     first, last = route.ends
     empty_old_reports(json_file)
     suite, cases = find_cases(lab, route.commits, selection)
-    lab.build([RevisionTarget.at(history, route.commits[end]) for end in route.ends])
+    base, head = (RevisionTarget.at(history, route.commits[end]) for end in route.ends)
+    lab.build([base, head])
+    doubts = require_work_to_run(lab, (base, head), plan.deadline)
 
     search = Search(lab, route, cases, plan)
-    search.omissions += suite.import_errors
+    search.omissions += [*suite.import_errors, *doubts]
     narrowing = search.narrowing
     try:
         ends = narrowing.compare(Purpose.NARROW, first, last, search.cases)
@@ -62,6 +71,7 @@ def bisect(
 
     unsure = sum(outcome.verdict == Verdict.UNSURE for outcome in ends.values())
     report = search.report().model_copy(update={"unsure": unsure})
+    report = with_source_ranges(lab, report, plan.deadline, partial(bisect_from_source, lab.project, options))
     show(search_text(report, history.limitation()))
     write_json(json_file, report)
     if search.interrupt:

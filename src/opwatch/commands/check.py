@@ -45,19 +45,23 @@ class Check:
         self._errors: list[tuple[ChosenEnvironment, OpwatchError]] = []
         self._mark: ShardMark | None = None
 
-    def run(self, present: Callable[[ComparisonReport], None]) -> ExitCode:
-        """After Ctrl-C or a signal, what is decided is presented before the interrupt goes on."""
+    def run(
+        self,
+        present: Callable[[ComparisonReport], None],
+        complete: Callable[[ComparisonReport], ComparisonReport] = lambda report: report,
+    ) -> ExitCode:
+        """`complete` may add to the report. After Ctrl-C or a signal, what is decided is still presented."""
         try:
             self._compare_in_each_environment()
+            if not self._compared:
+                raise self._errors[0][1]
+            report = complete(self._report(interrupted=False)).concluded()
         except KeyboardInterrupt:
             if self._compared:
                 # Ctrl-C also ends the program that reads our output, and that must not change the exit code.
                 with contextlib.suppress(BrokenPipeError):
                     present(self._report(interrupted=True))
             raise
-        if not self._compared:
-            raise self._errors[0][1]
-        report = self._report(interrupted=False)
         present(report)
         return report.exit_code
 

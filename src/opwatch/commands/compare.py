@@ -11,6 +11,7 @@ from ..model.shards import Shard
 from ..report.output import ReportFiles, empty_old_reports, show_comparison
 from ..system.exits import ExitCode
 from .check import Check, Request
+from .own_work import WorkOptions, compare_work
 
 
 def compare(
@@ -24,11 +25,14 @@ def compare(
     shard: Shard | None = None,
     allow_incomplete: bool = False,
     environments: Sequence[str] = (),
+    work_options: WorkOptions | None = None,
 ) -> ExitCode:
     """`environments` has asv's `-E` specifiers. Without any, every environment of the matrix is checked."""
     lab.history.fetch()
     sides = resolve_target(lab.project, lab.history, base), resolve_target(lab.project, lab.history, head)
     empty_old_reports(files.json, files.markdown, files.html)
     request = Request(selection, Plan(factor), time_budget, shard, allow_incomplete)
-    check = Check(choose_environments(lab, sides, environments), sides, request)
-    return check.run(lambda report: show_comparison(report, files))
+    chosen = choose_environments(lab, sides, environments)
+    if lab.project.work:
+        return compare_work(chosen, sides, request, work_options or WorkOptions(), files)
+    return Check(chosen, sides, request).run(lambda report: show_comparison(report, files))

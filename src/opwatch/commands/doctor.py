@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import psutil
@@ -12,7 +12,7 @@ from asv.util import UserError
 from ..builds.environments import open_environments
 from ..builds.histories import open_history
 from ..builds.histories.git_command import git
-from ..model.base import Record, TextEnum
+from ..builds.kernel_trial import driver_fault
 from ..project.config_files import NoProject
 from ..project.project import PLUGIN, Project
 from ..report.output import write_json
@@ -22,88 +22,77 @@ from ..system.hardware import Hardware, gpu_process_ids, gpus
 from ..system.lock import is_locked
 from ..system.noise import loop_time_spread, noise_sources
 from ..system.text import counted, one_line
+from .diagnosis import Diagnosis, Health, ok, problem, warning
+from .doctor_kernels import try_kernels
 
 _WARN_BELOW_GB = 1
 _STOP_BELOW_GB = 0.1
 _STEADY_SPREAD = 0.05
 
 
-class Health(TextEnum):
-    OK = "ok"
-    WARNING = "warning"
-    # It would stop a run.
-    PROBLEM = "problem"
-
-
-class Diagnosis(Record):
-    topic: str
-    status: Health
-    finding: str
-    advice: str | None = None
-
-
-def doctor(open_project: Callable[[], Project], json_file: Path | None = None) -> ExitCode:
+def doctor(
+    open_project: Callable[[], Project],
+    json_file: Path | None = None,
+    environments: Sequence[str] = (),
+    may_build: bool = False,
+) -> ExitCode:
     diagnoses = []
-    for one in _examine(open_project):
+    for one in _examine(open_project, environments, may_build):
         diagnoses.append(one)
         show(f"{one.status:8} {one.topic:8} {one.finding}" + (f"\n{'':18}{one.advice}" if one.advice else ""))
     write_json(json_file, {"checks": diagnoses})
     return ExitCode.COULD_NOT_MEASURE if any(one.status == Health.PROBLEM for one in diagnoses) else ExitCode.OK
 
 
-def _examine(open_project: Callable[[], Project]) -> Iterator[Diagnosis]:
+def _examine(open_project: Callable[[], Project], specifiers: Sequence[str], may_build: bool) -> Iterator[Diagnosis]:
     """The machine is examined even if there is no project."""
     project = None
     try:
         project = open_project()
     except UserError as error:
-        report = _warning if isinstance(error, NoProject) else _problem
+        report = warning if isinstance(error, NoProject) else problem
         yield report("config", str(error), "Until then, only the machine is examined.")
     yield _git()
     if project:
         yield _plugin(project)
-        yield _attempt("python", lambda: _interpreters(project), "Install it, or change `pythons` in the config.")
+        yield _attempt(
+            "python", lambda: _interpreters(project, specifiers), "Install it, or change `pythons` in the config."
+        )
         yield _attempt("history", lambda: _history(project), "Check `repo`, the network and pip's index-url.")
         yield from _damaged_files(project)
     yield from _disks(project)
     yield _gpu(project)
-    yield _ok("machine", f"results are stored as {Hardware.detect().name}")
+    if project and project.framework and project.framework.can_use_gpu and (gpus() or specifiers or may_build):
+        yield from try_kernels(project, specifiers, may_build)
+    yield ok("machine", f"results are stored as {Hardware.detect().name}")
     yield from _noise(project)
-
-
-def _ok(topic: str, finding: str) -> Diagnosis:
-    return Diagnosis(topic=topic, status=Health.OK, finding=finding)
-
-
-def _warning(topic: str, finding: str, advice: str) -> Diagnosis:
-    return Diagnosis(topic=topic, status=Health.WARNING, finding=finding, advice=advice)
-
-
-def _problem(topic: str, finding: str, advice: str) -> Diagnosis:
-    return Diagnosis(topic=topic, status=Health.PROBLEM, finding=finding, advice=advice)
 
 
 def _attempt(topic: str, look: Callable[[], str], advice: str) -> Diagnosis:
     try:
-        return _ok(topic, look())
+        return ok(topic, look())
     except (UserError, OSError) as error:
-        return _problem(topic, one_line(str(error)), advice)
+        return problem(topic, one_line(str(error)), advice)
 
 
 def _git() -> Diagnosis:
     if shutil.which("git") is None:
-        return _problem("git", "git is not on PATH", "Install git. Only published releases work without it.")
-    return _ok("git", git(Path(), "--version"))
+        return problem("git", "git is not on PATH", "Install git. Only published releases work without it.")
+    return ok("git", git(Path(), "--version"))
 
 
 def _plugin(project: Project) -> Diagnosis:
     if PLUGIN in (project.conf.plugins or ()):
-        return _ok("config", f"{project.package}, with the plugin")
-    return _problem("config", f'"plugins" lacks "{PLUGIN}", so asv runs without it', "Run `opwatch init`.")
+        settings = project.settings
+        fixed = f" on {settings.framework} {settings.framework_version}" if project.is_library else ""
+        return ok("config", f"{project.package}{fixed}, with the plugin")
+    return problem("config", f'"plugins" lacks "{PLUGIN}", so asv runs without it', "Run `opwatch init`.")
 
 
-def _interpreters(project: Project) -> str:
-    return ", ".join(dict.fromkeys(f"Python {environment.python}" for environment in open_environments(project)))
+def _interpreters(project: Project, specifiers: Sequence[str]) -> str:
+    return ", ".join(
+        dict.fromkeys(f"Python {environment.python}" for environment in open_environments(project, specifiers or None))
+    )
 
 
 def _history(project: Project) -> str:
@@ -115,25 +104,26 @@ def _history(project: Project) -> str:
 def _damaged_files(project: Project) -> Iterator[Diagnosis]:
     if files := sorted(project.results_dir.rglob("*.damaged*")):
         finding = f"{counted(len(files), 'damaged file')} set aside, such as {files[0]}"
-        yield _warning("results", finding, "Restore what matters from a backup, then delete them.")
+        yield warning("results", finding, "Restore what matters from a backup, then delete them.")
 
 
 def _disks(project: Project | None) -> Iterator[Diagnosis]:
     gb_needed = {Path(tempfile.gettempdir()): 0.0}
     if project:
-        two_builds = 2 * project.framework.build_gb if project.framework else 0
-        gb_needed |= {project.results_dir: 0.0, project.env_dir: two_builds}
+        copies = 1 if project.is_library else 2
+        for_builds = copies * project.framework.build_gb if project.framework else 0
+        gb_needed |= {project.results_dir: 0.0, project.env_dir: for_builds}
     for folder, needed in gb_needed.items():
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         free = shutil.disk_usage(existing).free / 1e9
         finding = f"{free:.1f} GB free for {folder}"
         if not os.access(existing, os.W_OK) or not existing.is_dir():
-            yield _problem("disk", f"can't write in {existing}", "Mend that, or name another folder.")
+            yield problem("disk", f"can't write in {existing}", "Mend that, or name another folder.")
         elif free < _WARN_BELOW_GB + needed:
             advice = f"Free {_WARN_BELOW_GB + needed:g} GB. Anything under env/builds can be deleted between runs."
-            yield (_problem if free < _STOP_BELOW_GB else _warning)("disk", finding, advice)
+            yield (problem if free < _STOP_BELOW_GB else warning)("disk", finding, advice)
         else:
-            yield _ok("disk", finding)
+            yield ok("disk", finding)
 
 
 def _gpu(project: Project | None) -> Diagnosis:
@@ -141,31 +131,34 @@ def _gpu(project: Project | None) -> Diagnosis:
         finding = ", ".join(f"{gpu.name} (driver {gpu.driver})" for gpu in gpus())
         if users := gpu_process_ids():
             advice = "Wait for them, or set CUDA_VISIBLE_DEVICES to an idle GPU."
-            return _warning("gpu", f"{finding}, in use by process {', '.join(users)}", advice)
-        return _ok("gpu", finding)
-    if project and project.framework and project.framework.needs_gpu:
-        return _problem(
+            return warning("gpu", f"{finding}, in use by process {', '.join(users)}", advice)
+        return ok("gpu", finding)
+    needs_gpu = project and project.framework and project.framework.needs_gpu
+    if (fault := driver_fault()) and fault.kind == "unusable":
+        return (problem if needs_gpu else warning)("gpu", fault.cause, fault.remedy)
+    if project and project.framework and needs_gpu:
+        return problem(
             "gpu", "nvidia-smi finds no GPU", f"{project.framework.title} needs an NVIDIA GPU and its driver."
         )
     if shutil.which("nvidia-smi"):
-        return _warning("gpu", "nvidia-smi finds no GPU", "Run it to see why. Until then, cuda cases skip.")
-    return _ok("gpu", "no NVIDIA GPU, so cuda cases are skipped")
+        return warning("gpu", "nvidia-smi finds no GPU", "Run it to see why. Until then, cuda cases skip.")
+    return ok("gpu", "no NVIDIA GPU, so cuda cases are skipped")
 
 
 def _noise(project: Project | None) -> Iterator[Diagnosis]:
     if project and project.env_dir.is_dir() and os.access(project.env_dir, os.W_OK) and is_locked(project.env_dir):
         # Timing a loop now would disturb that run.
-        yield _warning("noise", "another run is at work in this project", "A new one will wait for it.")
+        yield warning("noise", "another run is at work in this project", "A new one will wait for it.")
         return
     for source in noise_sources():
-        yield _warning("noise", source.finding, source.advice)
+        yield warning("noise", source.finding, source.advice)
     if project and project.settings.threads > (cpus := psutil.cpu_count() or 1):
-        yield _warning(
+        yield warning(
             "noise", f"{project.settings.threads} threads on {counted(cpus, 'CPU')}", "Lower `opwatch.threads`."
         )
     spread = loop_time_spread()
     finding = f"a fixed loop's time scatters by {spread:.1%}"
     if spread > _STEADY_SPREAD:
-        yield _warning("noise", finding, "Run `opwatch calibrate` to see which --factor holds here.")
+        yield warning("noise", finding, "Run `opwatch calibrate` to see which --factor holds here.")
     else:
-        yield _ok("noise", finding)
+        yield ok("noise", finding)

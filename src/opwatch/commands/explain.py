@@ -1,5 +1,6 @@
 """`opwatch explain`: rank functions by the time that the head added to one case."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from ..report.output import write_json
 from ..system.console import say, show
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
+from .own_work import require_work_to_run
 
 
 def explain(
@@ -31,9 +33,11 @@ def explain(
     """If several cases or environments are selected, it explains the case that changed most."""
     lab.history.fetch()
     sides = resolve_target(lab.project, lab.history, base), resolve_target(lab.project, lab.history, head)
+    chosen_environments = choose_environments(lab, sides, environments)
+    require_work_to_run(chosen_environments[0].lab, sides, math.inf)
     compared = [
         (environment, environment.lab.compare(sides, replace(selection, timings_only=True), Plan(factor)))
-        for environment in choose_environments(lab, sides, environments)
+        for environment in chosen_environments
     ]
     measured = [(finding, *pair) for pair in compared for finding in pair[1].findings if finding.estimate]
     if not measured:
@@ -46,7 +50,8 @@ def explain(
     explanation = environment.lab.explain(sides, chosen.case, save_in=profiles)
     setup = setup_of(environment, comparison)
     show(explanation_text(chosen.outcome(), explanation, facts_text(comparison.labels, [setup])))
-    show(f"\nThe profiles are in {profiles}")
+    if explanation.functions:
+        show(f"\nThe profiles are in {profiles}")
     content = {"case": chosen.outcome(), **explanation.model_dump(), "profiles": str(profiles), "setup": setup}
     write_json(json_file, content)
     return ExitCode.OK

@@ -16,8 +16,10 @@ from ..system.exits import ExitCode
 from ..system.files import write_atomically
 
 
-def export(project: Project, history: History, selection: Selection, file: Path | None = None) -> ExitCode:
-    """Without a file, it prints CSV."""
+def export(
+    project: Project, history: History, selection: Selection, file: Path | None = None, threads: int | None = None
+) -> ExitCode:
+    """Without a file, it prints CSV. With `threads`, only the series of that thread count are written."""
     if not machine_folders(project.results_dir):
         raise OpwatchError(
             f"{project.results_dir} has no results. Run `opwatch track` first, with the same --framework and --repo."
@@ -25,6 +27,7 @@ def export(project: Project, history: History, selection: Selection, file: Path 
     table = read_table(project, history)
     lineage = Lineage(history, table.commits, project.branches)
     rows = list(tidy_rows(table, lineage, set(select(selection, table.cases)), project.package))
+    rows = [row for row in rows if threads is None or f"threads{threads}" in row["environment"].split("-")]
     if not rows:
         raise OpwatchError("No selected case has a stored result.")
     if file is None:

@@ -1,25 +1,34 @@
 """`opwatch hunt`: list every step in a range, including those that were undone before its end."""
 
+import contextlib
 import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from ..builds.histories.routes import Route, route_of_range
+from ..builds.targets import RevisionTarget
 from ..labs.listing import find_cases
 from ..labs.protocol import Lab, deadline, open_store
 from ..labs.search import Search
+from ..labs.source_ranges import with_source_ranges
+from ..labs.walking import walk_between_points
 from ..model.comparison import Comparison, Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
 from ..model.steps import StepKind
 from ..report.output import empty_old_reports, write_json
+from ..report.reproduce import bisect_from_source
 from ..report.steps import search_text
 from ..results.benchmark_list import save_suite
 from ..results.receipts import finish_receipt, start_receipt
 from ..results.record import record_comparison
-from ..stats.sweep import sweep
+from ..stats.sweep import Swept, sweep
 from ..system.console import say, show
-from ..system.errors import OpwatchError
+from ..system.errors import BuildError, OpwatchError
 from ..system.exits import ExitCode
+from .own_work import require_work_to_run
 
 DEFAULT_POINTS = 17
 
@@ -35,7 +44,10 @@ def hunt(
     shard: Shard | None = None,
     json_file: Path | None = None,
     allow_incomplete: bool = False,
+    sweep_only: bool = False,
+    options: Sequence[str] = (),
 ) -> ExitCode:
+    """`options` are repeated in the command that goes on from source."""
     project, history = lab.project, lab.history
     history.fetch()
     plan = Plan(factor, deadline(lab, time_budget), times_base_alone=True)
@@ -45,6 +57,11 @@ def hunt(
         raise OpwatchError(f"The range '{range_spec}' does not hold the two revisions that a step needs.")
     empty_old_reports(json_file)
     suite, cases = find_cases(lab, commits, selection)
+    doubts: tuple[str, ...] = ()
+    # The search steps around an end that does not build.
+    with contextlib.suppress(BuildError):
+        base, head = (RevisionTarget.at(history, commits[end]) for end in route.ends)
+        doubts = require_work_to_run(lab, (base, head), plan.deadline)
     store = open_store(lab)
     save_suite(project.results_dir, suite)
 
@@ -61,10 +78,15 @@ def hunt(
         record_comparison(store.pair(old, new), comparison, replace_head=False)
 
     search = Search(lab, route, cases, plan, journal, store_points)
-    search.omissions += suite.import_errors
+    search.omissions += [*suite.import_errors, *doubts]
     with search.stage():
-        if not _sweep_each_side(lab, search, route, points) and not shard:
+        sweeps = _sweep_each_side(lab, search, route, points)
+        if not any(swept.seen for swept in sweeps) and not shard:
             raise OpwatchError("No selected case runs at two revisions of this range.")
+        if any(swept.was_thinned for swept in sweeps):
+            search.note_unfinished()
+        if not sweep_only:
+            walk_between_points(lab, search, commits, [ends for swept in sweeps for ends in pairwise(swept.points)])
     with search.stage():
         search.narrowing.run()
     report = search.report().model_copy(update={"shard": mark})
@@ -77,6 +99,7 @@ def hunt(
     exit_code = report.exit_code(allow_incomplete or project.settings.allow_incomplete)
     if receipt and not search.interrupt:
         finish_receipt(project.results_dir, receipt, exit_code)
+    report = with_source_ranges(lab, report, plan.deadline, partial(bisect_from_source, project, options))
     show(search_text(report, history.limitation()))
     write_json(json_file, report)
     if search.interrupt:
@@ -84,22 +107,22 @@ def hunt(
     return exit_code
 
 
-def _sweep_each_side(lab: Lab, search: Search, route: Route, points: int) -> bool:
-    """Sweep the commits that only one end has, the head's first. Returns whether any case ran."""
+def _sweep_each_side(lab: Lab, search: Search, route: Route, points: int) -> list[Swept]:
+    """Sweep the commits that only one end has, the head's first."""
     stretches = [(leg.own_start, leg.end) for leg in route.legs]
     if route.base and route.merge_base is None:
         stretches = [route.ends]
     longest = max(last - first for first, last in stretches)
-    seen: set[str] = set()
+    sweeps = []
     for start, last in (stretch for stretch in stretches if stretch[0] < stretch[1]):
         first = search.first_that_builds(start, last)
         if first > start:
             say(f"Starting at {lab.history.label(route.commits[first])}, since the revisions before it don't build.")
         count = 1 + math.ceil((points - 1) * (last - start) / longest)
-        swept = sweep(search.narrowing, first, last, search.cases, count)
-        seen |= swept.seen
-        if swept.reached < last:
-            reached, end = (lab.history.label(route.commits[position]) for position in (swept.reached, last))
+        swept = sweep(search.narrowing, first, last, search.cases, count, search.seconds_to_sweep)
+        sweeps.append(swept)
+        if swept.points[-1] < last:
+            reached, end = (lab.history.label(route.commits[position]) for position in (swept.points[-1], last))
             search.omissions.append(f"Nothing after {reached} was searched, because {end} does not build.")
-    search.note_never_ran(sorted(search.cases.keys() - seen))
-    return bool(seen)
+    search.note_never_ran(sorted(search.cases.keys() - {name for swept in sweeps for name in swept.seen}))
+    return sweeps

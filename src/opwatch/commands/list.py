@@ -9,6 +9,7 @@ from asv.util import UserError
 
 from ..builds.targets import RevisionTarget
 from ..labs import open_lab
+from ..labs.frameworks import catalogue_part
 from ..measure.discovery import declared_suite, select
 from ..model.case import Case
 from ..model.selection import Selection
@@ -33,7 +34,10 @@ def list_cases(
     every_case: bool = False,
 ) -> ExitCode:
     frameworks = [framework] if framework else list(FRAMEWORKS)
-    suites = _operator_suites(project, frameworks) if project.framework else _own_suites(project, frameworks)
+    if project.is_library:
+        suites = _library_suites(project, framework)
+    else:
+        suites = _operator_suites(project, frameworks) if project.framework else _own_suites(project, frameworks)
     catalogue, import_errors = _select_from(suites, selection)
     show(cases_text(catalogue) if every_case else operators_text(catalogue))
     write_json(json_file, catalogue_json(catalogue))
@@ -80,6 +84,22 @@ def _operator_suites(project: Project, frameworks: Iterable[str]) -> _Suites:
         name: replace(suite, broken=tuple(one for one in suite.broken if one.module not in mended))
         for name, suite in suites.items()
     }
+
+
+def _library_suites(project: Project, framework: str | None) -> _Suites:
+    """The project's own cases, which are those that it tracks. Naming a framework adds its part of the catalogue."""
+    fixed, folder = str(project.settings.framework), project.benchmark_dir
+    if framework not in (None, fixed):
+        return {framework: catalogue_part(declared_suite(folder, framework))}
+    own = declared_suite(folder, fixed, OPWATCH_LIBRARY=project.package)
+    if any(one.needs_build for one in own.broken):
+        own = _in_a_build(project) or own
+    if not own.cases and not own.broken:
+        say(f"{folder} has no benchmark of {project.package} yet. These are the operators that it can join.")
+    elif framework is None:
+        return {fixed: own}
+    joined = own.joined_with(catalogue_part(declared_suite(folder, fixed)))
+    return {fixed: replace(joined, broken=own.broken)}
 
 
 def _is_mended_by_build(broken: BrokenModule, project: Project) -> bool:

@@ -1,6 +1,9 @@
 """`asv publish`: write the dashboard. It is built beside the old one, which stays if anything fails."""
 
+import gc
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from asv.console import log
@@ -18,6 +21,18 @@ from ..system.errors import OpwatchError
 from ..system.files import Damaged, replacing_folder
 
 
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Publishing makes millions of objects and few cycles. Each full collection would walk them all again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_collecting_rarely()
 def publish(
     project: Project,
     history: History,
@@ -32,7 +47,7 @@ def publish(
     site, root = (folder or project.html_dir).absolute(), project.html_dir.parent
     if site.exists() and any(site.iterdir()) and not (site / "index.html").exists():
         raise OpwatchError(f"{site} holds something other than a site, and publishing would replace it.")
-    accepted = read_accepted(project.accepted_file, history)
+    accepted = read_accepted(project.accepted_file, history, project.history_name)
     _require_machines(project.results_dir)
     started = time.monotonic()
     table = table or read_table(project, history, set(history.in_range(range_spec)) if range_spec else None)
@@ -43,10 +58,13 @@ def publish(
         conf.html_dir = str(new_site)
         detected = publish_asv_site(conf, range_spec, table.suite)
         started = time.monotonic() - seconds_reading
-        SiteData(project, history, table).write(new_site / DATA_FOLDER, detected, accepted)
-        add_pages(new_site, [other for other in sites_in(root) if other.name != project.history_name])
+        # A project with its own benchmarks has one site, and what lies above that is not ours.
+        others = sites_in(root) if project.framework else []
+        other_data = [other / DATA_FOLDER for other in others if other.name != project.history_name]
+        SiteData(project, history, table).write(new_site / DATA_FOLDER, detected, accepted, other_data)
+        add_pages(new_site)
         log.info(f"Wrote the dashboard in {time.monotonic() - started:.1f} s")
-    if folder is None:
+    if folder is None and project.framework:
         write_landing_page(root)
 
 

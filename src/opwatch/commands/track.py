@@ -21,6 +21,7 @@ from ..model.shards import Shard
 from ..project.project import Project
 from ..report.failures import failure_lines
 from ..report.site.accepted import accepted_reasons, read_accepted
+from ..report.site.layout import DATA_FOLDER
 from ..report.tracking import Findings
 from ..results.benchmark_list import save_suite
 from ..results.breakages import find_breakages
@@ -35,6 +36,10 @@ from ..system.text import counted
 from .publish import publish
 
 _REVISIONS_IN_FIRST_RUN = 3
+_SITE_HINT = (
+    "`asv publish` and `asv gh-pages` would replace this site with asv's. "
+    'To keep it, add "opwatch": {"site": "opwatch"} to the config.'
+)
 
 
 def track(
@@ -47,14 +52,16 @@ def track(
     shard: Shard | None = None,
 ) -> ExitCode:
     project, history = lab.project, lab.history
-    if project.framework is None:
-        raise OpwatchError("`opwatch track` needs a config with opwatch.framework. Use `asv run` here.")
     require_no_conflict(project.results_dir)
     labs = lab.in_each_environment()
     history.fetch()
     store = open_store(labs[0])
-    measured = store.measured_commits()
-    commits = _commits_to_track(lab, ranges, measured)
+    stored = store.commits_by_environment()
+    measured: set[str] = set().union(*stored.values())
+    if ranges or project.framework:
+        commits = _commits_to_track(lab, ranges, measured)
+    else:
+        commits = _commits_since_last_run(lab, [stored.get(one.environment.name, set()) for one in labs], measured)
     commits = pick_n(commits, max_revisions) if max_revisions else commits
     say(f"Tracking {counted(len(commits), 'revision')}, up to {history.label(commits[-1])}")
     suite, cases = find_cases(labs[0], commits, selection)
@@ -76,17 +83,22 @@ def track(
     setups = {Setup(store.machine.name, one.environment.name) for one in labs}
     own = (one for one in find_breakages(table, lineage) if one.setup in setups and one.case in selected)
     breakages = [one for one in own if not one.commits.isdisjoint(commits)]
-    accepted = accepted_reasons(read_accepted(project.accepted_file, history), table.cases) if breakages else {}
+    entries = read_accepted(project.accepted_file, history, project.history_name) if breakages else []
+    accepted = accepted_reasons(entries, table.cases)
     findings = Findings(steps, breakages, accepted, sum(tracker.unconfirmed for tracker in trackers))
     had_failure = suite.broken or findings.unmended or any(tracker.had_failure for tracker in trackers)
     exit_code = ExitCode.COULD_NOT_MEASURE if had_failure else ExitCode.OK
     if receipt:
         finish_receipt(project.results_dir, receipt, exit_code)
 
-    with log.set_level(logging.WARNING):
+    is_first_site = not (project.html_dir / DATA_FOLDER).exists()
+    # asv warns once for each result file of a commit on no branch, and years of results can hold thousands.
+    with log.set_level(logging.WARNING if project.framework else logging.ERROR):
         publish(project, history, table=table)
     show(findings.text(history, factor))
     show(f"\nTo open the site: {_preview_command(project)}")
+    if is_first_site and not project.has_our_site and project.settings.site is None:
+        show(_SITE_HINT)
     return exit_code
 
 
@@ -101,7 +113,27 @@ def _commits_to_track(lab: Lab, ranges: Sequence[str], measured: set[str]) -> li
     return oldest_first(history, [*known, *new] if known else new[:_REVISIONS_IN_FIRST_RUN])
 
 
+def _commits_since_last_run(lab: Lab, in_each_environment: Sequence[set[str]], measured: set[str]) -> list[str]:
+    """For a project with its own benchmarks, whose years of results would all be built again to fill their gaps.
+
+    Each branch starts at its newest measured commit, which an interrupted run may have left unfinished.
+    """
+    history, commits = lab.history, set[str]()
+    for branch in lab.project.branches:
+        newest_first = history.on_branch(branch)
+        for known in [one for one in in_each_environment if not one.isdisjoint(newest_first)] or [measured]:
+            last = next((at for at, commit in enumerate(newest_first) if commit in known), _REVISIONS_IN_FIRST_RUN - 1)
+            commits.update(newest_first[: last + 1])
+    if not commits:
+        raise OpwatchError("The config's `branches` hold no commit. Name a range.")
+    return oldest_first(history, commits)
+
+
 def _preview_command(project: Project) -> str:
     asv, folder = Path(sys.executable).with_name("asv"), project.started_in
     program = asv.relative_to(folder) if asv.is_relative_to(folder) else asv
-    return shlex.join([str(program), "preview", "--browser", "--html-dir", os.path.relpath(project.html_dir, folder)])
+    option, path = "--html-dir", project.html_dir
+    if project.framework is None and project.config_file and project.config_file != folder / "asv.conf.json":
+        # asv needs a config even for a preview, and looks only in the working folder.
+        option, path = "--config", project.config_file
+    return shlex.join([str(program), "preview", "--browser", option, os.path.relpath(path, folder)])

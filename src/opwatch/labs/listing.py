@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..builds.targets import RevisionTarget
-from ..measure.discovery import BUILDS_TO_TRY, report_import_errors, select
+from ..measure.discovery import BUILDS_TO_TRY, report_import_errors, select_to_run
 from ..model.case import Case
 from ..model.selection import Selection
 from ..model.suite import Suite
@@ -14,4 +14,4 @@ def find_cases(lab: Lab, commits: Sequence[str], selection: Selection) -> tuple[
     """The whole suite, and its selected cases. `commits` has the oldest first, and the newest are tried first."""
     newest = [RevisionTarget.at(lab.history, commit) for commit in commits[::-1][:BUILDS_TO_TRY]]
     suite = report_import_errors(lab.discover(newest))
-    return suite, select(selection, suite.cases)
+    return suite, select_to_run(selection, suite.cases, lab.has_gpu)

@@ -10,6 +10,7 @@ from ..builds.targets import RevisionTarget, Target
 from ..model.case import Case
 from ..model.comparison import Comparison, OnFinished, Plan
 from ..model.explanation import Explanation
+from ..model.footprint import CodeList
 from ..model.measurement import Machine, Measurement
 from ..model.selection import Selection
 from ..model.suite import Suite
@@ -36,6 +37,9 @@ class Lab(Protocol):
     def parallelism(self) -> int:
         """How many revisions it can measure at the same time."""
 
+    @property
+    def has_gpu(self) -> bool: ...
+
     def in_each_environment(self, specifiers: Sequence[str] | None = None) -> Sequence["Lab"]:
         """A lab for each environment of the config's matrix, or for those that asv's `-E` specifiers select."""
 
@@ -61,6 +65,9 @@ class Lab(Protocol):
         self, work: Mapping[RevisionTarget, Sequence[Case]]
     ) -> Iterator[tuple[RevisionTarget, list[Measurement]]]:
         """Measure each revision alone, and yield its measurements as they finish."""
+
+    def list_code(self, target: Target, cases: Sequence[Case]) -> dict[str, CodeList] | None:
+        """The code that each case runs, for those that do run. None if the project has compiled code."""
 
     def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
         """Profile a case on both sides. With `save_in`, the profiles are saved there."""

@@ -22,7 +22,7 @@ from .culprits import leading_functions
 from .protocol import Lab
 
 _PROBE_ROUNDS = 2
-# The share of a time budget that the sweep may use. The rest is kept for narrowing what the sweep has seen.
+# The share of a time budget that the sweep and the walk may use. The rest is kept for narrowing what they have seen.
 _SWEEP_SHARE = 3 / 4
 _STEPS_PROFILED = 5
 
@@ -49,9 +49,13 @@ class Search:
         self._lab = lab
         self._route, self._commits = route, route.commits
         self._plan = plan
-        sweep_deadline = lab.now() + (plan.deadline - lab.now()) * _SWEEP_SHARE
+        self._sweep_deadline = lab.now() + (plan.deadline - lab.now()) * _SWEEP_SHARE
         rough = replace(plan, max_rounds=_PROBE_ROUNDS)
-        self._rough_plans = {Purpose.PROBE: replace(rough, deadline=sweep_deadline), Purpose.TRY: rough}
+        self._rough_plans = {
+            Purpose.PROBE: replace(rough, deadline=self._sweep_deadline),
+            Purpose.VISIT: replace(rough, deadline=self._sweep_deadline),
+            Purpose.TRY: rough,
+        }
         self._journal = journal or Journal()
         self._on_compared = on_compared
         self._did_build: dict[str, bool] = {}
@@ -70,6 +74,18 @@ class Search:
             self._finished = False
         except KeyboardInterrupt as interrupt:
             self._finished, self.interrupt = False, interrupt
+        finally:
+            self._journal.flush()
+
+    def seconds_to_sweep(self) -> float:
+        return self._sweep_deadline - self._lab.now()
+
+    def require_time_to_sweep(self) -> None:
+        if self.interrupt or self.seconds_to_sweep() < 0:
+            raise OutOfTime
+
+    def note_unfinished(self) -> None:
+        self._finished = False
 
     def first_that_builds(self, start: int, last: int) -> int:
         """`last` if none before it does. A resumed search builds nothing to find that out. Raises OutOfTime."""
@@ -152,12 +168,20 @@ class Search:
         question = Question(purpose, self._commits[old], self._commits[new], self._plan.factor)
         known = self._answers(question)
         unknown = [name for name in names if name not in known]
+        if unknown and purpose in (Purpose.PROBE, Purpose.VISIT):
+            self.require_time_to_sweep()
         if unknown and self._builds(old) and self._builds(new):
-            self._measure(question, unknown)
+            candidates = (self.narrowing.candidates.get(name, ()) for name in unknown)
+            self._measure(question, unknown, all(any(old < at <= new for at in one) for one in candidates))
         answers = {name: outcome for name, outcome in self._answers(question).items() if name in names}
         self._faults |= {
-            name: one for name, one in answers.items() if one.verdict == Verdict.SKIPPED and one.incomplete
+            name: one
+            for name, one in answers.items()
+            if one.verdict == Verdict.SKIPPED and one.incomplete and not one.machine_fault
         }
+        for reason in {one.reason for one in answers.values() if one.machine_fault}:
+            if (omission := f"Some cases were left out at some revisions, by {reason}") not in self.omissions:
+                self.omissions.append(omission)
         self._skip_reasons |= {
             name: one.reason or "" for name, one in answers.items() if one.verdict == Verdict.SKIPPED
         }
@@ -170,10 +194,11 @@ class Search:
             name: one
             for name, one in self._journal.answers(question).items()
             if name in self.cases and one.version == self.cases[name].version
+            if (question, name) in self._measured or not one.machine_fault
             if question.purpose.is_rough or (question, name) in self._measured or not is_in_doubt(one)
         }
 
-    def _measure(self, question: Question, names: list[str]) -> None:
+    def _measure(self, question: Question, names: list[str], all_run_edited_code: bool) -> None:
         base, head = self._target(question.old), self._target(question.new)
         say(f"{question.purpose} {base.label} to {head.label}: {counted(len(names), 'case')}")
 
@@ -187,6 +212,11 @@ class Search:
 
         self._measured.update((question, name) for name in names)
         plan = self._rough_plans.get(question.purpose, self._plan)
+        # Tracing would only show again what the diffs have shown.
+        plan = replace(plan, measures_all=plan.measures_all or all_run_edited_code)
+        # One plain benchmark's file may affect another's when it is imported, but an operator's does not.
+        if all(self.cases[name].operator for name in names):
+            plan = replace(plan, only_modules=tuple({self.cases[name].benchmark.module for name in names}))
         comparison = self._lab.compare((base, head), Selection.of(names), plan, save)
         if any(finding.ran_out_of_time for finding in comparison.findings):
             raise OutOfTime

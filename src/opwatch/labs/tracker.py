@@ -137,7 +137,7 @@ class Tracker:
         for target, measurements in done.items():
             for line in self._describe_failures(measurements):
                 say(f"{target.label}: {line}")
-            self.had_failure |= any(one.failure and not one.failure.is_skip for one in measurements)
+            self.had_failure |= any(one.failure and one.failure.leaves_gap for one in measurements)
 
     def _steps_at(self, commit: str, last_points: dict[Case, str]) -> list[Step]:
         """Also moves `last_points` on to this commit."""
@@ -172,7 +172,7 @@ class Tracker:
                 self.unconfirmed += finding.failure is not None or finding.verdict == Verdict.UNSURE
                 if finding.failure:
                     say(f"{first.label} to {last.label}: can't confirm {finding.case.name}: {one_line(finding.reason)}")
-                    self.had_failure |= not finding.failure.is_skip
+                    self.had_failure |= finding.failure.leaves_gap
             if outcomes := [finding.outcome() for finding in part.findings if not finding.failure]:
                 self._step_log.add([Step.of(kind, *ends, last.subject, outcomes)])
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..model.comparison import Finding
+from ..model.gpu import all_joined
 from ..model.measurement import Failure
 from ..model.verdict import Basis, Estimate, Side, Verdict
 from ..stats.sequential import SequentialTest
@@ -34,6 +35,8 @@ class CaseProgress:
             base_values=(*finding.base_values, result.base_value),
             head_values=(*finding.head_values, *head_values),
             changed_functions=result.footprint.functions if result.footprint else finding.changed_functions,
+            gpu_conditions=all_joined([finding.gpu_conditions, result.gpu_conditions]),
+            gpu_work=result.gpu_work,
         )
         self.test.add(-result.log_ratio if finding.case.benchmark.higher_is_better else result.log_ratio, result.error)
         self.is_affected = result.footprint.is_affected if result.footprint else self.is_affected

@@ -15,9 +15,11 @@ from pydantic import BaseModel
 from ..builds.build import Build
 from ..model.case import Case, Device
 from ..model.coverage import Coverage
+from ..model.gpu import GpuWork
 from ..model.measurement import Failure, Status
 from ..model.suite import Suite
 from ..system.errors import OpwatchError, stop_if_disk_is_full
+from ..system.gpu import earlier_processes
 from . import messages
 from .options import Launch, WorkerOptions
 from .process import Exited, WorkerProcess
@@ -48,13 +50,15 @@ class Worker:
     """
 
     def __init__(self, build: Build, options: WorkerOptions) -> None:
-        self.build = build
+        self.build = build.with_variables(**options.variables)
         # When the run's time budget ends, on the clock of time.monotonic.
         self.deadline = math.inf
         # What the last case printed.
         self.output = ""
         # What importing the benchmarks has run, if they were described with a watch.
         self.imports: messages.ImportTrace | None = None
+        # The PCI bus id of the GPU that the child has started CUDA on.
+        self.gpu: str | None = None
         self._options = options
         self._folder = tempfile.TemporaryDirectory(prefix="opwatch-", ignore_cleanup_errors=True)
         # For each of asv's `setup_cache` functions: the folder that it ran in, or how it failed.
@@ -80,14 +84,15 @@ class Worker:
         return self._running is not None
 
     def signal(self, number: int) -> None:
-        if self._running:
-            self._running.signal(number)
+        if running := self._running:
+            running.signal(number)
 
     def stop(self) -> None:
         """Kill the parent and its child. The next request starts a new parent."""
         if self._running:
             self._running.stop()
         self._running, self._case_is_open, self._cases_in_child, self._parent_has_imports = None, False, 0, False
+        self.gpu = None
 
     def end_child(self) -> None:
         """The next case gets a new child of the same parent."""
@@ -98,7 +103,8 @@ class Worker:
     # Requests to the parent.
 
     def start_describing(self, watch: messages.Watch | None = None) -> None:
-        self._send_to_parent("describe", watch=watch and watch.model_dump(mode="json"))
+        only_modules = self._options.only_modules
+        self._send_to_parent("describe", watch=watch and watch.model_dump(mode="json"), only_modules=only_modules)
         self._parent_has_imports = True
 
     def finish_describing(self) -> Suite:
@@ -143,7 +149,7 @@ class Worker:
         self._send_open(case, folder, self._options.timeout(case), fill_cache=False, watch=watch)
 
     def finish_opening(self) -> None:
-        self._receive()
+        self.gpu = self._receive_as(messages.Opened).gpu
 
     def open(self, case: Case, watch: messages.Watch | None = None) -> None:
         self.start_opening(case, watch)
@@ -194,8 +200,14 @@ class Worker:
     def agree(self, calls: int | None, cpu: int | None) -> None:
         self._ask("agree", calls=calls, cpu=cpu)
 
+    def use_profiler(self) -> None:
+        self._ask("use_profiler")
+
     def turn(self, samples: int) -> float:
         return messages.Turn.model_validate(self._ask("turn", samples=samples)).seconds
+
+    def works_in_threads(self) -> bool:
+        return messages.ThreadUse.model_validate(self._ask("thread_use")).works_in_threads
 
     def start_running(self) -> None:
         self._send("run")
@@ -216,6 +228,15 @@ class Worker:
 
     def dispatches(self, trace_path: str) -> dict[str, tuple[float, float]]:
         return messages.Dispatches.model_validate(self._ask("dispatches", trace_path=trace_path)).dispatches
+
+    def kernels(self) -> messages.Kernels:
+        return messages.Kernels.model_validate(self._ask("kernels"))
+
+    def gpu_work(self) -> GpuWork:
+        work = GpuWork.model_validate(self._ask("gpu_work"))
+        # A profiler may leave every later launch in its process slower.
+        self._child_is_shared &= not work.is_profiled
+        return work
 
     @property
     def _process(self) -> WorkerProcess:
@@ -238,8 +259,13 @@ class Worker:
     def _send_open(
         self, case: Case, cwd: str, timeout: float, fill_cache: bool, watch: messages.Watch | None = None
     ) -> None:
-        if not (self._child_is_shared and case.shares_process):
+        # CUDA's threads and its context would stay behind, and disturb a case on the CPU.
+        leaves_gpu = self.gpu is not None and case.device == Device.CPU
+        if leaves_gpu or not (self._child_is_shared and case.shares_process):
             self.end_child()
+        if case.device == Device.CUDA:
+            # Asked before any of ours has a context, and remembered.
+            earlier_processes()
         launch = self._launch_for(case)
         if launch != Launch.FORK_AFTER_IMPORT and self._parent_has_imports and not self._cases_in_child:
             self.stop()
@@ -294,7 +320,7 @@ class Worker:
             self._note_exit(reply)
 
     def _note_exit(self, reply: object) -> None:
-        self._case_is_open, self._cases_in_child = False, 0
+        self._case_is_open, self._cases_in_child, self.gpu = False, 0, None
         if isinstance(reply, Exited) and reply.whole_worker:
             self.stop()
 

@@ -13,7 +13,7 @@ from ..model.suite import Suite
 from ..model.verdict import Side
 from ..system.console import progress
 from ..system.errors import OpwatchError
-from .discovery import require_loaded, select
+from .discovery import require_loaded, select_to_run
 from .pair import Pair
 from .schedule import Schedule
 
@@ -95,7 +95,7 @@ def _match_cases(base: Suite, head: Suite | Failure, selection: Selection, facto
     in_base = {case.name: case for case in base.cases}
     in_head = {} if isinstance(head, Failure) else {case.name: case for case in head.cases}
     try:
-        selected = select(selection, list((in_base | in_head).values()))
+        selected = select_to_run(selection, list((in_base | in_head).values()))
     except OpwatchError as error:
         raise OpwatchError("\n".join([*base.import_errors, str(error)])) from None
     findings = []

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ..model.selection import Selection
 from ..model.suite import Suite
 from ..system.console import say
 from ..system.errors import BuildError, OpwatchError
+from ..system.hardware import gpus
 from .client import CaseFailed, Worker
 from .messages import Watch
 from .options import WorkerOptions
@@ -66,10 +68,10 @@ def discover(bare: Build, builders: Iterable[Callable[[], Build]], folder: Path)
     return suite
 
 
-def declared_suite(folder: Path, framework: str) -> Suite:
+def declared_suite(folder: Path, framework: str, **others: str) -> Suite:
     """A framework's benchmarks, whether or not it is installed."""
     variables = {"OPWATCH_FRAMEWORK": framework, "OPWATCH_DESCRIBE_ONLY": "1", "OPWATCH_CATALOGUE": str(CATALOGUE)}
-    return describe_build(Build("this Python", sys.executable, variables), folder)
+    return describe_build(Build("this Python", sys.executable, variables | others), folder)
 
 
 def report_import_errors(suite: Suite) -> Suite:
@@ -87,3 +89,8 @@ def select(selection: Selection, cases: Sequence[Case]) -> list[Case]:
     for warning in selection.warnings(cases):
         say(warning)
     return picked
+
+
+def select_to_run(selection: Selection, cases: Sequence[Case], has_gpu: bool | None = None) -> list[Case]:
+    """Like `select`, for measuring. By default, `has_gpu` is about this machine."""
+    return select(replace(selection, without_gpu=not (gpus() if has_gpu is None else has_gpu)), cases)

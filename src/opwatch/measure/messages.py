@@ -46,6 +46,8 @@ class Watch(Record):
     files: frozenset[str] = frozenset()
     # If so, the trace only tells which changed functions a case runs.
     affects_all: bool = False
+    # Whether the trace is to list all the code that has run.
+    lists_code: bool = False
 
 
 class Traced(Record):
@@ -58,6 +60,10 @@ class Traced(Record):
     needs_new_process: bool = False
     # The value of a case that is not a timing.
     value: Any = None
+    # If the watch asks for them: the names of the functions that have run, by file of the build.
+    code: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    # Likewise: the variables and attributes that any code which has run uses.
+    names: tuple[str, ...] = ()
 
 
 class Description(Record):
@@ -66,6 +72,11 @@ class Description(Record):
     broken: list[BrokenModule]
     is_safe_to_fork: bool
     imports: ImportTrace | None = None
+
+
+class Opened(Record):
+    # The PCI bus id of the GPU that the case runs on.
+    gpu: str | None = None
 
 
 class Packages(Record):
@@ -83,10 +94,21 @@ class Proposal(Record):
     threads: int
     # Whether `seconds` is the only sample that this process may give.
     times_first_call: bool = False
+    # Whether it is an operator on a CPU, in a project that is set to one thread.
+    is_meant_for_one_core: bool = False
+    # For `gpu_time`: whether the call can't be held, and so is timed by the device's profiler.
+    is_profiled: bool = False
+    # For a user's own function: what it costs to load it again for another round.
+    setup_seconds: float = 0.0
 
 
 class Turn(Record):
     seconds: float
+
+
+class ThreadUse(Record):
+    # Whether other threads or processes have done a fair part of the work in the turns.
+    works_in_threads: bool
 
 
 class RunResult(Record):
@@ -104,3 +126,9 @@ class Profiled(Record):
 class Dispatches(Record):
     # By the name of an operator or kernel: how often one call of the case runs it, and the seconds that takes.
     dispatches: dict[str, tuple[float, float]]
+
+
+class Kernels(Record):
+    # As in Dispatches, but for the device's own time. Empty if the case has no GPU.
+    kernels: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    why_unlisted: str | None = None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..builds.build import CATALOGUE, THREAD_VARIABLES
 from ..model.base import TextEnum
 from ..model.case import Case
 from ..project.project import Project
@@ -30,6 +31,12 @@ class WorkerOptions:
     launch_method: str | None = None
     # The values of asv's --attribute, which override the benchmarks' own.
     attributes: Mapping[str, Any] = field(default_factory=dict)
+    # If given, only these modules of the benchmark folder are listed, which is quicker.
+    only_modules: tuple[str, ...] | None = None
+    # These override the build's variables. None unsets one.
+    variables: Mapping[str, str | None] = field(default_factory=dict)
+    # The module of a user's own script. A profile treats it as the harness, and so names what it calls.
+    own_module: str | None = None
 
     @classmethod
     def of(
@@ -40,6 +47,8 @@ class WorkerOptions:
             project.conf.default_benchmark_timeout,
             launch_method=launch_method or project.conf.launch_method,
             attributes=attributes or {},
+            variables=_variables_for_own_work(project) if project.work else {},
+            own_module=Path(project.work.script).stem if project.work and project.work.script else None,
         )
 
     def launch_for(self, case: Case, is_safe_to_fork: bool) -> Launch:
@@ -54,3 +63,8 @@ class WorkerOptions:
 
     def timeout(self, case: Case) -> float:
         return float(self.attributes.get("timeout") or case.timeout or self.default_timeout)
+
+
+def _variables_for_own_work(project: Project) -> dict[str, str | None]:
+    threads = {} if project.threads else {name: os.environ.get(name) for name in THREAD_VARIABLES}
+    return {"OPWATCH_CATALOGUE": str(CATALOGUE), **threads}

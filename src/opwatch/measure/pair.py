@@ -1,10 +1,12 @@
 """What the schedule needs from the two sides of a comparison. Real workers and the in-memory lab both provide it."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from ..model.case import Case
 from ..model.footprint import CodeChange, Footprint
+from ..model.gpu import GpuConditions, GpuWork
 from ..model.measurement import Failure, RunContext
 from ..model.suite import Suite
 from ..model.verdict import Side
@@ -15,6 +17,10 @@ class SideFailed(Exception):
         super().__init__(failure.reason)
         self.side = side
         self.failure = failure
+
+
+class NeedsAllCores(Exception):
+    """The case works in several threads, so a round on a lane's single core would hide what they gain."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,14 @@ class RoundOptions:
     traces: bool = False
     # For calibration: how many times as long a busy wait makes each side's calls.
     slowdowns: tuple[float, float] | None = None
+    is_in_lane: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class RoundRequest:
+    cases: tuple[Case, Case]
+    options: RoundOptions
+    expected_seconds: float
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,22 @@ class RoundResult:
     head_value: float | None = None
     # Given if the case was traced.
     footprint: Footprint | None = None
+    # Given for a timing on a GPU, and the work for `gpu_time` only.
+    gpu_conditions: GpuConditions | None = None
+    gpu_work: tuple[GpuWork, GpuWork] | None = None
+
+
+# Takes a request, how its round ended, and the seconds that it took.
+OnRound = Callable[[RoundRequest, RoundResult | SideFailed, float], None]
+
+
+def attempt(
+    measure: Callable[[tuple[Case, Case], RoundOptions], RoundResult], cases: tuple[Case, Case], options: RoundOptions
+) -> RoundResult | SideFailed:
+    try:
+        return measure(cases, options)
+    except SideFailed as error:
+        return error
 
 
 class Pair(Protocol):
@@ -77,3 +107,9 @@ class Pair(Protocol):
 
     def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
         """Raises SideFailed."""
+
+    def choose_for_lanes(self, requests: Sequence[RoundRequest]) -> list[RoundRequest]:
+        """The requests that would be done sooner if several ran at the same time, each on a core of its own."""
+
+    def measure_in_lanes(self, requests: Sequence[RoundRequest], on_round: OnRound) -> None:
+        """Give each request a round, with new parents. One that turns out to need all the cores gets none."""

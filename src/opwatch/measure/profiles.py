@@ -132,17 +132,26 @@ class Profile:
         return Path(file).relative_to(max(roots, key=len)).as_posix() if roots else file
 
 
-def difference(base: Profile, head: Profile, package: str, suite_package: str) -> list[FunctionTime]:
+def difference(
+    base: Profile, head: Profile, package: str, suite_package: str, own_module: str | None = None
+) -> list[FunctionTime]:
     """The most time added first. Time in other libraries is charged to the function of `package` that called them."""
     first_lines = dict([*base.functions.values(), *head.functions.values()])
     on_both_sides = {one for one, _ in base.functions.values()} & {one for one, _ in head.functions.values()}
 
     def is_harness(function: Function) -> bool:
-        return function.package in (suite_package, "asv_runner") or function.file.endswith("timeit.py")
+        callers = (suite_package, "benchmarks", "asv_runner", own_module, "<stmt>")
+        return function.package in callers or function.file.endswith("timeit.py")
 
     def is_shown(function: Function) -> bool:
         is_plumbing = function.file.startswith(
-            (f"{suite_package}/_harness/", f"{suite_package}/_metrics/", "asv_runner/")
+            (
+                f"{suite_package}/_harness/",
+                f"{suite_package}/_metrics/",
+                "asv_runner/",
+                "benchmarks/_work/",
+                "benchmarks/_clock.py",
+            )
         )
         return function.qualified_name == _HARNESS_CALLER or not (is_plumbing or "_lsprof" in function.qualified_name)
 

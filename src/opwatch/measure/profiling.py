@@ -3,12 +3,13 @@
 import contextlib
 import math
 import pstats
+import statistics
 import tempfile
 from pathlib import Path
 
 from ..builds.build import Build
 from ..model.case import Case
-from ..model.explanation import Dispatch, Explanation
+from ..model.explanation import Dispatch, Explanation, Kernel
 from ..model.verdict import Side
 from ..system.errors import OpwatchError
 from .client import CaseFailed, Worker
@@ -16,6 +17,7 @@ from .options import WorkerOptions
 from .profiles import Profile, difference
 
 _BLOCKS = 9
+_KERNEL_BLOCKS = 3
 _BLOCK_SECONDS = 0.015
 _MAX_CALLS_IN_BLOCK = 10_000
 # A call this long is profiled only once.
@@ -30,6 +32,11 @@ def explain(
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         workers = [stack.enter_context(Worker(build, options)) for build in builds]
         try:
+            _open(workers, case)
+            kernels, why_no_kernels = _compare_kernels(workers)
+            if case.times_device:
+                # The host's functions have no part in this time.
+                return Explanation(functions=(), kernels=kernels, why_no_kernels=why_no_kernels)
             base, head = _profile(workers, case, scratch)
             dispatches = _compare_dispatches(workers, save_in) if save_in else []
         except CaseFailed as error:
@@ -37,18 +44,46 @@ def explain(
         if save_in:
             for side in Side:
                 pstats.Stats(*_block_files(scratch, side)).dump_stats(str(save_in / f"{side.label}.prof"))
-    functions = difference(base, head, package, suite_package=options.benchmark_dir.name)
-    return Explanation(functions=tuple(functions), dispatches=tuple(dispatches))
+    functions = difference(base, head, package, options.benchmark_dir.name, options.own_module)
+    operators = tuple(one for one in dispatches if one.name not in {kernel.name for kernel in kernels})
+    return Explanation(functions=tuple(functions), dispatches=operators, kernels=kernels, why_no_kernels=why_no_kernels)
 
 
-def _profile(workers: list[Worker], case: Case, scratch: Path) -> list[Profile]:
-    """The sides alternate between blocks of calls, so that a slow moment of the machine affects both."""
+def _open(workers: list[Worker], case: Case) -> None:
     for worker in workers:
         worker.start_loading(case)
     for worker in workers:
         worker.finish_loading()
         worker.open(case)
-    seconds = max(worker.prepare_turns().seconds for worker in workers)
+
+
+def _compare_kernels(workers: list[Worker]) -> tuple[tuple[Kernel, ...], str | None]:
+    """The most device time added first, or why there is no list. The sides alternate, and each time is a median."""
+    if not all(worker.gpu for worker in workers):
+        return (), None
+    blocks = [[worker.kernels() for worker in workers] for _ in range(_KERNEL_BLOCKS)]
+    if why := next((side.why_unlisted for block in blocks for side in block if side.why_unlisted), None):
+        return (), why
+
+    def typical(name: str, side: Side) -> tuple[float, float]:
+        calls, seconds = zip(*(block[side].kernels.get(name, (0.0, 0.0)) for block in blocks), strict=True)
+        return statistics.median(calls), statistics.median(seconds)
+
+    kernels = []
+    for name in {name for block in blocks for side in block for name in side.kernels}:
+        (base_calls, before), (head_calls, after) = typical(name, Side.BASE), typical(name, Side.HEAD)
+        if base_calls or head_calls:
+            seconds = {"base_seconds": before, "head_seconds": after, "added_seconds": after - before}
+            kernels.append(Kernel(name=name, base_calls=base_calls, head_calls=head_calls, **seconds))
+    return tuple(sorted(kernels, key=lambda kernel: -kernel.added_seconds)), None
+
+
+def _profile(workers: list[Worker], case: Case, scratch: Path) -> list[Profile]:
+    """The sides alternate between blocks of calls, so that a slow moment of the machine affects both."""
+    proposals = [worker.prepare_turns(device=case.device) for worker in workers]
+    seconds = max(proposal.seconds for proposal in proposals)
+    if any(proposal.times_first_call for proposal in proposals):
+        seconds = max(seconds, _LONG_CALL_SECONDS)
     calls = max(1, min(math.ceil(_BLOCK_SECONDS / max(seconds, 1e-9)), _MAX_CALLS_IN_BLOCK))
     import_paths = {}
     for block in range(_BLOCKS if seconds < _LONG_CALL_SECONDS else 1):

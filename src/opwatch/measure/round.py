@@ -6,15 +6,18 @@ import signal
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..model.case import Case, Device
+from ..model.gpu import GpuWork
 from ..model.verdict import Side
 from ..stats.estimators import median_and_error, turn_log_ratios
 from ..stats.values import log_increase
 from .client import CaseFailed, Worker, why_not_a_number
+from .gpu_watch import GpuWatch, machine_fault, watch_of
 from .messages import Proposal, Traced, Watch
-from .pair import RoundOptions, RoundResult, SideFailed
+from .pair import NeedsAllCores, RoundOptions, RoundResult, SideFailed
 
 # The first turn after a setup is off by several percent.
 _WARM_UP_TURNS = 1
@@ -23,6 +26,7 @@ _MIN_ROUND_SECONDS = 0.008
 # A call this long needs no warm-up, and is too costly to repeat five times.
 _LONG_CALL_SECONDS = 0.02
 _MIN_LONG_TURNS = 2
+_TURNS_AFTER_COSTLY_SETUP = 8
 _MIN_BRIEF_TURNS, _MAX_BRIEF_TURNS = 3, 7
 # The standard error that is assumed for the log ratio of one turn on each side.
 _SINGLE_TURN_ERROR = 0.05
@@ -32,6 +36,10 @@ _TURN_SECONDS = 2e-4
 _LONG_SAMPLE_SECONDS = 1e-3
 # Sides whose speeds are within this ratio use the same number of calls in a sample.
 _MAX_RATIO_FOR_EQUAL_SAMPLES = 3
+_ONE_SIDE_WAITS = (
+    "only one side waits for the device, so comparing their kernels takes a profiler, and none works here. "
+    "CuPy and Chainer need the package cupti-python"
+)
 
 _Result = TypeVar("_Result")
 
@@ -67,15 +75,56 @@ class Round:
         self._order = (options.first, options.first.other)
         self._pauses_idle_side = False
         self._samples_in_turn = [1, 1]
+        self._setup_seconds = 0.0
+        self._gpu_watch: GpuWatch | None = None
 
     def time(self, is_brief: bool = False) -> RoundResult:
         """Time the open case."""
         base, head = self._proposals()
+        self._setup_seconds = base.setup_seconds
         if base.times_first_call or head.times_first_call:
             # Turns would time the later calls, which skip the very work that the benchmark is about.
             base_seconds, head_seconds = max(base.seconds, 1e-12), max(head.seconds, 1e-12)
             return RoundResult(math.log(head_seconds / base_seconds), None, base_seconds)
-        self._agree_on_samples((base, head))
+        if gpus := [worker.gpu for worker in self._workers if worker.gpu]:
+            return self._time_on_gpu((base, head), gpus)
+        if not (base.is_meant_for_one_core and head.is_meant_for_one_core):
+            return self._time_turns((base, head), max(base.threads, head.threads) > 1, is_brief)
+        # Any other thread is most likely an idle helper, such as a profiler's.
+        result = self._time_turns((base, head), is_threaded=False, is_brief=is_brief)
+        if not any(map(self._works_in_threads, Side)):
+            return result
+        if self._options.is_in_lane:
+            raise NeedsAllCores
+        return self._time_turns((base, head), is_threaded=True, is_brief=is_brief)
+
+    def _time_on_gpu(self, proposals: tuple[Proposal, Proposal], gpus: Sequence[str]) -> RoundResult:
+        # CUDA's own threads are idle, but a side on the CPU may have a pool that spins.
+        is_threaded = len(gpus) < len(Side) and max(proposal.threads for proposal in proposals) > 1
+        with _blaming(Side.BASE):
+            if any(proposal.is_profiled for proposal in proposals):
+                for worker in self._workers:
+                    worker.use_profiler()
+                proposals = (proposals[0].model_copy(update={"calls": 1}), proposals[1].model_copy(update={"calls": 1}))
+            watch = self._gpu_watch = watch_of(gpus)
+            result, conditions = watch.undisturbed(
+                lambda: self._time_turns(proposals, is_threaded, is_brief=False), len(gpus)
+            )
+        work = (self._gpu_work(Side.BASE), self._gpu_work(Side.HEAD)) if self._cases[Side.HEAD].times_device else None
+        if work and work[Side.BASE].includes_gaps != work[Side.HEAD].includes_gaps:
+            raise SideFailed(Side.BASE, machine_fault(_ONE_SIDE_WAITS).failure)
+        return replace(result, gpu_conditions=conditions, gpu_work=work)
+
+    def _gpu_work(self, side: Side) -> GpuWork:
+        with _blaming(side):
+            return self._workers[side].gpu_work()
+
+    def _works_in_threads(self, side: Side) -> bool:
+        with _blaming(side):
+            return self._workers[side].works_in_threads()
+
+    def _time_turns(self, proposals: tuple[Proposal, Proposal], is_threaded: bool, is_brief: bool) -> RoundResult:
+        self._agree_on_samples(proposals, is_threaded)
         base_goes_first = self._options.first == Side.BASE
         with self._both_paused():
             first, second = self._take_few_turns() if is_brief else self._take_turns()
@@ -125,7 +174,7 @@ class Round:
         try:
             yield
             self._close()
-        except SideFailed:
+        except (SideFailed, NeedsAllCores):
             for worker in self._workers:
                 with contextlib.suppress(CaseFailed):
                     worker.close_case()
@@ -164,10 +213,9 @@ class Round:
                 proposals[side] = self._workers[side].prepare_turns(slowdowns[side], self._cases[side].device)
         return proposals[Side.BASE], proposals[Side.HEAD]
 
-    def _agree_on_samples(self, proposals: tuple[Proposal, Proposal]) -> None:
+    def _agree_on_samples(self, proposals: tuple[Proposal, Proposal], is_threaded: bool) -> None:
         base, head = proposals
         # An idle thread pool keeps spinning, on the very cores that the other side is being timed on.
-        is_threaded = max(base.threads, head.threads) > 1
         self._pauses_idle_side = is_threaded and hasattr(signal, "SIGSTOP")
         # With unequal samples, the cost of switching sides would weigh more on one, and could hide a small change.
         ratio = base.seconds / max(head.seconds, 1e-12)
@@ -177,7 +225,8 @@ class Round:
             with _blaming(side):
                 self._workers[side].agree(chosen.calls, cpu=None if is_threaded else self._options.cpu)
             sample_seconds = max(chosen.seconds * (chosen.calls or 1), 1e-5)
-            if sample_seconds < _LONG_SAMPLE_SECONDS:
+            # On a GPU, each turn already starts with a call that is not timed.
+            if sample_seconds < _LONG_SAMPLE_SECONDS and not self._workers[side].gpu:
                 self._samples_in_turn[side] = max(2, math.ceil(_TURN_SECONDS / sample_seconds))
 
     def _take_turns(self) -> tuple[list[float], list[float]]:
@@ -195,8 +244,11 @@ class Round:
                 continue
             kept = first[dropped:], second[dropped:]
             spent = time.perf_counter() - started
-            if spent > self._options.max_seconds:
+            # Where a new round costs seconds, as with a model, more turns are the cheaper way to precision.
+            if spent > max(self._options.max_seconds, self._setup_seconds):
                 return kept
+            if spent < self._setup_seconds and len(kept[0]) < _TURNS_AFTER_COSTLY_SETUP:
+                continue
             # Computing the error takes time too, so it is done at growing intervals.
             if spent > next_look:
                 next_look = 1.15 * spent
@@ -223,6 +275,8 @@ class Round:
             seconds = worker.turn(self._samples_in_turn[side])
         if self._pauses_idle_side:
             worker.signal(signal.SIGSTOP)
+        if self._gpu_watch and worker.gpu:
+            self._gpu_watch.look()
         return max(seconds, 1e-12)
 
     @contextlib.contextmanager

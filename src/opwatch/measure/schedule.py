@@ -5,6 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from ..model.comparison import HEAD_NOT_TRIED, Finding, Plan
@@ -13,7 +14,7 @@ from ..stats.sequential import CONFIRM_LOOKS, begin_confirming, learn_scatter
 from ..system.errors import OutOfTime
 from ..system.hardware import usable_cpus
 from .case_progress import CaseProgress
-from .pair import Pair, RoundOptions, SideFailed
+from .pair import OnRound, Pair, RoundOptions, RoundRequest, RoundResult, SideFailed, attempt
 
 # The share of the false-alarm rate for the cases that their first round makes suspects, if there are any.
 _SUSPECTS_SHARE = 1 / 2
@@ -31,6 +32,9 @@ class _Effort(NamedTuple):
 
 _SCREEN_EFFORT, _CONFIRM_EFFORT = _Effort(0.5, 0.1), _Effort(0.33, 0.25)
 _MAX_TIME_MULTIPLE = 10.0
+_ERROR_SHARE_OF_BIAS = 0.7
+# What a round is assumed to take until one has been timed.
+_FIRST_ROUND_SECONDS = 0.05
 
 
 class Schedule:
@@ -83,11 +87,18 @@ class Schedule:
         groups = defaultdict(list)
         for case in self._random.sample(wanting, len(wanting)):
             groups[case.finding.case.setup_key].append(case)
-        # Cases that can share a setup stay together. One that needs a process of its own would end the shared one.
+        # Each device's cases stay together, because every return to the GPU costs a new context.
+        by_devices = defaultdict(list)
+        for group in groups.values():
+            by_devices[tuple(case.device for case in group[0].finding.cases)].append(group)
+        # So do cases that can share a setup. One that needs a process of its own would end the shared one.
+        # Timings go first, because they leave the operator warm for the other metrics.
         return [
             case
-            for group in groups.values()
-            for case in sorted(group, key=lambda case: not case.finding.case.shares_process)
+            for group in chain(*by_devices.values())
+            for case in sorted(
+                group, key=lambda one: (not one.finding.case.shares_process, not one.finding.case.is_timing)
+            )
         ]
 
     def _urgent(self) -> list[CaseProgress]:
@@ -106,28 +117,53 @@ class Schedule:
         return urgent
 
     def _one_round_each(self, cases: Sequence[CaseProgress]) -> None:
+        progress = {self._request(case): case for case in cases}
+
+        def on_round(request: RoundRequest, result: RoundResult | SideFailed, seconds: float) -> None:
+            self._add(progress.pop(request), result, seconds)
+
+        in_lanes = self._pair.choose_for_lanes(list(progress))
+        taken = set(in_lanes)
+        others = [request for request in progress if request not in taken]
+        # The kind that holds the most urgent case goes first.
+        if others and progress[others[0]] is cases[0]:
+            self._one_after_another(others, on_round)
+        if in_lanes:
+            self._pair.measure_in_lanes(in_lanes, on_round)
+        if progress:
+            self._one_after_another(list(progress), on_round)
+
+    def _one_after_another(self, requests: Sequence[RoundRequest], on_round: OnRound) -> None:
         # Children of one parent share its memory layout, and so may share a bias.
         # The test needs independent rounds, so a case never has the same parents twice.
         # An operator's other metrics are exact, or far noisier than that bias, so new children will do for them.
-        if any(case.finding.case.is_timing or not case.finding.case.operator for case in cases):
-            self._pair.new_parents(cases[0].finding.cases)
+        if any(head.is_timing or not head.operator for _, head in (request.cases for request in requests)):
+            self._pair.new_parents(requests[0].cases)
         else:
             self._pair.end_children()
-        for case in cases:
+        for request in requests:
             started = self._pair.now()
-            self._measure(case)
-            case.round_seconds = self._pair.now() - started
-            if case.is_finished:
-                self._finish(case)
+            result = attempt(self._pair.measure_round, request.cases, request.options)
+            on_round(request, result, self._pair.now() - started)
 
-    def _measure(self, case: CaseProgress) -> None:
-        try:
-            case.add(self._pair.measure_round(case.finding.cases, self._round_options(case)))
-        except SideFailed as error:
-            case.fail(error.side, error.failure)
+    def _add(self, case: CaseProgress, result: RoundResult | SideFailed, seconds: float) -> None:
+        case.round_seconds = seconds
+        if isinstance(result, SideFailed):
+            case.fail(result.side, result.failure)
+        else:
+            case.add(result)
         is_left_out = self._plan.settles_only_unchanged and (case.is_affected or case.test.is_past_brief_looks)
-        if not case.is_finished and (is_left_out or case.finding.rounds == self._plan.max_rounds):
+        if not case.is_finished and (is_left_out or self._has_had_rough_look(case)):
             case.give_up()
+        if case.is_finished:
+            self._finish(case)
+
+    def _has_had_rough_look(self, case: CaseProgress) -> bool:
+        if self._plan.max_rounds is None:
+            return False
+        # A further round only weeds out flukes among the values that come near the factor.
+        is_plain = case.test.is_exact or abs(case.test.lean) < math.log(case.finding.factor) / 2
+        return is_plain or case.finding.rounds == self._plan.max_rounds
 
     def _finish(self, case: CaseProgress) -> None:
         finding = case.finding
@@ -144,6 +180,9 @@ class Schedule:
             case.finding = replace(case.finding, ran_out_of_time=ran_out_of_time, was_interrupted=was_interrupted)
         return unfinished
 
+    def _request(self, case: CaseProgress) -> RoundRequest:
+        return RoundRequest(case.finding.cases, self._round_options(case), case.round_seconds or _FIRST_ROUND_SECONDS)
+
     def _round_options(self, case: CaseProgress) -> RoundOptions:
         effort = _CONFIRM_EFFORT if case.test.is_confirming else _SCREEN_EFFORT
         margin = math.log(case.finding.factor)
@@ -157,7 +196,8 @@ class Schedule:
             traces=change is not None and change.is_worth_tracing and not case.finding.rounds,
             first=Side(case.finding.rounds % 2),
             cpu=self._random.choice(cpus) if cpus else None,
-            target_error=effort.error_share * margin,
+            # Once a round is more precise than its processes are alike, time is better spent on new processes.
+            target_error=max(effort.error_share * margin, _ERROR_SHARE_OF_BIAS * case.test.process_bias),
             max_seconds=effort.seconds * time_multiple,
             times_base_alone=self._plan.times_base_alone,
             slowdowns=None if injected is None else (1.0, injected.get(case.finding.case.name, 1.0)),

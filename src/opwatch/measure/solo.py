@@ -8,16 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..builds.build import Build
-from ..model.case import Case
+from ..model.case import Case, Device
+from ..model.gpu import GpuConditions
 from ..model.measurement import Failure, Measurement, RunContext, Status
 from ..system.errors import BuildError
 from ..system.hardware import gpus
 from .client import CaseFailed, Worker
+from .gpu_watch import watch_of
 from .options import WorkerOptions
 
 # Cases are measured in groups of this size, one round of each in turn. That spreads a case's rounds
 # over time, so that a slow moment of the machine spoils at most one of them.
-_GROUP_SIZE = 12
+# Each round of a group starts a process, which on a GPU takes seconds.
+_GROUP_SIZES = {Device.CPU: 12, Device.CUDA: 96}
 # A save costs nearly as much as a quick case's round, so cases that finish close together are saved together.
 _SECONDS_BETWEEN_SAVES = 0.25
 
@@ -52,14 +55,17 @@ def measure_alone(
         return
     with Worker(built, options) as worker:
         context, next_yield = run_context(worker.packages()), 0.0
-        for start in range(0, len(cases), _GROUP_SIZE):
-            rounds_left = {case: round_numbers(case) for case in cases[start : start + _GROUP_SIZE]}
-            so_far = {case: Measurement(case, context=context) for case in rounds_left}
+        for group in _groups(cases):
+            rounds_left = {case: round_numbers(case) for case in group}
+            so_far = {case: Measurement(case) for case in rounds_left}
             while rounds_left := {case: numbers for case, numbers in rounds_left.items() if numbers}:
                 worker.end_child()
                 finished: list[Measurement] = []
                 for case, numbers in rounds_left.items():
-                    so_far[case] = _add_round(worker, so_far[case], with_profile=profile and numbers[0] == 1)
+                    so_far[case], seen = _add_round(worker, so_far[case], with_profile=profile and numbers[0] == 1)
+                    if seen:
+                        context = context.model_copy(update={"gpu_conditions": seen.joined(context.gpu_conditions)})
+                    so_far[case] = replace(so_far[case], context=context)
                     failure = so_far[case].failure
                     del numbers[: len(numbers) if failure else 1]
                     finished += [] if numbers else [so_far[case]]
@@ -70,11 +76,21 @@ def measure_alone(
                     yield finished
 
 
-def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> Measurement:
-    started, case = time.monotonic(), before.case
+def _groups(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
+    for device, size in _GROUP_SIZES.items():
+        own = [case for case in cases if case.device == device]
+        yield from (own[start : start + size] for start in range(0, len(own), size))
+
+
+def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> tuple[Measurement, GpuConditions | None]:
+    started, case, conditions = time.monotonic(), before.case, None
     try:
         worker.open(case)
-        result = worker.run()
+        if worker.gpu and case.is_timing:
+            result, conditions = watch_of([worker.gpu]).undisturbed(worker.run, own_processes=1)
+        else:
+            result = worker.run()
+        work = worker.gpu_work() if case.times_device else None
         profile = _profile(worker) if with_profile else before.profile
         worker.close_case()
     except CaseFailed as error:
@@ -91,8 +107,9 @@ def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> Measu
             value=result.value,
             profile=profile,
             output=worker.output,
+            gpu_work=work,
         )
-    return replace(after, seconds_spent=before.seconds_spent + time.monotonic() - started)
+    return replace(after, seconds_spent=before.seconds_spent + time.monotonic() - started), conditions
 
 
 def _profile(worker: Worker) -> bytes:

@@ -1,41 +1,65 @@
 """The two sides of a comparison, as real workers."""
 
+import math
 import random
+import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from typing import Any
 
 from ..builds.build import Build
-from ..model.case import Case
+from ..model.case import Case, Device, Mode, Tier
 from ..model.footprint import CodeChange
 from ..model.measurement import Failure, RunContext
 from ..model.suite import Suite
 from ..model.verdict import Side
+from ..system.hardware import cpus_for_lanes
 from .client import Worker
 from .discovery import describe_each
 from .footprints.difference import Difference
 from .footprints.traced_round import measure_traced_round
+from .lanes import Lanes, lanes_worth_starting
 from .messages import Watch
 from .options import WorkerOptions
-from .pair import RoundOptions, RoundResult
+from .pair import NeedsAllCores, OnRound, RoundOptions, RoundRequest, RoundResult
 from .round import measure_round
 from .solo import run_context
 
 
 class WorkerPair:
-    def __init__(self, workers: tuple[Worker, Worker], options: WorkerOptions) -> None:
+    def __init__(
+        self, workers: tuple[Worker, Worker], options: WorkerOptions, watches: tuple[Watch, Watch] | None = None
+    ) -> None:
         self.labels = (workers[0].build.label, workers[1].build.label)
         self._workers = workers
         self._options = options
         self.code_change: CodeChange | None = None
-        self._watches: tuple[Watch, Watch] | None = None
+        self._watches = watches
         self._parents_are_unused = False
+        # How long it last took to start both parents. It is a guess until then.
+        self._start_seconds = 1.0
+        self._needing_all_cores: set[Case] = set()
 
     @classmethod
     @contextmanager
-    def of(cls, base: Build, head: Build, options: WorkerOptions) -> Iterator["WorkerPair"]:
+    def of(
+        cls,
+        base: Build,
+        head: Build,
+        options: WorkerOptions,
+        watches: tuple[Watch, Watch] | None = None,
+        deadline: float = math.inf,
+    ) -> Iterator["WorkerPair"]:
+        # Different frameworks are compared as their users run them, each with its own alignment of arrays.
+        framework = base.variables.get("OPWATCH_FRAMEWORK")
+        if framework and framework == head.variables.get("OPWATCH_FRAMEWORK"):
+            base, head = _with_steady_layout(base), _with_steady_layout(head)
         with Worker(base, options) as base_worker, Worker(head, options) as head_worker:
-            yield cls((base_worker, head_worker), options)
+            pair = cls((base_worker, head_worker), options, watches)
+            pair.set_deadline(deadline)
+            yield pair
 
     def now(self) -> float:
         return time.monotonic()
@@ -45,8 +69,9 @@ class WorkerPair:
         difference = Difference.between(base.build.root, head.build.root) if compares_code else None
         self._stop_parents()
         watches = difference.import_watches if difference else None
+        started = self.now()
         suites = describe_each(self._workers, self._options.benchmark_dir, watches)
-        self._parents_are_unused = True
+        self._parents_are_unused, self._start_seconds = True, self.now() - started
         if difference:
             self.code_change, self._watches = difference.analyse(base.imports, head.imports)
         return suites[Side.BASE], suites[Side.HEAD]
@@ -64,10 +89,12 @@ class WorkerPair:
             self._parents_are_unused = False
             return
         self._stop_parents()
+        started = self.now()
         for worker, case in zip(self._workers, first_cases, strict=True):
             worker.start_loading(case)
         for worker in self._workers:
             worker.finish_loading()
+        self._start_seconds = self.now() - started
 
     def end_children(self) -> None:
         """The next round gets new children of the same parents."""
@@ -75,12 +102,67 @@ class WorkerPair:
             worker.end_child()
 
     def try_head(self, case: Case) -> Failure | None:
-        return self._workers[Side.HEAD].try_case(case, run_once=True)
+        failure = self._workers[Side.HEAD].try_case(case, run_once=True)
+        # What it has left in the process might hide changed code from the next case's trace.
+        self._workers[Side.HEAD].end_child()
+        return failure
 
     def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
-        if options.traces and self._watches:
-            return measure_traced_round(self._workers, cases, options, self._watches)
-        return measure_round(self._workers, cases, options)
+        try:
+            # The compiler runs far more code than the case does, and leaves no trace once it has cached its work.
+            if options.traces and self._watches and cases[Side.HEAD].variant.mode != Mode.COMPILE:
+                return measure_traced_round(self._workers, cases, options, self._watches)
+            return measure_round(self._workers, cases, options)
+        except NeedsAllCores:
+            # Its threads would stay behind, and so might a cache that hides changed code from the next case's trace.
+            self.end_children()
+            raise
+
+    def choose_for_lanes(self, requests: Sequence[RoundRequest]) -> list[RoundRequest]:
+        if any(worker.build.variables.get("OPWATCH_THREADS") != "1" for worker in self._workers):
+            return []
+        fitting = [
+            request
+            for request in requests
+            if all(case.operator and case.device == Device.CPU and case.tier != Tier.FULL for case in request.cases)
+            and request.cases[Side.HEAD] not in self._needing_all_cores
+        ]
+        return fitting if len(self._lane_cpus(fitting)) > 1 else []
+
+    def measure_in_lanes(self, requests: Sequence[RoundRequest], on_round: OnRound) -> None:
+        base, head = self._workers
+        self.end_children()
+        left = {request.cases[Side.HEAD] for request in requests}
+
+        def open_pair() -> AbstractContextManager[WorkerPair]:
+            return WorkerPair.of(base.build, head.build, self._options, self._watches, base.deadline)
+
+        def count(request: RoundRequest, *ending: Any) -> None:
+            left.remove(request.cases[Side.HEAD])
+            on_round(request, *ending)
+
+        Lanes(open_pair, requests).run(self._lane_cpus(requests), count)
+        self._needing_all_cores |= left
+
+    def start_for(self, request: RoundRequest) -> None:
+        """Start a lane's parents. For tracing, they import all that the parents which traced the imports did."""
+        if request.options.traces:
+            self.describe(compares_code=False)
+        else:
+            self.new_parents(request.cases)
+
+    def abort(self) -> None:
+        self.set_deadline(-math.inf)
+        for worker in self._workers:
+            worker.signal(signal.SIGKILL)
+
+    def _lane_cpus(self, requests: Sequence[RoundRequest]) -> list[int]:
+        worth = lanes_worth_starting(sum(request.expected_seconds for request in requests), self._start_seconds)
+        return self._cpus[: min(worth, len({request.cases[Side.HEAD].setup_key for request in requests}))]
+
+    @cached_property
+    def _cpus(self) -> list[int]:
+        return cpus_for_lanes()
 
     def _stop_parents(self) -> None:
         # The next two get the same hash seed, so that their dictionaries have the same collisions.
@@ -88,3 +170,13 @@ class WorkerPair:
         for worker in self._workers:
             worker.stop()
             worker.build = worker.build.with_variables(PYTHONHASHSEED=seed)
+
+
+def _with_steady_layout(build: Build) -> Build:
+    """Removes two reasons for which the same code runs at different speeds in two processes."""
+    if build.variables.get("OPWATCH_ALIGN"):
+        return build
+    # glibc's thread cache keeps the scraps around an aligned block, which then can't be used for the next output.
+    # Outputs would wander through memory, and miss the CPU's caches more in one process than in another.
+    tunables = filter(None, ["glibc.malloc.tcache_count=0", build.environ().get("GLIBC_TUNABLES")])
+    return build.with_variables(OPWATCH_ALIGN="1", GLIBC_TUNABLES=":".join(tunables))

@@ -9,19 +9,19 @@ from pydantic import Field
 
 from .base import Record, TextEnum
 
+GPU_TIME = "gpu_time"
+
 
 class Tier(TextEnum):
-    """How large a case is. Selecting a tier also selects the ones before it."""
+    """`full` and `wide` each include `standard`, which includes `smoke`."""
 
     SMOKE = "smoke"
     STANDARD = "standard"
     FULL = "full"
+    WIDE = "wide"
 
     def includes(self, other: "Tier") -> bool:
-        return _TIER_ORDER[other] <= _TIER_ORDER[self]
-
-
-_TIER_ORDER = {tier: position for position, tier in enumerate(Tier)}
+        return other in (self, Tier.SMOKE) or (other == Tier.STANDARD and self != Tier.SMOKE)
 
 
 class Device(TextEnum):
@@ -34,9 +34,16 @@ class Pass(TextEnum):
     BACKWARD = "backward"
 
 
+class Mode(TextEnum):
+    TRAIN = "train"
+    INFERENCE = "inference"
+    AUTOCAST = "autocast"
+    COMPILE = "compile"
+
+
 @dataclass(frozen=True)
 class Metric:
-    """What a case measures, and how it must be treated. The benchmark suite declares these; the host names none."""
+    """What a case measures, and how it must be treated. The benchmark suite declares these."""
 
     name: str
     # Whether repeating the measurement gives the same value, as with a count of bytes.
@@ -60,6 +67,7 @@ class Variant:
     layout: str | None = None
     # The accelerated library that is turned off, such as "cudnn".
     library_off: str | None = None
+    mode: Mode | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,10 @@ class Benchmark:
     former_version: str = ""
     # False for the operators that come with opwatch.
     is_users_own: bool = True
+    # Whether its cases are an operator's variants, which a suite has only when they are asked for.
+    is_generated: bool = False
+    # What `opwatch sweep` can set. Listed only for that command.
+    parameters: tuple[str, ...] = ()
     # Set by an attribute of the same name on a `track_` benchmark.
     higher_is_better: bool = False
     # asv's own description, which goes back into benchmarks.json unchanged.
@@ -99,6 +111,9 @@ class CaseIdentity(Record):
     pass_: Pass | None = Field(default=None, validation_alias="pass", serialization_alias="pass")
     metric: str
     device: Device = Device.CPU
+    dtype: str | None = None
+    layout: str | None = None
+    mode: Mode | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +137,10 @@ class Case:
     # Cases of one operator that have the same `work` compute the same function of the same values.
     work: str | None = None
     shape: tuple[int, ...] = ()
+    # For a case of a sweep: the memory that it needs on each side.
+    needed_bytes: int | None = None
+    # Whether it is sized to fill a GPU.
+    is_large: bool = False
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Case) and self.name == other.name
@@ -143,6 +162,11 @@ class Case:
         return self.benchmark.type == "time"
 
     @property
+    def times_device(self) -> bool:
+        """Whether its time is the GPU's own, without the host's part."""
+        return self.metric.name == GPU_TIME
+
+    @property
     def shares_process(self) -> bool:
         """A full-size case gets a process of its own, because it may need all the memory."""
         return self.metric.shares_process and self.tier != Tier.FULL
@@ -150,9 +174,8 @@ class Case:
     @property
     def setup_key(self) -> tuple[object, ...]:
         """Cases with the same key share one setup, if they run one after another in one process."""
-        return (
-            (self.benchmark.module, self.operator, self.implementation, self.index) if self.operator else (self.name,)
-        )
+        owner, _, arguments = self.name.partition("(")
+        return (owner.rpartition(".")[0], arguments) if self.operator else (self.name,)
 
     def factor(self, requested: float) -> float:
         """The factor that this case is judged by."""
@@ -160,7 +183,14 @@ class Case:
 
     def identity(self) -> CaseIdentity:
         return CaseIdentity(
-            name=self.name, operator=self.operator, pass_=self.pass_, metric=self.metric.name, device=self.device
+            name=self.name,
+            operator=self.operator,
+            pass_=self.pass_,
+            metric=self.metric.name,
+            device=self.device,
+            dtype=self.variant.dtype,
+            layout=self.variant.layout,
+            mode=self.variant.mode,
         )
 
 

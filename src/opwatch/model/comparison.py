@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from ..system.exits import ExitCode
 from ..system.text import counted
-from .case import Case
+from .case import Case, Device
 from .explanation import FunctionTime
 from .footprint import CodeChange
+from .gpu import GpuConditions, GpuWork
 from .measurement import Failure, RunContext, Status
 from .suite import Suite
 from .verdict import Basis, Estimate, Outcome, Side, Verdict
@@ -36,6 +37,8 @@ class Plan:
     settles_only_unchanged: bool = False
     # For a rough look: a case that is undecided after this many rounds is unsure.
     max_rounds: int | None = None
+    # The benchmark modules that hold the selected cases, if the caller knows them.
+    only_modules: tuple[str, ...] | None = None
     # For calibration: how much to slow the head down, by case name.
     injected_slowdowns: Mapping[str, float] | None = None
     # For simulations: makes the order of the cases repeatable.
@@ -71,6 +74,9 @@ class Finding:
     # For an unsure case: whether its rounds so far point to a slowdown.
     looks_slower: bool = False
     profile: tuple[FunctionTime, ...] = ()
+    gpu_conditions: GpuConditions | None = None
+    # For a `gpu_time` case: the base's and the head's.
+    gpu_work: tuple[GpuWork, GpuWork] | None = None
 
     @property
     def case(self) -> Case:
@@ -96,12 +102,18 @@ class Finding:
 
     @property
     def is_incomplete(self) -> bool:
-        """Whether the case was never seen, still looks slower, or is a benchmark that is itself at fault."""
+        """Whether the case was never seen, still looks slower, or was stopped by its own fault or the machine's."""
         is_in_doubt = self.verdict == Verdict.UNSURE and (self.looks_slower or not self.rounds)
-        return is_in_doubt or self.head_failure is not None
+        return is_in_doubt or self.head_failure is not None or self.is_machine_fault
+
+    @property
+    def is_machine_fault(self) -> bool:
+        return self.failure is not None and self.failure.is_machine_fault
 
     @property
     def reason(self) -> str | None:
+        if self.failure and self.failure.is_machine_fault:
+            return f"a fault of the machine: {self.failure.reason}"
         if self.failure:
             reason = f"{self.failed_side.label}: {_in_words(self.failure)}"
             if self.head_failure is None:
@@ -122,12 +134,15 @@ class Finding:
         return f"{why} after {counted(self.rounds, 'round')}{', and it looks slower' * self.looks_slower}"
 
     def failed(self, side: Side, failure: Failure) -> "Finding":
+        if side == Side.HEAD and failure.status == Status.OUT_OF_MEMORY and self.case.device == Device.CUDA:
+            reason = f"the head ran out of memory on the GPU that it shares with the base: {failure.reason}"
+            failure = Failure(Status.SKIPPED, reason, failure.detail, is_machine_fault=True)
         # Both sides are in memory at once, so a head that lacks memory is not at fault.
-        # Nor is it at fault for a package of our environment.
-        is_blameless = failure.lacks_memory or failure.lacks_companion
+        # Nor is it at fault for a package of our environment, or for the machine.
+        is_blameless = failure.lacks_memory or failure.lacks_companion or failure.is_machine_fault
         verdict = Verdict.SKIPPED if side == Side.BASE or is_blameless else Verdict.BROKEN
         failed = replace(self, verdict=verdict, estimate=None, failure=failure, failed_side=side)
-        must_try_head = side == Side.BASE and self.case.benchmark.is_users_own
+        must_try_head = side == Side.BASE and self.case.benchmark.is_users_own and not failure.is_machine_fault
         return replace(failed, head_failure=HEAD_NOT_TRIED) if must_try_head else failed
 
     def never_reached(self) -> "Finding":
@@ -135,7 +150,7 @@ class Finding:
         return self if self.failure else replace(self, ran_out_of_time=True)
 
     def outcome(self) -> Outcome:
-        estimate = self.estimate
+        estimate, work = self.estimate, self.gpu_work
         return Outcome(
             **dict(self.case.identity()),
             verdict=self.verdict,
@@ -152,6 +167,10 @@ class Finding:
             profile=self.profile,
             factor=self.factor,
             rounds=self.rounds,
+            machine_fault=self.is_machine_fault,
+            gpu_conditions=self.gpu_conditions,
+            throughput=work[Side.HEAD].throughput(self.head_value) if work and self.head_value else None,
+            includes_launch_gaps=tuple(side.label for side in Side if work and work[side].includes_gaps),
         )
 
 

@@ -7,7 +7,9 @@ from pydantic import Field, PositiveFloat
 from ..system.exits import ExitCode
 from .base import Record
 from .comparison import exit_code_for
+from .gpu import GpuConditions
 from .measurement import RunContext
+from .own_work import OperatorChange, OperatorShares, WorkFacts
 from .shards import ShardMark
 from .verdict import LEVEL, Outcome, Verdict
 
@@ -31,6 +33,7 @@ class Setup(Record):
     hardware: dict[str, str] = Field(default_factory=dict)
     # None for a project with its own benchmarks, whose threads opwatch does not limit.
     threads: int | None = None
+    gpu_conditions: GpuConditions | None = Field(default=None, exclude_if=lambda found: found is None)
     # The variables that the run was started with, of those known to change what is measured.
     variables: dict[str, str] = Field(default_factory=dict)
 
@@ -58,15 +61,21 @@ class ComparisonReport(Record):
     why_all_were_measured: str | None = None
     cases: tuple[ReportedOutcome, ...]
     shard: ShardMark | None = Field(default=None, exclude_if=lambda shard: shard is None)
+    # The rest is for a user's own work, and the operators only for --by-operator.
+    work: WorkFacts | None = Field(default=None, exclude_if=lambda work: work is None)
+    operators: tuple[OperatorChange, ...] | None = Field(default=None, exclude_if=lambda found: found is None)
+    operator_shares: OperatorShares | None = Field(default=None, exclude_if=lambda found: found is None)
+    operator_error: str | None = Field(default=None, exclude_if=lambda error: error is None)
 
     @property
     def errors(self) -> tuple[str, ...]:
-        return (*self.environment_errors, *self.import_errors)
+        return (*self.environment_errors, *self.import_errors, *filter(None, [self.operator_error]))
 
     def concluded(self) -> "ComparisonReport":
         """The report with its cases sorted, and with the exit code that they call for."""
-        has_gaps = any(case.incomplete for case in self.cases)
-        code = exit_code_for(self.cases, self.errors, self.allow_incomplete)
+        doubts = self.work.doubts if self.work else ()
+        has_gaps = any(case.incomplete for case in self.cases) or bool(doubts)
+        code = exit_code_for(self.cases, self.errors + doubts * (not self.allow_incomplete), self.allow_incomplete)
         is_only_undecided = code == ExitCode.COULD_NOT_MEASURE and not self.errors
         if self.shard and is_only_undecided and (self.allow_incomplete or not has_gaps):
             # A shard may have only skipped cases. Whether anything at all was decided is for `merge` to say.

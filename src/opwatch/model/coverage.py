@@ -8,3 +8,5 @@ class Coverage(Record):
     namespace: str
     covered: tuple[str, ...]
     missing: tuple[str, ...]
+    # The same for the framework's other namespaces.
+    others: tuple["Coverage", ...] = ()

@@ -1,5 +1,7 @@
 """Where the time of one case goes, on both sides of a comparison."""
 
+from pydantic import computed_field
+
 from .base import Record
 
 
@@ -26,13 +28,42 @@ class Dispatch(Record):
     added_seconds: float
 
 
+class Kernel(Dispatch):
+    """A kernel, copy or fill, with its time on the device."""
+
+    base_seconds: float
+    head_seconds: float
+
+    def as_function(self) -> FunctionTime:
+        seconds = self.model_dump(include={"added_seconds", "base_seconds", "head_seconds"})
+        return FunctionTime(name=self.name, file="", line=0, touched=False, **seconds)
+
+
+class KernelChoice(Record):
+    """The kernels that only one side runs."""
+
+    base: tuple[str, ...]
+    head: tuple[str, ...]
+
+
 class Explanation(Record):
-    """Both lists run from the most time added to the most time saved."""
+    """The lists run from the most time added to the most time saved."""
 
     functions: tuple[FunctionTime, ...]
     dispatches: tuple[Dispatch, ...] = ()
+    kernels: tuple[Kernel, ...] = ()
+    # Set for a case on a GPU whose kernels could not be profiled.
+    why_no_kernels: str | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def different_kernels(self) -> KernelChoice | None:
+        base = tuple(one.name for one in reversed(self.kernels) if not one.head_calls)
+        head = tuple(one.name for one in self.kernels if not one.base_calls)
+        return KernelChoice(base=base, head=head) if base or head else None
 
     def leading(self, count: int, faster: bool) -> tuple[FunctionTime, ...]:
-        """The functions that added the most time or, if the case got faster, saved the most."""
-        ordered = self.functions[::-1] if faster else self.functions
+        """The functions, or else the kernels, that added the most time or, if the case got faster, saved the most."""
+        listed = self.functions or tuple(kernel.as_function() for kernel in self.kernels)
+        ordered = listed[::-1] if faster else listed
         return tuple(function for function in ordered[:count] if (function.added_seconds < 0) == faster)

@@ -1,6 +1,9 @@
 """How two builds differ, and what a case runs of that difference."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from .base import Record
 
 
 @dataclass(frozen=True)
@@ -24,3 +27,40 @@ class Footprint:
     is_affected: bool
     # The changed functions that it runs.
     functions: frozenset[str] = frozenset()
+
+
+class CodeList(Record):
+    """The code that a case runs in one build. A search matches it with diffs, to choose which commits to measure."""
+
+    # The names of the functions, by the path that their file is imported from.
+    functions: dict[str, frozenset[str]]
+    # The variables and attributes that it uses.
+    names: frozenset[str]
+
+    def joined_with(self, other: "CodeList") -> "CodeList":
+        none: frozenset[str] = frozenset()
+        files = self.functions.keys() | other.functions.keys()
+        functions = {file: self.functions.get(file, none) | other.functions.get(file, none) for file in files}
+        return CodeList(functions=functions, names=self.names | other.names)
+
+    def places(self) -> set["Place"]:
+        return {
+            *(Place(file) for file in self.functions),
+            *(Place(file, name) for file, names in self.functions.items() for name in names),
+            *(Place(name=name) for name in self.names),
+        }
+
+
+class Place(NamedTuple):
+    """Something that a commit can edit: a function in a file, a whole file, or a name in any file."""
+
+    file: str | None = None
+    name: str | None = None
+
+
+class Edit(NamedTuple):
+    """What one commit does to the code."""
+
+    places: set[Place]
+    # The files and functions that it adds, and the names that it starts to use.
+    introduced: set[Place]

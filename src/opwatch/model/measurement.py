@@ -8,6 +8,7 @@ from pydantic import Field
 
 from .base import Record, TextEnum
 from .case import Case
+from .gpu import GpuConditions, GpuWork
 
 
 class Status(TextEnum):
@@ -43,10 +44,17 @@ class Failure:
     lacks_companion: bool = False
     # Whether a skip is for a function or keyword that a user's own declaration names, and the build lacks.
     may_be_typo: bool = False
+    # Whether a skip is for a GPU that is there, but is unusable or disturbed. It says nothing about the revision.
+    is_machine_fault: bool = False
 
     @property
     def is_skip(self) -> bool:
         return self.status == Status.SKIPPED
+
+    @property
+    def leaves_gap(self) -> bool:
+        """Whether the case should have had a value, so that the run is no pass."""
+        return self.is_machine_fault or not self.is_skip
 
 
 class RunContext(Record):
@@ -55,6 +63,7 @@ class RunContext(Record):
     packages: dict[str, str] = Field(default_factory=dict)
     platform: str | None = None
     gpu_driver: str | None = None
+    gpu_conditions: GpuConditions | None = Field(default=None, exclude_if=lambda found: found is None)
 
 
 @dataclass(frozen=True)
@@ -80,5 +89,6 @@ class Measurement:
     output: str = ""
     seconds_spent: float = 0.0
     context: RunContext | None = None
+    gpu_work: GpuWork | None = None
     # Whether the value is that of another revision, in which the case runs the same code.
     is_carried_over: bool = False

@@ -7,7 +7,7 @@ from functools import partial
 
 from ..system.errors import OpwatchError
 from ..system.text import did_you_mean
-from .case import Case, Device, Tier
+from .case import GPU_TIME, Case, Device, Tier
 from .patterns import (
     as_written,
     branches,
@@ -26,12 +26,21 @@ class Selection:
 
     # The values of --bench. A case must match at least one.
     patterns: tuple[str, ...] = ()
-    tier: Tier = Tier.STANDARD
+    # None for every tier.
+    tier: Tier | None = Tier.STANDARD
     device: Device | None = None
     # Operators' names, ours or a framework's. A case must belong to one of them.
     operators: tuple[str, ...] = ()
     names: frozenset[str] | None = None
     timings_only: bool = False
+    # For each of these that is not empty, a case must have one of its values.
+    passes: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    layouts: tuple[str, ...] = ()
+    modes: tuple[str, ...] = ()
+    # Whether the cases are to run on a machine that has no GPU.
+    without_gpu: bool = False
 
     def __post_init__(self) -> None:
         for pattern in self.patterns:
@@ -43,29 +52,57 @@ class Selection:
     @classmethod
     def of(cls, names: Iterable[str]) -> "Selection":
         """Exactly the cases with these names."""
-        return cls(tier=Tier.FULL, names=frozenset(names))
+        return cls(tier=None, names=frozenset(names))
 
     def pick(self, cases: Iterable[Case]) -> list[Case]:
         """The selected cases. If there are none, raises an error that says why.
 
         Pass the whole suite, because what a pattern means depends on what it matches there.
         """
-        cases = list(cases)
+        cases = self._in_view(list(cases))
         for operator in self.operators:
             for unknown in _unknown(operator, partial(of_operator, cases=cases)):
                 names = {name for case in cases for name in operator_names(case)}
                 raise OpwatchError(f"Unknown operator '{unknown}'.{_hint(unknown, names)}")
-        picked = [
-            case
-            for case in self.in_any_tier(cases)
-            if self.tier.includes(case.tier) and self.device in (None, case.device)
-        ]
+        picked = self._meeting_all(cases)
         if not picked:
             raise OpwatchError("\n".join([f"No case is selected: {self.why_none(cases)}", *self._left_out(cases)]))
         return picked
 
+    def _meeting_all(self, cases: Sequence[Case]) -> list[Case]:
+        filters = self._filters()
+        met = [
+            case
+            for case in self.in_any_tier(cases)
+            if (self.tier is None or self.tier.includes(case.tier))
+            and self.device in (None, case.device)
+            and all(value_of(case) in wanted for _, wanted, value_of in filters)
+        ]
+        if not self.without_gpu or self.tier is None or self.device == Device.CUDA or GPU_TIME in self.metrics:
+            return met
+        # These would only be more rows that say "skipped", unless they are all that was asked for.
+        return [case for case in met if not (case.is_large or case.times_device)] or met
+
+    def _in_view(self, cases: Sequence[Case]) -> Sequence[Case]:
+        """The names of the wide tier must not change what a pattern means in the others."""
+        if self.tier in (None, Tier.WIDE):
+            return cases
+        others = [case for case in cases if case.tier != Tier.WIDE]
+        return others if self.in_any_tier(others) else cases
+
+    def _filters(self) -> list[tuple[str, tuple[str, ...], Callable[[Case], str | None]]]:
+        """For each that is set: its option, its values, and how to read a case's value."""
+        filters: list[tuple[str, tuple[str, ...], Callable[[Case], str | None]]] = [
+            ("--pass", self.passes, lambda case: case.pass_),
+            ("--metric", self.metrics, lambda case: case.metric.name),
+            ("--dtype", self.dtypes, lambda case: case.variant.dtype),
+            ("--layout", self.layouts, lambda case: case.variant.layout),
+            ("--mode", self.modes, lambda case: case.variant.mode),
+        ]
+        return [one for one in filters if one[1]]
+
     def in_any_tier(self, cases: Sequence[Case]) -> list[Case]:
-        """The cases that meet every condition but the tier and the device, which have no say in what a name means."""
+        """The cases that meet the conditions on names. The others have no say in what a name means."""
         wanted = set(cases)
         if self.patterns:
             wanted &= {case for pattern in self.patterns for case in matching(pattern, cases)}
@@ -77,6 +114,7 @@ class Selection:
 
     def warnings(self, cases: Sequence[Case]) -> list[str]:
         """What the patterns ask for and do not get. Among several names, one that is missing is easy to overlook."""
+        cases = self._in_view(cases)
         whole_names = {case.name for case in cases}
         unknown = [
             _no_match([branch], cases)
@@ -90,19 +128,40 @@ class Selection:
             for pattern in [*self.operators, *(one for one in self.patterns if not as_written(one, cases))]
             for word, operators in partial_names(pattern, cases).items()
         ]
-        return list(dict.fromkeys([*(f"--bench: {reason}" for reason in unknown), *guesses, *self._left_out(cases)]))
+        picked = self._meeting_all(cases) if self._filters() else []
+        more = "" if self.tier == Tier.WIDE else " `--tier wide` has more."
+        absent = [
+            f"No selected case has {option} {value}.{more if value in known else did_you_mean(value, known) or more}"
+            for option, wanted, value_of in self._filters()
+            if (known := {str(value_of(case)) for case in cases})
+            for value in wanted
+            if not any(value_of(case) == value for case in picked)
+        ]
+        unknown = [f"--bench: {reason}" for reason in unknown]
+        return list(dict.fromkeys([*unknown, *guesses, *absent, *self._left_out(cases)]))
 
     def why_none(self, cases: Sequence[Case]) -> str:
         if not cases:
             return "the benchmark folder has none."
-        if self.in_any_tier(cases):
-            device = f" on {self.device}" if self.device else ""
-            return f"none{' that matches' if self.patterns else ''} is in the {self.tier} tier{device}."
+        if named := self.in_any_tier(cases):
+            return self._why_none_of(named)
         if not self.patterns:
             return "none has the name that was asked for."
         if Selection(self.patterns).in_any_tier(cases):
             return f"none that matches is {'of the operators that were named' if self.operators else 'a timing'}."
         return _no_match(self.patterns, cases)
+
+    def _why_none_of(self, named: Sequence[Case]) -> str:
+        none = f"none{' that matches' if self.patterns or self.operators else ''}"
+        may_be_wide = self._filters() or any(case.tier == Tier.WIDE for case in named)
+        advice = " `--tier wide` has more." if may_be_wide and self.tier != Tier.WIDE else ""
+        for option, wanted, value_of in self._filters():
+            present = sorted({str(value) for case in named if (value := value_of(case))})
+            if not (named := [case for case in named if value_of(case) in wanted]):
+                others = f" (there is {', '.join(present)})" if present else ""
+                return f"{none} has {option} {' or '.join(wanted)}{others}.{advice}"
+        places = [f"in the {self.tier} tier"] * bool(self.tier) + [f"on {self.device}"] * bool(self.device)
+        return f"{none} is {' '.join(places)}.{advice}"
 
     def _left_out(self, cases: Sequence[Case]) -> list[str]:
         selected = {case.operator for case in Selection(self.patterns).in_any_tier(cases)}

@@ -47,6 +47,20 @@ class StepOutcome(Outcome):
     undone_by: str | None = None
 
 
+class SourceRange(Record):
+    """The commits that the two wheels at the ends of a step were built from."""
+
+    repository: str
+    after: str
+    commit: str
+    # Whether these are still the nightly branch's copies, because the repository could not be asked for the originals.
+    on_nightly_branch: bool = False
+    # How far apart two nightlies are.
+    days: int | None = None
+    # It goes on from source. None if both wheels come from one commit.
+    command: str | None = None
+
+
 class Step(Record):
     """The cases changed after the revision `after`, and no later than `commit`. Both are revision names."""
 
@@ -57,6 +71,7 @@ class Step(Record):
     cases: tuple[StepOutcome, ...] = Field(min_length=1)
     # In a search whose ends lie on different branches: the end that this step leads to.
     side: Literal["base", "head"] | None = Field(default=None, exclude_if=lambda side: side is None)
+    source: SourceRange | None = Field(default=None, exclude_if=lambda source: source is None)
 
     @classmethod
     def of(cls, kind: StepKind, after: str, commit: str, subject: str, outcomes: Iterable[Outcome]) -> "Step":
@@ -71,7 +86,7 @@ class Step(Record):
 
     def with_cases(self, outcomes: Iterable[Outcome]) -> "Step":
         return Step.of(self.kind, self.after, self.commit, self.subject, outcomes).model_copy(
-            update={"side": self.side}
+            update={"side": self.side, "source": self.source}
         )
 
 

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from ..system.errors import OpwatchError
 from .base import Record
-from .case import Benchmark, Case, Device, Metric, Pass, Tier, Variant, case_names
+from .case import Benchmark, Case, Device, Metric, Mode, Pass, Tier, Variant, case_names
 
 # The metric of a plain asv benchmark is its type. These types differ from Metric's defaults.
 _ASV_METRICS = {"time": Metric("time", cost_ms=400), "memory": Metric("memory", is_exact=True, cost_ms=30)}
@@ -67,6 +67,9 @@ class _CaseFacts(Record):
     layout: str | None = None
     library_off: str | None = None
     timeout: float | None = None
+    mode: Mode = Mode.TRAIN
+    needed_bytes: int | None = None
+    is_large: bool = False
 
 
 class _OperatorFacts(Record):
@@ -77,6 +80,8 @@ class _OperatorFacts(Record):
     in_catalogue: bool = False
     check_version: str = ""
     former_version: str = ""
+    is_generated: bool = False
+    parameters: tuple[str, ...] = ()
     implementation: str | None = None
     pass_: Pass | None = Field(default=None, alias="pass")
     metric: str
@@ -108,7 +113,7 @@ class _AsvEntry(Record):
 
 def _parse_entry(raw: Mapping[str, Any]) -> tuple[Benchmark, list[Case]]:
     try:
-        entry = _AsvEntry.model_validate(raw)
+        entry = _AsvEntry.model_validate({key: value for key, value in raw.items() if value is not None})
     except ValidationError as error:
         problem = error.errors()[0]
         attribute = ".".join(map(str, problem["loc"]))
@@ -127,6 +132,8 @@ def _parse_entry(raw: Mapping[str, Any]) -> tuple[Benchmark, list[Case]]:
         check_version=entry.opwatch.check_version if entry.opwatch else "",
         former_version=entry.opwatch.former_version if entry.opwatch else "",
         is_users_own=not (entry.opwatch and entry.opwatch.in_catalogue),
+        is_generated=bool(entry.opwatch and entry.opwatch.is_generated),
+        parameters=entry.opwatch.parameters if entry.opwatch else (),
         higher_is_better=entry.higher_is_better,
         asv_entry=raw,
     )
@@ -142,7 +149,7 @@ def _parse_entry(raw: Mapping[str, Any]) -> tuple[Benchmark, list[Case]]:
             metric,
             index,
             tier=own.tier,
-            variant=Variant(own.device, own.dtype, own.layout, own.library_off),
+            variant=Variant(own.device, own.dtype, own.layout, own.library_off, own.mode if own.work else None),
             timeout=own.timeout or entry.timeout,
             operator=facts.operator,
             aliases=facts.aliases,
@@ -150,6 +157,8 @@ def _parse_entry(raw: Mapping[str, Any]) -> tuple[Benchmark, list[Case]]:
             pass_=facts.pass_,
             work=own.work,
             shape=own.shape,
+            needed_bytes=own.needed_bytes,
+            is_large=own.is_large,
         )
         for index, (name, own) in enumerate(zip(names, facts.cases, strict=True))
         if own is not None

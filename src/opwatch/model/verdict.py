@@ -9,9 +9,12 @@ from pydantic import Field, PositiveFloat
 from .base import TextEnum
 from .case import CaseIdentity
 from .explanation import FunctionTime
+from .gpu import GpuConditions, Throughput
 
 # The confidence level of every reported interval.
 LEVEL = 0.95
+# Keeps an inferred ratio finite.
+_LARGEST_SIZE = 50.0
 
 
 class Side(IntEnum):
@@ -82,6 +85,12 @@ class Outcome(CaseIdentity):
     rounds: int = 0
     # Whether this case keeps the run from passing, although it is neither slower nor broken.
     incomplete: bool = False
+    # Whether it was skipped because the GPU was unusable or disturbed.
+    machine_fault: bool = Field(default=False, exclude_if=lambda is_so: not is_so)
+    gpu_conditions: GpuConditions | None = Field(default=None, exclude_if=lambda found: found is None)
+    # The rest is for `gpu_time`: the head's rates, and the sides whose time has gaps between launches in it.
+    throughput: Throughput | None = Field(default=None, exclude_if=lambda found: found is None)
+    includes_launch_gaps: tuple[str, ...] = Field(default=(), exclude_if=lambda sides: not sides)
 
     @property
     def size(self) -> float:
@@ -90,8 +99,18 @@ class Outcome(CaseIdentity):
             return 0.0
         if self.ratio is None and self.verdict.is_change:
             return -math.inf if self.verdict == Verdict.FASTER else math.inf
-        is_negative = (self.base_value or 0) < 0
-        return math.log(self.ratio or 1) * (-1 if self.higher_is_better != is_negative else 1)
+        return math.log(self.ratio or 1) * self._direction
+
+    def with_size(self, size: float) -> "Outcome":
+        """An undecided outcome of the same case, for a change that was inferred and not measured."""
+        ratio = math.exp(self._direction * max(-_LARGEST_SIZE, min(size, _LARGEST_SIZE)))
+        inferred = {"verdict": Verdict.UNSURE, "basis": Basis.MEASURED, "ratio": ratio, "interval": None}
+        return self.model_copy(update=inferred)
+
+    @property
+    def _direction(self) -> int:
+        """1 if a larger ratio is worse."""
+        return -1 if self.higher_is_better != ((self.base_value or 0) < 0) else 1
 
     def is_past_factor(self, margins: float = 1) -> bool:
         """Whether the ratio is further from 1, in either direction, than this many times the factor's margin."""

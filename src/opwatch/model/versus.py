@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .case import Case, Device
 from .comparison import Finding
+from .gpu import GpuWork
 from .measurement import Failure
 
 
@@ -28,11 +29,20 @@ class Entry:
     # This entry as the head, and its baseline as the base.
     finding: Finding | None = None
     seconds: float | None = None
+    # Given for `gpu_time`.
+    gpu_work: GpuWork | None = None
 
     @property
-    def work(self) -> tuple[str, str, str]:
-        """The operator, size and pass. Entries that agree in these belong in one table."""
-        return str(self.case.operator), str(self.case.work), str(self.case.pass_)
+    def work(self) -> tuple[str, ...]:
+        """The operator, size, pass and any metric but `time`. Entries that agree in these belong in one table."""
+        case = self.case
+        return str(case.operator), str(case.work), str(case.pass_), *{case.metric.name} - {"time"}
+
+    @property
+    def is_machine_fault(self) -> bool:
+        return bool(self.failure and self.failure.is_machine_fault) or bool(
+            self.finding and self.finding.is_machine_fault
+        )
 
     @property
     def axes(self) -> Axes:

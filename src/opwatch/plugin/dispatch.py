@@ -37,7 +37,7 @@ def _run_command(name: str, stock: hooks.StockCommand, conf: Any, args: argparse
         stock = _ended_by_ctrl_c(stock)
     if name != "Continuous" and not has_our_key:
         return interruptible(lambda: _run_stock(name, stock, conf, args))
-    options = ["--config", args.config] if name == "Continuous" and args.config else []
+    options = ["--config", args.config] if getattr(args, "config", None) else []
     return exit_code_of(lambda: _run_in_project(name, stock, Project(conf, options=options), args))
 
 
@@ -45,7 +45,8 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
     if name in MEASURING_COMMANDS:
         project.require_device()
     is_paired = name == "Continuous" and project.settings.engine == "paired"
-    if project.framework is None and not is_paired:
+    publishes_ours = name in ("Publish", "GithubPages") and project.has_our_site
+    if project.framework is None and not (is_paired or publishes_ours):
         return _run_stock(name, stock, project.conf, args)
     if name in ("Preview", "Machine"):
         return stock(project.conf, args)
@@ -62,7 +63,7 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
         if name == "GithubPages":
             history.fetch()
             publish(project, history)
-            return hooks.commit_to_github_pages(stock, str(project.html_dir.parent), args)
+            return hooks.commit_to_github_pages(stock, str(project.html_root), args)
         if name == "Show" and args.bench:
             args.bench = patterns_for_show(project, args.bench)
         suite = OperatorSuite(project, history, args)

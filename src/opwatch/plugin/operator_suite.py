@@ -21,7 +21,7 @@ from ..builds.histories.protocol import History
 from ..builds.histories.ranges import require_limit
 from ..commands.run import RunFlags, run
 from ..labs.local import LocalLab
-from ..measure.discovery import discover, report_import_errors, select
+from ..measure.discovery import discover, report_import_errors, select_to_run
 from ..measure.options import WorkerOptions
 from ..model.case import Case
 from ..model.measurement import Status
@@ -93,7 +93,7 @@ class OperatorSuite:
         if check or patterns == ["just-discover"]:
             return Benchmarks(conf, entries, patterns)
         indexes: dict[str, list[int]] = {}
-        for case in select(selection_from(patterns), suite.cases):
+        for case in select_to_run(selection_from(patterns), suite.cases):
             indexes.setdefault(case.benchmark.name, []).append(case.index)
         # Filtering afterwards keeps every benchmark in benchmarks.json, whatever is selected.
         everything = Benchmarks(conf, entries)

@@ -10,11 +10,13 @@ from asv.plugin_manager import plugin_manager
 from ..system.console import say
 from ..system.errors import OpwatchError
 from ..system.files import MAX_EDITED_MB, require_size
-from .config_search import find_config
+from .config_search import config_in, find_config
 from .frameworks import Framework
 from .location import RELEASES, absolute
 from .project import FOLDER_KEYS, PLUGIN, Project
 from .settings import Settings
+
+_CONFIGS = "configs"
 
 
 class NoProject(OpwatchError):
@@ -30,6 +32,7 @@ def open_project(config: Path | None = None, framework: str | None = None, repo:
     started_in = Path.cwd()
     os.chdir(path.parent)
     project = Project(conf, repo, started_in, options)
+    project.config_file = path
     if framework and project.settings.framework != framework:
         raise OpwatchError(f"{path} is not a config for {framework}.")
     if project.framework is None:
@@ -41,7 +44,10 @@ def project_for(framework: Framework, project: Project) -> Project:
     """The same project, for another framework. If it has no config for that, the framework's releases are used."""
     if framework is project.framework:
         return project
-    path = framework_config(Path(), framework.name)
+    # The working folder is the config's own, which may be the one that holds the others.
+    path = framework_config(
+        Path(".." if Path.cwd().name == _CONFIGS and not config_in(Path()) else "."), framework.name
+    )
     if not path.exists():
         shared = {key: project.config_as_written[key] for key in (*FOLDER_KEYS, "pythons")}
         settings = {"framework": framework.name, "threads": project.settings.threads}
@@ -54,7 +60,7 @@ def project_for(framework: Framework, project: Project) -> Project:
 
 
 def framework_config(folder: Path, framework: str) -> Path:
-    return folder / "configs" / f"{framework}.json"
+    return folder / _CONFIGS / f"{framework}.json"
 
 
 def read_config(path: Path) -> Config:

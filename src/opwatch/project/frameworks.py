@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from ..system.errors import BuildError, OpwatchError
@@ -22,15 +23,22 @@ class Framework:
     # Packages that its environment needs, each with a version, or with "" for any version.
     requirements: Mapping[str, str] = field(default_factory=dict)
     oldest_release: Version = field(default_factory=lambda: Version("0"))
+    can_use_gpu: bool = True
     needs_gpu: bool = False
+    # Whether its kernels are CuPy's, which need a CUDA toolkit to be compiled.
+    runs_on_cupy: bool = False
     # Roughly how much disk space one build takes.
     build_gb: float = 0.5
     # The `install_timeout` that `opwatch init` writes, if a source build takes longer than asv's default allows.
     install_timeout: int | None = None
     # Installs a source tree into a folder without building it. Without this, wheels are installed.
     install_source: Callable[[Path, Path], None] | None = None
-    # Given a release, the requirements of other packages that must match it.
-    companions: Callable[[Version], list[str]] = lambda version: []
+    # Packages on the index that are installed with each release, in the newest version that accepts it.
+    companion_names: tuple[str, ...] = ()
+
+    def is_named(self, distribution: str) -> bool:
+        """Whether this is the framework on the index, where a name may add a CUDA version, as cupy-cuda12x does."""
+        return re.fullmatch(rf"{self.name}(-(cuda\d|rocm-\d).*)?", canonicalize_name(distribution)) is not None
 
 
 def _install_chainer_source(source: Path, site: Path) -> None:
@@ -53,14 +61,6 @@ def _install_chainer_source(source: Path, site: Path) -> None:
     (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: chainer\nVersion: {version}\n")
 
 
-def _matching_torchvision(torch: Version) -> list[str]:
-    if torch.is_prerelease:
-        return []
-    minor = torch.minor + (15 if torch.major == 2 else 1)
-    micro = torch.micro + (torch.release[:2] == (2, 0))
-    return [f"torchvision==0.{minor}.{micro}"]
-
-
 _FOUR_HOURS = 4 * 3600
 _RECORDS = (
     Framework(
@@ -70,6 +70,7 @@ _RECORDS = (
         # Current setuptools has dropped the pkg_resources that Chainer imports.
         requirements={"setuptools": "69.5.1", "six": "", "filelock": "", "protobuf": "", "typing_extensions": ""},
         oldest_release=Version("1.21"),
+        runs_on_cupy=True,
         install_source=_install_chainer_source,
     ),
     Framework(
@@ -80,10 +81,12 @@ _RECORDS = (
         requirements={"pillow": "", "requests": "", "setuptools": "69.5.1"},
         build_gb=6,
         install_timeout=_FOUR_HOURS,
-        companions=_matching_torchvision,
+        companion_names=("torchvision",),
     ),
-    Framework("cupy", "CuPy", distribution="cupy-cuda12x", needs_gpu=True, install_timeout=_FOUR_HOURS),
-    Framework("numpy", "NumPy", distribution="numpy", install_timeout=_FOUR_HOURS),
+    Framework(
+        "cupy", "CuPy", distribution="cupy-cuda12x", needs_gpu=True, runs_on_cupy=True, install_timeout=_FOUR_HOURS
+    ),
+    Framework("numpy", "NumPy", distribution="numpy", can_use_gpu=False, install_timeout=_FOUR_HOURS),
 )
 FRAMEWORKS = {framework.name: framework for framework in _RECORDS}
 DEFAULT_FRAMEWORK = _RECORDS[0]

@@ -12,6 +12,17 @@ from ..system.credentials import URL_IN_TEXT, hide_in_link, protect
 
 # The value of `repo` that means "the framework's published releases".
 RELEASES = "releases"
+# And the one for its nightly wheels. It may end in a kind of build, as in "nightlies+cpu".
+NIGHTLIES = "nightlies"
+
+
+def is_nightlies(location: str) -> bool:
+    """A repository in a folder of that name keeps its meaning."""
+    return bool(re.fullmatch(rf"{NIGHTLIES}(\+[a-z0-9]+(\.[a-z0-9]+)*)?", location)) and not is_git_repository(location)
+
+
+def is_on_index(location: str) -> bool:
+    return location == RELEASES or is_nightlies(location)
 
 
 def is_url(location: str) -> bool:
@@ -19,7 +30,7 @@ def is_url(location: str) -> bool:
 
 
 def is_path(location: str) -> bool:
-    return location != RELEASES and not is_url(location)
+    return not is_on_index(location) and not is_url(location)
 
 
 def is_git_repository(location: str | Path) -> bool:

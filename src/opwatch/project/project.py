@@ -9,13 +9,14 @@ from typing import Any, ClassVar
 
 from asv.config import Config
 
+from ..model.own_work import OwnWork
 from ..system.credentials import protect, with_credentials
 from ..system.errors import OpwatchError
 from ..system.hardware import gpus
 from ..system.lock import exclusive
 from .frameworks import FRAMEWORKS
 from .history_names import git_history_name, names_with_credentials
-from .location import RELEASES, is_path, is_url, protect_links, warn_of_credentials_in_matrix
+from .location import NIGHTLIES, RELEASES, is_on_index, is_path, is_url, protect_links, warn_of_credentials_in_matrix
 from .release_sources import name_to_read
 from .settings import Settings, validate_asv_keys
 
@@ -50,12 +51,18 @@ class Project:
         self.started_in = started_in or Path.cwd()
         # The command-line options that select this project again, for the commands that reports print.
         self.options = (*(["--framework", self.framework.name] if self.framework else []), *options)
+        # None if the config was not read from a file by us.
+        self.config_file: Path | None = None
+        # pip requirements that both sides get, in the same versions. Set it before any environment is opened.
+        self.extra_packages: tuple[str, ...] = ()
         self.accepted_file = Path(self.settings.accepted).absolute()
 
         # The config's credentials also serve a --repo that names the same repository without any.
         configured = protect(str(conf.repo), replace=not repo)
         location = protect(repo) if repo else configured
         self.location = conf.repo = str(Path(location).expanduser().resolve()) if is_path(location) else location
+        if self.is_library and is_on_index(self.location):
+            raise OpwatchError(f"`repo` must be the git repository of {self.package}, and not '{self.location}'.")
         for key in FOLDER_KEYS:
             setattr(conf, key, os.path.abspath(getattr(conf, key)))
         if self.framework:
@@ -69,6 +76,8 @@ class Project:
         self.conf = conf
         # Whether the project is locked by a command that measures, and so may store results.
         self.is_measuring = False
+        # Set if the user's own code is measured in place of the benchmarks.
+        self.work: OwnWork | None = None
         self.use_history(self._find_history_name())
         if self.framework and is_url(self.location) and not self.results_dir.exists():
             # Until a run that writes has renamed it, the history may be in a folder that is named after a token.
@@ -80,11 +89,47 @@ class Project:
     @property
     def package(self) -> str:
         """The import name of the code under test."""
-        return self.framework.name if self.framework else str(self.conf.project).lower().replace("-", "_")
+        return self.settings.package or self.settings.framework or str(self.conf.project).lower().replace("-", "_")
+
+    @property
+    def is_library(self) -> bool:
+        """Whether the code under test is a library on top of a fixed framework, and not the framework itself."""
+        return self.settings.package is not None
+
+    @property
+    def has_our_site(self) -> bool:
+        """Whether `asv publish` writes our pages in place of asv's."""
+        return self.framework is not None or self.settings.site == "opwatch"
+
+    @property
+    def threads(self) -> int | None:
+        """None if opwatch does not limit them. A user's own work has the framework's own number, unless it is given."""
+        has_own = self.framework is None or (self.work is not None and not os.environ.get("OPWATCH_THREADS"))
+        return None if has_own else self.settings.threads
 
     @property
     def tracks_releases(self) -> bool:
-        return self.framework is not None and self.location == RELEASES
+        """Whether its revisions come from the package index. Nightlies do too."""
+        return self.framework is not None and is_on_index(self.location)
+
+    @property
+    def tracks_nightlies(self) -> bool:
+        return self.tracks_releases and self.location != RELEASES
+
+    @property
+    def nightly_variant(self) -> str | None:
+        """The kind of build, such as cpu, if one has been chosen."""
+        return (self.location.partition("+")[2] or None) if self.tracks_nightlies else None
+
+    def use_nightlies(self, variant: str | None) -> None:
+        self.location = self.conf.repo = f"{NIGHTLIES}+{variant}" if variant else NIGHTLIES
+        self.options = self.options_with_repo(self.location)
+        self.use_history(self._find_history_name())
+
+    def options_with_repo(self, location: str) -> tuple[str, ...]:
+        """`options`, for another history of the same project."""
+        pairs = zip(self.options[::2], self.options[1::2], strict=True)
+        return (*(word for pair in pairs if pair[0] != "--repo" for word in pair), "--repo", location)
 
     @property
     def distribution(self) -> str:
@@ -95,10 +140,12 @@ class Project:
     @property
     def plain_history_name(self) -> str:
         """The history's name, unless releases from another index or distribution already have that."""
-        framework = str(self.settings.framework)
+        owner = str(self.settings.package or self.settings.framework)
+        if self.tracks_nightlies:
+            return "-".join(filter(None, [self.settings.history or owner, "nightly", self.nightly_variant]))
         if self.settings.history or self.location == RELEASES:
-            return self.settings.history or framework
-        return git_history_name(framework, self.location)
+            return self.settings.history or owner
+        return git_history_name(owner, self.location)
 
     def _find_history_name(self) -> str:
         if not self.tracks_releases:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,14 @@ from ..system.files import write_atomically
 from .config_files import framework_config, read_config
 from .config_search import CONFIG_NAMES
 from .frameworks import FRAMEWORKS, Framework
+from .library import Library
 from .location import RELEASES
 from .project import PLUGIN
 
+EXAMPLE_FILE = Path("benchmarks", "kernels.py")
 _MAX_EDITS_TO_TRY = 50
+# The last CuPy that has cuDNN, and the last cuDNN of the major version that it is linked to.
+_CHAINER_CUDA_PACKAGES = {"cupy-cuda12x": "13.6.0", "nvidia-cudnn-cu12": "8.9.7.29"}
 _GITIGNORE = "/env/\n/html/\n/profiles/\n__pycache__/\n"
 _BENCHMARKS_INIT = '''\
 """opwatch's catalogue, and any operators or asv benchmarks in files beside this one."""
@@ -31,33 +36,46 @@ import_module("._frameworks", __name__).preload()
 '''
 
 
-def make_project(folder: Path, framework: Framework, repo: str) -> None:
+def make_project(folder: Path, framework: Framework, repo: str, library: Library | None = None) -> None:
     files = {folder / "benchmarks" / "__init__.py": _BENCHMARKS_INIT}
-    for other in FRAMEWORKS.values():
+    if library:
+        files[folder / EXAMPLE_FILE] = library.example(framework)
+    # A library's benchmarks could not be imported under another framework's config.
+    for other in () if library else FRAMEWORKS.values():
         if other is not framework:
             files[framework_config(folder, other.name)] = _config_text(other, RELEASES, root="../")
+    if not library:
+        chainer_cuda = _config_text(FRAMEWORKS["chainer"], RELEASES, root="../", packages=_CHAINER_CUDA_PACKAGES)
+        files[framework_config(folder, "chainer-cuda")] = chainer_cuda
     for path, text in files.items():
         if path.exists() and path.read_bytes() != text.encode():
             raise OpwatchError(f"{path} is in the way. Choose another folder.")
     if not (folder / ".gitignore").exists():
         files[folder / ".gitignore"] = _GITIGNORE
     # Written last, so that an interrupted `init` does not leave something that looks like a project.
-    files[folder / CONFIG_NAMES[0]] = _config_text(framework, repo, root="")
+    files[folder / CONFIG_NAMES[0]] = _config_text(framework, repo, root="", library=library)
     for path, text in files.items():
         write_atomically(path, text)
 
 
-def _config_text(framework: Framework, repo: str, root: str) -> str:
+def _config_text(
+    framework: Framework,
+    repo: str,
+    root: str,
+    library: Library | None = None,
+    packages: Mapping[str, str] | None = None,
+) -> str:
     folders = {"benchmark_dir": "benchmarks", "env_dir": "env", "results_dir": "results", "html_dir": "html"}
     config = {
         "version": 1,
-        "project": framework.name,
+        "project": library.package if library else framework.name,
         "repo": repo,
         "environment_type": "virtualenv",
         **{key: root + name for key, name in folders.items()},
         **({"install_timeout": framework.install_timeout} if framework.install_timeout else {}),
+        **({"matrix": {"req": {name: [pin] for name, pin in packages.items()}}} if packages else {}),
         "plugins": [PLUGIN],
-        "opwatch": {"framework": framework.name},
+        "opwatch": {"framework": framework.name, **(asdict(library) if library else {})},
     }
     return json.dumps(config, indent=2, ensure_ascii=False) + "\n"
 

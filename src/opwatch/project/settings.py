@@ -7,12 +7,14 @@ from functools import cache
 from typing import Any, Literal
 
 from asv.config import Config
+from packaging.version import InvalidVersion, Version
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from ..system.console import say
 from ..system.errors import OpwatchError
 from ..system.text import did_you_mean, one_line
 from .frameworks import framework_named
+from .library import why_not_a_library
 
 # The environment variables that override a setting.
 OVERRIDES = {"OPWATCH_THREADS": "threads", "OPWATCH_TIME_BUDGET": "time_budget", "OPWATCH_ALL": "measure_all"}
@@ -26,12 +28,18 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     framework: str | None = None
+    package: str | None = None
+    framework_version: str | None = None
     threads: PositiveInt = 1
     index_url: str | None = None
     distribution: str | None = None
     prereleases: bool = False
+    # The version of NVIDIA's wheels that CuPy gets, or "system" for the machine's own toolkit.
+    cuda_toolkit: str | None = Field(default=None, pattern=r"^(system|\d+(\.\d+){0,3})$")
     build_cache_gb: PositiveFloat = 20.0
     engine: Literal["paired", "asv"] = "paired"
+    # Whose pages `asv publish` writes. The default depends on `framework`.
+    site: Literal["opwatch", "asv"] | None = None
     time_budget: PositiveFloat | None = None
     allow_incomplete: bool = False
     measure_all: bool = False
@@ -61,7 +69,27 @@ class Settings(BaseModel):
             raise OpwatchError(message) from error
         if settings.framework is not None:
             framework_named(settings.framework)
+            if settings.site == "asv":
+                raise OpwatchError("The setting 'site' can be 'asv' only in a project that has its own benchmarks.")
+        _validate_library(settings)
         return settings
+
+
+def _validate_library(settings: Settings) -> None:
+    if settings.package is None:
+        if settings.framework_version is not None:
+            raise OpwatchError("The setting 'framework_version' is for a library, so it needs 'package' too.")
+        return
+    if reason := why_not_a_library(settings.package):
+        raise OpwatchError(f"The setting 'package' can't be '{settings.package}'. {reason}.")
+    if settings.framework is None or settings.framework_version is None:
+        raise OpwatchError("The setting 'package' needs 'framework' and 'framework_version' too.")
+    try:
+        Version(settings.framework_version)
+    except InvalidVersion:
+        raise OpwatchError(
+            f"The setting 'framework_version' can't be '{settings.framework_version}': it must be one release."
+        ) from None
 
 
 class _UsableKeys(BaseModel):

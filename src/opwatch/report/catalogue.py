@@ -28,7 +28,9 @@ def operators_text(catalogue: Catalogue) -> str:
         rows.append([name, family, str(len(cases)), _in_usual_order(frameworks), " ".join(aliases)])
     subject = "operator" if any(case.operator for case in catalogue) else "benchmark"
     table = _table(rows, [subject, "family", "cases", "frameworks", "also called"])
-    return f"{table}\n\n{_total(catalogue)}. --cases shows each case."
+    has_variants = any(case.benchmark.is_generated for case in catalogue)
+    hint = " --tier wide adds generated variants." if subject == "operator" and not has_variants else ""
+    return f"{table}\n\n{_total(catalogue)}. --cases shows each case.{hint}"
 
 
 def cases_text(catalogue: Catalogue) -> str:

@@ -3,11 +3,14 @@
 from asv.util import human_value
 from tabulate import tabulate
 
-from ..model.explanation import Dispatch, Explanation, FunctionTime
+from ..model.explanation import Dispatch, Explanation, FunctionTime, Kernel
 from ..model.verdict import Outcome
+from .gpu import gpu_notes
 from .numbers import change_in_words, signed_seconds
 
 _ROWS_SHOWN = 12
+_KERNELS_NAMED = 3
+_NAME_LENGTH = 160
 
 
 def explanation_text(outcome: Outcome, explanation: Explanation, facts: str) -> str:
@@ -15,16 +18,43 @@ def explanation_text(outcome: Outcome, explanation: Explanation, facts: str) -> 
     change, interval = change_in_words(outcome)
     verdict = "" if outcome.verdict.is_change else f", which is {outcome.verdict} at this factor"
     rows = map(_function_row, explanation.leading(_ROWS_SHOWN, faster=outcome.size < 0))
-    parts = [
-        f"{outcome.name}\n{change} ({interval}){verdict}",
-        facts,
-        tabulate(rows, ["added", "base", "head", "diff", "function", "file"], disable_numparse=True),
-        "Times are for one call, under the profiler. * marks a function whose code differs.",
-    ]
+    parts = ["\n".join([outcome.name, f"{change} ({interval}){verdict}", *gpu_notes(outcome)]), facts]
+    if explanation.functions:
+        parts.append(tabulate(rows, ["added", "base", "head", "diff", "function", "file"], disable_numparse=True))
+        parts.append("Times are for one call, under the profiler. * marks a function whose code differs.")
+    parts += _kernel_parts(explanation, faster=outcome.size < 0)
     if dispatches := sorted(explanation.dispatches, key=_most_telling_first)[:_ROWS_SHOWN]:
         table = [[signed_seconds(one.added_seconds), one.base_calls, one.head_calls, one.name] for one in dispatches]
         parts.append(tabulate(table, ["added", "base calls", "head calls", "operator or kernel"]))
     return "\n\n".join(parts)
+
+
+def _kernel_parts(explanation: Explanation, faster: bool) -> list[str]:
+    if explanation.why_no_kernels:
+        return [f"The kernels are not listed. {explanation.why_no_kernels}"]
+    if not (kernels := (explanation.kernels[::-1] if faster else explanation.kernels)[:_ROWS_SHOWN]):
+        return []
+    headers = ["added", "base", "head", "base calls", "head calls", "kernel"]
+    parts = [
+        tabulate(map(_kernel_row, kernels), headers, disable_numparse=True),
+        "Times are the device's, for one call.",
+    ]
+    if choice := explanation.different_kernels:
+        title = "A different kernel was chosen." if choice.base and choice.head else "The sides run other kernels."
+        names = [f"only in the {side}: {_short(name)}" for side, own in choice for name in own[:_KERNELS_NAMED]]
+        parts.append("\n  ".join([title, *names]))
+    return parts
+
+
+def _kernel_row(kernel: Kernel) -> list[str]:
+    seconds = [human_value(value, "seconds") if value else "" for value in (kernel.base_seconds, kernel.head_seconds)]
+    calls = [f"{count:g}" for count in (kernel.base_calls, kernel.head_calls)]
+    return [signed_seconds(kernel.added_seconds), *seconds, *calls, _short(kernel.name)]
+
+
+def _short(name: str) -> str:
+    """A template's name can run to thousands of characters. The JSON has it whole."""
+    return name if len(name) <= _NAME_LENGTH else f"{name[:_NAME_LENGTH]}..."
 
 
 def _function_row(function: FunctionTime) -> list[str]:

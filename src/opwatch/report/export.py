@@ -37,12 +37,13 @@ def tidy_rows(table: Table, lineage: Lineage, cases: Collection[Case], package: 
                         **place,
                         "ended": case.benchmark.name in table.ended,
                         "carried_over": case.name in run.carried_over,
+                        "mode": case.variant.mode and str(case.variant.mode),
                     }
 
 
 def _case_cells(case: Case) -> Row:
     return {
-        **case.identity().model_dump(mode="json"),
+        **case.identity().model_dump(mode="json", exclude={"dtype", "layout", "mode"}),
         "implementation": case.implementation,
         # A plain asv benchmark has no tier of its own.
         "tier": case.operator and str(case.tier),

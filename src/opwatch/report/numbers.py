@@ -8,6 +8,7 @@ from asv.util import human_value
 from ..model.explanation import FunctionTime
 from ..model.verdict import Basis, Outcome, Verdict
 from ..system.text import one_line
+from .gpu import gpu_notes
 
 OUTCOME_HEADERS = ("verdict", "ratio", "interval", "base", "head")
 # These are written with a prefix, as in 1.20ms. Any other unit is a word of the user's.
@@ -55,7 +56,7 @@ def outcome_notes(outcome: Outcome) -> list[str]:
     notes = ["higher is better"] * outcome.higher_is_better + ["unchanged code"] * (outcome.basis == Basis.UNCHANGED)
     if outcome.ratio and has_moved(outcome):
         notes.append(f"moved {outcome.ratio - 1:+.1%}, by less than the factor of {outcome.factor:g}")
-    return [*notes, *profile_lines(outcome.profile)]
+    return [*notes, *gpu_notes(outcome), *profile_lines(outcome.profile)]
 
 
 def change_in_words(outcome: Outcome) -> tuple[str, str]:

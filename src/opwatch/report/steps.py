@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from ..model.steps import Fork, SearchReport, Step, StepKind, StepOutcome
+from ..model.steps import Fork, SearchReport, SourceRange, Step, StepKind, StepOutcome
 from ..system.text import counted, one_line
 from .numbers import change_in_words, profile_lines
 
@@ -91,7 +91,19 @@ def _entry(step: Step) -> str:
         lines += [f"    {row}".rstrip(), *(f"      {note}" for note in notes)]
     if more := len(step.cases[_CASES_SHOWN:]):
         lines.append(f"    and {counted(more, 'smaller change')}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *(_source_lines(step, step.source) if step.source else ())])
+
+
+def _source_lines(step: Step, source: SourceRange) -> list[str]:
+    gap = f", {source.days} days apart" if source.days and source.days > 1 else ""
+    wheels = f"{step.after} and {step.commit}{gap}"
+    if source.command is None:
+        return [f"  One commit, {_short(source.commit)}, gave both {wheels}. Look at how they were built."]
+    lines = [f"  Between {wheels}: commits {_short(source.after)}..{_short(source.commit)} of {source.repository}"]
+    if source.on_nightly_branch:
+        lines.append("  Those are on the nightly branch. The command finds the commits that they were cut from.")
+    # The command is printed as it is, since a statement in it may span lines.
+    return [*lines, "  To go on from source:", f"    {source.command}"]
 
 
 def _heading(step: Step) -> str:

@@ -7,9 +7,11 @@ from typing import Any
 from asv.util import human_value
 from tabulate import tabulate
 
+from ..model.gpu import all_joined
 from ..model.verdict import LEVEL, Verdict
 from ..model.versus import Axes, Entry
 from ..system.text import counted
+from .gpu import conditions_text, throughput_text
 from .numbers import outcome_cells
 
 # Each table has the entries that do the same work.
@@ -19,14 +21,18 @@ _LIBRARY_TITLES = {"cudnn": "cuDNN", "onednn": "oneDNN"}
 
 def versus_text(tables: Tables, sides: Mapping[str, str]) -> str:
     """`sides` has the label of each framework's build."""
-    parts = ["\n".join(f"{framework}: {side}" for framework, side in sides.items())]
-    for table in tables:
-        rows = [_row(entry) for entry in table if not (entry.failure and entry.failure.is_skip)]
-        if len(rows) > 1:
-            headers = ["variant", "time", "ratio", f"{LEVEL:.0%} interval", "verdict", "against"]
-            parts.append(f"{' '.join(table[0].work)}\n{tabulate(rows, headers, disable_numparse=True)}")
     entries = [entry for table in tables for entry in table]
-    skips = Counter((one.framework, one.failure.reason) for one in entries if one.failure and one.failure.is_skip)
+    state = conditions_text(all_joined(entry.finding.gpu_conditions for entry in entries if entry.finding))
+    parts = ["\n".join(f"{title}: {value}" for title, value in {**sides, "GPU state": state}.items() if value)]
+    for table in tables:
+        shown = [entry for entry in table if not (entry.failure and entry.failure.is_skip)]
+        if len(shown) > 1:
+            has_rates = any(entry.gpu_work for entry in shown)
+            rows = [_row(entry) + [_rate(entry)] * has_rates for entry in shown]
+            headers = ["variant", "time", "ratio", f"{LEVEL:.0%} interval", "verdict", "against", *["rate"] * has_rates]
+            parts.append(f"{' '.join(table[0].work)}\n{tabulate(rows, headers, disable_numparse=True)}")
+    failures = ((one.framework, one.failure or (one.finding and one.finding.failure)) for one in entries)
+    skips = Counter((framework, failure.reason) for framework, failure in failures if failure and failure.is_skip)
     parts.append("\n".join(f"{name}: {counted(n, 'case')} skipped: {reason}" for (name, reason), n in skips.items()))
     if losses := list(filter(None, map(_accelerator_loss, entries))):
         parts.append("\n  ".join(["Where the accelerated path loses:", *losses]))
@@ -44,6 +50,7 @@ def versus_json(tables: Tables, sides: Mapping[str, str]) -> dict[str, Any]:
             "variant": _title(entry),
             "against": entry.baseline and _title(entry.baseline),
             "seconds": entry.seconds,
+            **({"throughput": entry.gpu_work.throughput(entry.seconds)} if entry.gpu_work and entry.seconds else {}),
             "reason": entry.failure.reason if entry.failure else outcome and outcome.reason,
             "accelerator_loses": _accelerator_loss(entry) is not None,
         }
@@ -59,6 +66,14 @@ def _row(entry: Entry) -> list[str]:
         return [_title(entry), seconds, "", "", "", ""]
     verdict, ratio, interval, *_ = outcome_cells(entry.finding.outcome())
     return [_title(entry), seconds, ratio, interval, verdict, _title(entry.baseline)]
+
+
+def _rate(entry: Entry) -> str:
+    if not (entry.gpu_work and entry.seconds):
+        return ""
+    return (
+        throughput_text(entry.gpu_work.throughput(entry.seconds)) + "; with launch gaps" * entry.gpu_work.includes_gaps
+    )
 
 
 def _title(entry: Entry) -> str:

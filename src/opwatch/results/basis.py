@@ -6,10 +6,16 @@ from pathlib import Path
 
 from pydantic import Field
 
+from ..builds.build import BuildMethod
 from ..model.base import Record, TextEnum
+from ..system.console import say
 from ..system.files import FileFormat
 
 _DIGEST_LENGTH = 16
+# The settings of builds from source, by the digest that a basis names.
+BuildSettings = dict[str, dict[str, str]]
+# Release 0.1.0 built commits with pip's defaults, which no recipe's digest stands for.
+_EARLIER_BUILD = "pip"
 
 
 class Basis(Record):
@@ -34,6 +40,7 @@ class _StoredStandard(Record):
     # Release 0.1.0 stored no basis. Its results are taken to rest on what the first later run found.
     assumed_build: str | None = None
     assumed_checks: dict[str, str] = Field(default_factory=dict)
+    build_settings: BuildSettings = Field(default_factory=dict, exclude_if=lambda settings: not settings)
 
 
 STANDARD_FORMAT = FileFormat(_StoredStandard, version=1)
@@ -56,17 +63,27 @@ class Standard:
     def set(cls, path: Path, checks: Mapping[str, str], build: str, has_results: bool) -> "Standard":
         """For a run that is about to store results."""
         before = STANDARD_FORMAT.read_or_set_aside(path)
-        now = _StoredStandard(build=build)
+        settings = {str(build): dict(build.settings)} if isinstance(build, BuildMethod) else {}
+        now = _StoredStandard(build=str(build), build_settings=settings)
         if (before.assumed_build is not None) if before else has_results:
             assumed = {name: check[:_DIGEST_LENGTH] for name, check in checks.items() if check}
             now = _StoredStandard(
-                build=build,
-                assumed_build=before.assumed_build if before else build,
+                build=now.build,
+                build_settings=settings,
+                assumed_build=before.assumed_build if before else _EARLIER_BUILD if settings else now.build,
                 assumed_checks=assumed | (before.assumed_checks if before else {}),
             )
+        earlier = before.build if before else now.assumed_build
+        if settings and has_results and earlier != now.build:
+            old = before.build_settings.get(before.build) if before else None
+            say(_settings_notice(old, settings[now.build]))
         if now != before:
             STANDARD_FORMAT.write(path, now)
         return cls(checks, now)
+
+    @property
+    def build_settings(self) -> BuildSettings:
+        return self.stored.build_settings if self.stored else {}
 
     def basis(self, case_name: str) -> Basis | None:
         """What a result that is measured now rests on."""
@@ -87,6 +104,20 @@ class Standard:
 
 
 NO_STANDARD = Standard()
+
+
+def _settings_notice(old: Mapping[str, str] | None, new: Mapping[str, str]) -> str:
+    differences = (
+        [
+            f"{name} was {old.get(name, 'unset')} and is {new.get(name, 'unset')}"
+            for name in sorted({*old, *new})
+            if old.get(name) != new.get(name)
+        ]
+        if old
+        else []
+    )
+    detail = f" ({'; '.join(differences)})" if differences else ""
+    return f"The build settings have changed{detail}. Values from other settings are stale, and are left out."
 
 
 def _benchmark_of(case_name: str) -> str:

@@ -19,11 +19,15 @@ from .former_versions import update_versions, with_former_version
 BENCHMARKS_FILE = "benchmarks.json"
 # Marks the entry of a benchmark that is no longer declared, and is listed only because it has results.
 _ENDED = "opwatch_ended"
+# It differs from today's format only in that a benchmark has no version.
+_FORMAT_WITHOUT_VERSIONS = 1
+_NO_PARAMS: dict[str, list[str]] = {"params": [], "param_names": []}
 
 
 class _Entry(Record):
     name: str
-    params: list[list[str]]
+    # The first versions of asv had no parameters.
+    params: list[list[str]] | None = None
 
 
 def read_entries(results_dir: Path) -> dict[str, Any]:
@@ -32,11 +36,12 @@ def read_entries(results_dir: Path) -> dict[str, Any]:
     data = read_json(path)
     if not isinstance(data, dict) or "version" not in data:
         raise Damaged(path, "it has no version")
-    require_asv_version(path, data, Benchmarks.api_version)
+    if data["version"] != _FORMAT_WITHOUT_VERSIONS:
+        require_asv_version(path, data, Benchmarks.api_version)
     entries = {name: entry for name, entry in data.items() if name != "version"}
     for entry in entries.values():
         parse(_Entry, entry, path)
-    return entries
+    return {name: entry if entry.get("params") else entry | _NO_PARAMS for name, entry in entries.items()}
 
 
 def write_entries(results_dir: Path, entries: Mapping[str, Any]) -> None:
@@ -52,6 +57,7 @@ def load_suite(results_dir: Path) -> Suite:
 def save_suite(results_dir: Path, suite: Suite) -> None:
     """A benchmark that has results never leaves the list. Says which series end."""
     old = load_suite(results_dir)
+    suite = _with_variants_of(old, suite)
     if continued := with_former_version(old, suite):
         update_versions(results_dir, continued)
         updated = ({**one.asv_entry, "version": continued.get(one.name, one).version} for one in old.benchmarks)
@@ -67,6 +73,15 @@ def save_suite(results_dir: Path, suite: Suite) -> None:
         elif one.name in stored:
             entries.setdefault(one.name, {**one.asv_entry, _ENDED: True})
     write_entries(results_dir, entries)
+
+
+def _with_variants_of(old: Suite, suite: Suite) -> Suite:
+    """A run that has not asked for variants must not end their series."""
+    if any(one.is_generated for one in suite.benchmarks):
+        return suite
+    owners = {one.name.rpartition(".")[0] for one in suite.benchmarks}
+    kept = [one for one in old.benchmarks if one.is_generated and one.name.rpartition(".")[0] in owners]
+    return Suite.from_asv(suite.folder, (one.asv_entry for one in [*suite.benchmarks, *kept]), suite.broken)
 
 
 def has_ended(benchmark: Benchmark) -> bool:

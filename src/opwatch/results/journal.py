@@ -1,5 +1,6 @@
 """The comparisons that a search has made. Given the same answers a search asks the same questions, so it can resume."""
 
+import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,8 @@ class _Comparisons(Record):
     comparisons: dict[str, dict[str, _Answer]]
 
 
+# A journal that takes longer than this to write is written only so often that it takes this share of the time.
+_QUICK_SAVE_SECONDS, _SAVING_SHARE = 0.05, 0.02
 JOURNAL_FORMAT = FileFormat(_Comparisons, version=1)
 
 
@@ -41,6 +44,7 @@ class Journal:
         self._standard = standard
         stored = path and JOURNAL_FORMAT.read_or_set_aside(path)
         self._answers = dict(stored.comparisons) if stored else {}
+        self._has_unsaved, self._next_save = False, 0.0
 
     def answers(self, question: Question) -> dict[str, Outcome]:
         """Leaves out those that are stale."""
@@ -60,7 +64,13 @@ class Journal:
         own = self._answers.setdefault(question.key, {})
         for one in outcomes:
             own[one.name] = _Answer.model_validate({**dict(one), "rests_on": self._standard.basis(one.name)})
-        self._save()
+        self._has_unsaved = True
+        if time.monotonic() >= self._next_save:
+            self._save()
+
+    def flush(self) -> None:
+        if self._has_unsaved:
+            self._save()
 
     def forget(self, names: Collection[str]) -> None:
         for key, outcomes in self._answers.items():
@@ -74,5 +84,8 @@ class Journal:
         self._save()
 
     def _save(self) -> None:
+        started = time.monotonic()
         if self._path:
             JOURNAL_FORMAT.write(self._path, _Comparisons(comparisons=self._answers))
+        seconds = time.monotonic() - started
+        self._has_unsaved, self._next_save = False, started + seconds / _SAVING_SHARE * (seconds > _QUICK_SAVE_SECONDS)

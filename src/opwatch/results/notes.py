@@ -5,7 +5,7 @@ from pydantic import Field
 from ..model.base import Record
 from ..model.measurement import RunContext, Status
 from ..system.files import FileFormat
-from .basis import Basis
+from .basis import Basis, BuildSettings
 
 # Not .json, which asv would try to read as results.
 SUFFIX = ".opwatch"
@@ -26,6 +26,7 @@ class Notes(Record):
     cases: dict[str, Note]
     # What each result rests on, by case name.
     bases: dict[str, Basis] = Field(default_factory=dict)
+    build_settings: BuildSettings = Field(default_factory=dict, exclude_if=lambda settings: not settings)
     # The cases whose value is that of another revision, in which they run the same code.
     carried_over: tuple[str, ...] = ()
     # The revision's subject, for when its commit is gone.

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..model.case import Case
 from ..model.comparison import Comparison, Finding
+from ..model.gpu import all_joined
 from ..model.measurement import Measurement
 from ..model.verdict import Basis, Side, Verdict
 from .revision import NO_SAMPLES, RevisionResults, SampleOptions
@@ -42,7 +43,8 @@ def record_comparison(
                 point = replace(point, is_carried_over=side == Side.HEAD or head_had_value)
             pair[side].record(point, samples, may_replace and replaces)
     for results, context in zip(pair, comparison.contexts, strict=True):
-        results.context = context
+        seen = all_joined([results.context.gpu_conditions, *(one.gpu_conditions for one in comparison.findings)])
+        results.context = context.model_copy(update={"gpu_conditions": seen}) if seen else context
         results.save()
 
 

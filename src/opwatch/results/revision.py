@@ -45,6 +45,7 @@ class RevisionResults:
         self._notes = dict(notes.cases)
         self._standard = standard
         self._bases = dict(notes.bases)
+        self.build_settings = notes.build_settings | standard.build_settings
         self._carried_over = set(notes.carried_over)
         self._subject = subject or notes.subject
         self._replaced_stale = False
@@ -79,9 +80,10 @@ class RevisionResults:
         """A weaker result never replaces a stronger one."""
         case, failure, name = measurement.case, measurement.failure, measurement.case.benchmark.name
         self.context = measurement.context or self.context
-        if failure and _STRENGTHS.get(failure.status, 1) < self._strength(case):
+        # A fault of the machine is not stored, so the next run tries the case again.
+        if failure and (failure.is_machine_fault or _STRENGTHS.get(failure.status, 1) < self._strength(case)):
             errcodes = self.asv_results.errcode
-            errcodes[name] = errcodes.get(name, 0) if failure.is_skip else 1
+            errcodes[name] = 1 if failure.leaves_gap else errcodes.get(name, 0)
             return
         staleness, keeps_value = self.staleness(case), not (failure or replace_value or self.value(case) is None)
         self._replaced_stale |= staleness is not None
@@ -117,6 +119,7 @@ class RevisionResults:
         self._notes = skips | self._notes
         theirs = {name: bases[name] for name in skips.keys() & bases.keys()}
         self._bases |= {name: one for name, one in theirs.items() if name in renewed or name not in self._bases}
+        self.build_settings = other.build_settings | self.build_settings
         self._subject = self._subject or subject
         if self.context == RunContext():
             self.context = other.context
@@ -126,10 +129,12 @@ class RevisionResults:
             return
         if self.context.packages:
             set_packages(self.asv_results, self.context.packages)
+        builds = {basis.build for basis in self._bases.values()}
         notes = Notes(
             context=self.context,
             cases=self._notes,
             bases=self._bases,
+            build_settings={build: one for build, one in self.build_settings.items() if build in builds},
             carried_over=tuple(sorted(self._carried_over)),
             subject=self._subject,
         )

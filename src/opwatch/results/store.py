@@ -1,5 +1,6 @@
 """The results of one history, on one machine, in one environment."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -71,13 +72,19 @@ class Store:
 
     def measured_commits(self) -> set[str]:
         """The commits that have results on this machine, in any environment."""
-        commits = set()
+        return set().union(*self.commits_by_environment().values())
+
+    def commits_by_environment(self) -> dict[str, set[str]]:
+        """The commits that have results on this machine, by the environment's name."""
+        commits = defaultdict(set)
         for path in result_files(self._results_dir / self.machine.name):
             try:
-                commits.add(load_results(path).commit_hash)
+                results = load_results(path)
             except Damaged as damage:
                 say(damage.set_aside())
-        return commits
+            else:
+                commits[results.env_name].add(results.commit_hash)
+        return dict(commits)
 
     def step_log(self) -> StepLog:
         return StepLog(self._history_file(STEPS), self._standard)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from asv.results import Results
 
+from ..asv_compat.old_results import NOTHING_RAN, as_floats, ran_nothing
+from ..asv_compat.result_arrays import read_numbers
 from ..asv_compat.results import load_results, require_asv_version
 from ..builds.histories.protocol import History
 from ..builds.histories.ranges import oldest_first
@@ -18,12 +20,13 @@ from ..model.steps import Revision
 from ..model.suite import Suite
 from ..project.project import Project
 from ..system.console import say
-from ..system.files import Damaged, read_json
+from ..system.files import Damaged
 from ..system.text import counted
 from .basis import NO_STANDARD, Staleness, Standard
 from .benchmark_list import check_versions, has_ended
 from .machines import machine_folders, result_files
-from .notes import NO_NOTES, NOTES_FORMAT, SUFFIX, Note, Notes
+from .notes import SUFFIX, Note
+from .notes_reader import NotesReader
 from .recovery import require_no_conflict, stored_suite
 from .store import STANDARD, history_file
 
@@ -56,6 +59,10 @@ class Run:
     stale: Mapping[int, Staleness]
     # The names of the cases whose value is that of another revision.
     carried_over: frozenset[str] = frozenset()
+    # The names of the benchmarks whose results here are of another version, and are left out.
+    edited: frozenset[str] = frozenset()
+    # Whether asv's own runner stored it, and ran nothing.
+    seems_unbuilt: bool = False
 
     def has_value(self, column: int) -> bool:
         """Whether it has one that belongs in its series. That of another build does not."""
@@ -66,6 +73,8 @@ class Run:
         note = self.notes.get(case.name)
         if note and note.version == case.version and math.isnan(self.values[0, column]):
             return note
+        if self.failed[column] and self.seems_unbuilt:
+            return Note(status=Status.UNBUILT, reason=NOTHING_RAN, version=case.version)
         if self.failed[column]:
             return Note(status=Status.FAILED, reason="asv recorded no reason", version=case.version)
         return None
@@ -103,7 +112,7 @@ def read_table(project: Project, history: History, only_commits: Collection[str]
     reader, runs = _RunReader(project, suite), []
     for path in (path for folder in machine_folders(project.results_dir) for path in result_files(folder)):
         try:
-            stored = read_json(path)
+            stored = read_numbers(path)
             require_asv_version(path, stored, Results.api_version)
             if only_commits is None or stored["commit_hash"] in only_commits:
                 runs.append(reader.read(path, stored))
@@ -130,6 +139,7 @@ def read_table(project: Project, history: History, only_commits: Collection[str]
 
 def _why_left_out(path: Path) -> str:
     try:
+        read_numbers(path)
         load_results(path)
     except Damaged as damage:
         return damage.left_out()
@@ -144,21 +154,22 @@ class _RunReader:
         # The benchmarks that have results of another version.
         self.edited: set[str] = set()
         self._project = project
+        self._notes_readers: dict[Setup, NotesReader] = {}
         self._checks = check_versions(suite)
         self._cases = suite.cases
         self._versions = {benchmark.name: benchmark.version for benchmark in suite.benchmarks}
         self._columns = {case.name: column for column, case in enumerate(suite.cases)}
         # By benchmark name: the parameters that it was last seen with, and the placement for those.
-        self._placements: dict[str, tuple[Any, list[tuple[int, int]]]] = {}
+        self._placements: dict[str, tuple[Any, tuple[list[int], list[int]]]] = {}
 
     def read(self, path: Path, stored: Mapping[str, Any]) -> Run:
-        values, failed = self._numbers(stored)
-        notes = NOTES_FORMAT.read_or_leave_out(path.with_suffix(SUFFIX)) or NO_NOTES
-        params = {**stored["params"], **{f"env-{name}": value for name, value in stored.get("env_vars", {}).items()}}
-        context = notes.context.model_dump(exclude={"packages"}, exclude_unset=True)
+        values, failed, edited = self._numbers(stored)
+        self.edited |= edited
         setup = Setup(stored["params"]["machine"], stored["env_name"])
+        notes, stale = self._notes_reader(setup).read(path.with_suffix(SUFFIX), failed | ~np.isnan(values[0]))
+        params = {**stored["params"], **{f"env-{name}": value for name, value in stored.get("env_vars", {}).items()}}
+        context = notes.context.model_dump(exclude={"packages", "gpu_conditions"}, exclude_unset=True)
         details = {**params, **stored["requirements"], **context}
-        stale = self._stale(self._standard(setup), notes, failed | ~np.isnan(values[0]))
         commit, date = stored["commit_hash"], int(stored["date"] or 0)
         return Run(
             setup,
@@ -172,44 +183,58 @@ class _RunReader:
             failed,
             stale,
             frozenset(notes.carried_over),
+            edited,
+            seems_unbuilt=not self._project.framework and ran_nothing(stored),
         )
 
-    def _standard(self, setup: Setup) -> Standard:
+    def _notes_reader(self, setup: Setup) -> NotesReader:
         if setup not in self.standards:
             # In a project with its own benchmarks, asv's own commands store results too, and record no basis.
             path = history_file(self._project.results_dir, *setup, STANDARD)
             self.standards[setup] = Standard.read(path, self._checks) if self._project.framework else NO_STANDARD
-        return self.standards[setup]
+            self._notes_readers[setup] = NotesReader(self.standards[setup], [case.name for case in self._cases])
+        return self._notes_readers[setup]
 
-    def _stale(self, standard: Standard, notes: Notes, has_result: np.ndarray) -> dict[int, Staleness]:
-        names = ((column, self._cases[column].name) for column in np.flatnonzero(has_result).tolist())
-        judged = names if standard.stored else ()
-        return {column: why for column, name in judged if (why := standard.staleness(name, notes.bases.get(name)))}
-
-    def _numbers(self, stored: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-        values = np.full((3, len(self._columns)), np.nan)
-        failed = np.zeros(len(self._columns), bool)
+    def _numbers(self, stored: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray, frozenset[str]]:
+        edited = set()
+        # Whole lists are gathered and converted at once, because a large history has millions of numbers.
+        columns: list[int] = []
+        gathered: dict[str, list[Any]] = {"result": [], "stats_q_25": [], "stats_q_75": []}
         for name, row in stored["results"].items():
             cells = dict(zip(stored["result_columns"], row, strict=False))
             if name not in self._versions:
                 continue
-            if cells.get("version") != self._versions[name]:
-                self.edited.add(name)
+            # As in asv, a result without a version belongs to any.
+            if cells.get("version") not in (None, self._versions[name]):
+                edited.add(name)
                 continue
-            results, lows, highs = (cells.get(key) for key in ("result", "stats_q_25", "stats_q_75"))
-            for index, column in self._placement(name, cells.get("params") or []):
-                value = results[index] if results else None
-                if isinstance(value, int | float):
-                    values[0, column] = value
-                    if lows and highs and lows[index] is not None:
-                        values[1, column], values[2, column] = lows[index], highs[index]
-                failed[column] = value is None
-        values[np.isinf(values)] = np.nan
-        return values, failed
+            indices, own_columns = self._placement(name, cells.get("params") or [])
+            columns += own_columns
+            for key, numbers in gathered.items():
+                own = cells.get(key)
+                if own and len(own) == len(indices) == indices[-1] + 1:
+                    numbers += own
+                else:
+                    numbers += [own[index] for index in indices] if own else [None] * len(indices)
+        return (*_as_arrays(len(self._columns), columns, *gathered.values()), frozenset(edited))
 
-    def _placement(self, name: str, params: Any) -> list[tuple[int, int]]:
-        """For each stored case that the table has: its index in the file, and its column in the table."""
+    def _placement(self, name: str, params: Any) -> tuple[list[int], list[int]]:
+        """For the stored cases that the table has: their indices in the file, and their columns in the table."""
         if name not in self._placements or self._placements[name][0] != params:
-            names = enumerate(case_names(name, params))
-            self._placements[name] = params, [(i, self._columns[one]) for i, one in names if one in self._columns]
+            known = {index: one for index, one in enumerate(case_names(name, params)) if one in self._columns}
+            self._placements[name] = params, (list(known), [self._columns[one] for one in known.values()])
         return self._placements[name][1]
+
+
+def _as_arrays(
+    width: int, columns: list[int], results: list[Any], lows: list[Any], highs: list[Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    """A run's `values` and `failed`."""
+    numbers = np.array([as_floats(results), *(np.fromiter(row, float, len(columns)) for row in (lows, highs))])
+    is_missing = np.isnan(numbers[0])
+    numbers[1:, is_missing | np.isnan(numbers[1])] = np.nan
+    numbers[np.isinf(numbers)] = np.nan
+    values, failed = np.full((3, width), np.nan), np.zeros(width, bool)
+    values[:, np.array(columns, int)] = numbers
+    failed[[columns[index] for index in np.flatnonzero(is_missing).tolist() if results[index] is None]] = True
+    return values, failed

@@ -11,11 +11,12 @@ from ..model.steps import StepKind
 from ..model.verdict import Outcome, Verdict
 from .gaps import Gaps, is_broken_alike
 from .questions import Compare, Outcomes, Purpose, changed, has_run, is_in_doubt, looks_changed
+from .remainders import parts_left, second_half
 
 # A half that holds this share of a change is followed, even if its own ratio is a little short of the factor.
 _MOST_OF_CHANGE = 0.75
-# Log ratios that divide changes into small, medium and large.
-_SIZE_CLASSES = (0.2, 0.7)
+# Log ratios that divide changes into classes of size. The last holds only breaks and changes from or to zero.
+_SIZE_CLASSES = (0.2, 0.7, 1.5, 100)
 # A change of this many times the factor's margin is too large to be part of a creep.
 _CLEAR_MARGINS = 2
 
@@ -32,12 +33,13 @@ class Span(NamedTuple):
 class _Segment:
     """A part of the range that still has to be narrowed."""
 
-    priority: float
+    # The largest class of change comes first. Within it the widest part does, so that its halves can join others.
+    priority: tuple[float, int]
     old: int
     new: int
     outcomes: Outcomes = field(compare=False)
     # False if the change is only suspected, from a probe.
-    is_established: bool = field(compare=False)
+    is_established: bool
     # Set if the cases are broken at `old` and run at `new`. It is an earlier position at which they ran.
     ran_at: int | None = field(default=None, compare=False)
 
@@ -57,6 +59,8 @@ class Narrowing:
         self.undecided: dict[tuple[int, int, str], Outcome] = {}
         # For each case, the positions at which it first runs again after it was broken.
         self.mended: dict[str, list[int]] = defaultdict(list)
+        # For each case, the positions of the commits that edit code which it runs, as far as they are known.
+        self.candidates: dict[str, set[int]] = defaultdict(set)
         self._ask = compare
         self._branch_ends = branch_ends
         self._gaps = Gaps()
@@ -67,7 +71,7 @@ class Narrowing:
         self._claims: list[tuple[int, int, Outcome]] = []
 
     def compare(self, purpose: Purpose, old: int, new: int, names: Collection[str]) -> Outcomes:
-        outcomes = self._ask(purpose, old, new, names)
+        outcomes = self._ask(purpose, old, new, names) if names else {}
         self._gaps.learn(old, new, names, outcomes)
         return outcomes
 
@@ -85,16 +89,27 @@ class Narrowing:
         """
         by_size: dict[int, dict[str, Outcome]] = defaultdict(dict)
         for name, outcome in outcomes.items():
-            by_size[sum(abs(outcome.size) > bound for bound in _SIZE_CLASSES)][name] = outcome
+            by_size[_size_class(outcome)][name] = outcome
         if is_established:
             self._claims += [(old, new, outcome) for outcome in changed(outcomes).values()]
-        for group in by_size.values():
-            priority = -max(abs(outcome.size) for outcome in group.values())
-            heapq.heappush(self._queue, _Segment(priority, old, new, group, is_established))
+        for size_class, group in by_size.items():
+            heapq.heappush(self._queue, _Segment((-size_class, old - new), old, new, group, is_established))
 
     def add_mend(self, ran_at: int, old: int, new: int, failures: Outcomes) -> None:
         """Queue the search for where cases run again. They ran at `ran_at`, fail at `old`, and run at `new`."""
-        heapq.heappush(self._queue, _Segment(-math.inf, old, new, failures, is_established=False, ran_at=ran_at))
+        heapq.heappush(self._queue, _Segment((-math.inf, 0), old, new, failures, is_established=False, ran_at=ran_at))
+
+    def try_commit(self, position: int, names: Collection[str]) -> Outcomes:
+        """Compare a suspected commit with the one before it. Returns the cases whose values it has changed."""
+        outcomes = changed(self._measure_again(position - 1, position, names))
+        moved = {name: outcome for name, outcome in outcomes.items() if has_run(outcome)}
+        self._steps[Span(StepKind.COMMIT, position - 1, position)] |= moved
+        return moved
+
+    def suspected_around(self, position: int) -> set[str]:
+        """The cases that have a queued change, which the commit at this position may be part of."""
+        around = (one for one in self._queue if one.old < position <= one.new and one.ran_at is None)
+        return {name for one in around for name, outcome in one.outcomes.items() if self._parts_left(one, outcome)}
 
     def run(self) -> None:
         """Narrow every queued change, the largest first. If `compare` raises, `steps` still gives what is known."""
@@ -121,6 +136,10 @@ class Narrowing:
 
     def _narrow(self, segment: _Segment) -> None:
         old, new = segment.old, segment.new
+        if segment.ran_at is None:
+            self._take_in_others(segment)
+        if segment.ran_at is None and not segment.is_established:
+            self._take_out_known_steps(segment)
         if new - old == 1 and segment.ran_at is None:
             self._confirm(StepKind.COMMIT, segment, segment.outcomes)
         elif segment.ran_at is not None:
@@ -131,6 +150,31 @@ class Narrowing:
         elif pending := self._halve(segment):
             self._confirm(StepKind.RANGE, segment, pending)
 
+    def _take_out_known_steps(self, segment: _Segment) -> None:
+        """Drop the cases whose change is already explained, and queue the rest of one that is partly explained."""
+        kept = {}
+        for name, outcome in segment.outcomes.items():
+            parts = self._parts_left(segment, outcome)
+            if (segment.old, segment.new) in parts:
+                kept[name] = outcome
+                continue
+            for ends, rest in parts.items():
+                self.add(*ends, {name: rest}, is_established=False)
+        segment.outcomes = kept
+
+    def _take_in_others(self, segment: _Segment) -> None:
+        """Changes of one class between the same two positions share their comparisons."""
+        while self._queue and self._queue[0] == segment:
+            segment.outcomes = {**heapq.heappop(self._queue).outcomes, **segment.outcomes}
+
+    def _parts_left(self, segment: _Segment, outcome: Outcome) -> dict[tuple[int, int], Outcome]:
+        inside = {
+            (span.old, span.new): cases[outcome.name]
+            for span, cases in self._steps.items()
+            if outcome.name in cases and segment.old <= span.old and span.new <= segment.new
+        }
+        return parts_left((segment.old, segment.new), outcome, inside)
+
     def _halve(self, segment: _Segment) -> Outcomes:
         """Queue the parts that are left to search. Returns the cases for which no position inside is of use."""
         old, new, pending = segment.old, segment.new, dict(segment.outcomes)
@@ -140,7 +184,7 @@ class Narrowing:
             for name, outcome in pending.items()
             if (middle := self._gaps.next_to_try(old, new, outcome, tried[name])) is not None
         ]:
-            middle = middles[0]
+            middle = self._among_candidates(old, new, pending, tried) or middles[0]
             asked = {name: pending.pop(name) for name in list(pending) if middle not in tried[name]}
             if segment.ran_at is None:
                 pending |= self._split(old, middle, new, asked)
@@ -149,6 +193,14 @@ class Narrowing:
             for name in asked:
                 tried[name].add(middle)
         return pending
+
+    def _among_candidates(self, old: int, new: int, pending: Outcomes, tried: dict[str, set[int]]) -> int | None:
+        """The position that halves the candidate commits, or that sets the only one apart."""
+        inside = sorted({at for name in pending for at in self.candidates.get(name, ()) if old < at <= new})
+        if not inside or any(tried[name] for name in pending):
+            return None
+        middle = inside[(len(inside) - 1) // 2]
+        return middle if middle < new else middle - 1
 
     def _confirm(self, kind: StepKind, segment: _Segment, suspected: Outcomes) -> None:
         old, new = segment.old, segment.new
@@ -172,7 +224,7 @@ class Narrowing:
         ran = {name for name, outcome in first.items() if has_run(outcome)}
         with_values = {name for name in ran if totals[name].verdict != Verdict.BROKEN}
         # The second half follows from the ratios of the whole and the first, unless both halves seem to have moved.
-        second = {name: rest for name in with_values if (rest := _remainder(totals[name], first[name]))}
+        second = {name: rest for name in with_values if (rest := second_half(totals[name], first[name]))}
         if unknown := {n for n in with_values if n not in second or all(looks_changed(h[n]) for h in (first, second))}:
             measured = self.compare(Purpose.NARROW, middle, new, unknown)
             second |= {name: outcome for name, outcome in measured.items() if has_run(outcome)}
@@ -255,16 +307,10 @@ class Narrowing:
         return joined
 
 
-def _remainder(total: Outcome, first: Outcome) -> Outcome | None:
-    """Infer the outcome of the second half from those of the whole and the first half, if both have ratios."""
-    if not (total.ratio and total.interval and first.ratio and first.interval):
-        return None
-    low, high = total.interval[0] / first.interval[1], total.interval[1] / first.interval[0]
-    numbers = {"ratio": total.ratio / first.ratio, "interval": (low, high), "base_value": first.head_value}
-    rest = total.model_copy(update=numbers)
-    is_change = rest.is_past_factor() and not low <= 1 <= high
-    verdict = Verdict.UNSURE if not is_change else Verdict.SLOWER if rest.size > 0 else Verdict.FASTER
-    return rest.model_copy(update={"verdict": verdict})
+def _size_class(outcome: Outcome) -> int:
+    """Changes near the factor are all of the smallest class."""
+    is_clear = outcome.is_past_factor(_CLEAR_MARGINS)
+    return sum(abs(outcome.size) > bound for bound in _SIZE_CLASSES) if is_clear else 0
 
 
 def _accounts_for(steps: dict[Span, dict[str, Outcome]], old: int, new: int, change: Outcome) -> bool:

@@ -11,6 +11,8 @@ class Purpose(TextEnum):
 
     # A rough look during the sweep.
     PROBE = "probe"
+    # A rough look between two points of the sweep, after a commit that may affect the case.
+    VISIT = "visit"
     # A rough look at whether a case that was broken runs again.
     TRY = "try"
     # A full comparison that guides the bisection.
@@ -20,7 +22,7 @@ class Purpose(TextEnum):
 
     @property
     def is_rough(self) -> bool:
-        return self in (Purpose.PROBE, Purpose.TRY)
+        return self in (Purpose.PROBE, Purpose.VISIT, Purpose.TRY)
 
 
 # By case name.

@@ -33,6 +33,8 @@ _SAME_MARGINS = 1.5
 _GROSS_RATIO = 1.2
 # A brief look at a timing of unchanged code is suspicious beyond this ratio. It is asv's default factor.
 _BRIEF_LOOK_RATIO = 1.1
+# Turns a median absolute deviation into the standard deviation of a normal distribution.
+_SIGMA_PER_MAD = 1.4826
 
 
 def change_shown_by(found: Estimate, factor: float) -> Verdict | None:
@@ -104,6 +106,15 @@ class SequentialTest:
         bias = _EXACT_PROCESS_BIAS if self.is_exact else _PROCESS_BIAS
         return statistics.median(self.round_errors) ** 2 + bias**2 if self.round_errors else None
 
+    @property
+    def process_bias(self) -> float:
+        """The standard deviation between rounds that their own turns do not explain. 0 until a few rounds show it."""
+        if len(self.round_errors) < SCREEN_LOOKS[0]:
+            return 0.0
+        lean = self.lean
+        variance = (_SIGMA_PER_MAD * statistics.median(abs(one - lean) for one in self.rounds)) ** 2
+        return math.sqrt(max(0.0, variance - statistics.median(self.round_errors) ** 2))
+
     def add(self, log_ratio: float, error: float | None) -> None:
         if error is not None or self.is_exact:
             self.round_errors.append(error or 0.0)
@@ -120,9 +131,10 @@ class SequentialTest:
         """For unchanged code: settle on `same`, unless the rounds before the screen's first look are suspicious."""
         is_timing = bool(self.round_errors) and not self.is_exact
         bound = max(self.factor, _BRIEF_LOOK_RATIO) if is_timing else self.factor
-        if abs(self.lean) > math.log(bound) or len(self.rounds) > SCREEN_LOOKS[0]:
+        rough = self._rough_estimate()
+        if max(abs(self.lean), abs(math.log(rough.ratio))) > math.log(bound) or len(self.rounds) > SCREEN_LOOKS[0]:
             return False
-        self.verdict, self.estimate = Verdict.SAME, self._rough_estimate()
+        self.verdict, self.estimate = Verdict.SAME, rough
         return True
 
     def give_up(self) -> None:

@@ -1,7 +1,8 @@
 """A quick pass over evenly spaced points of a range. It also sees a regression that was undone before the end."""
 
+import math
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ..model.verdict import Outcome, Verdict
@@ -15,11 +16,20 @@ _NEIGHBOURS = 4
 class Swept(NamedTuple):
     # The cases that ran, or broke, between two points.
     seen: set[str]
-    # The last position that could be built.
-    reached: int
+    # The positions that were compared, in order. The last is the newest that could be built.
+    points: list[int]
+    # Whether points were left out, so that a time budget would reach the end.
+    was_thinned: bool
 
 
-def sweep(narrowing: Narrowing, first: int, last: int, names: Collection[str], point_count: int) -> Swept:
+def sweep(
+    narrowing: Narrowing,
+    first: int,
+    last: int,
+    names: Collection[str],
+    point_count: int,
+    seconds_left: Callable[[], float] = lambda: math.inf,
+) -> Swept:
     """Queue every case that seems to have changed between two points. Raises OutOfTime, and keeps what is queued."""
     points = sorted({first + round(index * (last - first) / (point_count - 1)) for index in range(point_count)})
     # Each case is compared with the last point at which it ran.
@@ -27,11 +37,12 @@ def sweep(narrowing: Narrowing, first: int, last: int, names: Collection[str], p
     seen: set[str] = set()
     # For each case that is broken: the last point at which it failed, and how.
     failing: dict[str, tuple[int, Outcome]] = {}
-    previous = first
-    for point in points[1:]:
-        if point <= previous:
+    compared, taken = [first], 1
+    for point in _within_budget(points, seconds_left):
+        taken += 1
+        if point <= compared[-1]:
             continue
-        position, outcomes = _probe_near(narrowing.compare, point, previous, last, last_ran)
+        position, outcomes = _probe_near(narrowing.compare, point, compared[-1], last, last_ran)
         suspects: dict[int, dict[str, Outcome]] = defaultdict(dict)
         mended: dict[tuple[int, int], dict[str, Outcome]] = defaultdict(dict)
         for name, outcome in outcomes.items():
@@ -54,8 +65,20 @@ def sweep(narrowing: Narrowing, first: int, last: int, names: Collection[str], p
             narrowing.add(start, position, group, is_established=False)
         for (ran_at, failed_at), group in mended.items():
             narrowing.add_mend(ran_at, failed_at, position, group)
-        previous = position if outcomes else previous
-    return Swept(seen, previous)
+        compared += [position] if outcomes else []
+    return Swept(seen, compared, was_thinned=taken < len(points))
+
+
+def _within_budget(points: Sequence[int], seconds_left: Callable[[], float]) -> Iterator[int]:
+    """The points after the first. If there is not time for all, they are evenly thinned, and the last is kept."""
+    index, stride = 0, 1
+    while index < len(points) - 1:
+        index, before = index + stride, seconds_left()
+        yield points[index]
+        if before < math.inf:
+            after = seconds_left()
+            that_fit = max(1, math.floor(after / max(before - after, 1e-9)))
+            stride = math.ceil((len(points) - 1 - index) / that_fit)
 
 
 def _probe_near(

@@ -12,9 +12,16 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from asv.machine import Machine
 
 from .errors import OpwatchError
+
+# Lanes share the last cache and the memory bus, so more of them would add noise.
+_MAX_LANES = 4
+# A lane has two parents and two children, each with a framework in it.
+_LANE_BYTES = 3 << 30
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class Gpu(NamedTuple):
@@ -71,6 +78,23 @@ def gpu_process_ids() -> list[str]:
 def usable_cpus() -> list[int]:
     """The CPUs that a process may be pinned to. Empty on a system without CPU affinity."""
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+
+
+def cpus_for_lanes() -> list[int]:
+    """CPUs that can time different cases at once. No two are threads of one core, since those slow each other down."""
+    cpus = usable_cpus()
+    by_core = {}
+    # Shuffled, so that several runs on one machine do not all take the first ones.
+    for cpu in random.sample(cpus, len(cpus)):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        by_core[siblings.read_text() if siblings.exists() else str(cpu)] = cpu
+    return list(by_core.values())[: min(_MAX_LANES, _free_bytes() // _LANE_BYTES)]
+
+
+def _free_bytes() -> int:
+    """Within a container's limit, if there is one."""
+    limits = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
+    return min([int(psutil.virtual_memory().available), *(int(limit) for limit in limits if limit.isdigit())])
 
 
 def limit_cores(count: int) -> None:

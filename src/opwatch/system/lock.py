@@ -7,10 +7,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from . import janitor
 from .console import say
@@ -30,17 +30,21 @@ def is_locked(env_dir: Path) -> bool:
         return True
 
 
+def acquire(lock: BaseFileLock, holder: str) -> AbstractContextManager[object]:
+    """If it has to wait, it says for what."""
+    try:
+        return lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Waiting for {holder} to finish")
+        return lock.acquire()
+
+
 @contextmanager
 def exclusive(env_dir: Path, results_dir: Path) -> Iterator[None]:
     """Hold the project's lock. Two runs at once would spoil each other's timings, builds and results."""
     env_dir.mkdir(parents=True, exist_ok=True)
-    lock, run_file = _lock_in(env_dir), env_dir / "opwatch.run"
-    try:
-        held = lock.acquire(blocking=False)
-    except Timeout:
-        say("Waiting for another run in this project to finish")
-        held = lock.acquire()
-    with held:
+    run_file = env_dir / "opwatch.run"
+    with acquire(_lock_in(env_dir), "another run in this project"):
         # If the file is still there, the last run was killed. Its janitor may be slow, or may have been killed too.
         if run_file.exists() and (killed_run := run_file.read_text(errors="replace")).isalnum():
             janitor.clean_up(killed_run)

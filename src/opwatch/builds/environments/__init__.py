@@ -11,6 +11,7 @@ from ...system.errors import OpwatchError
 from .asv_managed import AsvManagedEnvironment
 from .installed import InstalledEnvironment
 from .layered import LayeredEnvironment
+from .library import LibraryEnvironment
 from .protocol import Environment
 
 OperatorEnvironment = LayeredEnvironment | InstalledEnvironment
@@ -37,7 +38,8 @@ def operator_environments(project: Project, specifiers: Sequence[str] | None) ->
 
     def from_matrix(python: str = "") -> list[LayeredEnvironment]:
         rows = matrix_rows(conf, [python] if python else conf.pythons, chosen_explicitly=bool(python))
-        return [LayeredEnvironment(project, with_threads(row)) for row in rows]
+        layered = LibraryEnvironment if project.is_library else LayeredEnvironment
+        return [layered(project, with_threads(row)) for row in rows]
 
     found: list[OperatorEnvironment] = []
     for specifier in specifiers or ["virtualenv"]:

@@ -1,36 +1,44 @@
 """Installs one revision of a framework into a folder of its own."""
 
-import os
 import shutil
-from functools import cached_property
+import tempfile
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from asv import util
 from packaging.requirements import Requirement
+from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from ...asv_compat.environments import CustomVirtualenv, asv_variables
+from ...asv_compat.environments import CustomVirtualenv
 from ...project.project import Project
 from ...project.release_sources import SOURCE_FILE, SOURCE_FORMAT, current_source
 from ...system.console import say
 from ...system.credentials import with_credentials
 from ...system.errors import BuildError, OpwatchError
-from ..build import path_with
+from ...system.text import one_line
 from ..histories.index import Index
 from ..histories.protocol import History
+from ..source.commands import Commands
+from ..source.installer import SourceInstaller
+from .companions import newest_fitting, required_in_wheel
+from .numpy_pin import numpy_required, own_numpy_notice, stand_in
 from .processes import describe_failure
+from .site_packages import installed_in, remove_from
 
 _LARGE_BUILD_GB = 1
-_DEFAULT_BUILD_COMMAND = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
 
 
 class Installer:
-    def __init__(self, project: Project, environment: CustomVirtualenv) -> None:
+    def __init__(self, project: Project, environment: CustomVirtualenv, source: SourceInstaller | None = None) -> None:
         assert project.framework is not None
         self._framework, self._settings, self._conf = project.framework, project.settings, project.conf
         self._project, self._environment = project, environment
         self._index = Index(self._framework, self._settings, environment.python)
+        self._commands = Commands(environment, project.conf.install_timeout)
+        # Builds the revisions that are not published.
+        self.source = source or SourceInstaller(project, environment)
 
     @cached_property
     def method(self) -> tuple[Any, ...]:
@@ -54,12 +62,16 @@ class Installer:
         version, install_source = history.published_version(commit), self._framework.install_source
         try:
             if version is None:
-                self._build_and_install(history, commit, site, scratch)
+                self.source.install(history, commit, site, scratch)
             elif install_source:
                 history.unpack_source(commit, scratch / "source")
                 install_source(scratch / "source", site)
             else:
                 self._install_wheels(version, site, scratch)
+            self._keep_numpy(site, scratch)
+            if version is not None:
+                for companion in self._framework.companion_names:
+                    self._remove_unless_it_imports(companion, site)
         except util.ProcessError as error:
             raise BuildError(describe_failure(error)) from error
         if not any(site.iterdir()):
@@ -69,23 +81,86 @@ class Installer:
     def _install_wheels(self, version: Version, site: Path, scratch: Path) -> None:
         distribution = self._project.distribution
         try:
-            # Asked first, so that an index that fails for a moment does not waste a long download.
-            companions = [one for one in self._framework.companions(version) if self._is_available(Requirement(one))]
+            # Chosen first, so that an index that fails for a moment does not waste a long download.
+            companions = [self._companion_wheel(name, version, scratch) for name in self._framework.companion_names]
             say(f"Installing {distribution} {version}{self._size_warning(version)}")
         except OpwatchError as error:
             raise BuildError(str(error)) from error
-        self._install_wheel(Requirement(f"{distribution}=={version}"), site, scratch)
-        for companion in companions:
-            self._install_wheel(Requirement(companion), site, scratch, "--no-deps")
+        if self._settings.index_url:
+            wanted = [str(self._download(distribution, version, scratch))]
+        else:
+            wanted = ["--only-binary", distribution, f"{distribution}=={version}"]
+        self._commands.pip_install(site, scratch, *wanted, variables=self._index_variables())
+        for wheel in filter(None, companions):
+            self._commands.pip_install(site, scratch, "--no-deps", str(wheel))
 
-    def _is_available(self, companion: Requirement) -> bool:
-        if reason := self._index.why_unavailable(companion):
-            say(f"{companion} can't be installed, so its cases will be skipped: {reason}.")
-        return reason is None
+    def _companion_wheel(self, name: str, release: Version, scratch: Path) -> Path | None:
+        """The newest that accepts this release. If there is none, the user is told."""
+        python, distribution = self._environment.python, self._project.distribution
+        index = Index(self._framework, self._settings.model_copy(update={"distribution": name}), python)
+        try:
+            listings = index.listings()
+        except OpwatchError:
+            # This raises in turn, unless the index answers that it lacks the package.
+            index.why_unavailable(Requirement(name))
+            listings = []
+        variant = release.local or next(
+            (one.local_version for one in self._index.listings() if one.version == release), None
+        )
+        candidates = []
+        for one in listings:
+            builds = {parse_wheel_filename(link.filename)[1] for link in one.usable if not link.is_yanked}
+            if builds and not one.why_refused and (release.is_prerelease or not one.version.is_prerelease):
+                candidates.append(next((build for build in builds if build.local == variant), one.version))
+
+        @cache
+        def wheel(version: Version) -> Path:
+            return self._download(name, version, scratch)
+
+        chosen = newest_fitting(candidates, release, lambda one: required_in_wheel(wheel(one), distribution, python))
+        if chosen is None:
+            refusal = next((f", and {one.why_refused}" for one in listings if one.why_refused), "")
+            say(
+                f"{name} can't be installed, so its cases will be skipped: the index has no wheel of it for "
+                f"{distribution} {release} and Python {python} here{refusal}."
+            )
+        return wheel(chosen) if chosen else None
+
+    def _remove_unless_it_imports(self, companion: str, site: Path) -> None:
+        """It may have been made for another build of the framework. Packages that look for it would then fail too."""
+        if (found := installed_in(site, companion)) is None:
+            return
+        try:
+            self._commands.run(["python", "-c", f"import {companion}"], {}, layers=[site], cwd=str(site))
+        except util.ProcessError as error:
+            cause = one_line(error.stderr.strip().rpartition("\n")[2])
+            say(f"{companion} {found.version} can't be imported here, so its cases will be skipped: {cause}")
+            remove_from(site, companion)
+
+    def _keep_numpy(self, site: Path, scratch: Path) -> None:
+        """`pip install --target` ignores the virtualenv, so it brings the newest NumPy, which hides the pinned one."""
+        if self._framework.name == "numpy" or (brought := installed_in(site, "numpy")) is None:
+            return
+        python = self._environment.python
+        required = numpy_required(site, python)
+        if required.contains(self._numpy_of_environment(), prereleases=True):
+            remove_from(site, "numpy")
+        elif (pin := stand_in(required, python)) and pin != brought.version:
+            remove_from(site, "numpy")
+            options = ("--no-deps", "--only-binary", "numpy", f"numpy=={pin}")
+            self._commands.pip_install(site, scratch, *options, variables=self._index_variables())
+        # The environment reports it for each build that is used, but a library's builds don't hold the framework.
+        if self._project.is_library and (notice := own_numpy_notice(site, python, self._framework.name)):
+            say(notice)
+
+    def _numpy_of_environment(self) -> str:
+        code = "from importlib.metadata import version; print(version('numpy'))"
+        command = [self._environment.find_executable("python"), "-I", "-c", code]
+        return str(util.check_output(command, display_error=False, dots=False)).strip()
 
     def _size_warning(self, version: Version) -> str:
         size = self._framework.build_gb
-        if size < _LARGE_BUILD_GB:
+        if size < _LARGE_BUILD_GB or version.local == "cpu":
             return ""
         if any(one.version == version and one.local_version == "cpu" for one in self._index.listings()):
             return ""
@@ -94,66 +169,17 @@ class Installer:
             "For a smaller build, set `index_url` to an index of CPU wheels."
         )
 
-    def _install_wheel(self, requirement: Requirement, site: Path, scratch: Path, *options: str) -> None:
-        wanted = ["--only-binary", requirement.name, str(requirement)]
-        if not self._settings.index_url:
-            self._pip_install(site, scratch, *options, *wanted)
-            return
-        # pip would prefer a higher local version from one of its extra indexes, so the wheel is fetched without them.
-        folder = scratch / requirement.name
-        folder.mkdir()
-        # In variables, the credentials stay out of the list of processes.
-        index = {"PIP_INDEX_URL": with_credentials(self._settings.index_url)}
-        others = {"PIP_EXTRA_INDEX_URL": index["PIP_INDEX_URL"], "PIP_FIND_LINKS": folder.as_uri(), "PIP_NO_INDEX": "0"}
-        download = ["python", "-m", "pip", "download", "--no-deps", "--dest", str(folder), *wanted]
-        self._run(download, index | others | {"TMPDIR": str(scratch)}, cwd=str(scratch))
-        self._pip_install(site, scratch, *options, *map(str, folder.glob("*.whl")), variables=index)
+    def _index_variables(self) -> dict[str, str]:
+        """In a variable, the credentials stay out of the list of processes."""
+        return {"PIP_INDEX_URL": with_credentials(self._settings.index_url)} if self._settings.index_url else {}
 
-    def _build_and_install(self, history: History, commit: str, site: Path, scratch: Path) -> None:
-        conf, install_source = self._conf, self._framework.install_source
-        tree, wheel_folder = scratch / "source", scratch / "wheels"
-        source = tree / conf.repo_subdir
-        wheel_folder.mkdir()
-        if install_source and conf.build_command is None:
-            history.unpack_source(commit, tree)
-        else:
-            say(f"Building {history.label(commit)}")
-            history.check_out(commit, tree)
-        placeholders = {"build_dir": source, "build_cache_dir": wheel_folder, "site_dir": site, "commit": commit}
-        default_command = [] if install_source else _DEFAULT_BUILD_COMMAND
-        self._run_commands(default_command if conf.build_command is None else conf.build_command, placeholders, {})
-        wheels = sorted(wheel_folder.glob("*.whl"))
-        if conf.install_command is not None:
-            placeholders |= {"wheel_file": wheels[0]} if wheels else {}
-            self._run_commands(conf.install_command, placeholders, {"PIP_TARGET": str(site)})
-        elif wheels:
-            # A framework that installs from source has its dependencies pinned in the environment.
-            self._pip_install(site, scratch, *(["--no-deps"] if install_source else []), *map(str, wheels))
-        elif install_source:
-            install_source(source, site)
-        else:
-            raise BuildError("build_command left no wheel in {build_cache_dir}")
-
-    def _pip_install(self, site: Path, scratch: Path, *arguments: str, variables: dict[str, str] | None = None) -> None:
-        command = ["python", "-m", "pip", "install", "--no-compile", "--target", str(site), *arguments]
-        # pip stages the files in TMPDIR, where PyTorch's 5 GB may not fit.
-        self._run(command, {"TMPDIR": str(scratch), **(variables or {})}, cwd=str(scratch))
-
-    def _run_commands(self, commands: list[str] | str, placeholders: dict[str, Any], variables: dict[str, str]) -> None:
-        """Run commands in asv's syntax. As in asv, each placeholder is also passed as an ASV_* variable."""
-        from_asv = asv_variables(self._environment)
-        values = {name[4:].lower(): value for name, value in from_asv.items() if name.startswith("ASV_")}
-        values |= {name: str(value) for name, value in placeholders.items()}
-        variables = variables | {f"ASV_{name.upper()}": value for name, value in values.items()}
-        for line in [commands] if isinstance(commands, str) else commands:
-            command, own_variables, return_codes, cwd = util.interpolate_command(line, values)
-            self._run(
-                command, variables | own_variables, cwd=cwd or values["build_dir"], valid_return_codes=return_codes
-            )
-
-    def _run(self, command: list[str], variables: dict[str, str], **options: Any) -> None:
-        path = path_with(self._environment.find_executable("python"))
-        environ = os.environ | self._environment.build_env_vars | variables | {"PATH": path}
-        environ.pop("PYTHONPATH", None)
-        timeout = self._conf.install_timeout
-        util.check_output(command, env=environ, timeout=timeout, display_error=False, dots=False, **options)
+    def _download(self, name: str, version: Version, scratch: Path) -> Path:
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        if index := self._index_variables():
+            # pip would prefer a higher local version from one of its extra indexes, so they are left out.
+            index |= {"PIP_EXTRA_INDEX_URL": index["PIP_INDEX_URL"], "PIP_FIND_LINKS": folder.as_uri()}
+            index["PIP_NO_INDEX"] = "0"
+        wanted = ["--no-deps", "--only-binary", name, f"{name}=={version}"]
+        download = ["python", "-m", "pip", "download", "--dest", str(folder), *wanted]
+        self._commands.run(download, index | {"TMPDIR": str(scratch)}, cwd=str(scratch))
+        return next(folder.glob("*.whl"))

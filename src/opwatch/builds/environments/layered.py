@@ -4,46 +4,57 @@ import hashlib
 import os
 import re
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import python_discovery
 from asv import util
-from packaging.version import Version
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from ...asv_compat.environments import CustomVirtualenv, MatrixRow, asv_variables
 from ...project.project import Project
 from ...system.console import say
+from ...system.credentials import hide
 from ...system.errors import BuildError, OpwatchError, stop_if_disk_is_full
 from ..build import Build, path_with, suite_variables
+from ..bytecode import share_bytecode
 from ..cache import BuildCache
 from ..histories.asv_repo import AsvRepo
-from ..histories.protocol import History
+from ..histories.protocol import History, UnknownRevision
+from .cuda_toolkit import cupy_wheel, library_variables, toolkit_requirement
 from .installer import Installer
 from .integrity import incomplete_packages
+from .numpy_pin import own_numpy_notice, pinned_numpy
 from .processes import describe_failure, run_for_asv
+from .resolver import Resolver
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-
-
-def pinned_numpy(python: str) -> str:
-    """NumPy 1 wherever it has wheels, because PyTorch before 2.3 needs it. 2.1 can still promote types as 1 did."""
-    minor = Version(python).minor
-    return "1.26.4" if minor < 13 else "2.1.3" if minor == 13 else "2.3.5"
+# Written in the virtualenv once the whole toolkit is there.
+_TOOLKIT_MARKER = "opwatch-toolkit"
 
 
 class LayeredEnvironment(CustomVirtualenv):
     def __init__(self, project: Project, row: MatrixRow) -> None:
         assert project.framework is not None
         self._framework, self._settings, self._conf = project.framework, project.settings, project.conf
+        self._package = project.package
         self._interpreter = _find_python(row.python)
         numpy = {"numpy": pinned_numpy(row.python)}
         # This replaces asv's own list, which leaves its runner unpinned and adds the working folder's build tools.
         self._packages = {**self._framework.requirements, **numpy, **row.requirements}
         self._packages |= {"asv_runner": version("asv_runner"), "pympler": ""}
+        self._provided_names = sorted({canonicalize_name(project.distribution), *self._framework.companion_names})
+        self._extras = self._read_extras(project.extra_packages)
+        self._cupy_wheel = cupy_wheel(project, row.requirements)
+        # The requirement for NVIDIA's wheels, if CuPy gets them.
+        self.toolkit = self._cupy_wheel and toolkit_requirement(self._cupy_wheel, self._settings.cuda_toolkit)
+        self._said: set[str] = set()
         # These go into the environment's name. The pinned NumPy is left out when NumPy itself is under test.
-        named = row.requirements if self._framework.name in numpy else {**numpy, **row.requirements}
+        named = row.requirements if self._package in numpy else {**numpy, **row.requirements}
         super().__init__(project.conf, MatrixRow(row.python, named, row.variables))
         self._installer = Installer(project, self)
         max_count = getattr(project.conf, "build_cache_size", None)
@@ -52,49 +63,150 @@ class LayeredEnvironment(CustomVirtualenv):
 
     @property
     def dir_name(self) -> str:
+        extras = sorted(map(str, self._extras))
+        return f"{self._plain_name}-{digest(extras)}" if extras else self._plain_name
+
+    @property
+    def _plain_name(self) -> str:
+        """The folder's name without the extra packages. Builds go by this, since those packages don't change them."""
         contents = (self.python, sorted(self._packages.items()), sorted(self.build_env_vars.items()))
-        return f"{self._framework.name}-py{self.python}-{_digest(contents)}"
+        for_cupy = (self.toolkit,) if self._cupy_wheel else ()
+        return f"{self._framework.name}-py{self.python}-{digest((*contents, *for_cupy))}"
 
     @property
     def build_method(self) -> str:
-        return _digest((self._conf.build_command, self._conf.install_command, self._conf.repo_subdir))
+        configured = digest((self._conf.build_command, self._conf.install_command, self._conf.repo_subdir))
+        return self._installer.source.method(configured)
 
     def check_presence(self) -> bool:
         """asv only checks that Python starts. If this returns False, the environment is made again."""
         if not super().check_presence():
             return False
-        if lost := incomplete_packages(self.folder, [name.removeprefix("pip+") for name in self._packages]):
+        wanted = [*(name.removeprefix("pip+") for name in self._pins()), *map(str, self._extras)]
+        if lost := incomplete_packages(self.folder, wanted):
             say(f"The environment {self.folder} has lost files of {', '.join(lost)}, so it is made again.")
         return not lost
 
     def set_up(self) -> None:
         say(f"Making an environment for {self._framework.name} on Python {self.python}")
-        pins = [
-            name.removeprefix("pip+") + (f"=={pin}" if pin[:1].isdigit() else pin)
-            for name, pin in self._packages.items()
-        ]
         create = [sys.executable, "-m", "virtualenv", "--no-periodic-update", "-p", self._interpreter, str(self.folder)]
         try:
             util.check_output(create, display_error=False, dots=False)
-            environ = os.environ | self.build_env_vars
-            self.run_executable("python", ["-m", "pip", "install", *pins], env=environ, display_error=False)
+            self._pip_install(*self._pinned_requirements())
         except util.ProcessError as error:
             raise OpwatchError(f"Can't make the environment: {describe_failure(error)}") from error
+        if self._extras:
+            self._install_extras()
+
+    def _pins(self) -> dict[str, str]:
+        """What pip installs into the virtualenv."""
+        return self._packages
+
+    def _pinned_requirements(self) -> list[str]:
+        pins = self._pins().items()
+        return [name.removeprefix("pip+") + (f"=={pin}" if pin[:1].isdigit() else pin) for name, pin in pins]
+
+    def _install_toolkit(self) -> None:
+        """It waits for the first build, because listing the benchmarks needs none."""
+        if self.toolkit is None or (self.folder / _TOOLKIT_MARKER).exists():
+            return
+        say(f"Installing the CUDA toolkit {self.toolkit.partition('==')[2]} for CuPy, which takes gigabytes of disk")
+        try:
+            self._pip_install(*self._pinned_requirements(), self.toolkit)
+        except util.ProcessError as error:
+            # Not a BuildError, since no revision is at fault.
+            raise OpwatchError(
+                f"Can't install the CUDA toolkit: {describe_failure(error)}\n"
+                "Set `opwatch.cuda_toolkit` to another version, or to `system` for this machine's own."
+            ) from error
+        (self.folder / _TOOLKIT_MARKER).touch()
+
+    def _pip_install(self, *arguments: str) -> None:
+        environ = os.environ | self.build_env_vars
+        self.run_executable("python", ["-m", "pip", "install", *arguments], env=environ, display_error=False)
+
+    def _read_extras(self, packages: tuple[str, ...]) -> list[Requirement]:
+        """A companion is left out, because it comes with the framework in the version that matches."""
+        extras = []
+        for text in dict.fromkeys(packages):
+            try:
+                extras.append(Requirement(text))
+            except InvalidRequirement:
+                raise OpwatchError(
+                    f"'{hide(text)}' is not a requirement. Write it as NAME, NAME==VERSION or 'NAME @ URL'."
+                ) from None
+            if self._framework.is_named(extras[-1].name):
+                raise OpwatchError(f"{extras[-1].name} is the framework, so it can't also be an extra package.")
+        return [one for one in extras if not self._is_provided(one.name)]
+
+    def _is_provided(self, distribution: str) -> bool:
+        return canonicalize_name(distribution) in self._provided_names or self._framework.is_named(distribution)
+
+    def _resolver(self, held: Iterable[str]) -> Resolver:
+        """`held` names the packages that must keep their pinned versions."""
+        pins = {
+            name.removeprefix("pip+"): pin for name in held if re.fullmatch(r"\d[\w.]*", pin := self._packages[name])
+        }
+        return Resolver(self.find_executable("python"), os.environ | self.build_env_vars, pins, self._is_provided)
+
+    def _install_extras(self) -> None:
+        names = hide(", ".join(map(str, self._extras)))
+        say(f"Installing {names}")
+        try:
+            if missing := self._resolver(self._pins()).missing(self._extras, never=self._provided_names):
+                self._pip_install("--no-deps", *missing)
+        except (BuildError, util.ProcessError) as error:
+            reason = describe_failure(error) if isinstance(error, util.ProcessError) else error
+            raise OpwatchError(f"Can't install {names}: {reason}") from error
+
+    def _key(self, history: History, commit: str) -> str:
+        from_source = self._installer.source.identity(history, commit)
+        return f"{self._package}-{commit[:16]}-{digest((self._plain_name, self._installer.method, *from_source))}"
+
+    @property
+    def builds_quickly(self) -> bool:
+        """Whether any revision can be built in seconds, and without a large download."""
+        is_unpacked = self._framework.install_source is not None and self._conf.build_command is None
+        return is_unpacked and not self._settings.package and (self._cupy_wheel is None or self._is_complete())
+
+    def _is_complete(self) -> bool:
+        return (self.folder / (_TOOLKIT_MARKER if self.toolkit else "pyvenv.cfg")).exists()
+
+    def has_build(self, history: History, commit: str) -> bool:
+        return self._is_complete() and bool(self._builds.latest(self._key(history, commit)))
+
+    def last_built(self, history: History) -> str | None:
+        """The revision of this history whose cached build was used last."""
+        for folder in self._builds.latest(f"{self._package}-"):
+            with suppress(UnknownRevision):
+                if self.has_build(history, commit := history.resolve(folder.name.split("-")[1])):
+                    return commit
+        return None
 
     def build(self, history: History, commit: str) -> Build:
-        bare, label = self.bare_build(), history.label(commit)
-        key = f"{self._framework.name}-{commit[:16]}-{_digest((self.dir_name, self._installer.method))}"
+        self.create()
+        self._install_toolkit()
+        bare, label, key = self.bare_build(), history.label(commit), self._key(history, commit)
 
         def fill(folder: Path) -> None:
             self._installer.install(history, commit, folder)
             (folder / "checked").mkdir()
+            # A published release shares too few files with the next for this to pay.
+            if history.published_version(commit) is None:
+                for donor in self._builds.latest(f"{self._package}-"):
+                    share_bytecode(donor / "site", folder / "site")
 
         try:
             folder = self._builds.get(key, fill)
         except (BuildError, OSError) as error:
             stop_if_disk_is_full(error, f"build {label}")
-            raise BuildError(f"Can't build {self._framework.name} {label}: {error}") from error
+            raise BuildError(f"Can't build {self._package} {label}: {error}") from error
         self._current = (history, commit)
+        if self._package != "numpy":
+            notice = own_numpy_notice(folder / "site", self.python, f"{self._package} {label}")
+            if notice and notice not in self._said:
+                self._said.add(notice)
+                say(notice)
         site = str(folder / "site")
         return Build(label, bare.python, bare.variables, Path(site)).with_variables(
             PYTHONPATH=site,
@@ -108,6 +220,9 @@ class LayeredEnvironment(CustomVirtualenv):
         self.create()
         python = self.find_executable("python")
         variables = {**asv_variables(self), **self.env_vars, **suite_variables(self._settings)}
+        if self._cupy_wheel:
+            for_cupy = library_variables(self.folder, {**os.environ, **self.env_vars}, self.toolkit is not None)
+            variables |= for_cupy | {name: value for name, value in self.env_vars.items() if name == "CUDA_PATH"}
         # Bytecode is always cached. Otherwise every new worker would compile the framework again.
         return Build(self.name, python, variables).with_variables(
             PATH=path_with(python), PYTHONPATH=None, PYTHONDONTWRITEBYTECODE=None
@@ -139,5 +254,5 @@ def _find_python(python: str) -> str:
     return str(found.executable)
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:8]

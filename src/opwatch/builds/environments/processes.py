@@ -22,7 +22,10 @@ def run_for_asv(build: Build, args: list[str], **options: Any) -> Any:
 
 def describe_failure(error: util.ProcessError) -> str:
     """The start of the command, how it ended, and the end of its output."""
-    lines = [line for line in f"{error.stdout}\n{error.stderr}".splitlines() if line.strip()]
     ending = "timed out" if error.retcode == util.TIMEOUT_RETCODE else f"exited with {error.retcode}"
     command = " ".join([Path(error.args[0]).name, *error.args[1:4]])
-    return hide("\n  ".join([f"`{command}` {ending}", *lines[-_OUTPUT_LINES_SHOWN:]]))
+    return hide("\n  ".join([f"`{command}` {ending}", *last_lines(error)]))
+
+
+def last_lines(error: util.ProcessError) -> list[str]:
+    return [line for line in f"{error.stdout}\n{error.stderr}".splitlines() if line.strip()][-_OUTPUT_LINES_SHOWN:]

@@ -1,4 +1,4 @@
-"""The kinds of history, behind one protocol: published releases, and the commits of a git repository."""
+"""The kinds of history, behind one protocol: published releases, nightly wheels, and git commits."""
 
 from functools import partial
 
@@ -6,6 +6,7 @@ from ...project.project import Project
 from ...system.credentials import with_credentials
 from .git import GitHistory
 from .index import Index
+from .nightlies import NightlyHistory, NightlyIndex
 from .protocol import History
 from .releases import ReleaseHistory
 from .sources import choose_folder, record_source
@@ -16,8 +17,11 @@ def open_history(project: Project, python: str | None = None) -> History:
     if not (project.framework and project.tracks_releases):
         return GitHistory(with_credentials(project.location), mirror=project.mirrors_dir / project.history_name)
     python = python or str(project.conf.pythons[0])
-    index = Index(project.framework, project.settings, python)
+    index = (NightlyIndex if project.tracks_nightlies else Index)(project.framework, project.settings, python)
+    if isinstance(index, NightlyIndex):
+        index.choose_variant(project)
     if project.is_measuring:
         choose_folder(project, index)
     before_storing = partial(record_source, project, index)
-    return ReleaseHistory(project.framework, project.settings, python, project.results_dir, index, before_storing)
+    kind = NightlyHistory if project.tracks_nightlies else ReleaseHistory
+    return kind(project.framework, project.settings, python, project.results_dir, index, before_storing)

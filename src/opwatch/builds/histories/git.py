@@ -1,7 +1,7 @@
 """The commits of a git repository. Ranges follow first parents."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
@@ -9,11 +9,11 @@ from pathlib import Path
 from ...model.steps import Revision
 from ...project.location import is_git_repository, is_url
 from ...system.errors import BuildError, OpwatchError
-from . import git_files, git_names
+from . import git_edits, git_files, git_names
 from .commit_graph import Commit, CommitGraph
 from .git_command import GitError, commits_named, config_value, git, shared_git_dir
 from .mirrors import Remote, clone_mirror, remove_stored_credentials, update_mirror
-from .protocol import UnknownRevision
+from .protocol import EditedFile, UnknownRevision
 from .submodules import Part, parts_of
 from .working_tree import commit_working_tree
 
@@ -127,6 +127,9 @@ class GitHistory:
             )
         return revisions
 
+    def edited_files(self, commits: Sequence[str], is_wanted: Callable[[str], bool]) -> Iterator[EditedFile]:
+        return git_edits.edited_files(self.path, commits, is_wanted)
+
     def published_version(self, commit: str) -> None:
         return None
 
@@ -138,6 +141,15 @@ class GitHistory:
     def check_out(self, commit: str, folder: Path) -> None:
         with self._parts(commit) as parts:
             git_files.check_out(parts, folder)
+
+    def move_checkout(self, commit: str, folder: Path) -> None:
+        """Like `check_out`, for a folder that holds another commit with the same submodules. It writes what differs."""
+        with self._parts(commit) as parts:
+            git_files.move(parts, folder)
+
+    def files(self, commit: str) -> dict[str, git_files.Blob]:
+        with self._parts(commit) as parts:
+            return git_files.list_files(parts)
 
     def pack(self, commit: str) -> bytes:
         with self._parts(commit) as parts:

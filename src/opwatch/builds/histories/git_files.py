@@ -8,6 +8,7 @@ import subprocess
 import tarfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ...system.errors import BuildError
 from .git_command import GitError, commits_named, git, git_bytes, git_environment, shared_git_dir
@@ -36,16 +37,44 @@ def check_out(parts: Iterable[Part], folder: Path) -> None:
         clone, source = (folder / part.place).absolute(), shared_git_dir(part.repository)
         clone.mkdir(parents=True, exist_ok=True)
         git(clone, "clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", "--", str(source), ".")
-        # Git ignores --shared for a shallow source, and would then lack the commits that no branch holds.
-        (clone / ".git/objects/info/alternates").write_bytes(os.fsencode(source / "objects") + b"\n")
-        if not commits_named(clone, [f"{part.commit}^"]):
-            with (clone / ".git/shallow").open("a") as shallow:
-                shallow.write(f"{part.commit}\n")
-        git(clone, "checkout", "--quiet", "--force", "--detach", part.commit)
-        # Some builds check `git submodule status`. This fails for a link that `.gitmodules` does not declare.
-        if (clone / ".gitmodules").exists():
-            with contextlib.suppress(GitError):
-                git(clone, "submodule", "init")
+        _switch(clone, part)
+
+
+def move(parts: Iterable[Part], folder: Path) -> None:
+    """Bring an earlier checkout to another commit. Files that are the same in both keep their times."""
+    for part in parts:
+        _switch((folder / part.place).absolute(), part)
+
+
+def _switch(clone: Path, part: Part) -> None:
+    # Git ignores --shared for a shallow source, and would then lack the commits that no branch holds.
+    objects = shared_git_dir(part.repository) / "objects"
+    (clone / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+    if not commits_named(clone, [f"{part.commit}^"]):
+        with (clone / ".git/shallow").open("a") as shallow:
+            shallow.write(f"{part.commit}\n")
+    git(clone, "checkout", "--quiet", "--force", "--detach", part.commit)
+    # Some builds check `git submodule status`. This fails for a link that `.gitmodules` does not declare.
+    if (clone / ".gitmodules").exists():
+        with contextlib.suppress(GitError):
+            git(clone, "submodule", "init")
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+
+
+def list_files(parts: Iterable[Part]) -> dict[str, Blob]:
+    """Every file of the commit and its submodules, by its path from the top."""
+    files = {}
+    for part in parts:
+        for entry in os.fsdecode(git_bytes(part.repository, "ls-tree", "-r", "-z", part.commit)).split("\0")[:-1]:
+            facts, path = entry.split("\t", 1)
+            mode, kind, object_id = facts.split()
+            if kind == "blob":
+                files[(part.place / path).as_posix()] = Blob(mode, object_id)
+    return files
 
 
 def pack(parts: Sequence[Part]) -> bytes:

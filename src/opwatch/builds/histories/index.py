@@ -102,7 +102,7 @@ class Index:
         releases = defaultdict(list)
         for package in packages:
             version = Version(package.version or "0")
-            releases[Version(version.public)].append((version, package.link))
+            releases[self._release_of(version)].append((version, package.link))
         listings = []
         for release, files in sorted(releases.items()):
             usable = [one for one in files if one[1].is_wheel == self._wants_wheels and evaluator.evaluate_link(one[1])]
@@ -115,6 +115,9 @@ class Index:
             links, usable_links = [link for _, link in files], [link for _, link in usable]
             listings.append(Listing(release, links, usable_links, why_refused, local_version))
         return listings
+
+    def _release_of(self, version: Version) -> Version:
+        return Version(version.public)
 
     def _find(self, distribution: str) -> list[Package]:
         self._answers.clear()

@@ -1,8 +1,8 @@
 """What every kind of history offers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from asv.repo import NoSuchNameError
 from packaging.version import Version
@@ -13,6 +13,14 @@ from ...system.errors import OpwatchError
 
 class UnknownRevision(OpwatchError, NoSuchNameError):
     pass
+
+
+class EditedFile(NamedTuple):
+    commit: str
+    path: str
+    # Empty where the file does not exist.
+    before: bytes
+    after: bytes
 
 
 class History(Protocol):
@@ -73,6 +81,9 @@ class History(Protocol):
 
     def describe(self, commits: Sequence[str]) -> list[Revision]:
         """A commit that the repository lacks is marked as gone, and has a date of 0 and no subject."""
+
+    def edited_files(self, commits: Sequence[str], is_wanted: Callable[[str], bool]) -> Iterable[EditedFile]:
+        """The files in which each commit differs from the one listed before it. A history of releases gives none."""
 
     def published_version(self, commit: str) -> Version | None:
         """The version to ask the package index for, or None if the revision must be built from source."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
@@ -22,13 +22,13 @@ from ...system.errors import BuildError, OpwatchError
 from ...system.files import FileFormat
 from ...system.text import did_you_mean
 from .index import Index, Listing
-from .protocol import UnknownRevision
+from .protocol import EditedFile, UnknownRevision
 
 
 class ReleaseDates(Record):
     """The releases seen so far. It lets results be published offline, and after a release has left the index."""
 
-    dates: dict[Annotated[str, Field(pattern=r"^[\d!.]+((a|b|rc|\.?post|\.?dev)\d+)*$")], int]
+    dates: dict[Annotated[str, Field(pattern=r"^[\d!.]+((a|b|rc|\.?post|\.?dev)\d+)*(\+[a-z\d.]+)?$")], int]
 
 
 DATES_FILE = "releases.opwatch"
@@ -138,7 +138,7 @@ class ReleaseHistory:
         self._before_storing()
         if version not in self._dates:
             assert release.listing is not None
-            self._dates[version] = 1000 * int(self._index.date_of(release.listing).timestamp())
+            self._dates[version] = self._published_at(release.listing)
             DATES_FORMAT.write(self._dates_path, ReleaseDates(dates=self._dates))
         return self._dates[version]
 
@@ -154,6 +154,9 @@ class ReleaseHistory:
             )
             for commit, previous in zip(commits, [None, *commits], strict=False)
         ]
+
+    def edited_files(self, commits: Sequence[str], is_wanted: Callable[[str], bool]) -> list[EditedFile]:
+        return []
 
     def published_version(self, commit: str) -> Version:
         release = self._release(commit)
@@ -191,15 +194,20 @@ class ReleaseHistory:
             say(f"{error} Going on with the releases seen before.")
             listings, why_unlisted = {}, None
         releases = []
-        for version in sorted({*listings, *map(Version, self._dates)}):
-            if self._prereleases or not version.is_prerelease or str(version) in self._dates:
-                listing = listings.get(version)
-                # The hash depends on nothing else, so it is the same on every machine and never changes.
-                commit = hashlib.sha1(f"{self._framework.name}=={version}".encode()).hexdigest()
-                releases.append(
-                    _Release(commit, version, listing, self._why_left_out(listing) if listing else why_unlisted)
-                )
+        for version in self._in_order({*listings, *map(Version, self._dates)}, listings):
+            listing = listings.get(version)
+            # The hash depends on nothing else, so it is the same on every machine and never changes.
+            commit = hashlib.sha1(f"{self._framework.name}=={version}".encode()).hexdigest()
+            why_left_out = self._why_left_out(listing) if listing else why_unlisted
+            releases.append(_Release(commit, version, listing, why_left_out))
         return releases
+
+    def _in_order(self, versions: Collection[Version], listings: Mapping[Version, Listing]) -> list[Version]:
+        """Those that belong to this history, the oldest first."""
+        return sorted(one for one in versions if self._prereleases or not one.is_prerelease or str(one) in self._dates)
+
+    def _published_at(self, listing: Listing) -> int:
+        return 1000 * int(self._index.date_of(listing).timestamp())
 
     def _why_left_out(self, listing: Listing) -> str | None:
         if listing.version < self._framework.oldest_release or not listing.usable:
@@ -232,6 +240,9 @@ class ReleaseHistory:
             for commit, position in self._positions.items():
                 if commit.startswith(name):
                     return position
+        return self._position_of_version(name)
+
+    def _position_of_version(self, name: str) -> int:
         versions = [release.version for release in self._releases]
         try:
             return versions.index(Version(name))

@@ -7,6 +7,7 @@ from ...builds.targets import RevisionTarget, Target
 from ...model.case import Case
 from ...model.comparison import Comparison, Plan
 from ...model.explanation import Explanation
+from ...model.footprint import CodeList
 from ...model.measurement import Measurement
 from ...model.selection import Selection
 from ...model.suite import Suite
@@ -34,6 +35,12 @@ def measure(
     cases: Sequence[Case], lab: LocalLab, targets: Sequence[RevisionTarget], deadline: float
 ) -> list[Measurement]:
     return [one for _, finished in lab.measure({targets[0]: cases}) for one in finished]
+
+
+def list_code(
+    cases: Sequence[Case], lab: LocalLab, targets: Sequence[Target], deadline: float
+) -> dict[str, CodeList] | None:
+    return lab.list_code(targets[0], cases)
 
 
 def explain(case: Case, lab: LocalLab, sides: Sides, deadline: float) -> Explanation:

@@ -42,6 +42,7 @@ class Job(Generic[_Result]):
 
 
 def _run(job: Job[_Result], packed: PackedProject, folder: Path) -> _Result:
+    os.environ.update(packed.variables)
     project = packed.unpack(folder)
     lab = LocalLab(project, open_history(project))
     if job.environment_name:

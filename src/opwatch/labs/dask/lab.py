@@ -13,6 +13,7 @@ from ...builds.targets import InterpreterTarget, RevisionTarget, Target
 from ...model.case import Case
 from ...model.comparison import Comparison, ComparisonInterrupted, OnFinished, Plan
 from ...model.explanation import Explanation
+from ...model.footprint import CodeList
 from ...model.measurement import Machine, Measurement
 from ...model.selection import Selection
 from ...model.shards import estimated_ms, split
@@ -49,6 +50,10 @@ class DaskLab:
     @property
     def parallelism(self) -> int:
         return max(self._cluster.worker_count(), 1)
+
+    @property
+    def has_gpu(self) -> bool:
+        return self._cluster.hardware.gpu != "none"
 
     def in_each_environment(self, specifiers: Sequence[str] | None = None) -> list["DaskLab"]:
         return [
@@ -112,6 +117,9 @@ class DaskLab:
         }
         for (target, _), finished in self._cluster.run(jobs):
             yield target, finished or []
+
+    def list_code(self, target: Target, cases: Sequence[Case]) -> dict[str, CodeList] | None:
+        return self._run_one(self._job("list code", partial(actions.list_code, cases), [target]))
 
     def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
         """The profiles stay on the worker, so `save_in` is not used."""

@@ -1,6 +1,7 @@
 """The project and revisions that travel with a job, because a worker may share no files with this machine."""
 
 import hashlib
+import os
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,6 @@ from ...builds.histories.git import GitHistory
 from ...builds.histories.git_command import git
 from ...builds.histories.protocol import History
 from ...builds.targets import RevisionTarget
-from ...project.location import RELEASES
 from ...project.project import Project
 from ...system.credentials import with_credentials
 from ...system.errors import OpwatchError
@@ -27,6 +27,8 @@ class PackedProject:
     config: dict[str, Any] = field(repr=False)
     # The benchmark folder's files, by their paths from its parent.
     files: dict[str, bytes]
+    # Those that decide which cases the suite has.
+    variables: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, project: Project) -> "PackedProject":
@@ -38,10 +40,11 @@ class PackedProject:
         config = {
             **project.config_as_written,
             "opwatch": {**project.settings.model_dump(), "index_url": index_url and with_credentials(index_url)},
-            "repo": RELEASES if project.location == RELEASES else None,
+            "repo": project.location if project.tracks_releases else None,
             "benchmark_dir": folder.name,
         }
-        return cls(config, {path.relative_to(folder.parent).as_posix(): path.read_bytes() for path in paths})
+        files = {path.relative_to(folder.parent).as_posix(): path.read_bytes() for path in paths}
+        return cls(config, files, {name: os.environ.get(name, "") for name in ("OPWATCH_TIER", "OPWATCH_LARGE_MB")})
 
     def unpack(self, folder: Path) -> Project:
         """Environments and builds stay in the folder, for the next job."""

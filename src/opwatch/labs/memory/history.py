@@ -1,10 +1,11 @@
 """A straight line of revisions, named r0, r1 and so on."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
-from ...builds.histories.protocol import UnknownRevision
+from ...builds.histories.protocol import EditedFile, UnknownRevision
 from ...model.steps import Revision
 from ...system.errors import BuildError
 
@@ -16,6 +17,8 @@ class MemoryHistory:
 
     def __init__(self, length: int) -> None:
         self.commits = [hashlib.sha1(str(position).encode()).hexdigest() for position in range(length)]
+        # The source of each file at a position.
+        self.files: Callable[[int], Mapping[str, bytes]] = lambda position: {}
         self._positions = {commit: position for position, commit in enumerate(self.commits)}
 
     def position(self, commit: str) -> int:
@@ -82,6 +85,13 @@ class MemoryHistory:
             )
             for commit, previous in zip(commits, [None, *commits], strict=False)
         ]
+
+    def edited_files(self, commits: Sequence[str], is_wanted: Callable[[str], bool]) -> list[EditedFile]:
+        edits = []
+        for old, new in pairwise(commits):
+            before, after = self.files(self.position(old)), self.files(self.position(new))
+            edits += [EditedFile(new, path, before[path], after[path]) for path in after]
+        return [edit for edit in edits if edit.before != edit.after and is_wanted(edit.path)]
 
     def published_version(self, commit: str) -> None:
         return None

@@ -14,6 +14,7 @@ from ...measure import comparison
 from ...model.case import Case
 from ...model.comparison import Comparison, OnFinished, Plan
 from ...model.explanation import Explanation, FunctionTime
+from ...model.footprint import CodeList
 from ...model.measurement import Failure, Machine, Measurement, Status
 from ...model.selection import Selection
 from ...model.suite import Suite
@@ -56,8 +57,11 @@ class MemoryLab:
     clock: VirtualClock = field(default_factory=VirtualClock)
     environment: MemoryEnvironment = field(default_factory=MemoryEnvironment)
     parallelism: int = 1
+    has_gpu: bool = False
     # Whether a case runs code that differs between two positions. Without this, every case gets the full test.
     is_affected: Callable[[int, int, Case], bool] | None = None
+    # The code that a case runs. Without this, the project is taken to be compiled.
+    code_of: Callable[[Case], CodeList] | None = None
 
     def in_each_environment(self, specifiers: Sequence[str] | None = None) -> list["MemoryLab"]:
         return [self]
@@ -90,6 +94,14 @@ class MemoryLab:
     ) -> Iterator[tuple[RevisionTarget, list[Measurement]]]:
         for target, cases in work.items():
             yield target, [self._measure(self._position(target), case) for case in cases]
+
+    def list_code(self, target: Target, cases: Sequence[Case]) -> dict[str, CodeList] | None:
+        if self.code_of is None:
+            return None
+        position = self._position(target)
+        return {
+            case.name: self.code_of(case) for case in cases if not isinstance(self.true_value(position, case), Failure)
+        }
 
     def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
         """All of a case's time is spent in one function, which has the benchmark's name."""

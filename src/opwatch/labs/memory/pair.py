@@ -3,10 +3,10 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ...measure.pair import RoundOptions, RoundResult, SideFailed
+from ...measure.pair import OnRound, RoundOptions, RoundRequest, RoundResult, SideFailed
 from ...model.case import Case
 from ...model.footprint import CodeChange, Footprint
 from ...model.measurement import Failure, RunContext
@@ -98,6 +98,12 @@ class SimulatedPair:
             return RoundResult(log_increase(base, head), None, base, head, footprint)
         noise = self._parent_bias[case] + self._chance.gauss(0, math.hypot(self._noise.turns, self._noise.children))
         return RoundResult(math.log(head / base) + noise, self._noise.turns, base, footprint=footprint)
+
+    def choose_for_lanes(self, requests: Sequence[RoundRequest]) -> list[RoundRequest]:
+        return []
+
+    def measure_in_lanes(self, requests: Sequence[RoundRequest], on_round: OnRound) -> None:
+        raise AssertionError("a simulated machine has one core")
 
     def _spend(self, seconds: float) -> None:
         self._clock.seconds += seconds

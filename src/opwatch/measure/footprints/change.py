@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from ...model.verdict import Side
 from ..messages import ImportTrace, Watch
 from .outline import Effect, Outline, Statement, as_string
-from .trees import ASV_FILES, Tree
+from .trees import ASV_FILES, Tree, import_path
 
 # Code that uses one of these can read a module's variables without naming them.
 _REFLECTION = {"globals", "vars", "getattr", "eval", "exec", "__dict__"}
@@ -85,7 +85,7 @@ class Analysis:
     def _spans(self, side: Side) -> dict[str, list[tuple[int, int, str]]]:
         return {
             file: [
-                (function.first_line, function.last_line, f"{_import_path(file)}:{function.qualified_name}")
+                (function.first_line, function.last_line, f"{import_path(file)}:{function.qualified_name}")
                 for function in self._outline(side, file).functions
                 if function.qualified_name in names
             ]
@@ -95,12 +95,11 @@ class Analysis:
 
     def _compare_functions(self, file: str) -> None:
         base, head = (self._outline(side, file) for side in Side)
-        for name in {function.qualified_name for function in base.functions + head.functions}:
-            if base.code_of(name) != head.code_of(name):
-                self._functions[file].add(name)
-                if "." not in name:
-                    # Its own file may hand it to a compiler, in which case it shows in no trace.
-                    self._names_in[file].add(name)
+        for name in base.functions_unlike(head):
+            self._functions[file].add(name)
+            if "." not in name:
+                # Its own file may hand it to a compiler, in which case it shows in no trace.
+                self._names_in[file].add(name)
 
     def _compare_statements(self, file: str) -> None:
         """A file that only one side imports counts as empty on the other."""
@@ -206,8 +205,8 @@ class Analysis:
                 self._note_changed(file, statement)
         lines_run = self._imports[side].functions.get(file, ())
         for function in outline.functions:
-            is_changed = function.qualified_name in self._functions.get(file, ()) or function.mentions & names
-            if is_changed and any(function.first_line <= line <= function.last_line for line in lines_run):
+            has_run = any(function.first_line <= line <= function.last_line for line in lines_run)
+            if has_run and (function.qualified_name in self._functions.get(file, ()) or function.mentions & names):
                 raise MayReachAnyCase(f"{function.qualified_name} in {file} runs changed code at import")
 
 
@@ -223,7 +222,3 @@ def _has_passed_others(statement: Statement, base: list[Statement], head: list[S
     """Whether a statement that does more than import or define now lies on the other side of this one."""
     others = {one for one in set(base) & set(head) if one.effect not in (Effect.IMPORTS, Effect.DEFINES)}
     return others.intersection(base[: base.index(statement)]) != others.intersection(head[: head.index(statement)])
-
-
-def _import_path(file: str) -> str:
-    return file.rpartition("site-packages/")[2]

@@ -5,10 +5,13 @@ Both are compared by their syntax trees, so comments, docstrings, layout and lin
 
 import ast
 import copy
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
+from importlib.util import decode_source
 
 _Def = ast.FunctionDef | ast.AsyncFunctionDef
 # Decorators that do nothing but call the function when it is used.
@@ -51,14 +54,25 @@ class Function:
     qualified_name: str
     first_line: int
     last_line: int
-    code: str
-    mentions: frozenset[str]
+    # The conditions around it, and its source. Functions that agree in this need no closer look.
+    text: str
+    # Those conditions, and then its own syntax tree.
+    nodes: tuple[ast.AST, ...]
+
+    @property
+    def code(self) -> str:
+        return "".join(map(ast.dump, self.nodes))
+
+    @cached_property
+    def mentions(self) -> frozenset[str]:
+        return _mentions(self.nodes[-1])
 
 
 @dataclass
 class Outline:
     statements: list[Statement] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)
+    lines: Sequence[str] = ()
 
     @classmethod
     def of(cls, source: bytes) -> "Outline":
@@ -66,16 +80,47 @@ class Outline:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(source)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Module | ast.ClassDef | _Def) and ast.get_docstring(node, clean=False) is not None:
-                del node.body[0]
-        outline = cls()
+        _remove_docstrings(tree)
+        outline = cls(lines=decode_source(source).split("\n"))
         outline._add_all(tree.body, scope="", guards=())
         return outline
 
-    def code_of(self, qualified_name: str) -> list[str]:
-        """A name can have several definitions, as a property and its setter do."""
-        return [function.code for function in self.functions if function.qualified_name == qualified_name]
+    @classmethod
+    def of_any(cls, source: bytes) -> "Outline":
+        """Empty for a file that can't be parsed."""
+        try:
+            return cls.of(source)
+        except (SyntaxError, ValueError, RecursionError):
+            return cls()
+
+    def with_sources(self, names: Set[str]) -> set[str]:
+        """These names, and those that this file's imports and assignments take their values from."""
+        found, size = set(names), None
+        while size != (size := len(found)):
+            found.update(*(one.mentions for one in self._assignments if not found.isdisjoint(one.binds)))
+        return found
+
+    @cached_property
+    def _assignments(self) -> list[Statement]:
+        return [one for one in self.statements if one.effect != Effect.DEFINES and not one.mentions <= one.binds]
+
+    def functions_unlike(self, other: "Outline") -> set[str]:
+        """The qualified names of the functions that only one of the two has, or whose code differs."""
+        ours, theirs = self.definitions, other.definitions
+        return {
+            name
+            for name in ours.keys() | theirs.keys()
+            if [one.text for one in ours.get(name, ())] != [one.text for one in theirs.get(name, ())]
+            and [one.code for one in ours.get(name, ())] != [one.code for one in theirs.get(name, ())]
+        }
+
+    @cached_property
+    def definitions(self) -> dict[str, list[Function]]:
+        """By qualified name. A name can have several, as a property and its setter do."""
+        by_name: dict[str, list[Function]] = {}
+        for function in self.functions:
+            by_name.setdefault(function.qualified_name, []).append(function)
+        return by_name
 
     def _add_all(self, nodes: Iterable[ast.stmt], scope: str, guards: Sequence[ast.AST]) -> None:
         for node in nodes:
@@ -100,10 +145,9 @@ class Outline:
 
     def _add_function(self, node: _Def, scope: str, guards: Sequence[ast.AST]) -> None:
         first_line = min(one.lineno for one in [node, *node.decorator_list])
-        code = "".join(map(ast.dump, [*guards, node]))
-        self.functions.append(
-            Function(scope + node.name, first_line, node.end_lineno or first_line, code, _mentions(node))
-        )
+        last_line = node.end_lineno or first_line
+        text = "\n".join([*map(ast.dump, guards), *self.lines[first_line - 1 : last_line]])
+        self.functions.append(Function(scope + node.name, first_line, last_line, text, (*guards, node)))
         if all(getattr(one, "id", getattr(one, "attr", None)) in _PLAIN_DECORATORS for one in node.decorator_list):
             header = copy.copy(node)
             header.body = []
@@ -155,6 +199,14 @@ class Outline:
         self.statements.append(Statement(code, effect, line, scope, frozenset(binds), mentions))
 
 
+def _remove_docstrings(node: ast.AST) -> None:
+    if isinstance(node, ast.Module | ast.ClassDef | _Def) and ast.get_docstring(node, clean=False) is not None:
+        del node.body[0]
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            _remove_docstrings(child)
+
+
 def _imported_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 
@@ -193,4 +245,5 @@ def _mentions(tree: ast.AST) -> frozenset[str]:
             words.add(node.name.rpartition(".")[2])
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             words.add(as_string(node.value))
+            words.update(map(as_string, [] if " " in node.value else re.findall(r"\w+", node.value)))
     return frozenset(words)

@@ -1,5 +1,6 @@
 """A case's first round, which also finds out whether the case runs any changed code."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...model.case import Case, Device
@@ -34,10 +35,20 @@ def measure_traced_round(
             raise
         # The tracer itself may be the cause, so the round below decides.
         footprint = replace(footprint, is_affected=True)
-    if footprint.is_affected and not watches[Side.HEAD].affects_all:
-        # Changed code may have left a cache behind, which the next case would use without running that code.
-        for worker in workers:
-            worker.end_child()
-    if result is None:
-        result = measure_round(workers, cases, options)
+    # Changed code may have left a cache or a setup behind, which the next case would use without running that code.
+    # On a GPU that can't matter, since every case there counts as affected, and a new context would cost seconds.
+    may_hide_code = footprint.is_affected and not watches[Side.HEAD].affects_all and not workers[Side.HEAD].gpu
+    to_renew = workers if may_hide_code else ()
+    _end_children(to_renew)
+    try:
+        result = result or measure_round(workers, cases, options)
+    except SideFailed:
+        _end_children(to_renew)
+        raise
+    _end_children(to_renew)
     return replace(result, footprint=footprint)
+
+
+def _end_children(workers: Iterable[Worker]) -> None:
+    for worker in workers:
+        worker.end_child()

@@ -54,6 +54,16 @@ class Tree:
             one.startswith(str(prefix)) and one.endswith(_COMPILED_ENDINGS) for one in self.files
         )
 
+    def is_pure_python(self, package: str) -> bool:
+        """False too if the build has no such package."""
+        own = [file for file in map(import_path, self.files) if file.startswith((f"{package}/", f"{package}."))]
+        return bool(own) and not any(file.endswith(_COMPILED_ENDINGS) for file in own)
+
+
+def import_path(file: str) -> str:
+    """A file's path from the folder that it is imported from."""
+    return file.rpartition("site-packages/")[2]
+
 
 def differing_files(base: Tree, head: Tree) -> Iterator[str]:
     """Files that are not Python source come first, since one of them ends the analysis."""

@@ -47,6 +47,8 @@ class Channel:
 
 def failure_from(error: BaseException) -> Message:
     """Call this while the error is being handled."""
+    if type(error).__name__ == "WorkFailed":
+        return {"status": "failed", "reason": str(error), "detail": vars(error)["detail"]}
     statuses = (_STATUS_OF_ERROR.get(kind.__name__) for kind in type(error).__mro__)
     status = next(filter(None, statuses), "failed")
     reason = str(error) if status == "wrong" else f"{type(error).__name__}: {str(error).strip()}"
@@ -55,5 +57,6 @@ def failure_from(error: BaseException) -> Message:
 
 def skip(reason: str, cause: BaseException | None = None) -> Message:
     kind = type(cause).__name__
-    lacks = {"lacks_memory": kind == "NoRoom", "lacks_companion": kind == "MissingCompanion"}
-    return {"failure": {"status": "skipped", "reason": reason, "may_be_typo": kind == "MissingOrMisspelt", **lacks}}
+    lacks = {"lacks_memory": kind in ("NoRoom", "DeviceFull"), "lacks_companion": kind == "MissingCompanion"}
+    blame = {"may_be_typo": kind == "MissingOrMisspelt", "is_machine_fault": kind in ("MachineFault", "DeviceFull")}
+    return {"failure": {"status": "skipped", "reason": reason, **lacks, **blame}}

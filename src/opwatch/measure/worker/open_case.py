@@ -13,9 +13,12 @@ import asv_runner
 from ...asv_compat.runner import LoadedBenchmark
 from .channel import Message, skip
 from .sampler import Sampler
+from .stopwatch import cpu_seconds
 from .tracer import Tracer
 
 _CACHE_FILE = "cache.pickle"
+# An idle helper thread uses far less CPU time than this share of the main thread's.
+_THREADED_SHARE = 0.05
 
 
 class OpenCase:
@@ -44,11 +47,12 @@ class OpenCase:
                 self._asv.set_cache(pickle.load(source))
         if self._benchmark.is_in_skip_list:
             return skip("listed in skip_params")
+        os.environ.update(self._asv.opwatch.get("variables", {}) if self._is_operator else {})
         try:
             self._benchmark.set_up()
         except NotImplementedError as error:
             return skip(str(error) or "setup raised NotImplementedError", error)
-        return {}
+        return {"gpu": getattr(self._benchmark.instance, "opwatch_gpu", None)}
 
     def trace(self) -> Message:
         """Run the case under the tracer that has followed its setup, and say what changed code it has reached."""
@@ -97,15 +101,30 @@ class OpenCase:
         tasks = "/proc/self/task"
         threads = len(os.listdir(tasks)) if os.path.isdir(tasks) else 2
         times_first_call = not self._is_operator and self._benchmark.times_first_call
-        return {"seconds": seconds, "calls": calls, "threads": threads, "times_first_call": times_first_call}
+        return {
+            "seconds": seconds,
+            "calls": calls,
+            "threads": threads,
+            "times_first_call": times_first_call,
+            "is_meant_for_one_core": self._is_meant_for_one_core and on_cpu,
+            "is_profiled": getattr(self._clock, "is_profiled", False),
+            "setup_seconds": getattr(self._benchmark.instance, "opwatch_setup_seconds", 0.0),
+        }
 
     def agree(self, calls: int | None, cpu: int | None) -> Message:
         """Use the sample size and the CPU that the host has chosen for both sides."""
         if calls:
             self._sampler.set_calls(calls)
+        self._unpin()
+        self._cpu_seconds_before = cpu_seconds()
         if cpu is not None and cpu in os.sched_getaffinity(0):
             self._cpu, self._allowed_cpus = cpu, os.sched_getaffinity(0)
             os.sched_setaffinity(0, {cpu})
+        return {}
+
+    def use_profiler(self) -> Message:
+        assert self._clock is not None
+        self._clock.use_profiler()
         return {}
 
     def turn(self, samples: int) -> Message:
@@ -114,6 +133,10 @@ class OpenCase:
             os.sched_setaffinity(0, {self._cpu})
             os.sched_setaffinity(0, self._allowed_cpus)
         return {"seconds": self._sampler.turn(samples)}
+
+    def thread_use(self) -> Message:
+        (own, others), (own_before, others_before) = cpu_seconds(), self._cpu_seconds_before
+        return {"works_in_threads": others - others_before > _THREADED_SHARE * (own - own_before)}
 
     def run(self) -> Message:
         """Measure the case as asv does."""
@@ -135,6 +158,13 @@ class OpenCase:
 
     def profile_calls(self, calls: int, path: str) -> Message:
         """Profile many calls, leaving out any setup between them."""
+        outside_sys_path = [os.path.dirname(folder) for folder in (sys.argv[1], asv_runner.__path__[0])]
+        # A user's own code says where it is, so that its files get short names.
+        own = getattr(self._benchmark.instance, "opwatch_folders", ())
+        reply = {"import_path": [*sys.path, *outside_sys_path, *own]}
+        if profile_in_new_process := getattr(self._benchmark.instance, "opwatch_profile", None):
+            profile_in_new_process(path)
+            return reply
         profiler = cProfile.Profile()
         if self._clock:
             self._clock.batch_size, calls = calls, 1
@@ -142,19 +172,33 @@ class OpenCase:
             self._asv.redo_setup()
             profiler.runcall(self._asv.func, *self._benchmark.arguments)
         profiler.dump_stats(path)
-        outside_sys_path = [os.path.dirname(folder) for folder in (sys.argv[1], asv_runner.__path__[0])]
-        return {"import_path": [*sys.path, *outside_sys_path]}
+        return reply
 
     def dispatches(self, trace_path: str) -> Message:
         if not self._clock:
             return {"dispatches": {}}
-        return {"dispatches": self._benchmark.instance.dispatches(self._asv.opwatch["pass"], trace_path)}
+        return {"dispatches": self._benchmark.instance.dispatches(self._asv.opwatch.get("pass"), trace_path)}
+
+    def kernels(self) -> Message:
+        if not getattr(self._benchmark.instance, "opwatch_gpu", None):
+            return {}
+        try:
+            return {"kernels": self._benchmark.instance.kernels(self._asv.opwatch["pass"])}
+        except NotImplementedError as error:
+            return {"why_unlisted": str(error)}
+
+    def gpu_work(self) -> Message:
+        return dict(self._benchmark.instance.gpu_work(self._asv.opwatch["pass"]))
 
     def close(self) -> Message:
         if self._check_after_timing:
             self._check_after_timing()
         self._asv.do_teardown()
-        if self._allowed_cpus:
-            os.sched_setaffinity(0, self._allowed_cpus)
+        self._unpin()
         sys.stdout.flush()
         return {}
+
+    def _unpin(self) -> None:
+        if self._allowed_cpus:
+            os.sched_setaffinity(0, self._allowed_cpus)
+            self._allowed_cpus = set()

@@ -6,7 +6,6 @@ import contextlib
 import faulthandler
 import gc
 import importlib
-import importlib.metadata
 import os
 import sys
 
@@ -27,7 +26,7 @@ def serve(root: str, runner_version: str) -> None:
         if request["op"] == "open":
             _run_child(channel, root, request)
         elif request["op"] == "describe":
-            channel.answer(_describe, root, request["watch"])
+            channel.answer(_describe, root, request["watch"], request["only_modules"])
         elif request["op"] == "load":
             channel.answer(_preload, root, request["name"])
         elif request["op"] == "coverage":
@@ -57,7 +56,7 @@ def _preload(root: str, name: str | None) -> Message:
     return {}
 
 
-def _describe(root: str, watch: Message | None) -> Message:
+def _describe(root: str, watch: Message | None, only_modules: list[str] | None) -> Message:
     broken = []
 
     def note_broken(module: str, error: BaseException) -> None:
@@ -69,10 +68,10 @@ def _describe(root: str, watch: Message | None) -> Message:
 
     imports = None
     if watch is None:
-        benchmarks = runner.discover(root, note_broken)
+        benchmarks = runner.discover(root, note_broken, only_modules)
     else:
         tracer = Tracer(watch)
-        benchmarks = tracer.run(lambda: runner.discover(root, note_broken))
+        benchmarks = tracer.run(lambda: runner.discover(root, note_broken, only_modules))
         imports = tracer.imports(root)
     return {"benchmarks": benchmarks, "broken": broken, "is_safe_to_fork": _is_safe_to_fork(), "imports": imports}
 
@@ -96,7 +95,14 @@ def _coverage(root: str) -> Message:
 
 
 def _packages(runner_version: str) -> Message:
+    # Imported late, because it would take a tenth of every worker's start.
+    import importlib.metadata
+
     # Reversed, so that a package in the build overrides one of the same name in the environment.
     found = reversed(list(importlib.metadata.distributions()))
     versions = {str(one.metadata["Name"]).lower(): str(one.version) for one in found}
+    # Reports know a library by its import name, which may differ from its distribution's.
+    if (library := os.environ.get("OPWATCH_LIBRARY")) and (build := os.environ.get("OPWATCH_BUILD")):
+        for one in importlib.metadata.distributions(path=[build]):
+            versions[library] = versions.pop(str(one.metadata["Name"]).lower())
     return {"packages": {**versions, "asv_runner": runner_version}}

@@ -23,7 +23,10 @@ class Sampler:
         self._operator_clock = operator_clock
         # A `timeraw_` benchmark has no timer in this process.
         timer = getattr(benchmark.asv, "timer", None)
-        if timer and slowdown is not None:
+        if slowdown is not None and hasattr(operator_clock, "slowdown"):
+            # A device's clock stands still while the host waits.
+            operator_clock.slowdown = slowdown
+        elif timer and slowdown is not None:
             benchmark.asv.func = _slowed(benchmark.asv.func, timer, slowdown)
         # A GPU keeps working while this process waits for a CPU, and a user's own timer may measure anything.
         is_wall_clock = on_cpu if operator_clock else timer is time.perf_counter
@@ -53,8 +56,16 @@ class Sampler:
 
     def turn(self, samples: int) -> float:
         """The median seconds for one call. The first of several samples is dropped, because its caches are cold."""
+        if self._operator_clock and self._operator_clock.is_asynchronous:
+            self._take_over_gpu()
         taken = [self._sample() for _ in range(samples)]
         return statistics.median(taken[1:] or taken)
+
+    def _take_over_gpu(self) -> None:
+        """The other side has just used the device, so one call that is not timed takes the switch of context."""
+        batch_size, self._operator_clock.batch_size = self._operator_clock.batch_size, 1
+        self._sample()
+        self._operator_clock.batch_size = batch_size
 
     def _sample(self) -> float:
         return self._timer.timeit(self._calls) / self._calls

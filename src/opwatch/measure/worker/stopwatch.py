@@ -29,7 +29,7 @@ class Stopwatch:
         # Reading a CPU clock can make the kernel preempt us, so those readings stay outside all the others.
         if not self._is_running:
             self._is_running = True
-            self._own_cpu, self._family_cpu = _cpu_seconds()
+            self._own_cpu, self._family_cpu = cpu_seconds()
             self._waited = _seconds_waited()
             self._wall = time.perf_counter()
             self._start = self._timer()
@@ -40,7 +40,7 @@ class Stopwatch:
         self._is_running = False
         if not waited:
             return seconds
-        own_cpu, family_cpu = _cpu_seconds()
+        own_cpu, family_cpu = cpu_seconds()
         # Waiting behind our own threads and child processes is a real cost, so only the rest is taken out.
         waited_for_others = max(0.0, waited - max(0.0, family_cpu - self._family_cpu))
         undisturbed = max(elapsed - waited_for_others, own_cpu - self._own_cpu)
@@ -48,7 +48,7 @@ class Stopwatch:
         return seconds * min(1.0, undisturbed / elapsed)
 
 
-def _cpu_seconds() -> tuple[float, float]:
+def cpu_seconds() -> tuple[float, float]:
     """The CPU time of this thread, and that of the process's other threads and ended children."""
     times, own = os.times(), time.thread_time()
     return own, time.process_time() - own + times.children_user + times.children_system

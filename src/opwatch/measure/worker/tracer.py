@@ -112,7 +112,15 @@ class Tracer:
                 or any(name in code.co_names for name in watch["names_in_file"].get(file, ()))
                 or not strings.isdisjoint(_strings_in(code.co_consts))
             )
-        return {"functions": sorted(functions), "is_affected": is_affected or bool(functions)}
+        listing = self._listing() if watch["lists_code"] else {}
+        return {"functions": sorted(functions), "is_affected": is_affected or bool(functions), **listing}
+
+    def _listing(self) -> Message:
+        by_file: dict[str, list[str]] = {}
+        for code in self._code.values():
+            if code.co_filename.startswith(self._root):
+                by_file.setdefault(self._relative(code.co_filename), []).append(code.co_name)
+        return {"code": by_file, "names": list({name for code in self._code.values() for name in code.co_names})}
 
     def _profile(self, action: Callable[[], Any]) -> tuple[Any, list[Any]]:
         global _active
@@ -147,6 +155,8 @@ def _strings_in(constants: Any) -> Iterator[str]:
     for constant in constants:
         if isinstance(constant, str):
             yield constant
+            # As in attrgetter("a.b") or "{0.b}".format. A text with spaces is more likely a docstring.
+            yield from () if " " in constant else re.findall(r"\w+", constant)
         elif isinstance(constant, (tuple, frozenset)):
             yield from _strings_in(constant)
 

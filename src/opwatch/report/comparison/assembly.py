@@ -6,6 +6,7 @@ from ...labs.matrix import ChosenEnvironment
 from ...labs.protocol import Sides
 from ...model.comparison import Comparison
 from ...model.comparison_report import ComparisonReport, ReportedOutcome, Setup
+from ...model.gpu import all_joined
 from ...system.exits import ExitCode
 from ..reproduce import command_for, variables_for
 
@@ -37,7 +38,8 @@ def setup_of(environment: ChosenEnvironment, comparison: Comparison) -> Setup:
         base=comparison.contexts[0],
         head=comparison.contexts[1],
         hardware=environment.hardware(),
-        threads=project.settings.threads if project.framework else None,
+        gpu_conditions=all_joined(finding.gpu_conditions for finding in comparison.findings),
+        threads=project.threads,
         variables=variables_for(project),
     )
 

@@ -8,6 +8,8 @@ from ...model.comparison_report import ComparisonReport, ReportedOutcome
 from ...model.verdict import Basis, Verdict
 from ...system.text import counted, one_line
 from ..numbers import has_moved
+from .by_operator import operator_lines, worst_of_each_operator
+from .own_work import work_lines
 
 # A report with at most this many measured cases lists them all. The same goes for its skipped cases.
 SHORT_REPORT = 20
@@ -16,6 +18,8 @@ _MAX_ROWS_FOR_ONE_REASON = 3
 # A long report lists this many cases that moved by less than the factor, and this many reasons for skipping.
 _EXAMPLES = 5
 _FUNCTIONS_NAMED = 15
+# The rows of so few cases need no summary.
+_FEW_CASES = 8
 
 
 @dataclass(frozen=True)
@@ -24,18 +28,26 @@ class Table:
     # Each stands for several cases that have no row.
     group_lines: list[str]
     hides_cases: bool
+    # Which variants of each operator moved. Empty if the rows already show that.
+    by_operator: list[str]
 
 
 def table_of(report: ComparisonReport, all_rows: bool = False) -> Table:
     cases = list(report.cases)
+    by_operator = operator_lines(report) if len(cases) > _FEW_CASES else []
     if all_rows:
-        return Table(cases, [], hides_cases=False)
+        return Table(cases, [], hides_cases=False, by_operator=by_operator)
     same = [case for case in cases if case.verdict == Verdict.SAME]
     skipped = [case for case in cases if case.verdict == Verdict.SKIPPED and not case.incomplete]
     unmeasured = [case for case in cases if (case.verdict == Verdict.UNSURE and not case.rounds) or _fails(case)]
 
     hidden: list[ReportedOutcome] = []
     lines = []
+    changes = [case for case in cases if case.verdict.is_change]
+    if len(changes) > SHORT_REPORT:
+        worst = set(map(id, worst_of_each_operator(changes)))
+        hidden += [case for case in changes if id(case) not in worst]
+        lines += [f"{counted(len(hidden), 'smaller change')} of the operators above"] if hidden else []
     for group in _by_reason(unmeasured):
         if len(group) > _MAX_ROWS_FOR_ONE_REASON:
             hidden += group
@@ -55,14 +67,14 @@ def table_of(report: ComparisonReport, all_rows: bool = False) -> Table:
         lines.append(f"{counted(others, 'case')} skipped for other reasons")
 
     hidden_ids = set(map(id, hidden))
-    return Table([case for case in cases if id(case) not in hidden_ids], lines, hides_cases=bool(hidden))
+    return Table([case for case in cases if id(case) not in hidden_ids], lines, bool(hidden), by_operator)
 
 
 def coverage_lines(report: ComparisonReport) -> list[str]:
     """What the verdicts rest on, and which changed code they say nothing about."""
     unchanged = sum(case.basis == Basis.UNCHANGED for case in report.cases)
     measured = sum(case.rounds > 0 for case in report.cases) - unchanged
-    lines = []
+    lines = work_lines(report.work) if report.work and any(case.rounds for case in report.cases) else []
     if unchanged:
         lines.append(
             f"{counted(measured, 'case')} measured in full; {unchanged} ran unchanged code and got a brief look."

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from ...model.comparison_report import ComparisonReport, Setup
 from ...model.measurement import RunContext
+from ...model.own_work import RESULT_METRIC
 from ...model.verdict import Verdict
 from ...system.exits import ExitCode
 from ...system.text import counted, one_line
+from ..gpu import conditions_text
 
 _PACKAGES_NAMED = 6
 
@@ -20,6 +22,8 @@ def headline(report: ComparisonReport) -> str:
     if report.exit_code == ExitCode.BROKEN:
         also = f", and {slower}" if counts[Verdict.SLOWER] else ""
         word, what = "Broken", f"the head breaks {counted(counts[Verdict.BROKEN], 'case')}{also}"
+        if all(case.metric == RESULT_METRIC for case in report.cases if case.verdict == Verdict.BROKEN):
+            word, what = "Different results", f"the sides do not compute the same{also}"
     elif report.exit_code == ExitCode.SLOWER:
         word, what = "Slower", slower
     elif report.exit_code == ExitCode.OK:
@@ -39,29 +43,41 @@ def advice(report: ComparisonReport) -> list[str]:
     gaps = [case for case in report.cases if case.incomplete]
     unseen = sum(case.verdict == Verdict.UNSURE and not case.rounds for case in gaps)
     suspects = sum(case.verdict == Verdict.UNSURE and case.rounds > 0 for case in gaps)
-    failing = len(gaps) - unseen - suspects
+    faults = sum(case.machine_fault for case in gaps)
+    failing = len(gaps) - unseen - suspects - faults
     lines = []
+    if faults:
+        lines.append(f"{counted(faults, 'case')} could not use the GPU, which is no fault of the head. See why below.")
     if report.interrupted:
         lines.append("The run was stopped early, so this is only what was decided by then. Run it again for the rest.")
     if unseen:
         remedy = "" if report.interrupted else " Raise the time budget, select fewer cases, or use more shards."
+        remedy = " Raise the time budget." if remedy and report.work else remedy
         lines.append(f"{counted(unseen, 'case')} never got a first look.{remedy}")
     if suspects:
         lines.append(
             f"{counted(suspects, 'case')} still looked slower when measuring stopped. "
             "Run the commands under 'To reproduce', with more time or on a quieter machine."
         )
-    if failing:
+    if failing and report.work:
+        lines.append("It does not run on either side. Its traceback is in the log.")
+    elif failing:
         lines.append(
             f"{counted(failing, 'case')} failed on the head and gave no value on the base. "
             "Mend the benchmark, or make it skip itself."
         )
+    if any(case.metric == RESULT_METRIC for case in report.cases):
+        lines.append("If the difference is expected, add --ignore-results.")
+    if report.work and any(one.verdict == Verdict.UNSURE and one.rounds for one in report.cases):
+        lines.append("Its time varies too much to judge by this factor. Read the interval, or raise --factor.")
+    if report.work and report.work.doubts:
+        lines += ["The sides may not do the same work, as is said below.", _how_to_allow(report)]
     if report.environment_errors:
         count = counted(len(report.environment_errors), "environment")
         lines.append(f"Nothing could be compared in {count}. Mend the error below, or choose others with -E.")
     if report.import_errors:
         lines.append(f"{counted(len(report.import_errors), 'benchmark file')} can't be imported. Mend the error below.")
-    if gaps and not report.interrupted and not report.errors:
+    if gaps and not report.interrupted and not report.errors and not (failing and report.work):
         lines.append(_how_to_allow(report))
     return lines
 
@@ -93,7 +109,8 @@ def facts(labels: tuple[str, str], setups: Sequence[Setup]) -> list[tuple[str, s
             if (differences := _package_differences(setup))
         ],
         "hardware": [_hardware(setup) for setup in setups],
-        "threads": [str(setup.threads or "as the benchmarks choose") for setup in setups],
+        "GPU state": [conditions_text(setup.gpu_conditions) for setup in setups],
+        "threads": [str(setup.threads or "not limited") for setup in setups],
         "environment": [setup.environment or "" for setup in setups],
         "variables": [" ".join(_other_variables(setup)) for setup in setups],
     }
@@ -102,7 +119,9 @@ def facts(labels: tuple[str, str], setups: Sequence[Setup]) -> list[tuple[str, s
 
 def _is_under_test(name: str, package: str) -> bool:
     """A distribution may spell the import name with hyphens, or add its CUDA version, as cupy-cuda12x does."""
-    return re.fullmatch(rf"{re.escape(package)}(_(cuda|rocm)\w*)?", re.sub(r"[-.]", "_", name.lower())) is not None
+    return (
+        re.fullmatch(rf"{re.escape(package.lower())}(_(cuda|rocm)\w*)?", re.sub(r"[-.]", "_", name.lower())) is not None
+    )
 
 
 def _with_versions(label: str, contexts: Sequence[tuple[str, RunContext]]) -> str:

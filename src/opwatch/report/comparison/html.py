@@ -8,6 +8,7 @@ from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
 from ..pages import render
 from .content import coverage_lines, deserves_command, spans_environments, table_of
 from .heading import advice, facts, headline, summary
+from .own_work import OPERATOR_HEADERS, operator_rows, operator_summary
 
 
 def as_html(report: ComparisonReport, all_rows: bool = False) -> str:
@@ -24,8 +25,11 @@ def as_html(report: ComparisonReport, all_rows: bool = False) -> str:
         advice=[*advice(report), *report.errors],
         facts=facts((report.base, report.head), report.setups),
         summary=summary(report),
+        by_operator=table.by_operator,
         rows=table.rows,
-        group_lines=[*table.group_lines, *coverage_lines(report)],
+        group_lines=[*table.group_lines, *operator_summary(report), *coverage_lines(report)],
+        operator_headers=OPERATOR_HEADERS,
+        operator_rows=operator_rows(report, all_rows),
         folded=folded,
         with_environment=spans_environments(report),
         headers=OUTCOME_HEADERS,

@@ -8,6 +8,7 @@ from ...model.comparison_report import ComparisonReport, Setup
 from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
 from .content import SHORT_REPORT, coverage_lines, deserves_command, spans_environments, table_of, title_of
 from .heading import advice, facts, headline, summary
+from .own_work import OPERATOR_HEADERS, operator_rows, operator_summary
 
 
 def as_text(report: ComparisonReport, all_rows: bool = False, sort_by_name: bool = False, flag: str = "") -> str:
@@ -20,11 +21,15 @@ def as_text(report: ComparisonReport, all_rows: bool = False, sort_by_name: bool
     if len(shown) < len(commands):
         shown.append(f"# and {len(commands) - len(shown)} more")
     hint = [f"{flag} lists every case."] if flag and table.hides_cases else []
+    operators = operator_rows(report, all_rows)
     parts = [
         "\n".join([headline(report), *advice(report), *report.errors]),
         facts_text((report.base, report.head), report.setups),
+        "\n  ".join(["By operator:", *table.by_operator]) if table.by_operator else "",
         tabulate(cells, [*OUTCOME_HEADERS, "case"], disable_numparse=True) if rows else "",
         "\n".join([*table.group_lines, *hint]),
+        tabulate(operators, OPERATOR_HEADERS, disable_numparse=True) if operators else "",
+        "\n".join(operator_summary(report)),
         "\n".join(coverage_lines(report)),
         "\n  ".join(["To reproduce:", *shown]) if shown else "",
         summary(report),

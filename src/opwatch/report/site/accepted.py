@@ -22,10 +22,12 @@ from ...system.text import did_you_mean
 class Accepted(Record):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
-    commit: str
+    commit: str = Field(min_length=1)
     reason: str = Field(min_length=1)
     # Read as a value of --bench is.
     bench: str = ""
+    # The history that it belongs to. Without one, it applies to each history that has the commit.
+    history: str | None = None
 
 
 def accepted_reasons(entries: Sequence[Accepted], cases: Sequence[Case]) -> dict[tuple[str, str], str]:
@@ -40,8 +42,8 @@ def accepted_reasons(entries: Sequence[Accepted], cases: Sequence[Case]) -> dict
     return reasons
 
 
-def read_accepted(path: Path, history: History) -> list[Accepted]:
-    """In the entries that it returns, `commit` is a full hash."""
+def read_accepted(path: Path, history: History, history_name: str) -> list[Accepted]:
+    """The entries of this history, in which `commit` is a full hash."""
     if not path.exists():
         return []
     require_size(path, MAX_EDITED_MB)
@@ -51,13 +53,20 @@ def read_accepted(path: Path, history: History) -> list[Accepted]:
         entries = TypeAdapter(list[Accepted]).validate_json(json.dumps(written))
         for entry in entries:
             re.compile(entry.bench)
-        return [entry.model_copy(update={"commit": history.resolve(entry.commit)}) for entry in entries]
     except ValidationError as error:
         problem = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
         raise OpwatchError(f"{path}: {_describe(problem)}") from error
     except (ValueError, RecursionError, re.error, OpwatchError) as error:
         reason = re.sub(r"^<string>:(\d+)", r"line \1:", str(error))
         raise OpwatchError(f"{path}: {reason}") from error
+    own = []
+    for entry in (entry for entry in entries if entry.history in (None, history_name)):
+        try:
+            own.append(entry.model_copy(update={"commit": history.resolve(entry.commit)}))
+        except OpwatchError as error:
+            advice = "" if entry.history else ' If it belongs to another history, give it a "history".'
+            say(f"Warning: {path}: an entry is left out. {error}{advice}")
+    return own
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -11,14 +11,14 @@ import numpy as np
 from ...asv_compat.publishing import Plateau
 from ...model.explanation import FunctionTime
 from ...model.measurement import Status
-from ...model.steps import Step, StepKind, undone_by
+from ...model.steps import Step, StepKind
 from ...model.verdict import Verdict
 from ...results.breakages import Breakage
 from .series import Series
 from .timeline import Timeline
 
 # asv's own threshold for a regression.
-_LEAST_SUSPECTED_RATIO = 1.05
+LEAST_RATIO = 1.05
 # The largest log distance of a quartile from its value that is taken into account.
 _MAX_SPREAD = 3
 
@@ -36,15 +36,18 @@ class Change:
     interval: tuple[float, float] | None
     reason: str | None = None
     profile: tuple[FunctionTime, ...] = ()
-    undone_at: int | None = None
-    # Whether its commit is gone, and took the change with it.
-    is_gone: bool = False
-    # The project's reason for keeping it.
-    accepted: str | None = None
+    # The stored points at its ends, or the levels around a suspected step.
+    levels: tuple[float | None, float | None] = (None, None)
+    # For a suspect: whether it has built up over its range.
+    is_gradual: bool = False
 
     @property
     def is_confirmed(self) -> bool:
         return self.kind is not None
+
+    @property
+    def is_worse(self) -> bool:
+        return self.verdict != Verdict.FASTER
 
     @property
     def size(self) -> float:
@@ -60,9 +63,9 @@ def paired_changes(steps: Iterable[Step], series: Iterable[Series], timeline: Ti
             for case in step.cases if timeline.may_join(*ends) else ():
                 own = by_case.get((case.name, case.version))
                 if own and _agrees_with_points(own, case.verdict, ends):
-                    yield Change(
-                        own, *ends, step.kind, case.verdict, case.ratio, case.interval, case.reason, case.profile
-                    )
+                    before, after = (float(own.values[at]) if own.has_value(at) else None for at in ends)
+                    found = case.ratio, case.interval, case.reason, case.profile, (before, after)
+                    yield Change(own, ends[0], ends[1], step.kind, case.verdict, *found)
 
 
 def _agrees_with_points(series: Series, verdict: Verdict, ends: tuple[int, int]) -> bool:
@@ -90,13 +93,19 @@ def suspected_changes(series: Series, plateaus: Sequence[Plateau], timeline: Tim
         if old is None:
             continue
         levels = (before.level, since.level) if old == last else series.values[[old, new]].tolist()
-        ratio = levels[1] / levels[0] if min(*levels, series.values[old], series.values[new]) > 0 else 1
-        if abs(math.log(ratio)) > math.log(series.case.factor(_LEAST_SUSPECTED_RATIO)):
+        is_worse = (levels[1] > levels[0]) != series.case.benchmark.higher_is_better
+        verdict = Verdict.SLOWER if is_worse else Verdict.FASTER
+        if min(*levels, series.values[old], series.values[new]) <= 0:
+            # Such values have no ratio.
+            if not math.isclose(*levels, rel_tol=LEAST_RATIO - 1):
+                yield Change(series, old, new, None, verdict, None, None, levels=(levels[0], levels[1]))
+            continue
+        ratio = levels[1] / levels[0]
+        if abs(math.log(ratio)) > math.log(series.case.factor(LEAST_RATIO)):
             (old_low, old_high), (new_low, new_high) = _log_spread(series, old), _log_spread(series, new)
             low, high = ratio * math.exp(new_low - old_high), ratio * math.exp(new_high - old_low)
             if not low <= 1 <= high:
-                is_worse = (ratio > 1) != series.case.benchmark.higher_is_better
-                yield Change(series, old, new, None, Verdict.SLOWER if is_worse else Verdict.FASTER, ratio, (low, high))
+                yield Change(series, old, new, None, verdict, ratio, (low, high), levels=(levels[0], levels[1]))
 
 
 def _log_spread(series: Series, position: int) -> list[float]:
@@ -105,21 +114,15 @@ def _log_spread(series: Series, position: int) -> list[float]:
     return list(np.nan_to_num(np.log(quartiles / series.values[position])).clip(-_MAX_SPREAD, _MAX_SPREAD))
 
 
-def settle(changes: Iterable[Change], timeline: Timeline) -> list[Change]:
-    """Keep the most precise account of each change, and give its fate. Each branch has its own."""
+def by_series_and_line(changes: Iterable[Change], timeline: Timeline) -> Iterator[list[Change]]:
+    """The most precise account of each change, the oldest first. Each branch has its own."""
     by_line: dict[tuple[Series, int], dict[object, Change]] = defaultdict(dict)
     for change in changes:
         own = by_line[change.series, timeline.line(change.commit)]
         own.setdefault((change.after, change.commit, change.verdict, change.is_confirmed), change)
-    settled = []
     for found in (own.values() for own in by_line.values()):
         real = (one for one in found if one.verdict.is_change and not any(_supersedes(other, one) for other in found))
-        kept = sorted(real, key=lambda one: one.commit)
-        settled += [
-            replace(one, undone_at=_undone_at(one, kept[i + 1 :], timeline), is_gone=_is_gone(one, timeline))
-            for i, one in enumerate(kept)
-        ]
-    return settled
+        yield sorted(real, key=lambda one: one.commit)
 
 
 def _supersedes(other: Change, change: Change) -> bool:
@@ -136,23 +139,3 @@ def _supersedes(other: Change, change: Change) -> bool:
 def _is_narrower(other: Change, change: Change) -> bool:
     is_inside = change.after <= other.after and other.commit <= change.commit
     return is_inside and other.commit - other.after < change.commit - change.after
-
-
-def _undone_at(change: Change, later: Sequence[Change], timeline: Timeline) -> int | None:
-    if change.verdict == Verdict.BROKEN:
-        return next(filter(change.series.has_value, timeline.later_on_line(change.commit)), None)
-    if change.ratio is None:
-        return next((one.commit for one in later if one.verdict not in (change.verdict, Verdict.BROKEN)), None)
-    return undone_by(change.size, ((one.commit, one.size) for one in later))
-
-
-def _is_gone(change: Change, timeline: Timeline) -> bool:
-    """A shallow clone also lacks commits that are still on the branch. There the newest value decides."""
-    if not timeline.revisions[change.commit].is_gone:
-        return False
-    newest, values = timeline.newest(change.series.measured_at.tolist()), change.series.values
-    if not timeline.is_shallow or not change.ratio or newest is None or timeline.revisions[newest].is_gone:
-        return True
-    if not (values[newest] > 0 and values[change.commit] > 0):
-        return True
-    return undone_by(change.size, [(newest, math.log(values[newest] / values[change.commit]))]) is not None

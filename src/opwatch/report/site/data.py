@@ -1,10 +1,10 @@
 """Writes the data files that the pages load. docs/dashboard.md lists them."""
 
+import hashlib
 import json
-import math
+import shlex
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,184 +13,210 @@ import numpy as np
 from ...asv_compat.publishing import DetectedSteps
 from ...builds.histories.protocol import History
 from ...model.base import Record
-from ...model.verdict import Verdict
 from ...project.project import Project
 from ...results.breakages import find_breakages
 from ...results.steps import read_steps
 from ...results.store import STEPS, history_file
-from ...results.table import Setup, Table
-from ..reproduce import command_for
-from .accepted import Accepted, accepted_reasons
-from .changes import Change, broken_change, paired_changes, settle, suspected_changes
-from .series import Series, series_of
+from ...results.table import Table
+from ..pages import pages_version
+from .accepted import Accepted
+from .changes import Change, broken_change, by_series_and_line, paired_changes, suspected_changes
+from .drift import unexplained_changes
+from .facts import AXES, facts_of
+from .fates import Fate, fate_of
+from .findings import Findings, Row
+from .overview import slices
+from .series import Points, Series
 from .timeline import Timeline
-
-# The front page loads this many changes at first, and the rest only when they are needed.
-_FIRST_CHANGES = 600
-_SPARKLINE_POINTS = 24
-_ALL_DIGITS = 17
-_FILTER_AXES = ("device", "pass", "metric", "layout", "dtype", "machine")
+from .versus import latest_rows, tables
 
 
 class SiteData:
     def __init__(self, project: Project, history: History, table: Table) -> None:
-        self._project = project
-        self._table = table
-        self._revisions = table.revisions
+        self._project, self._history, self._table = project, history, table
         self._timeline = Timeline(history, table.revisions, project.branches)
-        self._series = series_of(table)
-        self._facts = [_facts_of(series) for series in self._series]
-        # By setup and column: the positions of the stale points.
-        self._stale_at: dict[tuple[Setup, int], list[int]] = defaultdict(list)
-        for run in table.runs:
-            for column in run.stale:
-                self._stale_at[run.setup, column].append(self._timeline.by_commit[run.commit])
+        self._points = Points(table)
+        self._facts = [facts_of(series) for series in self._points.series]
 
-    def write(self, folder: Path, detected: DetectedSteps, accepted: Sequence[Accepted]) -> None:
-        changes = self._changes(detected, accepted)
-        rows = [self._change_row(change) for change in changes]
-        pages: dict[str, dict[str, list[Any]]] = defaultdict(lambda: {"series": [], "changes": []})
-        for series in self._series:
-            pages[series.operator]["series"].append(self._series_row(series))
-        for change, row in zip(changes, rows, strict=True):
-            pages[change.series.operator]["changes"].append({**row, "profile": change.profile or None})
-        operators = sorted(pages)
-        for number, operator in enumerate(operators):
-            write_data(folder / "operators" / f"{number}.json", pages[operator])
-        write_data(
-            folder / "site.json", {**self._header(operators), "changes": rows[:_FIRST_CHANGES], "total": len(rows)}
+    def write(
+        self, folder: Path, detected: DetectedSteps, accepted: Sequence[Accepted], others: Sequence[Path] = ()
+    ) -> None:
+        """`others` are the data folders of the other histories' sites.
+
+        All but two files go into a folder that is named after their content. A page that is left open can therefore
+        never load a file of another publish.
+        """
+        project, timeline = self._project, self._timeline
+        findings = Findings(
+            project, self._history, self._table, timeline, self._facts, self._changes(detected), accepted
         )
-        write_data(folder / "changes.json", rows)
-        write_data(folder / "series.json", self._facts)
-        write_data(folder / "latest.json", self._latest_rows())
-        values = np.array([series.values for series in self._series]).reshape(len(self._series), len(self._revisions))
-        for position in range(len(self._revisions)):
-            write_data(folder / "revisions" / f"{position}.json", self._revision_row(position, values[:, position]))
-        values.astype("<f4").tofile(folder / "values.bin")
+        latest = latest_rows(self._points, timeline, project.history_name)
+        # Copied in, because `asv preview` serves one site and nothing beside it.
+        elsewhere = [row for other in others for row in json.loads((other / "latest.json").read_bytes())]
+        operators = sorted({facts["operator"] for facts in self._facts})
+        header = {**self._header(operators), **findings.front_page()}
+        files = _Files(folder / "new", header)
+        _add_findings(files, findings.rows)
+        files.add_json("versus.json", tables([*latest, *elsewhere]))
+        self._add_operators(files, operators, findings.rows)
+        self._add_revisions(files, findings.rows)
+        self._add_overview(files)
+        (folder / "new").rename(folder / files.digest)
+        (folder / "latest.json").write_bytes(_as_json(latest))
+        (folder / "site.json").write_bytes(_as_json({**header, "folder": files.digest, "pages": pages_version()}))
 
-    def _changes(self, detected: DetectedSteps, accepted: Sequence[Accepted]) -> list[Change]:
-        table, timeline = self._table, self._timeline
-        found: list[Change] = []
+    def _changes(self, detected: DetectedSteps) -> dict[Change, Fate]:
+        timeline = self._timeline
+        lines = [own for own in by_series_and_line(self._all_accounts(detected), timeline) if own]
+        on_main_line = {own[0].series: own for own in lines if timeline.line(own[0].commit) == 0}
+        lines = [own for own in lines if timeline.line(own[0].commit) != 0]
+        for series in self._points.series:
+            known = on_main_line.get(series, [])
+            lines.append(sorted([*known, *unexplained_changes(series, known, timeline)], key=lambda one: one.commit))
+        return {one: fate_of(one, own[at + 1 :], timeline) for own in lines for at, one in enumerate(own)}
+
+    def _all_accounts(self, detected: DetectedSteps) -> Iterator[Change]:
+        table, timeline, by_setup = self._table, self._timeline, defaultdict(list)
+        for series in self._points.series:
+            by_setup[series.setup].append(series)
         for setup, runs in table.setups():
-            own = [series for series in self._series if series.setup == setup]
             steps = read_steps(history_file(self._project.results_dir, *setup, STEPS), table.standards[setup])
-            found += paired_changes(steps, own, timeline)
+            yield from paired_changes(steps, by_setup[setup], timeline)
             graph_params = next(run.graph_params for run in runs if run)
-            for series in own:
-                found += suspected_changes(series, detected.plateaus(series.case, graph_params), timeline)
-        by_case = {(series.setup, series.case): series for series in self._series}
+            for series in by_setup[setup]:
+                yield from suspected_changes(series, detected.plateaus(series.case, graph_params), timeline)
+        by_case = {(series.setup, series.case): series for series in self._points.series}
         for breakage in find_breakages(table, timeline.lineage):
-            found.append(broken_change(breakage, by_case[breakage.setup, breakage.case], timeline))
-
-        reasons = accepted_reasons(accepted, self._table.cases)
-
-        def with_acceptance(change: Change) -> Change:
-            commit = self._revisions[change.commit].id
-            return replace(change, accepted=reasons.get((commit, change.series.case.name)))
-
-        changes = map(with_acceptance, settle(found, timeline))
-        return sorted(changes, key=_rank)
+            yield broken_change(breakage, by_case[breakage.setup, breakage.case], timeline)
 
     def _header(self, operators: list[str]) -> dict[str, Any]:
+        project, revisions = self._project, self._table.revisions
         return {
-            "project": self._project.history_name,
-            "track": " ".join(["opwatch track", *self._project.options]),
-            "commit_url": self._project.conf.show_commit_url,
-            "revisions": [{**one.model_dump(), **self._timeline.place(at)} for at, one in enumerate(self._revisions)],
+            "project": project.history_name if project.framework else str(project.conf.project),
+            "history": project.history_name if project.framework else None,
+            "noun": "operator" if project.framework else "benchmark",
+            "track": shlex.join(["opwatch", "track", *project.options]),
+            "commit_url": project.conf.show_commit_url,
+            "revisions": [{**one.model_dump(), **self._timeline.place(at)} for at, one in enumerate(revisions)],
+            "head": self._timeline.head,
             "operators": operators,
-            "axes": {axis: sorted({facts[axis] for facts in self._facts} - {None}) for axis in _FILTER_AXES},
+            "axes": {axis: sorted({facts[axis] for facts in self._facts} - {None}) for axis in AXES},
         }
 
-    def _change_row(self, change: Change) -> dict[str, Any]:
-        series, values = change.series, change.series.values
-        ends = [self._revisions[position].name for position in (change.after, change.commit)]
-        line = self._timeline.line
-        spread = np.linspace(0, len(values) - 1, _SPARKLINE_POINTS).round().astype(int).tolist()
-        points = [
-            p
-            for p in sorted({*spread, change.after, change.commit})
-            if series.has_value(p) and (p == change.after or line(p) == line(change.commit))
+    def _add_operators(self, files: "_Files", operators: Sequence[str], changes: Sequence[Row]) -> None:
+        own_series, own_changes = defaultdict(list), defaultdict(list)
+        for series in self._points.series:
+            own_series[series.operator].append(series)
+        for row in changes:
+            own_changes[row["operator"]].append(row)
+        for number, operator in enumerate(operators):
+            own = own_series[operator]
+            page = {"series": [self._series_row(series) for series in own], "changes": own_changes[operator]}
+            rows = [series.index for series in own]
+            quartiles = np.array([[series.lows for series in own], [series.highs for series in own]], "<f4")
+            is_time = np.array([[series.case.benchmark.unit == "seconds"] for series in own])
+            numbers = self._points.values[rows], self._points.note_numbers[rows], is_time
+            self._add_points(files, f"operators/{number}", page, *numbers, quartiles.tobytes())
+
+    def _series_row(self, series: Series) -> Row:
+        measured, timeline = series.measured_at, self._timeline
+        newest = timeline.newest(measured)
+        on_its_line = measured[timeline.lines[measured] == timeline.lines[newest]] if len(measured) else measured
+        first = int(on_its_line[0]) if len(on_its_line) > 1 else None
+        ends = series.values[on_its_line[[0, -1]]] if first is not None else np.zeros(2)
+        ratio = float(ends[1] / ends[0]) if ends.min() > 0 else None
+        return {**self._facts[series.index], "series": series.index, "first": first, "newest": newest, "ratio": ratio}
+
+    def _add_revisions(self, files: "_Files", changes: Sequence[Row]) -> None:
+        confirmed = [
+            [row[key] for key in ("series", "after", "commit", "verdict")]
+            for row in changes
+            if row["confirmed"] and row["operator"]
         ]
-        return {
-            **self._facts[series.index],
-            "series": series.index,
-            "after": change.after,
-            "commit": change.commit,
-            "kind": change.kind or "suspected",
-            "verdict": change.verdict,
-            "confirmed": change.is_confirmed,
-            "ratio": change.ratio,
-            "interval": change.interval,
-            "reason": change.reason,
-            "undone_at": change.undone_at,
-            "gone": change.is_gone,
-            "accepted": change.accepted,
-            "spark": [points, _rounded(values[points], 3)],
-            "command": command_for(series.case, ["opwatch", "compare", *ends, *self._project.options]),
-        }
+        factors = [series.case.factor(1) for series in self._points.series]
+        files.add_json("series.json", {"facts": _by_column(self._facts), "factors": factors, "confirmed": confirmed})
+        details: dict[str, dict[str, Any]] = defaultdict(dict)
+        for run in self._table.runs:
+            others = {key: value for key, value in run.details.items() if key != self._project.package}
+            details[run.commit][" ".join(run.setup)] = others
+        is_time = np.array([facts["unit"] == "seconds" for facts in self._facts], bool)
+        values, notes = (np.ascontiguousarray(one.T) for one in (self._points.values, self._points.note_numbers))
+        for at, revision in enumerate(self._table.revisions):
+            page = {"environments": details[revision.id]}
+            self._add_points(files, f"revisions/{at}", page, values[at], notes[at], is_time)
 
-    def _series_row(self, series: Series) -> dict[str, Any]:
-        gaps = {*np.flatnonzero(np.isnan(series.values)).tolist(), *self._stale_at[series.setup, series.column]}
-        return {
-            **self._facts[series.index],
-            "values": _rounded(series.values, 4 if series.case.benchmark.unit == "seconds" else _ALL_DIGITS),
-            "lows": _rounded(series.lows),
-            "highs": _rounded(series.highs),
-            "notes": {position: note for position in sorted(gaps) if (note := series.note_at(position))},
-        }
+    def _add_points(
+        self,
+        files: "_Files",
+        name: str,
+        page: Row,
+        values: np.ndarray,
+        notes: np.ndarray,
+        is_time: np.ndarray,
+        quartiles: bytes = b"",
+    ) -> None:
+        """The binary file has the values, then any quartiles, then the position of each point's note in the JSON."""
+        with np.errstate(over="ignore"):
+            narrow = values.astype("<f4")
+        # A count must stay exact.
+        stored = narrow if (is_time | (narrow == values) | np.isnan(values)).all() else values.astype("<f8")
+        used = np.flatnonzero(np.bincount(notes.ravel(), minlength=1))
+        renumbered = np.searchsorted(used, notes).astype("<u2")
+        form = {"count": values.size, "bytes": stored.itemsize, "notes": [self._points.notes[one] for one in used]}
+        files.add_json(f"{name}.json", {**page, "points": form})
+        files.add(f"{name}.bin", stored.tobytes() + quartiles + renumbered.tobytes())
 
-    def _revision_row(self, position: int, values: np.ndarray) -> dict[str, Any]:
-        commit, gaps = self._revisions[position].id, np.flatnonzero(np.isnan(values)).tolist()
-        return {
-            "environments": {" ".join(run.setup): run.details for run in self._table.runs if run.commit == commit},
-            "notes": {i: note for i in gaps if (note := self._series[i].note_at(position))},
-        }
-
-    def _latest_rows(self) -> list[dict[str, Any]]:
-        """The newest value of each operator's timings, for the view that puts frameworks side by side."""
-        return [
-            {
-                **self._facts[series.index],
-                "site": self._project.history_name,
-                "revision": self._revisions[newest].label,
-                "value": series.values[newest],
-            }
-            for series in self._series
-            if series.case.is_timing and series.case.work and not series.has_ended
-            if (newest := self._timeline.newest(series.measured_at.tolist())) is not None
-        ]
+    def _add_overview(self, files: "_Files") -> None:
+        numbers: dict[str, dict[str, int]] = defaultdict(dict)
+        for number, one in enumerate(slices(self._points, self._facts, self._timeline)):
+            numbers[one.metric] |= dict.fromkeys(one.filters, number)
+            files.add_json(f"overview/{number}.json", one.families)
+            files.add(f"overview/{number}.bin", one.levels.tobytes())
+        files.add_json("overview.json", numbers)
 
 
-def _rank(change: Change) -> tuple[bool, bool, bool, float]:
-    """Open ones before accepted or gone ones, confirmed before suspected, and then the largest first."""
-    # A failure has no size. Once it is mended, it must not stay above every regression for ever.
-    is_mended_failure = change.verdict == Verdict.BROKEN and change.undone_at is not None
-    size = 0 if is_mended_failure else abs(change.size)
-    return change.accepted is not None, change.is_gone, not change.is_confirmed, -size
+def _add_findings(files: "_Files", rows: Sequence[Row]) -> None:
+    """A file for each finding, and an index of all changes that has only what the filters need."""
+    by_commit: dict[int, list[Row]] = defaultdict(list)
+    index = []
+    for row in rows:
+        known = {key: row.get(key) for key in ("commit", "name", "operator", "label", *AXES)}
+        index.append({**known, "tags": tuple(row["tags"]), "row": len(by_commit[row["commit"]])})
+        by_commit[row["commit"]].append(row)
+    files.add_json("changes.json", _by_column(index))
+    for commit, own in by_commit.items():
+        files.add_json(f"findings/{commit}.json", own)
 
 
-def _facts_of(series: Series) -> dict[str, Any]:
-    case = series.case
-    return {
-        **case.identity().model_dump(),
-        "operator": series.operator,
-        "family": case.benchmark.module.partition(".")[0],
-        "unit": case.benchmark.unit,
-        **series.setup._asdict(),
-        "work": case.work,
-        "layout": case.variant.layout,
-        "dtype": case.variant.dtype,
-        "library_off": case.variant.library_off,
-        "implementation": case.implementation,
-        **({"ended": True} if series.has_ended else {}),
-    }
+class _Files:
+    """Writes files into a folder, and keeps a digest of them all."""
+
+    def __init__(self, folder: Path, header: Row) -> None:
+        self._folder, self._hash = folder, hashlib.sha256(_as_json(header))
+
+    @property
+    def digest(self) -> str:
+        return self._hash.hexdigest()[:12]
+
+    def add_json(self, name: str, data: Any) -> None:
+        self.add(name, _as_json(data))
+
+    def add(self, name: str, content: bytes) -> None:
+        path = self._folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        self._hash.update(content)
 
 
-def _rounded(values: np.ndarray, digits: int = 4) -> list[float | None]:
-    return [None if math.isnan(value) else float(f"{value:.{digits}g}") for value in values.tolist()]
+def _by_column(rows: Sequence[Row]) -> dict[str, list[list[Any]]]:
+    """For each key: its distinct values, and for each row a position among them. That is a fifth of the size."""
+    columns = {}
+    for key in rows[0] if rows else ():
+        distinct: dict[Any, int] = {}
+        positions = [distinct.setdefault(row[key], len(distinct)) for row in rows]
+        columns[key] = [list(distinct), positions]
+    return columns
 
 
-def write_data(path: Path, data: Any) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False, default=Record.model_dump)
-    path.write_text(text, encoding="utf-8")
+def _as_json(data: Any) -> bytes:
+    return json.dumps(data, separators=(",", ":"), allow_nan=False, default=Record.model_dump).encode()

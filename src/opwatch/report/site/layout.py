@@ -2,13 +2,11 @@
 
 import json
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ...system.files import write_atomically
-from ..pages import WWW, render
-from .data import write_data
+from ..pages import WWW, pages_version, render
 
 DATA_FOLDER = "opwatch/data"
 
@@ -25,14 +23,11 @@ def sites_in(root: Path) -> list[Path]:
     return sorted(site for site in root.glob("[!.]*") if (site / DATA_FOLDER / "site.json").exists())
 
 
-def add_pages(site: Path, other_sites: Iterable[Path]) -> None:
-    shutil.copytree(WWW, site / "opwatch", dirs_exist_ok=True)
-    (site / "opwatch" / "index.html").replace(site / "index.html")
-    # The other sites' values are copied in, because `asv preview` serves one site and nothing beside it.
-    latest_files = (one / DATA_FOLDER / "latest.json" for one in [site, *other_sites])
-    write_data(
-        site / DATA_FOLDER / "versus.json", [row for path in latest_files for row in json.loads(path.read_bytes())]
-    )
+def add_pages(site: Path) -> None:
+    """The scripts' folder is named after their content, so a browser's cache can't mix those of two releases."""
+    shutil.copytree(WWW, site / "opwatch" / pages_version())
+    modules = sorted(path.relative_to(WWW).as_posix() for path in WWW.rglob("*.js"))
+    (site / "index.html").write_text(render("index.html", pages=pages_version(), modules=modules), encoding="utf-8")
 
 
 def write_landing_page(root: Path) -> None:

@@ -1,123 +1,145 @@
+// The chart of one series. It draws every stored point, and marks every gap that has a reason.
 import { color, h } from "./dom.js";
 import { amount, day } from "./format.js";
 import { placeOf } from "./parts.js";
 import uPlot from "./vendor/uPlot.esm.js";
 
-// Okabe and Ito's palette, which is safe for red-green colour blindness. When colours repeat, lines are dashed.
-const COLOURS = ["#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#009e73", "#d55e00"];
-const HEIGHT = 280;
+const NOT_TRIED = ["not measured", "nothing is stored for this revision"];
+const FAILURES = ["wrong", "failed", "crashed", "timeout", "out_of_memory", "unbuilt"];
+export const isFailure = (note) => FAILURES.includes(note?.[0]);
+export const noteText = ([status, reason]) => `${status.replaceAll("_", " ")}: ${reason}`;
 
-// Ticks for a log axis, at round numbers of the displayed unit. Uses the finest spacing that gives at most eight.
-const logTicks = (unit) => (_, __, low, high) => {
-  const [base, sets] = unit === "bytes" ? [2, [[1, 1.25, 1.5, 1.75], [1]]] : [10, [[1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8], [1, 2, 5], [1]]];
-  const [first, last] = [low, high].map((end) => Math.floor(Math.log(end) / Math.log(base)));
-  const powers = Array.from({ length: last - first + 1 }, (_, step) => base ** (first + step));
-  const choices = sets.map((set) => powers.flatMap((power) => set.map((m) => m * power)).filter((tick) => low <= tick && tick <= high));
-  return choices.find((ticks) => ticks.length <= 8) ?? choices.at(-1);
-};
+export function pointText(site, series, at) {
+  const [value, low, high] = [series.values, series.lows, series.highs].map((numbers) => numbers[at]);
+  const note = series.noteAt(at) ?? (Number.isNaN(value) && NOT_TRIED);
+  const spread = !Number.isNaN(low) && ` (middle half ${amount(low, series.unit)} to ${amount(high, series.unit)})`;
+  return [!Number.isNaN(value) && `${amount(value, series.unit)}${spread || ""}`, note ? noteText(note) : "measured"].filter(Boolean).join(", ");
+}
 
-// Draws the points that are off the main line, each with a thin line to its nearest ancestor that has a value.
-function drawBranches(plot, site, lines) {
+// Round numbers for a log axis. A narrow range gets evenly spaced ones.
+function logTicks(low, high) {
+  const step = [5, 2, 1].map((size) => size * 10 ** Math.floor(Math.log10((high - low) / 2.5))).find((size) => (high - low) / size >= 2.5);
+  if (high / low < 4) return Array.from({ length: 9 }, (_, n) => (Math.ceil(low / step) + n) * step).filter((tick) => tick <= high);
+  const first = Math.floor(Math.log10(low));
+  const ticks = (multiples) => Array.from({ length: Math.ceil(Math.log10(high)) - first + 1 }, (_, n) => multiples.map((m) => m * 10 ** (first + n))).flat().filter((tick) => low <= tick && tick <= high);
+  const decades = ticks([1]);
+  return [ticks([1, 2, 5]), ticks([1, 3])].find((some) => some.length <= 5) ?? decades.filter((_, n) => n % Math.ceil(decades.length / 5) === 0);
+}
+
+function drawMarks(plot, site, series, { from, to, at: marked }, colours) {
   const { ctx, bbox } = plot;
+  const size = devicePixelRatio * (bbox.width / devicePixelRatio / (to - from + 1) > 8 ? 3 : 1.5);
+  const x = (at) => plot.valToPos(at, "x", true);
+  const point = (at) => [x(at), plot.valToPos(series.values[at], "y", true)];
+  const stroke = (colour, draw) => (ctx.beginPath(), draw(), Object.assign(ctx, { strokeStyle: colour, fillStyle: colour }), ctx.stroke());
+  const line = (start, end) => (ctx.moveTo(...start), ctx.lineTo(...end));
   ctx.save();
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
-  lines.forEach(({ values, notes }, number) => {
-    if (!plot.series[1 + 3 * number].show) return;
-    const point = (at) => [plot.valToPos(at, "x", true), plot.valToPos(values[at], "y", true)];
-    Object.assign(ctx, { strokeStyle: COLOURS[number % COLOURS.length], lineWidth: devicePixelRatio });
-    ctx.setLineDash([]);
-    site.revisions.forEach((revision, at) => {
-      if (!placeOf(revision) || !(values[at] > 0)) return;
-      let from = revision.parent;
-      while (from != null && !(values[from] > 0) && !notes[from]) from = site.revisions[from].parent;
-      ctx.beginPath();
-      ctx.arc(...point(at), 3 * devicePixelRatio, 0, 2 * Math.PI);
-      if (values[from] > 0) {
-        ctx.moveTo(...point(from));
-        ctx.lineTo(...point(at));
-      }
-      ctx.stroke();
-    });
-  });
+  ctx.lineWidth = devicePixelRatio;
+  if (marked != null) stroke(colours.worse, () => line([x(marked), bbox.top], [x(marked), bbox.top + bbox.height]));
+  for (let at = from; at <= to; at++) {
+    const [revision, note] = [site.revisions[at], series.noteAt(at)];
+    if (Number.isNaN(series.values[at])) {
+      const [reach, y] = [3 * devicePixelRatio, bbox.top + bbox.height - 5 * devicePixelRatio];
+      if (isFailure(note)) stroke(colours.worse, () => [1, -1].forEach((tilt) => line([x(at) - reach, y - tilt * reach], [x(at) + reach, y + tilt * reach])));
+      else if (note) stroke(colours.dim, () => line([x(at) - reach, y], [x(at) + reach, y]));
+      continue;
+    }
+    if (placeOf(revision)) {
+      let parent = revision.parent;
+      while (parent != null && Number.isNaN(series.values[parent]) && !series.noteAt(parent)) parent = site.revisions[parent].parent;
+      if (parent != null && !Number.isNaN(series.values[parent])) stroke(colours.dim, () => line(point(parent), point(at)));
+    }
+    const [left, top] = point(at);
+    stroke(colours.better, () => (note ? ctx.rect(left - size, top - size, 2 * size, 2 * size) : ctx.arc(left, top, size, 0, 2 * Math.PI)));
+    if (!note && !placeOf(revision)) ctx.fill();
+  }
   ctx.restore();
 }
 
-function options(site, lines, { log, from, to, onZoom }, width) {
-  const { unit } = lines[0];
-  const axis = { stroke: color("dim"), grid: { stroke: color("rule"), width: 1 }, ticks: { show: false } };
-  const series = [{ label: "revision", value: (_, at) => (at == null ? "–" : `${site.revisions[at].label} ${day(site.revisions[at].date)} ${placeOf(site.revisions[at])}`) }];
-  // uPlot is given only the main line, so the scale must make room for the other points.
-  const extent = (plot) => {
-    const shown = lines.filter((_, number) => plot.series[1 + 3 * number].show);
-    const values = shown.flatMap((line) => line.values.slice(from, to + 1)).filter((value) => value > 0);
-    return values.length ? [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))] : [1, 1];
-  };
-  const bands = [];
-  lines.forEach((line, number) => {
-    const stroke = COLOURS[number % COLOURS.length];
-    const edge = { class: "edge", width: 0, points: { show: false }, spanGaps: true, auto: false };
-    bands.push({ series: [series.length + 1, series.length + 2], fill: `${stroke}26` });
-    series.push(
-      {
-        label: line.label,
-        stroke,
-        width: 1.5,
-        dash: [[], [6, 4], [2, 3]][Math.floor(number / COLOURS.length) % 3],
-        points: { show: to - from < width / 8, size: 6, fill: stroke },
-        value: (_, __, ___, at) => amount(line.values[at], unit),
-      },
-      { ...edge },
-      { ...edge },
-    );
-  });
+function options(site, series, view, size, onCursor) {
+  const { from, to, onZoom } = view;
+  const colours = Object.fromEntries(["dim", "rule", "better", "worse", "band"].map((name) => [name, color(name)]));
+  const shown = [...series.values.subarray(from, to + 1)].filter((value) => !Number.isNaN(value));
+  const [low, high] = shown.length ? [Math.min(...shown), Math.max(...shown)] : [1, 1];
+  const isLog = view.log && low > 0;
+  const room = (high - Math.min(low, 0)) / 10 || 1;
+  const prefix = series.unit === "bytes" && isLog ? 1024 ** Math.floor(Math.log2(high) / 10) : 1;
+  const margin = 1.15 * (high / low) ** 0.08;
+  const axis = { stroke: colours.dim, font: "12px system-ui, sans-serif", grid: { stroke: colours.rule, width: 1 }, ticks: { show: false } };
+  const edge = { width: 0, points: { show: false }, auto: false };
   return {
-    width,
-    height: HEIGHT,
-    padding: [10, 32, 0, 0],
-    series,
-    bands,
+    ...size,
+    padding: [8, 28, 0, 0],
+    legend: { show: false },
+    series: [{}, { stroke: colours.better, width: 1.5, points: { show: false } }, edge, { ...edge }],
+    bands: [{ series: [2, 3], fill: colours.band }],
     scales: {
-      x: { time: false, range: () => [from - 0.3, to + 0.3] },
-      y: log ? { distr: 3, range: (plot) => [extent(plot)[0] / 1.25, extent(plot)[1] * 1.25] } : { range: (plot) => [0, extent(plot)[1] * 1.1] },
+      x: { time: false, range: () => [from - 0.3 - (to - from) / 100, to + 0.3 + (to - from) / 100] },
+      y: isLog ? { distr: 3, range: () => [low / margin, high * margin] } : { range: () => [Math.min(0, low) - room / 2, high + room] },
     },
     // Revisions are evenly spaced, so that two with close dates don't overlap.
     axes: [
-      { ...axis, space: 9 * Math.max(...site.revisions.map(({ label }) => label.length)), incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5], values: (_, ats) => ats.map((at) => site.revisions[at]?.label ?? "") },
-      { ...axis, size: 70, ...(log && { splits: logTicks(unit), filter: (_, ticks) => ticks }), values: (_, values) => values.map((value) => (value == null ? "" : amount(value, unit))) },
+      { ...axis, size: 28, grid: { show: false }, space: 16 + 7 * site.revisions[to].label.length, incrs: [1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 1e5], values: (_, ats) => ats.map((at) => site.revisions[at]?.label ?? "") },
+      { ...axis, size: 66, ...(isLog && { splits: (_, __, least, most) => logTicks(least / prefix, most / prefix).map((tick) => tick * prefix), filter: (_, ticks) => ticks }), values: (_, values) => values.map((value) => (value == null ? "" : amount(value, ["seconds", "bytes"].includes(series.unit) ? series.unit : "unit"))) },
     ],
-    cursor: { drag: { setScale: false } },
+    cursor: { y: false, points: { show: false }, drag: { setScale: false } },
     hooks: {
-      draw: [(plot) => drawBranches(plot, site, lines)],
+      draw: [(plot) => drawMarks(plot, site, series, view, colours)],
+      setCursor: [(plot) => plot.cursor.left >= 0 && onCursor(Math.max(from, Math.min(to, Math.round(plot.posToVal(plot.cursor.left, "x")))))],
       setSelect: [
         (plot) => {
           const [start, end] = [0, plot.select.width].map((offset) => plot.posToVal(plot.select.left + offset, "x"));
-          if (plot.select.width > 8) onZoom(Math.floor(start), Math.ceil(end));
+          // Only the revisions inside the selection are kept.
+          const [first, last] = [Math.max(from, Math.ceil(start)), Math.min(to, Math.floor(end))];
+          if (plot.select.width > 8 && first <= last) onZoom(first, last);
+          plot.setSelect({ width: 0, height: 0 }, false);
         },
       ],
-      setSeries: [(plot, index, { show }) => index % 3 === 1 && show != null && [1, 2].forEach((edge) => plot.setSeries(index + edge, { show }))],
     },
   };
 }
 
-export function chart(site, lines, view) {
-  const holder = h("div");
-  // A line continues across revisions that were not measured, and has a gap where a case failed or was skipped.
-  const positive = (line, values) => values.map((value, at) => (placeOf(site.revisions[at]) ? undefined : value > 0 ? value : line.notes[at] ? null : undefined));
-  const data = [[...site.revisions.keys()], ...lines.flatMap((line) => [line.values, line.highs, line.lows].map((values) => positive(line, values)))];
+export function chart(site, series, view, height) {
+  const { from, to } = view;
   let plot;
-  const observer = new ResizeObserver(([{ contentRect }]) => {
+  let at = Math.max(from, Math.min(to, view.at ?? series.newest ?? to));
+  const readout = h("p", { class: "dim readout" });
+  // As a slider, it tells a screen reader the revision that the arrow keys are on.
+  const holder = h("div", { class: "chart", style: { height: `${height}px` }, tabindex: 0, role: "slider", "aria-label": `Revisions of ${series.name}`, "aria-valuemin": from, "aria-valuemax": to, onkeydown });
+  function read(position) {
+    const revision = site.revisions[(at = position)];
+    readout.textContent = `${[revision.label, day(revision.date), placeOf(revision)].filter(Boolean).join(", ")}: ${pointText(site, series, at)}`;
+    holder.setAttribute("aria-valuenow", at);
+    holder.setAttribute("aria-valuetext", readout.textContent);
+  }
+  function onkeydown(event) {
+    const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: from, End: to, PageUp: at + 10, PageDown: at - 10 }[event.key];
+    if (next == null || event.altKey) return;
+    event.preventDefault();
+    const position = Math.max(from, Math.min(to, next));
+    plot?.setCursor({ left: plot.valToPos(position, "x"), top: 0 });
+    read(position);
+  }
+  read(at);
+  // The line and the band go on across a revision that was not tried, and stop at one that failed or was skipped.
+  const onLine = (numbers) => Array.from(numbers, (number, position) => {
+    const wasNotTried = Number.isNaN(series.values[position]) && !series.noteAt(position);
+    return placeOf(site.revisions[position]) || wasNotTried ? undefined : Number.isNaN(number) ? null : number;
+  });
+  const data = [[...site.revisions.keys()], ...[series.values, series.highs, series.lows].map(onLine)];
+  const observer = new ResizeObserver(([{ contentRect: { width } }]) => {
     if (!holder.isConnected) {
       plot?.destroy();
       observer.disconnect();
-    } else if (plot?.width !== contentRect.width) {
-      requestAnimationFrame(() => {
-        if (plot) plot.setSize({ width: contentRect.width, height: HEIGHT });
-        else plot = new uPlot(options(site, lines, view, contentRect.width), data, holder);
-      });
+    } else if (plot?.width !== width) {
+      requestAnimationFrame(() => (plot ? plot.setSize({ width, height }) : (plot = new uPlot(options(site, series, view, { width, height }, read), data, holder))));
     }
   });
-  observer.observe(holder);
-  return holder;
+  // A chart is drawn when it comes near the screen.
+  const nearness = new IntersectionObserver((entries) => entries.some((one) => one.isIntersecting) && (observer.observe(holder), nearness.disconnect()), { rootMargin: "200px" });
+  nearness.observe(holder);
+  return [holder, readout];
 }

@@ -1,8 +1,9 @@
 // All of the page's state is in its address: #view?key=value.
 
-export const AXES = ["device", "pass", "metric", "layout", "dtype", "machine"];
-const SHARED = ["q", "theme", ...AXES];
-const loaded = new Map();
+// The filters, with their names on the page.
+export const AXES = { device: "device", pass: "pass", metric: "metric", dtype: "type", layout: "layout", mode: "mode", threads: "threads", machine: "machine", environment: "environment" };
+export const FILTERS = ["q", ...Object.keys(AXES)];
+const SHARED = ["theme", ...FILTERS];
 
 export function current() {
   const [view, query = ""] = location.hash.slice(1).split(/\?(.*)/s);
@@ -20,27 +21,45 @@ export function link(view, own = {}) {
   return address({ ...Object.fromEntries(SHARED.map((key) => [key, state[key]])), ...own, view });
 }
 
+export const changed = (changes) => address({ ...current(), ...changes });
+export const cleared = () => Object.fromEntries([...FILTERS, "limit"].map((key) => [key, null]));
+
 export function update(changes, { replace = false } = {}) {
-  location[replace ? "replace" : "assign"](address({ ...current(), ...changes }));
+  location[replace ? "replace" : "assign"](changed(changes));
 }
 
-export function matcher(state) {
+// The operator that the search names exactly, if any. It then wins over those that only contain the text.
+export function namedOperator(site, state) {
+  const text = (state.q ?? "").trim().toLowerCase();
+  return site.operators.find((name) => name.toLowerCase() === text);
+}
+
+export function matcher(site, state) {
   const words = (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const axes = Object.keys(AXES).filter((axis) => state[axis]);
+  const named = namedOperator(site, state);
   return (series, extra = "") => {
-    if (!AXES.every((axis) => !state[axis] || series[axis] === state[axis])) return false;
-    const text = `${series.name} ${series.operator} ${extra}`.toLowerCase();
+    if (!axes.every((axis) => series[axis] === state[axis])) return false;
+    if (named) return series.operator === named;
+    const text = words.length ? `${series.name} ${series.operator ?? ""} ${series.label ?? ""} ${extra}`.toLowerCase() : "";
     return words.every((word) => text.includes(word));
   };
 }
 
-export function load(name) {
-  if (!loaded.has(name)) {
-    const read = async () => {
-      const response = await fetch(`opwatch/data/${name}`, { cache: "no-cache" });
-      if (!response.ok) throw new Error(`${name} could not be loaded (${response.status}).`);
-      return name.endsWith(".bin") ? new Float32Array(await response.arrayBuffer()) : response.json();
-    };
-    loaded.set(name, read());
+// An address that names something the site lacks. Showing another thing in its place would mislead.
+export class NotOnSite extends Error {
+  constructor(message, key) {
+    super(message);
+    this.key = key;
   }
-  return loaded.get(name);
+}
+
+// The position of the revision that a key of the address names, by its label or the start of its hash.
+export function revisionIn(site, state, key, otherwise) {
+  const text = state[key];
+  if (!text) return otherwise;
+  const exact = site.revisions.findIndex(({ label, name }) => label === text || name === text);
+  const byStart = site.revisions.flatMap(({ id }, at) => (text.length >= 7 && id.startsWith(text) ? [at] : []));
+  if (exact < 0 && byStart.length !== 1) throw new NotOnSite(`This site has no revision named “${text}”.`, key);
+  return exact < 0 ? byStart[0] : exact;
 }

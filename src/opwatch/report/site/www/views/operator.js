@@ -1,72 +1,104 @@
-import { chart } from "../chart.js";
-import { card, dim, h, number, select, table } from "../dom.js";
-import { amount, count, groupBy, measure, variant } from "../format.js";
-import { changeRow, nothingMatches, placeOf, stepTitle } from "../parts.js";
-import { load, matcher, update } from "../state.js";
+import { chart, noteText, pointText } from "../chart.js";
+import { loadPoints, loadSeries } from "../data.js";
+import { card, dim, fold, h, joined, number, select, table } from "../dom.js";
+import { finding } from "../finding.js";
+import { amount, capital, count, groupBy, times } from "../format.js";
+import { chartLink, nothingMatches, paged, setupOf } from "../parts.js";
+import { changed, matcher, namedOperator, NotOnSite, revisionIn, update } from "../state.js";
 
 const ORDER = ["forward", "backward", "forward memory", "backward memory"];
-const rank = (name) => (ORDER.includes(name) ? ORDER.indexOf(name) : ORDER.length);
+const rank = (series) => (ORDER.includes(series.measure) ? ORDER.indexOf(series.measure) : ORDER.length);
+const [CHARTS, CHANGES, REASONS, SUGGESTIONS] = [24, 20, 10, 40];
 
-function profile(functions) {
-  const row = (one) =>
-    h(
-      "tr",
-      {},
-      number(`${one.added_seconds < 0 ? "−" : "+"}${amount(Math.abs(one.added_seconds), "seconds")}`),
-      h("td", { class: "name" }, one.name, h("span", { class: "dim" }, one.file && ` ${one.file}:${one.line}`, one.touched && ", in the diff")),
-    );
-  return functions?.length > 0 && table([], functions.map(row));
+function span(site, positions) {
+  const labels = [...new Set(positions)].sort((a, b) => a - b).map((at) => site.revisions[at].label);
+  return labels.length > 3 ? `${count(labels.length, "revision")}, ${labels[0]} to ${labels.at(-1)}` : labels.join(", ");
 }
 
-function withoutValue(site, series) {
-  const notes = series.flatMap((one) => Object.entries(one.notes).map(([at, note]) => ({ at: Number(at), note, one })));
+function gaps(site, series, state) {
+  const notes = series.flatMap((one) => site.revisions.flatMap((_, at) => (one.noteAt(at) && one.noteAt(at)[0] !== "carried over" ? [{ at, one, note: one.noteAt(at) }] : [])));
   const row = (group) => {
-    const labels = [...new Set(group.map(({ at }) => at))].sort((a, b) => a - b).map((at) => site.revisions[at].label);
-    const where = labels.length > 3 ? `${count(labels.length, "revision")}, ${labels[0]} to ${labels.at(-1)}` : labels.join(", ");
-    const [status, reason] = group[0].note;
-    const cases = new Set(group.map(({ one }) => one.name));
-    const which = cases.size > 1 ? count(cases.size, "case") : [...cases][0];
-    return h("tr", {}, number(status), number(where), h("td", { class: "name" }, reason, dim(which)));
+    const [{ one, at, note }] = group;
+    const cases = new Set(group.map((each) => each.one)).size;
+    const which = h("a", { href: chartLink(site, one, at) }, [one.measure, one.label].filter(Boolean).join(" "));
+    return h("tr", {}, h("td", { class: "name" }, h("p", { class: "reason" }, noteText(note))), h("td", {}, span(site, group.map((each) => each.at))), h("td", {}, which, cases > 1 && ` and ${cases - 1} more`));
   };
-  return notes.length > 0 && card("Skips, failures and stale results", table([], [...groupBy(notes, ({ note }) => String(note)).values()].map(row)));
+  const [shown, more] = paged([...groupBy(notes, ({ note }) => note).values()], state, REASONS, "reasons");
+  return notes.length > 0 && card("Why values are missing or stale", table(["reason", "where", "case"], shown.map(row)), more);
+}
+
+const isZoomed = (site, { from, to }) => to - from < site.revisions.length - 1;
+
+// A series of a short-lived environment would otherwise be a speck.
+function triedRange(site, series, marked) {
+  const tried = [...site.revisions.keys()].filter((at) => at === marked || !Number.isNaN(series.values[at]) || series.noteAt(at));
+  return tried.length ? { from: tried[0], to: tried.at(-1) } : {};
+}
+
+function multiple(site, series, asked, isChosen) {
+  const title = [site.noun === "operator" && series.measure, series.label, series.ended && "ended"].filter(Boolean).join(" · ") || series.measure;
+  const view = isZoomed(site, asked) ? asked : { ...asked, ...triedRange(site, series, asked.at) };
+  const label = (at) => site.revisions[at].label;
+  const newest = series.newest != null && `${amount(series.values[series.newest], series.unit)} at ${label(series.newest)}`;
+  const values = () => table(["revision", "value"], site.revisions.slice(view.from, view.to + 1).map((one, at) => h("tr", {}, number(one.label), h("td", { class: "name" }, pointText(site, series, view.from + at)))).reverse());
+  return h(
+    "section",
+    { class: `card item${isChosen ? " chosen" : ""}` },
+    h("h2", {}, isChosen ? title : h("a", { href: chartLink(site, series, view.at) }, title)),
+    setupOf(site, series) && h("p", { class: "dim setup" }, setupOf(site, series)),
+    h("p", {}, joined([newest || "No value", series.ratio && `${times(series.ratio, series)} than at ${label(series.first)}`.replace("no change than at", "no change since"), view.log && series.values.some((value) => value <= 0) && "on a linear scale"], ", ")),
+    chart(site, series, view, isChosen ? 280 : 150),
+    fold("Values", values),
+  );
+}
+
+// The search may mean another operator than the one that is open.
+async function otherMatches(site, state) {
+  const names = [...new Set((await loadSeries()).all.filter((one) => matcher(site, state)(one)).map((one) => one.operator))];
+  const choice = (name) => h("a", { href: changed({ name, case: null, setup: null, limit: null }) }, name);
+  return names.length ? dim(`These ${site.noun}s match: `, joined(names.slice(0, SUGGESTIONS).map(choice), ", "), names.length > SUGGESTIONS && " and more") : nothingMatches();
 }
 
 export default async function operator(site, state) {
-  if (site.operators.length === 0) return nothingMatches();
-  const searched = site.operators.find((name) => state.q && name.includes(state.q.toLowerCase()));
-  const name = site.operators.includes(state.name) ? state.name : (searched ?? site.changes[0]?.operator ?? site.operators[0]);
-  const page = await load(`operators/${site.operators.indexOf(name)}.json`);
-  const matches = matcher(state);
-  const series = page.series.filter((one) => matches(one));
+  if (site.operators.length === 0) return dim("No case has a result yet.");
+  const text = (state.q ?? "").trim().toLowerCase();
+  const name = namedOperator(site, state) ?? state.name ?? site.operators.find((one) => text && one.toLowerCase().includes(text)) ?? site.changes.find((one) => one.operator)?.operator ?? site.operators[0];
+  if (!site.operators.includes(name)) throw new NotOnSite(`This site has no ${site.noun} named “${name}”.`, "name");
+  const page = await loadPoints(`operators/${site.operators.indexOf(name)}`);
+  const width = site.revisions.length;
+  const all = page.series.map((one, row) => {
+    const own = (numbers) => numbers.subarray(row * width, (row + 1) * width);
+    return { ...one, values: own(page.values), lows: own(page.lows), highs: own(page.highs), noteAt: (at) => page.noteAt(row * width + at) };
+  });
+  const isChosen = (one) => one.name === state.case && [undefined, `${one.machine} ${one.environment}`].includes(state.setup);
+  if (state.case && name === state.name && !all.some(isChosen)) throw new NotOnSite(`${name} has no case named “${state.case}”.`, "case");
+  const [from, to] = [revisionIn(site, state, "from", 0), revisionIn(site, state, "to", width - 1)].sort((a, b) => a - b);
   const labels = site.revisions.map(({ label }) => label);
-  const [from, to] = [Math.max(labels.indexOf(state.from), 0), labels.includes(state.to) ? labels.indexOf(state.to) : labels.length - 1].sort((a, b) => a - b);
-  const view = { log: state.scale !== "linear", from, to, onZoom: (start, end) => update({ from: labels[start], to: labels[end] }) };
-  const differs = (key) => new Set(series.map((one) => one[key])).size > 1;
-  const setups = ["machine", "environment"].filter(differs);
-  const labelled = (one) => ({ ...one, label: [one.work ?? one.name, variant(one), ...setups.map((key) => one[key])].join(" ") });
-  const charts = [...groupBy(series.filter((one) => one.values.some((value) => value > 0)), measure)].sort(([a], [b]) => rank(a) - rank(b));
-  const changes = page.changes.filter((change) => matches(change));
-  const ended = [...new Set(series.filter((one) => one.ended).map((one) => one.name.split("(")[0]))];
-  const choose = (key, label, values, value) => h("label", {}, `${label} `, select(key, label, values.map((one) => [one, one]), value, (chosen) => update({ [key]: chosen })));
+  const view = { log: state.scale !== "linear", from, to, at: revisionIn(site, state, "at", null), onZoom: (first, last) => update({ from: labels[first], to: labels[last] }) };
+  const matches = matcher(site, state);
+  // Those that changed at the marked revision come first, and then those that are still measured.
+  const moved = new Set(page.changes.filter((change) => change.commit === view.at).map((change) => change.series));
+  const series = all.filter((one) => matches(one)).sort((a, b) => isChosen(b) - isChosen(a) || moved.has(b.series) - moved.has(a.series) || (b.newest === site.head) - (a.newest === site.head) || rank(a) - rank(b));
+  const [shown, more] = paged(series, state, CHARTS);
+  const [changes, moreChanges] = paged(page.changes.filter((change) => matches(change)), state, CHANGES, "changes");
+  const choose = (key, label, values, value, others = {}) => h("label", {}, `${label} `, select(key, label, values.map((one) => [one, one]), value, (chosen) => update({ [key]: chosen, ...others })));
   return [
+    h("h1", {}, name),
     h(
       "div",
       { class: "controls" },
-      choose("name", "Operator", site.operators, name),
+      choose("name", capital(site.noun), site.operators, name, { q: null, case: null, setup: null, limit: null }),
       choose("scale", "Scale", ["log", "linear"], view.log ? "log" : "linear"),
       choose("from", "From", labels, labels[from]),
       choose("to", "To", labels, labels[to]),
-      to - from < labels.length - 1
-        ? h("button", { onclick: () => update({ from: null, to: null }) }, "Reset zoom")
-        : h("span", { class: "dim" }, "Drag to zoom. Each shaded band covers the middle half of the samples."),
+      isZoomed(site, view) && h("button", { onclick: () => update({ from: null, to: null }) }, "Reset zoom"),
     ),
-    series.length === 0 && nothingMatches(),
-    ended.length > 0 && card("Ended series", dim(`No longer declared: ${ended.join(", ")}. To continue a series, declare its benchmark again under that name.`)),
-    site.revisions.some(placeOf) && dim("Hollow points are on another branch, or their commit is gone. Each is joined only to its own ancestor."),
-    h("div", { class: "pair" }, charts.map(([title, own]) => card(title, chart(site, own.map(labelled), view)))),
-    withoutValue(site, series),
-    [...groupBy(changes, (change) => `${change.after} ${change.commit}`).values()].map((own) =>
-      card(stepTitle(site, own[0]), table([], own.map((change) => changeRow(site, change, profile(change.profile))))),
-    ),
+    series.length === 0 ? [dim(`Nothing of ${name} matches.`), await otherMatches(site, state)] : dim(`${count(series.length, "series")}. ●\u00a0measured, □\u00a0carried over or stale, ○\u00a0on another branch or gone, ✕\u00a0failed, –\u00a0skipped or left out. The band is the middle half of the samples. Drag to zoom; the arrow keys read the values.`),
+    series.some((one) => one.ended) && dim("A series that has ended is no longer declared. To continue it, declare its benchmark again under that name."),
+    h("div", { class: "multiples" }, shown.map((one) => multiple(site, one, view, isChosen(one) || series.length === 1))),
+    more,
+    gaps(site, series, state),
+    [...groupBy(changes, (change) => change.commit).values()].map((own) => finding(site, own)),
+    moreChanges,
   ];
 }

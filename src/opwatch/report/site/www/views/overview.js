@@ -1,73 +1,99 @@
+import { load } from "../data.js";
 import { card, color, dim, h } from "../dom.js";
 import { count, groupBy, times } from "../format.js";
-import { nothingMatches, placeOf } from "../parts.js";
-import { link, load, matcher } from "../state.js";
+import { nothingMatches, paged } from "../parts.js";
+import { AXES, link, matcher } from "../state.js";
 
+// See overview.py for how levels are stored.
+const [SCALE, NO_VALUE] = [1000, -32768];
 const FULL_COLOUR = Math.log(2);
-
-// For each revision, the mean over these series of log(value / the series' first value).
-function drift(indexes, values, width) {
-  const sums = new Float64Array(width);
-  const counts = new Uint32Array(width);
-  for (const index of indexes) {
-    const row = values.subarray(index * width, (index + 1) * width);
-    const first = row.find((value) => value > 0);
-    row.forEach((value, position) => {
-      if (value > 0) {
-        sums[position] += Math.log(value / first);
-        counts[position] += 1;
-      }
-    });
-  }
-  return Array.from(sums, (sum, position) => sum / counts[position]);
-}
+const ROWS = 60;
 
 function ticks(revisions) {
-  const every = Math.ceil(revisions.length / Math.max(2, Math.floor(Math.min(innerWidth, 1280) / 130)));
-  const tick = ({ label }, position) =>
-    position % every === Math.floor(every / 2) && h("span", { style: { left: `${(100 * (position + 0.5)) / revisions.length}%` } }, label);
-  return h("div", { class: "ticks" }, revisions.map(tick));
+  const every = Math.ceil(revisions.length / Math.max(2, Math.floor(Math.min(innerWidth, 900) / (40 + 9 * revisions[0].label.length))));
+  const tick = ({ label }, at) => at % every === Math.floor(every / 2) && h("span", { style: { left: `${(100 * (at + 0.5)) / revisions.length}%` } }, label);
+  return h("div", { class: "ticks", "aria-hidden": "true" }, revisions.map(tick));
+}
+
+function leftOut(site, { compared, new: added, absent }) {
+  const parts = [absent && `${absent} with no value there, or with values of zero or less`, added && `${added} new`].filter(Boolean);
+  return `${count(compared, "series")} compared at ${site.revisions[site.head].label}${parts.length ? `; left out: ${parts.join(", ")}` : ""}`;
 }
 
 export default async function overview(site, state) {
-  const [series, values] = await Promise.all([load("series.json"), load("values.bin")]);
-  const width = site.revisions.length;
-  const matches = matcher({ ...state, metric: state.metric || "time" });
-  const chosen = [...series.keys()].filter((index) => matches(series[index]));
-  if (chosen.length === 0) return nothingMatches();
-  const unit = series[chosen[0]].unit;
-  const [worse, better, neutral] = ["worse", "better", "rule"].map(color);
-  const status = h("p", { class: "status" });
-  const newest = (logs) => logs.findLast((value, at) => !Number.isNaN(value) && !placeOf(site.revisions[at])) ?? logs.findLast((value) => !Number.isNaN(value)) ?? 0;
+  const slices = await load("overview.json");
+  const metric = state.metric || (Object.hasOwn(slices, "time") ? "time" : Object.keys(slices)[0]);
+  const own = Object.hasOwn(slices, metric) ? slices[metric] : {};
+  const filters = Object.keys(AXES).filter((axis) => axis !== "metric" && state[axis]).map((axis) => `${axis}=${state[axis]}`);
+  if (!["", ...filters].every((filter) => Object.hasOwn(own, filter))) return nothingMatches();
+  const [applied = "", ...ignored] = filters.filter((filter) => own[filter] !== own[""]);
+  const [families, buffer] = await Promise.all(["json", "bin"].map((kind) => load(`overview/${own[applied]}.${kind}`)));
+  const [levels, width] = [new Int16Array(buffer), site.revisions.length];
+  const units = { unit: metric === "time" ? "seconds" : "mixed" };
+  const [worse, better, neutral] = ["worse", "better", "rule"].map((name) => color(name).match(/\d+/g).map(Number));
+  const status = h("p", { class: "status", "aria-live": "polite" });
+  const summary = (one) => (one.ratio ? `${times(one.ratio, units)}${one.newest === site.head ? "" : ` at ${site.revisions[one.newest].label}`}` : "nothing to compare");
 
-  function row(name, logs) {
-    const canvas = h("canvas", { width, height: 1, role: "img", "aria-label": `${name}: ${times(Math.exp(newest(logs)), unit)}` });
-    const pen = canvas.getContext("2d");
-    logs.forEach((value, position) => {
-      if (Number.isNaN(value)) return;
-      for (const [fill, alpha] of [[neutral, 0.5], [value > 0 ? worse : better, Math.min(1, Math.abs(value) / FULL_COLOUR)]]) {
-        Object.assign(pen, { fillStyle: fill, globalAlpha: alpha });
-        pen.fillRect(position, 0, 1, 1);
-      }
+  // Each cell is a link. The pointer or the arrow keys choose which.
+  function cells(one, row, address) {
+    const logs = Array.from(levels.subarray(row * width, (row + 1) * width), (level) => (level === NO_VALUE ? NaN : level / SCALE));
+    const canvas = h("canvas", { width, height: 1 });
+    const pen = canvas.getContext("2d", { willReadFrequently: true });
+    const image = pen.createImageData(width, 1);
+    logs.forEach((value, at) => {
+      const [strength, full] = [Math.min(1, Math.abs(value) / FULL_COLOUR), value > 0 ? worse : better];
+      if (!Number.isNaN(value)) image.data.set([...neutral.map((channel, n) => channel + strength * (full[n] - channel)), 255], 4 * at);
     });
-    canvas.addEventListener("pointermove", (event) => {
-      const position = Math.max(0, Math.min(width - 1, Math.floor((event.offsetX / canvas.clientWidth) * width)));
-      const value = Number.isNaN(logs[position]) ? "no value" : times(Math.exp(logs[position]), unit);
-      status.textContent = `${name} at ${site.revisions[position].label}: ${value}`;
-    });
-    return [h("a", { href: link("operator", { name, q: null }) }, name), canvas];
+    pen.putImageData(image, 0, 0);
+    let chosen = one.newest ?? site.head;
+    const marker = h("span", { class: "marker", style: { width: `${100 / width}%` } });
+    function choose(at) {
+      chosen = Math.max(0, Math.min(width - 1, at));
+      const { label } = site.revisions[chosen];
+      marker.style.left = `${(100 * chosen) / width}%`;
+      status.textContent = `${one.name} at ${label}: ${Number.isNaN(logs[chosen]) ? "no value; open it to see why" : times(Math.exp(logs[chosen]), units)}`;
+      node.href = address(label);
+    }
+    const point = (event) => choose(Math.floor(((event.clientX - canvas.getBoundingClientRect().left) / canvas.clientWidth) * width));
+    function onkeydown(event) {
+      const next = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: width }[event.key];
+      if (next == null || event.altKey) return;
+      event.preventDefault();
+      choose(next);
+    }
+    const node = h("a", { class: "cells", href: address(site.revisions[chosen].label), "aria-label": `${one.name} by revision`, onpointermove: point, onpointerdown: point, onfocus: () => choose(chosen), onkeydown }, canvas, marker);
+    return node;
   }
 
-  function family([name, indexes]) {
-    const operators = [...groupBy(indexes, (index) => series[index].operator)].map(([operator, own]) => [operator, drift(own, values, width)]);
-    const mean = operators.reduce((sum, [, logs]) => sum + newest(logs), 0) / operators.length;
-    const summary = h("span", { class: "dim" }, ` ${count(operators.length, "operator")}, overall ${times(Math.exp(mean), unit)}`);
-    return card([name, summary], h("div", { class: "heat" }, h("span"), ticks(site.revisions), operators.map((one) => row(...one))));
+  function operatorRow({ one, row }) {
+    const address = (at) => link("operator", { name: one.name, q: null, at });
+    const kind = Math.abs(Math.log(one.ratio ?? 1)) < Math.log(1.05) ? "" : one.ratio > 1 ? "worse" : "better";
+    const partial = one.absent + one.new > 0 && h("span", { class: "dim", title: leftOut(site, one) }, ` · ${one.compared} of ${one.compared + one.absent + one.new}`);
+    return h("div", { class: "heat item" }, h("a", { href: address(), title: one.name }, one.name.replace(`${one.family}.`, "")), cells(one, row, address), h("span", { class: kind }, summary(one), partial));
   }
 
+  const matches = matcher(site, { q: state.q });
+  let row = 0;
+  const rows = families.flatMap((family) => {
+    const heading = { family, row: row++ };
+    return family.operators.map((one) => ({ heading, one: { ...one, family: family.name }, row: row++ }));
+  });
+  const [shown, more] = paged(rows.filter(({ one }) => matches({ name: one.family, operator: one.name })), state, ROWS);
+  const familyCard = ([{ family, row }, members]) =>
+    card(
+      [family.name, h("span", { class: "dim" }, ` ${count(family.operators.length, site.noun)}, overall ${summary(family)}`)],
+      dim(leftOut(site, family)),
+      h("div", { class: "heat" }, h("span"), ticks(site.revisions), h("span")),
+      family.operators.length > 1 && h("div", { class: "heat" }, h("strong", {}, "overall"), cells(family, row, (head) => link("compare", { head, q: `${family.name}.` })), h("span")),
+      members.map(operatorRow),
+    );
   return [
-    dim("Each operator's change since its first measurement, as the geometric mean of its cases. Orange is worse and blue is better; the colour is strongest at 2× or more. A blank cell has no value."),
-    [...groupBy(chosen, (index) => series[index].family)].map(family),
+    h("h1", {}, `How ${metric.replaceAll("_", " ")} has changed`),
+    dim(`Since each ${site.noun}'s first measurement, from stored values. A series that starts, fails or ends moves nothing. Orange is worse and blue is better, strongest at 2×. A blank cell has no value. Choose a cell to open it.`),
+    ignored.length > 0 && h("p", { class: "notice" }, `This view takes one filter besides the metric. It shows ${applied}, and does not apply ${ignored.join(" or ")}.`),
+    [...groupBy(shown, ({ heading }) => heading)].map(familyCard),
+    shown.length === 0 && nothingMatches(),
+    more,
     status,
   ];
 }

@@ -1,33 +1,40 @@
+import { noteText } from "../chart.js";
+import { load } from "../data.js";
 import { card, dim, h, number, table } from "../dom.js";
-import { amount, groupBy, times, variant } from "../format.js";
+import { amount, times } from "../format.js";
 import { paged } from "../parts.js";
-import { load, matcher } from "../state.js";
+import { link, matcher } from "../state.js";
+
+const TABLES = 40;
 
 export default async function versus(site, state) {
-  const matches = matcher(state);
-  const latest = (await load("versus.json")).filter((one) => matches(one, one.site));
-  const groups = [...groupBy(latest, (one) => [one.operator, one.pass, one.work, one.machine].join("\n")).values()];
-  const [shown, more] = paged(groups.filter((group) => group.length > 1), state, 40);
-  const manyMachines = new Set(latest.map((one) => one.machine)).size > 1;
+  const matches = matcher(site, state);
+  const tables = await load("versus.json");
+  const [shown, more] = paged(tables.filter((rows) => rows.some((one) => matches(one, one.site))), state, TABLES);
+  const manyMachines = new Set(tables.map(([first]) => first.machine)).size > 1;
+  // A site of an earlier release has only the parts.
+  const how = (one) => one.how ?? [one.layout, one.implementation, one.library_off && `${one.library_off} off`, one.device].filter(Boolean).join(" ");
 
-  function comparison(group) {
-    const sorted = group.toSorted((a, b) => a.value - b.value);
-    const manySetups = new Set(group.map((one) => `${one.site} ${variant(one)}`)).size < group.length;
-    const row = (one, place) =>
-      h(
-        "tr",
-        {},
-        h("td", {}, `${one.site} ${one.revision} `, h("span", { class: "dim" }, variant(one), manySetups && ` ${one.environment}`)),
-        number(amount(one.value, "seconds")),
-        number(place === 0 ? "fastest" : times(one.value / sorted[0].value)),
-        h("td", { class: "wide" }, h("div", { class: "bar", style: { width: `${(100 * one.value) / sorted.at(-1).value}%` } })),
-      );
-    const [{ operator, pass, work, machine }] = group;
-    return card([`${operator} ${pass} `, h("span", { class: "dim" }, work, manyMachines && ` · ${machine}`)], table([], sorted.map(row)));
+  function comparison(rows) {
+    const manySetups = new Set(rows.map((one) => `${one.site} ${how(one)}`)).size < rows.length;
+    const timed = rows.filter((one) => one.value).length;
+    function row(one, place) {
+      const text = `${one.site} ${one.revision}`;
+      const hasChart = one.site === site.history && one.value;
+      const name = h("td", { class: "name" }, hasChart ? h("a", { href: link("operator", { name: one.operator, q: null, case: one.name }) }, text) : text, " ", h("span", { class: "dim" }, how(one), manySetups && ` ${one.environment}`));
+      if (!one.value) return h("tr", {}, name, h("td", { class: "dim", colspan: 3 }, one.note ? noteText(one.note) : "no value"));
+      const rank = place > 0 ? times(one.ratio) : timed === 1 ? "the only one that ran" : timed < rows.length ? "fastest that ran" : "fastest";
+      return h("tr", {}, name, number(amount(one.value, "seconds")), number(rank), h("td", { class: "wide" }, h("div", { class: "bar", style: { width: `${100 * one.share}%` } })));
+    }
+    const [{ operator, pass, work, machine }] = rows;
+    const node = card([`${operator} ${pass} `, h("span", { class: "dim" }, work, manyMachines && ` · ${machine}`)], table([], rows.map(row)));
+    node.classList.add("item");
+    return node;
   }
 
   return [
-    dim("The newest stored time of each variant that does the same work on the same machine. For a paired comparison with intervals, run ", h("code", {}, "opwatch versus OPERATOR"), "."),
+    h("h1", {}, "The same work, side by side"),
+    dim("The newest stored result of each way to do it on one machine. A filter keeps each table that has a matching row. For a paired comparison with intervals, run ", h("code", {}, "opwatch versus OPERATOR"), "."),
     h("div", { class: "pair" }, shown.map(comparison)),
     more,
     shown.length === 0 && card("Nothing to put side by side", dim("Widen the filters, or track another framework:"), h("pre", {}, "opwatch track --framework numpy")),

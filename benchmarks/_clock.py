@@ -5,6 +5,8 @@ runs a whole batch, and the benchmark's `timer` divides the time by the batch si
 one call.
 """
 
+from __future__ import annotations
+
 import gc
 import math
 from collections.abc import Callable
@@ -18,7 +20,7 @@ _WARM_UP_SECONDS = 5e-4
 
 class Clock:
     def __init__(self, wait_for_device: Callable[[], Any], is_asynchronous: bool) -> None:
-        self._is_asynchronous = is_asynchronous
+        self.is_asynchronous = is_asynchronous
         self.seconds_a_call = BATCH_SECONDS
         self._wait_for_device = wait_for_device
         self.batch_size = 1
@@ -59,7 +61,7 @@ class Clock:
     def calls_for(self, seconds: float) -> int:
         """How many calls fill `seconds`. A GPU always gets a full batch, to amortise synchronisation."""
         whole_call = self.seconds_a_call + self._untimed_seconds_a_call
-        return math.ceil((BATCH_SECONDS if self._is_asynchronous else seconds) / whole_call)
+        return math.ceil((BATCH_SECONDS if self.is_asynchronous else seconds) / whole_call)
 
     def _time_batch(self, call: Callable[[], Any]) -> float:
         """Run one batch, and return the seconds per call."""

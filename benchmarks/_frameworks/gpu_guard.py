@@ -1,0 +1,24 @@
+"""Decides whether `cuda` cases can run in this process, and if not, whose fault that is."""
+
+from functools import cache
+
+from .base import Unsupported
+from .gpu_probe import FaultKind, gpu_fault
+
+
+class MachineFault(Unsupported):
+    """The GPU can't be used, through no fault of the revision. The worker recognises this class by its name."""
+
+
+def require_working_gpu(framework: str) -> None:
+    """Launch a kernel before the first case does, so that a wrong driver, wheel or toolkit is not blamed on it."""
+    if (fault := _first_fault(framework)) is None:
+        return
+    if fault.kind == FaultKind.UNEXPLAINED:
+        raise RuntimeError(fault.cause)
+    if fault.kind == FaultKind.UNUSABLE:
+        raise MachineFault(f"{fault.cause}. {fault.remedy}")
+    raise Unsupported(fault.cause if fault.kind == FaultKind.NO_GPU else f"no CUDA device: {fault.cause}")
+
+
+_first_fault = cache(gpu_fault)

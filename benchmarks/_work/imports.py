@@ -1,0 +1,78 @@
+"""Watches the imports of a user's code: it times them, and seeds each library as soon as it is there."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import random
+import sys
+import threading
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+from .work import Work
+
+_SEED = 0
+
+
+def _seed_numpy(numpy_random: Any) -> None:
+    numpy_random.seed(_SEED)
+    # `default_rng()` without a seed takes its entropy from this function.
+    if generators := sys.modules.get("numpy.random.bit_generator"):
+        vars(generators)["randbits"] = random.Random(_SEED).getrandbits
+
+
+class ImportWatch:
+    """Importing a file that lies beside the script is the script's own work, and is not counted here."""
+
+    def __init__(self, work: Work) -> None:
+        self.seconds = 0.0
+        # By module: what to do with it once, when it has been imported.
+        self.on_import: dict[str, Callable[[Any], object]] = {
+            "random": lambda module: module.seed(_SEED),
+            "numpy.random": _seed_numpy,
+            "torch": lambda torch: torch.manual_seed(_SEED),
+        }
+        self._own_modules = {name.partition(".")[0] for name in os.listdir(work.folder) if _is_module(work, name)}
+        self._own_modules -= {work.package}
+        self._framework = work.framework
+        self._is_importing, self._stopped_at = False, 0.0
+
+    def clock(self) -> float:
+        """It stands still during an import."""
+        return self._stopped_at if self._is_importing else perf_counter() - self.seconds
+
+    def install(self) -> None:
+        # Every way to import calls this, and only for a module that is not loaded yet, so it slows nothing else.
+        machinery: Any = importlib._bootstrap
+        self._find_and_load, machinery._find_and_load = machinery._find_and_load, self._import
+        # CuPy's own function would start CUDA.
+        os.environ["CUPY_SEED"] = str(_SEED)
+        self._tend_new_modules()
+
+    def _import(self, name: str, *arguments: Any) -> Any:
+        is_own = name.partition(".")[0] in self._own_modules
+        if self._is_importing or is_own or threading.current_thread() is not threading.main_thread():
+            return self._load(name, *arguments)
+        start = perf_counter()
+        self._stopped_at, self._is_importing = start - self.seconds, True
+        try:
+            return self._load(name, *arguments)
+        finally:
+            self._tend_new_modules()
+            self.seconds += perf_counter() - start
+            self._is_importing = False
+
+    def _load(self, name: str, *arguments: Any) -> Any:
+        if name == self._framework == "chainer":
+            importlib.import_module(".._frameworks.chainer", __package__).prepare_for_import()
+        return self._find_and_load(name, *arguments)
+
+    def _tend_new_modules(self) -> None:
+        for name in [name for name in self.on_import if sys.modules.get(name)]:
+            self.on_import.pop(name)(sys.modules[name])
+
+
+def _is_module(work: Work, name: str) -> bool:
+    return name.endswith(".py") or os.path.exists(os.path.join(work.folder, name, "__init__.py"))

@@ -1,0 +1,77 @@
+"""Runs a whole script once, as the main module of this process, and writes down how long it took."""
+
+from __future__ import annotations
+
+import ast
+import cProfile
+import faulthandler
+import json
+import sys
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .imports import ImportWatch
+from .lines import LineCount
+from .loops import DECIDE, SelfTimedLoops, with_held_loops
+from .stage import FileWatch, enter_stage
+from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build, wait_for_devices
+
+
+def main(request_file: str) -> None:
+    request = json.loads(Path(request_file).read_text())
+    try:
+        with reporting_failures():
+            reply = _run(Work(**request["work"]), Path(request["stage"]), request["is_trial"], request["profile"])
+    except WorkFailed as error:
+        reply = {"reason": str(error), "detail": error.detail}
+    Path(request["reply"]).write_text(json.dumps(reply))
+
+
+def _run(work: Work, stage: Path, is_trial: bool, profile_path: str | None) -> dict[str, Any]:
+    assert work.script is not None
+    tree = ast.parse(work.source, work.script)
+    code = compile(with_held_loops(tree), work.script, "exec", dont_inherit=True)
+    imports = ImportWatch(work)
+    profiler = cProfile.Profile(imports.clock)
+    loops = SelfTimedLoops(Path(work.loops_file), imports)
+    main_module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main_module).update({"__file__": str(stage / Path(work.script).name), DECIDE: loops.decide})
+    enter_stage(work, stage)
+    close_input()
+    imports.install()
+    files = FileWatch(work, stage) if is_trial else None
+    if is_trial:
+        # If it hangs, this shows where.
+        faulthandler.dump_traceback_later(0.9 * work.timeout)
+    if profile_path:
+        profiler.enable()
+
+    count, start = LineCount(work), imports.clock()
+    try:
+        with count if is_trial else nullcontext():
+            exec(code, vars(main_module))
+    except SystemExit as ending:
+        if ending.code not in (None, 0):
+            raise
+    _wait_for_threads()
+    wait_for_devices()
+    seconds = imports.clock() - start + loops.extra_seconds
+
+    if profile_path:
+        profiler.dump_stats(profile_path)
+    require_package_from_build(work)
+    loops.save()
+    return {
+        "seconds": seconds,
+        "import_seconds": imports.seconds,
+        "lines": count.lines,
+        **(files.facts() if files else {}),
+    }
+
+
+def _wait_for_threads() -> None:
+    """As Python does at its exit. That also ends the idle threads of a pool that the script has left open."""
+    vars(threading)["_shutdown"]()

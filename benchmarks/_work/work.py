@@ -1,0 +1,105 @@
+"""What the host has asked to be timed, and how its failures are reported."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+_CATALOGUE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+@dataclass(frozen=True)
+class Work:
+    """The fields of the host's `OwnWork`, and some of its project."""
+
+    statement: str | None
+    setup: str
+    script: str | None
+    source: str
+    function: str | None
+    arguments: Sequence[str]
+    # Where it runs: the script's folder, or for a statement the user's.
+    folder: str
+    timeout: float
+    # Its statements that import installed modules, as far as they come before all others.
+    leading_imports: Sequence[str]
+    framework: str | None
+    # The import name of the code under test.
+    package: str
+    version: str
+    # The file in which the first run notes how often its self-timed loops went round.
+    loops_file: str
+
+    @property
+    def text(self) -> str:
+        """All that the user wrote, in which the names of its files are looked for."""
+        return "\n".join([self.setup, self.statement or "", self.source, *self.arguments])
+
+
+class WorkFailed(Exception):
+    """The worker recognises this class by its name, and reports `detail` in place of a traceback."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.detail = detail
+
+
+@contextlib.contextmanager
+def reporting_failures() -> Iterator[None]:
+    """Raise WorkFailed, with a traceback of the user's code alone. No error of theirs must count as a skip."""
+    in_threads: list[BaseException] = []
+    threading.excepthook = lambda failure: in_threads.extend(filter(None, [failure.exc_value]))
+    try:
+        yield
+        # Python would only print it, and the work that the thread has left undone would look like a speed-up.
+        for raised in (one for one in in_threads if not isinstance(one, SystemExit)):
+            raise raised
+    except (MemoryError, WorkFailed):
+        raise
+    except (Exception, SystemExit) as error:
+        described = traceback.TracebackException.from_exception(error)
+        ours = (_CATALOGUE, contextlib.__file__, "<frozen importlib")
+        described.stack[:] = [frame for frame in described.stack if not frame.filename.startswith(ours)]
+        raise WorkFailed(f"{type(error).__name__}: {error}", "".join(described.format())) from None
+
+
+class NoInput(io.RawIOBase):
+    """Stands in for standard input. An empty one would let a script skip its work, and pass."""
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 0
+
+    def readinto(self, buffer: object) -> NoReturn:
+        raise WorkFailed("it reads standard input, which nobody can type. Put that input in the code, or in a file")
+
+
+def close_input() -> None:
+    sys.stdin = io.TextIOWrapper(io.BufferedReader(NoInput()))
+
+
+def wait_for_devices() -> None:
+    """Wait for work that is queued on a GPU, if any has been used."""
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    if (cupy := sys.modules.get("cupy")) and cupy.get_default_memory_pool().total_bytes():
+        cupy.cuda.Device().synchronize()
+
+
+def require_package_from_build(work: Work) -> None:
+    """Otherwise both sides would run the same code, and pass."""
+    module, build = sys.modules.get(work.package), os.environ.get("OPWATCH_BUILD")
+    if module is None and work.framework:
+        raise WorkFailed(f"it never imports {work.package}, so the sides can't differ")
+    origin = getattr(module, "__file__", None)
+    if build and origin and not os.path.realpath(origin).startswith(os.path.realpath(build)):
+        raise WorkFailed(f"it imports {work.package} from {origin}, and not from the build under test")

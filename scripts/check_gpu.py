@@ -1,0 +1,52 @@
+"""`make gpu-check`: prove the GPU code on this machine's device, offline, and write one report. See docs/gpus.md.
+
+This file needs only the standard library, because opwatch's own dependencies may have come as wheels.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+
+from gpu_check import ROOT, WHEELS, WORK
+
+
+def has_gpu() -> bool:
+    if shutil.which("nvidia-smi") is None:
+        return False
+    answer = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True)
+    return answer.returncode == 0 and bool(answer.stdout.strip())
+
+
+def unpack_wheels() -> None:
+    """Each folder of wheels gets one of its own, so that none hides a package from the frameworks under test."""
+    shutil.rmtree(WORK / "packages", ignore_errors=True)
+    for folder in sorted({wheel.parent for wheel in WHEELS.glob("*/*.whl")}):
+        options = ["--quiet", "--no-index", "--no-deps", "--no-compile", "--disable-pip-version-check"]
+        target = ["--target", str(WORK / "packages" / folder.name)]
+        command = [sys.executable, "-m", "pip", "install", *options, *target, *map(str, folder.glob("*.whl"))]
+        if subprocess.run(command).returncode:
+            sys.exit(f"This Python needs pip, and wheels for its version in {folder}. `make gpu-wheels` fetches those.")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("parts", nargs="*", help="Default: all. Other parts' earlier results stay in the report.")
+    parser.add_argument("--in-this-process", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if not arguments.in_this_process:
+        if not has_gpu():
+            sys.exit("There is no GPU: nvidia-smi lists none. Nothing was checked.")
+        unpack_wheels()
+    sys.path[1:1] = [str(ROOT / "src"), str(WORK / "packages" / "host")]
+    try:
+        from gpu_check import parts
+    except ImportError as error:
+        sys.exit(f"{error}. Run `make gpu-wheels` where there is a network, and bring {WHEELS.name}/ here.")
+    if arguments.in_this_process:
+        return parts.run_here(arguments.parts[0], WORK)
+    return parts.run_each(arguments.parts, WORK, [sys.executable, __file__, "--in-this-process"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,156 @@
+"""Builds one commit of a library against the environment's framework, and installs it into a folder of its own."""
+
+import os
+import pkgutil
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from importlib.metadata import distributions
+from pathlib import Path
+
+from asv import util
+from packaging.requirements import InvalidRequirement, Requirement
+
+from ...asv_compat.environments import CustomVirtualenv
+from ...project.project import Project
+from ...system.console import say
+from ...system.errors import BuildError
+from ..histories.protocol import History
+from ..source import toolchain
+from ..source.backend import BuildSystem
+from ..source.build_log import BuildLog
+from ..source.installer import SourceInstaller, placeholders
+from .processes import last_lines
+
+# It lies among the library's files, so that two builds with other dependencies are seen to differ.
+_DEPENDENCIES_FILE = "opwatch-dependencies.txt"
+_SETUPTOOLS_STAGING = ("build/lib", "build/lib.*", "build/temp.*", "build/bdist.*")
+_PIP_WHEEL = ("-m", "pip", "wheel", "--verbose", "--no-deps", "--no-build-isolation", "--wheel-dir")
+# For a config's own commands. pip reads the 0 as the value of "build isolation", despite the variable's name.
+_PIP_VARIABLES = {"PIP_NO_DEPS": "1", "PIP_NO_BUILD_ISOLATION": "0"}
+
+
+def dependencies_in(site: Path) -> list[Requirement]:
+    return [Requirement(line) for line in (site / _DEPENDENCIES_FILE).read_text("utf-8").splitlines()]
+
+
+class LibraryInstaller(SourceInstaller):
+    def __init__(
+        self,
+        project: Project,
+        environment: CustomVirtualenv,
+        folders_with: Callable[[Sequence[Requirement]], list[Path]],
+    ) -> None:
+        """`folders_with` gives the folders that hold some requirements and the framework."""
+        super().__init__(project, environment)
+        self._package, self._folders_with = project.package, folders_with
+
+    def install(self, history: History, commit: str, site: Path, scratch: Path) -> None:
+        say(f"Building {history.label(commit)}")
+        if self._conf.build_command is None:
+            # Nothing of the last build is kept. But with the same paths, a compiler cache knows the unchanged files.
+            with (workspace := self._workspace).held():
+                history.check_out(commit, workspace.checkout)
+                self._build_and_install(workspace.source, history.label(commit), commit, site, scratch)
+        else:
+            history.check_out(commit, scratch / "source")
+            self._build_and_install(
+                scratch / "source" / self._conf.repo_subdir, history.label(commit), commit, site, scratch
+            )
+        self._require_only_library(site)
+        needed = {line for one in distributions(path=[str(site)]) for line in one.requires or () if _is_always(line)}
+        (site / _DEPENDENCIES_FILE).write_text("".join(f"{line}\n" for line in sorted(needed)), "utf-8")
+        self._require_import(site, scratch)
+
+    def _build_and_install(self, source: Path, label: str, commit: str, site: Path, scratch: Path) -> None:
+        conf, wheel_folder = self._conf, scratch / "wheels"
+        wheel_folder.mkdir()
+        outdate_build_output(source)
+        # Build isolation would hide the framework from the build, or bring another, so the tools are installed here.
+        tools = self._folders_with(_build_requirements(source))
+        if conf.build_command is None:
+            self._build_wheel(source, wheel_folder, label, tools)
+        else:
+            values = placeholders(source, wheel_folder, commit, site)
+            self._commands.run_configured(conf.build_command, values, _PIP_VARIABLES, layers=tools)
+        if conf.install_command is not None:
+            values, variables = placeholders(source, wheel_folder, commit, site), {"PIP_TARGET": str(site)}
+            self._commands.run_configured(conf.install_command, values, _PIP_VARIABLES | variables, layers=tools)
+        elif wheels := sorted(wheel_folder.glob("*.whl")):
+            self._commands.pip_install(site, scratch, "--no-deps", *map(str, wheels))
+        else:
+            raise BuildError("build_command left no wheel in {build_cache_dir}")
+
+    def _build_wheel(self, source: Path, wheel_folder: Path, label: str, tools: Sequence[Path]) -> None:
+        workspace, environ = self._workspace, self._commands.environ(_PIP_VARIABLES, tools)
+        if launcher := toolchain.find_compiler_cache(environ):
+            toolchain.link_compilers_to_cache(launcher, workspace.tools, environ)
+            environ |= toolchain.cache_variables(launcher, environ)
+            environ["PATH"] = os.pathsep.join([str(workspace.tools), environ["PATH"]])
+        command = [self._environment.find_executable("python"), *_PIP_WHEEL, str(wheel_folder), str(source)]
+        BuildLog(workspace.log, label, self._conf.install_timeout).run("`pip wheel`", command, source, environ)
+
+    def _require_only_library(self, site: Path) -> None:
+        folders = {path.name for path in site.iterdir() if path.is_dir() and path.name.isidentifier()}
+        names = sorted({*(one.name for one in pkgutil.iter_modules([str(site)])), *folders} - {"__pycache__", "bin"})
+        if self._framework.name in names:
+            raise BuildError(f"it installs its own {self._framework.name}, which would hide the fixed one")
+        # An extension module for another Python is not listed above.
+        if self._package not in names and not any(site.glob(f"{self._package}.*.so")):
+            raise BuildError(
+                f"it installs {', '.join(names) or 'no module'}, but no {self._package}. "
+                "`opwatch.package` in the config must be the name that the library is imported by"
+            )
+
+    def _require_import(self, site: Path, scratch: Path) -> None:
+        """The framework comes first, because an extension that links to its libraries can't be loaded without it."""
+        code = (
+            f"import {self._framework.name}, {self._package} as found\n"
+            "print(getattr(found, '__file__', None) or list(found.__path__)[0], file=open('origin', 'w'))"
+        )
+        path = os.pathsep.join(map(str, [site, *self._folders_with(dependencies_in(site))]))
+        environ = os.environ | self._environment.env_vars | {"PYTHONPATH": path, "PYTHONUTF8": "1"}
+        command = [self._environment.find_executable("python"), "-c", code]
+        try:
+            util.check_output(
+                command, env=environ, cwd=scratch, timeout=self._conf.install_timeout, display_error=False, dots=False
+            )
+        except util.ProcessError as error:
+            lines = last_lines(error) or [f"Python exited with {error.retcode}"]
+            raise BuildError("\n  ".join([f"`import {self._package}` fails", *lines])) from error
+        origin = Path((scratch / "origin").read_text("utf-8").strip())
+        if not origin.is_relative_to(site):
+            raise BuildError(f"{self._package} is imported from {origin}, and not from the build")
+
+
+def outdate_build_output(source: Path) -> None:
+    """A working tree may hold the output of the user's own builds. In a new checkout, that would look up to date."""
+    for pattern in _SETUPTOOLS_STAGING:
+        for folder in filter(Path.is_dir, source.glob(pattern)):
+            shutil.rmtree(folder)
+    generated = [path.with_suffix(suffix) for path in source.rglob("*.pyx") for suffix in (".c", ".cpp")]
+    compiled = [path for path in source.rglob("*") if path.suffix in (".o", ".a", ".so")]
+    for hours_ago, paths in enumerate((generated, compiled), 1):
+        then = time.time() - 3600 * hours_ago
+        for path in (path for path in paths if path.is_file() and not path.is_symlink()):
+            os.utime(path, (then, then))
+
+
+def _build_requirements(source: Path) -> list[Requirement]:
+    try:
+        tools = list(map(Requirement, BuildSystem.of(source).requires))
+    except (ValueError, TypeError) as error:
+        raise BuildError(f"its pyproject.toml can't be read: {error}") from error
+    # Before 70.1, setuptools asks for `wheel` only once a build has begun.
+    tools += [Requirement("wheel")] * any(one.name.lower() == "setuptools" for one in tools)
+    # These choose the NumPy to compile against, which here is the one that the build will run with.
+    return [one for one in tools if one.name.lower() not in ("numpy", "oldest-supported-numpy")]
+
+
+def _is_always(line: str) -> bool:
+    """False for a requirement of one of the library's extras."""
+    try:
+        marker = Requirement(line).marker
+    except InvalidRequirement as error:
+        raise BuildError(f"its requirement '{line}' can't be read") from error
+    return "extra ==" not in str(marker)

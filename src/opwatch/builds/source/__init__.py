@@ -1,0 +1,1 @@
+"""Builds commits from source."""

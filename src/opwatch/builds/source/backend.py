@@ -1,0 +1,109 @@
+"""Calls a source tree's build backend, in a virtualenv of build tools that is kept between commits."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from pathlib import Path
+
+from pyproject_hooks import BackendUnavailable, BuildBackendHookCaller, HookMissing
+
+from ...system.errors import BuildError
+from . import note_reads
+from .build_log import BuildLog
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_SETUP_PY = "setuptools.build_meta:__legacy__"
+
+
+@dataclass(frozen=True)
+class BuildSystem:
+    """The table of that name in pyproject.toml."""
+
+    requires: tuple[str, ...]
+    backend: str
+    backend_path: tuple[str, ...]
+
+    @classmethod
+    def of(cls, source: Path) -> "BuildSystem":
+        path = source / "pyproject.toml"
+        try:
+            table = (tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}).get("build-system", {})
+            requires = tuple(table.get("requires", ("setuptools>=40.8", "wheel")))
+            return cls(requires, table.get("build-backend", _SETUP_PY), tuple(table.get("backend-path", ())))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise BuildError(f"its pyproject.toml can't be read: {error}") from error
+
+
+class Tools:
+    """pip's build isolation would put these in a new folder each time, which makes every object look out of date."""
+
+    def __init__(self, folder: Path, base_python: str, log: BuildLog, environ: Mapping[str, str]) -> None:
+        """`base_python` has pip."""
+        self.folder, self.python = folder, str(folder / "bin" / "python")
+        self._base_python, self._log, self._environ = base_python, log, environ
+        self._record = folder / "requirements.txt"
+
+    @property
+    def site_packages(self) -> Path:
+        return next(self.folder.glob("lib/python*/site-packages"))
+
+    def provide(self, requirements: Sequence[str]) -> None:
+        """Start again unless exactly these were asked for last time."""
+        wanted = "\n".join([f"# for {os.path.realpath(self._base_python)}", *sorted(requirements)])
+        if not (self._record.exists() and self._record.read_text("utf-8") == wanted):
+            shutil.rmtree(self.folder, ignore_errors=True)
+            self._run([self._base_python, "-m", "venv", "--without-pip", str(self.folder)])
+            self._install(requirements)
+            shutil.copy(note_reads.__file__, self.site_packages / "opwatch_note_reads.py")
+            (self.site_packages / "opwatch.pth").write_text("import opwatch_note_reads as it; it.start()\n")
+            self._record.write_text(wanted, "utf-8")
+
+    def add(self, requirements: Sequence[str]) -> None:
+        """The record is away meanwhile, so that an installation that is cut short is not trusted."""
+        recorded = self._record.read_bytes()
+        self._record.unlink()
+        self._install(requirements)
+        self._record.write_bytes(recorded)
+
+    def versions(self) -> list[str]:
+        return sorted(f"{one.name}=={one.version}" for one in distributions(path=[str(self.site_packages)]))
+
+    def _install(self, requirements: Sequence[str]) -> None:
+        if requirements:
+            self._run([self._base_python, "-m", "pip", "--python", self.python, "install", *requirements])
+
+    def _run(self, command: list[str]) -> None:
+        self._log.run("installing the build tools", command, self.folder.parent, self._environ)
+
+
+class Backend:
+    def __init__(self, source: Path, tools: Tools, log: BuildLog, environ: Mapping[str, str]) -> None:
+        self._source, self._tools, self._log, self._environ = source, tools, log, environ
+
+    def install_own_requirements(self, options: Mapping[str, list[str] | str]) -> None:
+        """Those that the backend only names when it is asked, such as `setup_requires`."""
+        self._tools.add(self._call("preparing", "get_requires_for_build_wheel", options))
+
+    def build_wheel(self, folder: Path, options: Mapping[str, list[str] | str]) -> None:
+        self._log.note(f"Build tools: {' '.join(self._tools.versions())}")
+        self._call("compiling", "build_wheel", str(folder), options)
+
+    def _call(self, doing: str, hook: str, *arguments: object) -> Sequence[str]:
+        def run(cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None) -> None:
+            self._log.run(doing, cmd, self._source, {**self._environ, **(extra_environ or {})})
+
+        system = BuildSystem.of(self._source)
+        try:
+            hooks = BuildBackendHookCaller(
+                str(self._source), system.backend, system.backend_path, run, self._tools.python
+            )
+            return getattr(hooks, hook)(*arguments)
+        except (BackendUnavailable, HookMissing, ValueError) as error:
+            raise BuildError(f"its build backend {system.backend} can't be used: {error}") from error

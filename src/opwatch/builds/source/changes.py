@@ -1,0 +1,113 @@
+"""Decides how much of the last build another commit can keep. A file that no rule knows means none of it."""
+
+import hashlib
+import os
+import posixpath
+from collections.abc import Mapping
+from enum import IntEnum
+from functools import cached_property
+from pathlib import Path
+from zipfile import ZipFile
+
+from ..histories.git_files import Blob
+from .ninja import MANIFEST
+from .note_reads import NOTES
+from .recipes.recipe import BUILD_FOLDER, Recipe, matches
+from .workspace import Workspace
+
+_PYTHON = (".py", ".pyi")
+_PLAIN_MODES = ("100644", "100755")
+_LINK_MODE = "120000"
+
+
+class Work(IntEnum):
+    """In rising order of cost."""
+
+    NOTHING = 0
+    COPY_PYTHON = 1
+    RECOMPILE = 2
+    START_AFRESH = 3
+
+
+class Changes:
+    """The files in which a commit differs from the one that `wheel` was built from, in the workspace's checkout."""
+
+    def __init__(
+        self, recipe: Recipe, workspace: Workspace, wheel: Path, built: Mapping[str, Blob], wanted: Mapping[str, Blob]
+    ) -> None:
+        self._recipe, self._source = recipe, workspace.source
+        notes = workspace.checkout / NOTES
+        self._read = {Path(os.fsdecode(one)) for one in notes.read_bytes().split(b"\0")} if notes.exists() else set()
+        links = (path for path, blob in built.items() if blob.mode == _LINK_MODE)
+        self._linked = {Path(os.path.realpath(self._source / path)) for path in links}
+        self._by_path: dict[str, Work] = {}
+        with ZipFile(wheel) as self._wheel:
+            self._shipped = set(self._wheel.namelist())
+            for path in sorted(built.keys() | wanted.keys()):
+                if built.get(path) != wanted.get(path):
+                    self._by_path[path] = self._work_for(path, built.get(path), wanted.get(path))
+                    # A distant commit has thousands more, and they no longer matter.
+                    if self._by_path[path] == Work.START_AFRESH:
+                        break
+        self.work = max(self._by_path.values(), default=Work.NOTHING)
+
+    def needing(self, work: Work) -> list[str]:
+        return [path for path, needed in self._by_path.items() if needed == work]
+
+    def _work_for(self, path: str, old: Blob | None, new: Blob | None) -> Work:
+        work, file = self._work_by_kind(path, old, new), self._source.resolve() / path
+        # The wheel may hold a copy under a link's name, and a generator may have read it.
+        has_other_use = file in self._read or not self._linked.isdisjoint([file, *file.parents])
+        return Work.START_AFRESH if has_other_use and work <= Work.COPY_PYTHON else work
+
+    def _work_by_kind(self, path: str, old: Blob | None, new: Blob | None) -> Work:
+        recipe = self._recipe
+        if matches(path, recipe.build_scripts) or self._was_imported(path):
+            return Work.START_AFRESH
+        # Where its neighbours are shipped, a new file may be too.
+        may_be_shipped = path in self._shipped if old else self._is_in_shipped_package(path)
+        if matches(path, recipe.unused) and not may_be_shipped and not self._is_ninja_input(path):
+            return Work.NOTHING
+        if any(blob and blob.mode not in _PLAIN_MODES for blob in (old, new)):
+            return Work.START_AFRESH
+        if path.endswith(_PYTHON) and path.startswith(recipe.packages):
+            return self._work_for_module(path, old, new)
+        # No build tool notices that a new header hides another, or cleans up after a file that is gone.
+        return Work.RECOMPILE if old and new and path.endswith(recipe.tracked_suffixes) else Work.START_AFRESH
+
+    def _work_for_module(self, path: str, old: Blob | None, new: Blob | None) -> Work:
+        if old and not self._is_shipped_unchanged(path, old):
+            return Work.START_AFRESH
+        if self._is_ninja_input(path):
+            return Work.RECOMPILE
+        if old and new:
+            return Work.COPY_PYTHON
+        is_ordinary = path.endswith(".py") and not path.endswith("/__init__.py") and self._is_in_shipped_package(path)
+        # Otherwise only the backend knows which files the wheel gains or loses.
+        return Work.COPY_PYTHON if is_ordinary and self._recipe.ships_whole_packages else Work.RECOMPILE
+
+    def _is_in_shipped_package(self, path: str) -> bool:
+        return f"{posixpath.dirname(path)}/__init__.py" in self._shipped
+
+    def _is_shipped_unchanged(self, path: str, blob: Blob) -> bool:
+        if path not in self._shipped:
+            return False
+        content = self._wheel.read(path)
+        stored = b"blob %d\0%b" % (len(content), content)
+        return blob.id in (hashlib.sha1(stored).hexdigest(), hashlib.sha256(stored).hexdigest())
+
+    def _was_imported(self, path: str) -> bool:
+        """A module that the build imported has left its bytecode."""
+        file = self._source / path
+        return file.suffix == ".py" and any(
+            one.name.startswith(f"{file.stem}.") for one in (file.parent / "__pycache__").glob("*.pyc")
+        )
+
+    def _is_ninja_input(self, path: str) -> bool:
+        spelling = os.fsencode(path.replace("$", "$$").replace(" ", "$ ").replace(":", "$:"))
+        return any(start + spelling in self._manifest for start in (b"../", os.fsencode(f"{self._source.name}/")))
+
+    @cached_property
+    def _manifest(self) -> bytes:
+        path = self._source / BUILD_FOLDER / MANIFEST
+        return path.read_bytes() if path.exists() else b""

@@ -1,0 +1,116 @@
+"""Builds one commit of a framework, and installs it into a folder of its own."""
+
+import hashlib
+import os
+from functools import cached_property
+from pathlib import Path
+
+from ...asv_compat.environments import CustomVirtualenv
+from ...project.project import Project
+from ...system.console import say
+from ...system.errors import BuildError
+from ..build import BuildMethod
+from ..histories.git import GitHistory
+from ..histories.protocol import History
+from .commands import Commands
+from .incremental import IncrementalBuild
+from .recipes import RECIPES, Recipe
+from .recipes.recipe import CUDA_VARIABLES, chosen_variables
+from .workspace import Workspace
+
+
+class SourceInstaller:
+    def __init__(self, project: Project, environment: CustomVirtualenv) -> None:
+        assert project.framework is not None
+        self._framework, self._conf = project.framework, project.conf
+        self._project, self._environment = project, environment
+        self._commands = Commands(environment, project.conf.install_timeout)
+
+    @cached_property
+    def _recipe(self) -> Recipe | None:
+        """None if there is nothing to compile, or the config says how to build."""
+        recipe = RECIPES.get(self._framework.name)
+        if recipe is None or self._project.is_library or self._conf.build_command is not None:
+            return None
+        environ = os.environ | self._environment.build_env_vars
+        environ.pop("PYTHONPATH", None)
+        return recipe({"PATH": os.defpath} | environ)
+
+    @property
+    def _workspace(self) -> Workspace:
+        variant = _digest((self._environment.python, sorted(self._environment.build_env_vars.items())))
+        folder = self._project.env_dir / "workspaces" / f"{self._project.history_name}-{variant}"
+        return Workspace(folder, self._conf.repo_subdir)
+
+    def method(self, configured: str) -> str:
+        """The environment's `build_method`, given the digest of the config's build commands."""
+        if self._project.is_library and self._shell_variables:
+            return BuildMethod.of(_digest((configured, self._shell_variables)), self._shell_variables)
+        if self._project.tracks_releases or self._recipe is None:
+            return configured
+        return BuildMethod.of(_digest((configured, self._recipe.settings)), self._recipe.settings)
+
+    def identity(self, history: History, commit: str) -> tuple[str, ...]:
+        """What decides the content of this revision's build, besides the config. It is empty for a release."""
+        if history.published_version(commit) is not None:
+            return ()
+        if self._recipe:
+            return (self._recipe.identity,)
+        may_compile = self._project.is_library or self._conf.build_command is not None
+        return tuple(map("=".join, self._shell_variables.items())) if may_compile else ()
+
+    @cached_property
+    def _shell_variables(self) -> dict[str, str]:
+        """For a build with no recipe: those that are known to change what is compiled."""
+        return chosen_variables(os.environ, ("CMAKE_*", "TORCH_CUDA_ARCH_LIST", *CUDA_VARIABLES))
+
+    def install(self, history: History, commit: str, site: Path, scratch: Path) -> None:
+        if self._recipe is None:
+            self._install_from_new_tree(history, commit, site, scratch)
+            return
+        assert isinstance(history, GitHistory)
+        workspace, python = self._workspace, self._environment.find_executable("python")
+
+        def install_wheel(wheel: Path) -> None:
+            self._install_output(workspace.source, wheel.parent, commit, site, scratch)
+
+        with workspace.held():
+            build = IncrementalBuild(self._recipe, workspace, history, commit, python, self._conf.install_timeout)
+            # The config's own command must be given a wheel that is whole and of this commit.
+            build.install(site, install_wheel, may_copy_python=self._conf.install_command is None)
+
+    def _install_from_new_tree(self, history: History, commit: str, site: Path, scratch: Path) -> None:
+        conf, tree, wheel_folder = self._conf, scratch / "source", scratch / "wheels"
+        source = tree / conf.repo_subdir
+        wheel_folder.mkdir()
+        if conf.build_command is None:
+            history.unpack_source(commit, tree)
+        else:
+            say(f"Building {history.label(commit)}")
+            history.check_out(commit, tree)
+            self._commands.run_configured(conf.build_command, placeholders(source, wheel_folder, commit, site), {})
+        self._install_output(source, wheel_folder, commit, site, scratch)
+
+    def _install_output(self, source: Path, wheel_folder: Path, commit: str, site: Path, scratch: Path) -> None:
+        install_source, wheels = self._framework.install_source, sorted(wheel_folder.glob("*.whl"))
+        if self._conf.install_command is not None:
+            values = placeholders(source, wheel_folder, commit, site)
+            self._commands.run_configured(self._conf.install_command, values, {"PIP_TARGET": str(site)})
+        elif wheels:
+            # A framework that installs from source has its dependencies pinned in the environment.
+            self._commands.pip_install(site, scratch, *(["--no-deps"] if install_source else []), *map(str, wheels))
+        elif install_source:
+            install_source(source, site)
+        else:
+            raise BuildError("build_command left no wheel in {build_cache_dir}")
+
+
+def placeholders(source: Path, wheel_folder: Path, commit: str, site: Path) -> dict[str, Path | str]:
+    """For the config's commands. There is a `wheel_file` once the build has made one."""
+    wheels = sorted(wheel_folder.glob("*.whl"))
+    wheel = {"wheel_file": wheels[0]} if wheels else {}
+    return {"build_dir": source, "build_cache_dir": wheel_folder, "site_dir": site, "commit": commit, **wheel}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:8]

@@ -1,0 +1,119 @@
+"""The options that name a user's own work, and the `record` command."""
+
+import os
+import shlex
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+from packaging.requirements import InvalidRequirement, Requirement
+
+from ..commands.record import record as run_record
+from ..model.own_work import OwnWork
+from ..project.work_code import without_indent
+from . import options
+
+
+def _requirements(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        return tuple(sorted({str(Requirement(value)) for value in values}))
+    except InvalidRequirement as error:
+        raise click.BadParameter("write one package, such as scipy or 'scipy<1.14', and repeat the option.") from error
+
+
+def _shared_options(command: options.Command) -> options.Command:
+    packages = click.option(
+        "--with",
+        "packages",
+        multiple=True,
+        metavar="PACKAGE",
+        callback=_requirements,
+        help="Install this too, in one version for both sides; repeatable.",
+    )
+    timeout = click.option(
+        "--timeout", type=options.Above(0), metavar="SECONDS", help="For one run of it. Default: the config's, or 60."
+    )
+    return packages(timeout(command))
+
+
+def with_own_work(command: options.Command) -> options.Command:
+    """Passes `work`, which may be None. It goes above the decorator that passes `lab`, which takes it."""
+
+    @click.option(
+        "--script",
+        metavar="FILE[:FUNCTION]",
+        help="Measure this in place of the catalogue. Its arguments follow it, inside the same quotes.",
+    )
+    @click.option(
+        "--stmt", "statements", multiple=True, metavar="CODE", help="Or measure this statement, as in timeit."
+    )
+    @click.option("--setup", "setups", multiple=True, metavar="CODE", help="Runs once, before --stmt.")
+    @_shared_options
+    @wraps(command)
+    def run(script: str | None, statements: tuple[str, ...], setups: tuple[str, ...], **others: Any) -> int:
+        shared = {name: others.pop(name) for name in ("packages", "timeout")}
+        if script is not None and (statements or setups):
+            raise click.UsageError("Give --script, or --stmt with its --setup, but not both.")
+        work = None
+        if script is not None:
+            work = _script(script, **shared)
+        elif statements:
+            statement, setup = without_indent(statements), without_indent(setups)
+            work = OwnWork(statement=statement, setup=setup, folder=os.getcwd(), **shared)
+        elif setups or any(shared.values()):
+            raise click.UsageError(
+                "--setup needs --stmt." if setups else "--with and --timeout need --script or --stmt."
+            )
+        if others.get("by_operator") and (work is None or work.is_whole_script):
+            raise click.UsageError("--by-operator needs --script FILE:FUNCTION, or --stmt.")
+        if work and (others.get("shard") or others.get("scheduler")):
+            raise click.UsageError("--script and --stmt run on this machine alone, with no --shard or --scheduler.")
+        return command(work=work, **others)
+
+    return run
+
+
+def _script(text: str, **shared: Any) -> OwnWork:
+    """A file whose name has a space or a colon needs no further quotes, unless arguments follow."""
+    try:
+        target, *arguments = [text] if _file_and_function(text)[0].is_file() else shlex.split(text) or [text]
+    except ValueError as error:
+        raise click.UsageError(f"Can't split '{text}' into a file and its arguments: {error}.") from error
+    file, function = _file_and_function(target)
+    if not file.is_file():
+        raise click.UsageError(f"There is no file {file}.")
+    file = file.resolve()
+    arguments = [_from_folder(argument, file.parent) for argument in arguments]
+    return OwnWork(script=str(file), function=function, arguments=tuple(arguments), folder=str(file.parent), **shared)
+
+
+def _file_and_function(target: str) -> tuple[Path, str | None]:
+    file, _, function = target.rpartition(":")
+    names_function = file and all(map(str.isidentifier, function.split("."))) and not os.path.isfile(target)
+    return Path(os.path.expanduser(file if names_function else target)), function if names_function else None
+
+
+def _from_folder(argument: str, folder: Path) -> str:
+    """The script runs in its own folder, so a path from the user's is rewritten."""
+    if folder == Path.cwd() or not os.path.exists(argument):
+        return argument
+    path = Path(argument).resolve()
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+@click.command()
+@click.argument("function", metavar="FILE:FUNCTION")
+@click.argument("side", required=False)
+@click.option("--name", required=True, help="Of the file in the benchmark folder, and so of its cases.")
+@options.project_options
+@_shared_options
+def record(function: str, packages: tuple[str, ...], timeout: float | None, **arguments: Any) -> int:
+    """Save the operators that a function dispatches, as cases that --bench NAME selects.
+
+    It runs on SIDE. Without one, it uses the framework that is installed beside opwatch, or else the newest revision.
+    """
+    work = _script(function, packages=packages, timeout=timeout)
+    if work.function is None:
+        raise click.UsageError(f"Name the function to record, as in {function}:main.")
+    return run_record(work, **arguments)

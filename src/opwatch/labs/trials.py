@@ -1,0 +1,133 @@
+"""Tries a user's own work on both sides before it is timed, and compares what they compute."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ..builds.targets import InterpreterTarget, Target
+from ..measure.client import CaseFailed
+from ..measure.inspection import try_work
+from ..model.measurement import Failure, Status
+from ..model.own_work import OwnWork, ResultCheck, Trial, WorkFacts
+from ..model.verdict import Side
+from ..stats.results import Result, check_results
+from ..system.errors import OpwatchError, OutOfTime
+from ..system.text import one_line
+from .local import LocalLab
+from .protocol import Lab, Sides
+
+_LINES_OF_A_VERSION_CHECK = 20
+
+
+class _BudgetSpent(OpwatchError):
+    pass
+
+
+@dataclass(frozen=True)
+class Trials:
+    facts: WorkFacts
+    failures: dict[Side, Failure] = field(default_factory=dict)
+
+
+def with_own_work(lab: Lab) -> tuple[LocalLab, OwnWork]:
+    assert isinstance(lab, LocalLab) and lab.project.work is not None
+    return lab, lab.project.work
+
+
+def timeout_of(lab: Lab) -> float:
+    return float(with_own_work(lab)[1].timeout or lab.project.conf.default_benchmark_timeout)
+
+
+def try_sides(lab: Lab, sides: Sides, deadline: float) -> Trials:
+    """If the base hangs, the head is not tried."""
+    work = with_own_work(lab)[1]
+    if work.packages and any(isinstance(side, InterpreterTarget) for side in sides):
+        raise OpwatchError("--with installs nothing into an interpreter of yours. Install the package there.")
+    facts = WorkFacts(title=work.title, is_whole_script=work.is_whole_script)
+    ran: list[tuple[Trial, dict[str, Result]]] = []
+    failures: dict[Side, Failure] = {}
+    for side in Side:
+        try:
+            ran.append(_try(lab, sides[side], deadline))
+        except _BudgetSpent as error:
+            hint = f" On the base, one took {ran[0][0].seconds:.3g} s." if ran else ""
+            raise OpwatchError(f"{error}{hint}") from None
+        except CaseFailed as error:
+            failures[side] = _with_advice(error.failure, sides[side])
+            if error.failure.status == Status.TIMEOUT:
+                break
+    if failures:
+        return Trials(facts, failures)
+    (base, base_results), (head, head_results) = ran
+    found = {
+        "results": _check(lab, sides, base_results, head_results, deadline),
+        "restored": tuple(dict.fromkeys([*base.restored, *head.restored])),
+        "doubts": tuple(_doubts(base, head)),
+    }
+    return Trials(facts.model_copy(update=found))
+
+
+def import_seconds(lab: Lab, sides: Sides) -> tuple[float, float] | None:
+    """Of a whole script. It is run again for this, because a build's first run also compiles its bytecode."""
+    try:
+        base, head = (_try(lab, side, float("inf"))[0].import_seconds or 0.0 for side in sides)
+    except CaseFailed:
+        return None
+    return base, head
+
+
+def failure_text(trials: Trials, sides: Sides) -> str:
+    """With the end of what it printed, and its traceback."""
+    failures = trials.failures
+    are_alike = len(failures) == 2 and failures[Side.BASE].reason == failures[Side.HEAD].reason
+    places = {Side.HEAD: "both sides"} if are_alike else {side: sides[side].label for side in failures}
+    return "\n\n".join(
+        f"{textwrap.indent(_printable(failures[side].detail), '  ')}\n"
+        f"{trials.facts.title} fails on {place}: {_printable(failures[side].reason)}".lstrip("\n")
+        for side, place in places.items()
+    )
+
+
+def _doubts(base: Trial, head: Trial) -> Iterator[str]:
+    if abs(base.lines - head.lines) > max(_LINES_OF_A_VERSION_CHECK, base.lines / 100):
+        yield (
+            f"It ran {base.lines} of its own lines on the base and {head.lines} on the head, so the sides do different "
+            "work. A loop that runs for a fixed time does that: time what the loop calls."
+        )
+    for path in sorted(set(base.written) & set(head.read)):
+        yield f"Its first run wrote {one_line(path)}, which later runs read. If that holds only input, run this again."
+
+
+def _printable(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text).rstrip()
+
+
+def _try(lab: Lab, target: Target, deadline: float) -> tuple[Trial, dict[str, Result]]:
+    local = with_own_work(lab)[0]
+    try:
+        return try_work(local.build_of(target), local.options, timeout_of(lab), deadline)
+    except OutOfTime:
+        raise _BudgetSpent(f"The time budget ran out before one run on {target.label} had ended.") from None
+
+
+def _check(lab: Lab, sides: Sides, base: dict[str, Result], head: dict[str, Result], deadline: float) -> ResultCheck:
+    check, differing = check_results(base, head)
+    if not differing:
+        return check
+    try:
+        unrepeatable = check_results(base, _try(lab, sides[Side.BASE], deadline)[1])[1]
+    except CaseFailed as error:
+        raise OpwatchError(f"It ran once on {sides[Side.BASE].label}, and then failed: {error}") from error
+    base, head = ({label: one for label, one in side.items() if label not in unrepeatable} for side in (base, head))
+    return check_results(base, head)[0].model_copy(update={"unrepeatable": tuple(unrepeatable)})
+
+
+def _with_advice(failure: Failure, target: Target) -> Failure:
+    advice = ""
+    if failure.status == Status.TIMEOUT:
+        advice = ". If it does not hang, give it longer with --timeout"
+    elif failure.reason.startswith("ModuleNotFoundError") and not isinstance(target, InterpreterTarget):
+        advice = ". To give both sides a further package, add --with NAME"
+    # A user's own work never skips.
+    return Failure(Status.FAILED if failure.is_skip else failure.status, failure.reason + advice, failure.detail)

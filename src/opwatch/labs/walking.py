@@ -1,0 +1,49 @@
+"""Matches the code that cases run with the diffs of a history, and has a search walk the commits that matter."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from ..builds.targets import RevisionTarget
+from ..measure.footprints.edits import read_edits
+from ..model.footprint import CodeList
+from ..stats.candidates import find_candidates
+from ..stats.questions import Purpose
+from ..stats.walk import walk
+from ..system.console import say
+from ..system.errors import BuildError
+from ..system.text import counted
+from .protocol import Lab
+from .search import Search
+
+
+def walk_between_points(lab: Lab, search: Search, commits: Sequence[str], parts: Sequence[tuple[int, int]]) -> None:
+    """Each part has the positions of two neighbouring points of the sweep. Raises OutOfTime."""
+    history, narrowing = lab.history, search.narrowing
+
+    @lru_cache(maxsize=2)
+    def code_at(position: int) -> Mapping[str, CodeList] | None:
+        search.require_time_to_sweep()
+        try:
+            return lab.list_code(RevisionTarget.at(history, commits[position]), list(search.cases.values()))
+        except BuildError:
+            return None
+
+    for first, last in parts:
+        line = commits[first : last + 1]
+        if len(line) < 3 or not any(history.edited_files(line, lambda path: path.endswith(".py"))):
+            continue
+        if (before := code_at(first)) is None or (after := code_at(last)) is None:
+            continue
+        reached = {name: code.places() for name, code in before.items()}
+        reached |= {name: code.places() | reached.get(name, set()) for name, code in after.items()}
+        edits = read_edits(history, line, lab.project.package)
+        candidates = find_candidates(
+            {position: edits[commit] for position, commit in enumerate(line, first) if commit in edits},
+            reached,
+            narrowing.compare(Purpose.PROBE, first, last, before),
+        )
+        for name, positions in candidates.reaching.items():
+            narrowing.candidates[name].update(positions)
+        count = counted(len({at for positions in candidates.reaching.values() for at in positions}), "commit")
+        say(f"From {history.label(line[0])} to {history.label(line[-1])}, code that a case runs is edited in {count}.")
+        walk(narrowing, first, last, candidates, new_cases=after.keys() - before.keys())

@@ -1,0 +1,94 @@
+"""What a report says of a user's own work: its results, and the operators behind its change."""
+
+from ...model.comparison_report import ComparisonReport
+from ...model.own_work import OperatorChange, ResultCheck, WorkFacts
+from ...model.verdict import Verdict
+from ...system.text import counted, one_line
+from ..numbers import signed_seconds, value_text
+
+OPERATOR_HEADERS = ("added", "verdict", "calls", "base", "head", "operator", "inputs")
+_OPERATORS_SHOWN, _UNCHANGED_SHOWN, _NAMES_SHOWN, _SHAPES_SHOWN = 20, 5, 5, 3
+
+
+def work_lines(facts: WorkFacts) -> list[str]:
+    lines = ["A whole script's results are not checked."] if facts.is_whole_script else _result_lines(facts.results)
+    lines += facts.doubts
+    if facts.import_seconds:
+        base, head = (value_text(seconds, "seconds") for seconds in facts.import_seconds)
+        lines.append(f"Its imports are not counted. In one run, they took {base} on the base and {head} on the head.")
+    if facts.restored:
+        lines.append(f"It changes its own data, which is put back before each call: {_some(facts.restored)}.")
+    return lines
+
+
+def _result_lines(check: ResultCheck) -> list[str]:
+    lines = [f"Results that vary from run to run are not compared: {_some(check.unrepeatable)}."] * bool(
+        check.unrepeatable
+    )
+    if check.differences:
+        lines += ["The results differ. There is no reference, so either side may be right:"]
+        return lines + [f"  {one_line(difference)}" for difference in check.differences[:_NAMES_SHOWN]]
+    if not check.compared:
+        return lines or ["It returns no array, so no result was compared, and there is no reference."]
+    how = f"agree to {check.largest_difference:.1g} of their largest value" if check.largest_difference else "are equal"
+    return [*lines, f"The results of the two sides {how}. There is no reference, so both could be wrong."]
+
+
+def _some(names: tuple[str, ...]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return one_line(", ".join(names[:_NAMES_SHOWN])) + more
+
+
+def operator_rows(report: ComparisonReport, all_rows: bool) -> list[list[str]]:
+    """The operators that changed, and the few others that added most. One cell for each of OPERATOR_HEADERS."""
+    operators = list(report.operators or ())
+    if not all_rows:
+        changed = [one for one in operators if one.verdict.is_change]
+        largest = sorted(changed, key=lambda one: -abs(one.added_seconds))[:_OPERATORS_SHOWN]
+        operators = [one for rank, one in enumerate(operators) if rank < _UNCHANGED_SHOWN or one in largest]
+    return [_cells(one) for one in operators]
+
+
+def _cells(one: OperatorChange) -> list[str]:
+    calls = str(one.calls) if one.base_calls == one.head_calls else f"{one.base_calls} to {one.head_calls}"
+    shapes = ["x".join(map(str, shape)) or "scalar" for shape in one.shapes[:_SHAPES_SHOWN]]
+    inputs = ", ".join(shapes + ["..."] * (len(one.shapes) > _SHAPES_SHOWN))
+    return [
+        signed_seconds(one.added_seconds),
+        str(one.verdict),
+        calls,
+        *(value_text(seconds, "seconds") for seconds in (one.base_seconds, one.head_seconds)),
+        one_line(f"{one.name}, {one.pass_}"),
+        " ".join([inputs, *dict.fromkeys(one.dtypes)]),
+    ]
+
+
+def operator_summary(report: ComparisonReport) -> list[str]:
+    operators, shares = report.operators or (), report.operator_shares
+    if shares is None:
+        return []
+    counts = [
+        f"{count} {verdict}" for verdict in Verdict if (count := sum(one.verdict == verdict for one in operators))
+    ]
+    lines = [
+        f"{counted(len(operators), 'distinct call')} replayed{': ' * bool(counts)}{', '.join(counts)}.",
+        "Replayed, they take {:.0%} of the function's time on the base, and {:.0%} on the head.".format(
+            *shares.replayed_share
+        ),
+    ]
+    if shares.explained_share is not None:
+        lines.append(
+            f"They explain {shares.explained_share:.0%} of its change of {signed_seconds(shares.added_seconds)}."
+        )
+    names = {
+        "base": {one.name for one in operators if one.base_calls},
+        "head": {one.name for one in operators if one.head_calls},
+    }
+    for side, other in (("base", "head"), ("head", "base")):
+        if own := sorted(names[side] - names[other]):
+            lines.append(f"Only the {side} dispatches {one_line(', '.join(own))}.")
+    left_out = list(shares.left_out.items())
+    lines += [one_line(f"Not replayed: {name}, because {reason}") for name, reason in left_out[:_NAMES_SHOWN]]
+    if len(left_out) > _NAMES_SHOWN:
+        lines.append(f"The JSON report lists {len(left_out) - _NAMES_SHOWN} more that were not replayed.")
+    return lines

@@ -1,0 +1,82 @@
+"""What the pages know of a series besides its points, and the command that measures it again."""
+
+import re
+import shlex
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from ...model.case import Case, Mode
+from ...project.project import Project
+from ...results.table import Setup
+from ..reproduce import command_for
+from .series import Series
+
+AXES = ("device", "pass", "metric", "dtype", "layout", "mode", "threads", "machine", "environment")
+_LIBRARIES = {"cudnn": "cuDNN off", "onednn": "oneDNN off"}
+_THREADS = re.compile(r"-threads(\d+)(?=-|$)")
+
+
+def facts_of(series: Series) -> dict[str, Any]:
+    case, variant = series.case, series.case.variant
+    metric = None if case.metric.name == "time" and case.pass_ else case.metric.name.replace("_", " ")
+    return {
+        "name": case.name,
+        "operator": series.operator,
+        "family": series.family,
+        "measure": " ".join(filter(None, [case.pass_, metric])),
+        "label": " ".join(filter(None, [case.work, how_it_runs(case)])) if case.operator else _parameters(case),
+        "unit": case.benchmark.unit,
+        "higher_is_better": case.benchmark.higher_is_better,
+        "ended": series.has_ended,
+        "device": str(case.device),
+        "pass": case.pass_,
+        "metric": case.metric.name,
+        "dtype": variant.dtype,
+        "layout": variant.layout,
+        "mode": variant.mode,
+        "threads": threads_of(series.setup),
+        **series.setup._asdict(),
+    }
+
+
+def how_it_runs(case: Case) -> str:
+    """What sets a case apart from others that do the same work."""
+    variant, said = case.variant, case.work or ""
+    unusual = [str(one) for one in (variant.layout, variant.mode) if one not in (None, "contiguous", Mode.TRAIN)]
+    library = variant.library_off and _LIBRARIES.get(variant.library_off, f"{variant.library_off} off")
+    return " ".join(
+        filter(None, [*(one for one in unusual if one not in said), case.implementation, library, case.device])
+    )
+
+
+def _parameters(case: Case) -> str:
+    """Of a plain asv benchmark, such as size=100, kind='dense'."""
+    benchmark, index = case.benchmark, case.index
+    values: list[str] = []
+    for choices in reversed(benchmark.params):
+        index, place = divmod(index, len(choices))
+        values.insert(0, choices[place])
+    names = benchmark.asv_entry.get("param_names") or ()
+    return ", ".join(map("{}={}".format, names, values) if len(names) == len(values) else values)
+
+
+def threads_of(setup: Setup) -> str | None:
+    found = _THREADS.search(setup.environment)
+    return found[1] if found else None
+
+
+class Commands:
+    """They are meant for the folder that the site was published from."""
+
+    def __init__(self, project: Project, setups: Collection[Setup]) -> None:
+        self._project = project
+        self._is_matrix = len({_THREADS.sub("", setup.environment) for setup in setups}) > 1
+
+    def compare(self, ends: Sequence[str], setup: Setup, case: Case | None = None) -> str:
+        threads = threads_of(setup) if self._project.framework else None
+        words = ["opwatch", "compare", *ends, *self._project.options]
+        # The config's own count may have been overridden while this site was published.
+        if threads not in (None, str(self._project.config_as_written.get("opwatch", {}).get("threads", 1))):
+            words += ["--threads", str(threads)]
+        words += ["-E", setup.environment] * self._is_matrix
+        return command_for(case, words) if case else shlex.join(words)

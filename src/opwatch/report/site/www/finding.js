@@ -1,0 +1,136 @@
+// A finding: one commit, with a row for each series that it changed.
+import { card, copyButton, dim, fold, h, joined, number, table } from "./dom.js";
+import { amount, code, count, day, interval, times } from "./format.js";
+import { badge, caseName, chartLink, commitUrl, placeOf, setupOf } from "./parts.js";
+import { current, FILTERS, link } from "./state.js";
+
+function sparkline(site, change) {
+  const [positions, values] = change.spark;
+  const known = values.filter((value) => value != null);
+  const scale = known.every((value) => value > 0) ? Math.log : (value) => value;
+  const [low, high] = [Math.min, Math.max].map((end) => scale(end(...known)));
+  const start = Math.min(positions[0] ?? 0, change.after);
+  const x = (at) => 3 + (94 * (at - start)) / Math.max(Math.max(positions.at(-1) ?? 0, change.commit) - start, 1);
+  const point = (i) => [x(positions[i]), 21 - (18 * (scale(values[i]) - low)) / (high - low || 1)];
+  // The line breaks at a gap, and "h0" makes a lone point visible.
+  const path = (name, indexes) => h("path", { class: name, d: indexes.map((i, n) => (values[i] == null ? "" : values[indexes[n - 1]] == null ? `M${point(i)}h0` : `L${point(i)}`)).join("") });
+  const all = [...positions.keys()];
+  const step = change.verdict === "broken" ? h("path", { class: "step", d: `M${x(change.commit) - 3} 9l6 6m0 -6l-6 6` }) : path("step", all.filter((i) => positions[i] >= change.after && positions[i] <= change.commit));
+  return h("a", { href: chartLink(site, change, change.commit), "aria-label": `Chart of ${change.name}`, tabindex: -1 }, h("svg", { width: 100, height: 24, "aria-hidden": "true" }, path("trend", all), step));
+}
+
+function sizeOf(change) {
+  if (change.verdict === "broken") return "✕ broken";
+  return change.ratio ? times(change.ratio, change) : change.verdict === "faster" ? "better" : "worse";
+}
+
+// In words: what has become of it, and what remains.
+function fateOf(site, change) {
+  const label = (at) => site.revisions[at].label;
+  const isWorse = change.verdict !== "faster";
+  const words = {
+    present: change.newest === site.head ? "still present" : isWorse ? "no fix seen" : "no loss seen",
+    partly: isWorse ? "partly fixed" : "partly lost",
+    undone: change.undone_at != null && `${isWorse ? "fixed" : "lost"} in ${label(change.undone_at)}`,
+    gone: "its commit is gone",
+    ended: change.operator ? "its series has ended" : "no longer tried there",
+  };
+  const when = change.newest === site.head ? "now" : change.newest != null && `last measured at ${label(change.newest)}`;
+  const isThere = change.fate === "present" || change.fate === "partly";
+  const isNews = change.newest !== site.head || (change.remaining && change.newest !== change.commit);
+  return [words[change.fate], isThere && isNews && [when, change.remaining && `${times(change.remaining, change)} than before it`].filter(Boolean).join(": ")];
+}
+
+const rangeOf = (site, change) => (change.after === change.commit ? [change.commit] : [change.after, change.commit]).map((at) => site.revisions[at].label).join(" to ");
+const isOneCommit = (site, change) => change.kind === "commit" || (change.kind === "suspected" && site.revisions[change.commit].follows && change.after === change.commit - 1);
+
+function markdown(site, changes, total = changes.length) {
+  const { label, subject } = site.revisions[changes[0].commit];
+  const url = commitUrl(site, changes[0].commit);
+  const line = (change) => {
+    const numbers = change.ratio && change.interval ? ` (${interval(change.interval)})` : "";
+    const basis = change.verdict === "broken" ? "as stored" : change.confirmed ? "confirmed" : "suspected from stored values";
+    const place = [code(change.name), code(`${change.machine}, ${change.environment}`), code(rangeOf(site, change))].join(", ");
+    return `- ${place}: ${sizeOf(change)}${numbers}, ${basis}; ${fateOf(site, change).filter(Boolean).join(", ")}${change.reason ? `. ${code(change.reason)}` : ""}`;
+  };
+  const more = total > changes.length ? [`- and ${total - changes.length} more`] : [];
+  const commands = changes.map((change) => `    ${change.command.replace(/\n/g, " ")}`);
+  return [`### ${code(site.project)} at ${code(label)}: ${code(subject)}`, url && `<${encodeURI(url)}>`, [...changes.map(line), ...more].join("\n"), "To reproduce:", commands.join("\n")].filter(Boolean).join("\n\n") + "\n";
+}
+
+const acceptingEntry = (site, change, bench) => JSON.stringify({ history: site.history ?? undefined, commit: site.revisions[change.commit].name, bench, reason: "Say why it is kept." });
+
+function profile(functions) {
+  const row = (one) =>
+    h("tr", {}, number(`${one.added_seconds < 0 ? "−" : "+"}${amount(Math.abs(one.added_seconds), "seconds")}`), h("td", { class: "name" }, one.name, h("span", { class: "dim" }, one.file && ` ${one.file}:${one.line}`, one.touched && ", in the diff")));
+  return functions?.length > 0 && table([], functions.map(row));
+}
+
+function actions(site, change) {
+  const canAccept = change.verdict !== "faster" && !change.accepted;
+  return [
+    h("pre", {}, change.command),
+    h("div", { class: "controls" }, copyButton("Copy command", () => change.command), copyButton("Copy Markdown", () => markdown(site, [change])), canAccept && copyButton("Copy entry to accept", () => acceptingEntry(site, change, change.bench))),
+  ];
+}
+
+function changeRow(site, change, first, saysMoved) {
+  const [fate, remaining] = fateOf(site, change);
+  const [before, after] = change.values ?? [];
+  const { count: moved = 0, of, only } = change.moved ?? {};
+  const variants = `${moved} of its ${count(of ?? 0, "series")}${only?.length ? `: only ${only.join(", ")}` : ""}`;
+  return h(
+    "tr",
+    { class: `change ${change.verdict}` },
+    number(sizeOf(change), change.interval && h("div", { class: "dim" }, interval(change.interval))),
+    number(change.spark && sparkline(site, change)),
+    h(
+      "td",
+      { class: "name" },
+      change.operator ? caseName(site, change, change.commit) : ["It does not build ", h("span", { class: "dim" }, setupOf(site, change))],
+      h("div", { class: "dim" }, joined([
+        before != null && after != null && `${change.values_disagree ? "the stored values, measured apart, do not show this ratio: " : ""}${amount(before, change.unit)} → ${amount(after, change.unit)}`,
+        (change.after !== first.after || change.kind === "creep") && `${change.kind === "creep" ? "gradually, " : ""}from ${rangeOf(site, change)}`,
+        saysMoved && moved > 1 && h("a", { href: link("operator", { name: change.operator, q: null, at: site.revisions[change.commit].label }) }, variants),
+      ], " · ")),
+      change.reason && h("p", { class: "reason" }, change.reason),
+      change.accepted && dim(`Accepted: ${change.accepted}`),
+      profile(change.profile),
+      fold("Reproduce or report", () => actions(site, change)),
+    ),
+    h("td", { class: "fate" }, change.verdict !== "broken" && badge(change.confirmed ? "confirmed" : "suspected", change.confirmed ? "" : "suspected"), badge(fate, change.tags.includes("open") ? "open" : ""), remaining && h("div", { class: "dim" }, remaining)),
+  );
+}
+
+// `counts` are by tag, for all of the finding's rows that pass the filters. `rows` are those to show.
+export function finding(site, rows, { counts, operators, more, saysMoved = false } = {}) {
+  const [first] = rows;
+  const revision = site.revisions[first.commit];
+  const subject = first.kind === "creep" ? "a gradual change over several commits" : isOneCommit(site, first) && !revision.subject.endsWith(revision.label) && revision.subject;
+  const own = link("changes", { step: revision.label, show: first.accepted ? "all" : null });
+  const title = [h("a", { href: own }, isOneCommit(site, first) ? revision.label : rangeOf(site, first)), " ", h("span", { class: "dim" }, [subject, day(revision.date), placeOf(revision)].filter(Boolean).join(" · "))];
+  const words = { broken: "broken", slower: "worse", faster: "better", accepted: "accepted" };
+  const tally = counts && Object.entries(words).flatMap(([tag, word]) => (counts[tag] ? [`${counts[tag].toLocaleString("en")} ${word}`] : [])).join(", ");
+  const named = operators?.names.map((name) => h("a", { href: link("operator", { name, q: null, at: revision.label }) }, name));
+  const functions = site.functions[first.commit];
+  const url = commitUrl(site, first.commit);
+  const node = card(
+    title,
+    h("p", { class: "dim" }, joined([
+      tally && `${tally}${operators.count ? ` in ${count(operators.count, site.noun)}` : ""}`,
+      url && h("a", { href: url }, "commit"),
+      first.after !== first.commit && h("a", { href: link("compare", { base: site.revisions[first.after].label, head: revision.label }) }, "compare the two revisions"),
+    ], " · ")),
+    operators?.count > rows.length && dim(joined(named, ", "), operators.count > named.length && ` and ${operators.count - named.length} more`),
+    table([], rows.map((change) => changeRow(site, change, first, saysMoved))),
+    functions && fold("Functions that the commit changed", () => h("ul", {}, functions.map((name) => h("li", {}, name)))),
+    counts && h("div", { class: "controls foot" },
+      more ?? (counts.all > rows.length && h("a", { href: link("changes", { step: revision.label, show: current().show }) }, `All ${count(counts.all, "change")}`)),
+      copyButton("Copy Markdown", () => markdown(site, rows, counts.all)),
+      // That entry would also accept what a filter hides.
+      (counts.slower || counts.broken) && !["show", ...FILTERS].some((key) => current()[key]) ? copyButton("Copy entry to accept all", () => acceptingEntry(site, first)) : null,
+    ),
+  );
+  node.classList.add("item");
+  return node;
+}

@@ -1,0 +1,39 @@
+"""`make gpu-check`, in a copy of what it needs."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from chainer_repository import ROOT
+from support import SIMULATED_CUDA
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture
+def gpu_check(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    shutil.copy(ROOT / "Makefile", tmp_path)
+
+    def run(parts, **variables):
+        command = [shutil.which("make"), "gpu-check", f"PYTHON={sys.executable}", f"PARTS={parts}"]
+        return subprocess.run(command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True)
+
+    return run
+
+
+def test_it_fails_without_a_gpu(gpu_check, tmp_path):
+    done = gpu_check("", PATH=str(tmp_path))
+    assert (done.returncode, "There is no GPU" in done.stderr) == (2, True)
+
+
+@pytest.mark.slow
+def test_it_goes_on_past_a_failure_and_writes_one_report(gpu_check, tmp_path):
+    simulated = {"PYTHONPATH": SIMULATED_CUDA, "PATH": f"{SIMULATED_CUDA}{os.pathsep}{os.environ['PATH']}"}
+    done = gpu_check("answers-chainer bicubic", OPWATCH_WORKLOAD_TIER="smoke", **simulated)
+    assert (done.returncode, "1 of 2 parts hold" in done.stdout) == (2, True), done.stdout + done.stderr
+    report = (tmp_path / "gpu-check/report.md").read_text()
+    for row in ("| answers-chainer | FAILS |", "| bicubic | holds |", "| roi | not run |", "| torch channels_last |"):
+        assert row in report
