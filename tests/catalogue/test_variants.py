@@ -50,7 +50,8 @@ def test_variants_change_no_declared_case(listed):
 
 @pytest.mark.parametrize("framework", ["torch", "numpy", "chainer", "cupy"])
 def test_every_declared_case_and_a_sample_of_the_variants_are_right(framework, release_build):
-    build = release_build("7.8.1") if framework == "chainer" else host_build(framework)
+    # At their full size, the large cases would take minutes on the simulated GPU.
+    build = release_build("7.8.1") if framework == "chainer" else host_build(framework, OPWATCH_LARGE_MB="1")
     cases = wide_timings(build, device=Device.CUDA if framework == "cupy" else Device.CPU)
     variants = [case for case in cases if case.benchmark.is_generated and case.variant.mode != Mode.COMPILE]
     chosen = [case for case in cases if not case.benchmark.is_generated] + random.Random(0).sample(variants, SAMPLE)
@@ -182,9 +183,3 @@ def test_a_misspelt_variant_is_an_error(workspace):
     workspace.write("mine.py", "from ._harness.variant_rules import GENERAL\nGENERAL.but(dtypes=['flaot64'])\n")
     [broken] = declared_suite(workspace.folder / "benchmarks", "numpy").broken
     assert "`dtypes` of the variants has 'flaot64'" in broken.reason
-
-
-@pytest.fixture(autouse=True)
-def small_large_cases(monkeypatch):
-    """At their full size, the simulated GPU would take minutes."""
-    monkeypatch.setenv("OPWATCH_LARGE_MB", "1")
