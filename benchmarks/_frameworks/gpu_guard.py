@@ -3,7 +3,8 @@
 from functools import cache
 
 from .base import Unsupported
-from .gpu_probe import FaultKind, gpu_fault
+from .gpu_diagnosis import FaultKind
+from .gpu_probe import gpu_fault
 
 
 class MachineFault(Unsupported):

@@ -29,8 +29,8 @@ def probe():
 @pytest.fixture(autouse=True)
 def machine(probe, driver_file, monkeypatch, tmp_path):
     """A sound machine with a toolkit. Call it to change the answers of the driver, or of CuPy."""
-    monkeypatch.setattr(probe._Driver, "load", lambda: probe._Driver(ctypes.CDLL(str(driver_file))))
-    monkeypatch.setattr(probe, "_has_device_files", lambda: True)
+    monkeypatch.setattr(probe.Driver, "load", lambda: probe.Driver(ctypes.CDLL(str(driver_file))))
+    monkeypatch.setattr(sys.modules[probe.diagnose.__module__], "has_device_files", lambda: True)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     (tmp_path / "include").mkdir()
     (tmp_path / "include/vector_types.h").touch()
@@ -75,7 +75,7 @@ def described(fault):
 
 @pytest.mark.parametrize("framework", ["cupy", "chainer"])
 def test_a_kernel_that_runs_is_no_fault_and_the_driver_is_not_asked(probe, cupy, monkeypatch, framework):
-    monkeypatch.setattr(probe._Driver, "load", raising(AssertionError()))
+    monkeypatch.setattr(probe.Driver, "load", raising(AssertionError()))
     assert probe.gpu_fault(framework) is None
 
 
@@ -88,7 +88,7 @@ def test_a_wrong_result_is_not_put_down_to_the_machine(probe, cupy):
     ("answers", "kind", "words"),
     [
         ({"status": 100, "init": 100}, "no_gpu", "no CUDA device"),
-        ({"status": 803, "init": 803}, "unusable", "Reboot, or install the driver again"),
+        ({"status": 803, "init": 803}, "unusable", "Reboot, or reinstall the driver"),
         (
             {"status": 35, "built_for": 13000},
             "unusable",
@@ -115,9 +115,9 @@ def test_a_failure_of_cupy_gets_its_remedy(probe, cupy, machine, answers, kind, 
 
 def test_a_missing_driver_is_a_fault_only_beside_a_gpu(probe, cupy, machine, monkeypatch):
     machine(status=35)
-    monkeypatch.setattr(probe._Driver, "load", lambda: None)
+    monkeypatch.setattr(probe.Driver, "load", lambda: None)
     assert described(probe.gpu_fault("cupy")).startswith("unusable: there is a GPU, but the driver's library")
-    monkeypatch.setattr(probe, "_has_device_files", lambda: False)
+    monkeypatch.setattr(sys.modules[probe.diagnose.__module__], "has_device_files", lambda: False)
     assert probe.gpu_fault("cupy").kind == "no_gpu"
 
 

@@ -191,8 +191,8 @@ def test_sides_on_different_gpus_are_not_compared(project):
 def test_a_gpu_that_only_the_head_cannot_use_is_no_pass_and_no_fault_of_the_head(project, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         f"import sys; sys.path.insert(0, {str(project.folder)!r})\n"
-        "from benchmarks._frameworks import gpu_guard, gpu_probe\n"
-        "gpu_guard._first_fault = lambda name: gpu_probe.GpuFault('the driver is too old', 'Update it.')\n"
+        "from benchmarks._frameworks import gpu_diagnosis, gpu_guard\n"
+        "gpu_guard._first_fault = lambda name: gpu_diagnosis.GpuFault('the driver is too old', 'Update it.')\n"
     )
     head = build(PYTHONPATH=os.pathsep.join([str(tmp_path), SIMULATED_CUDA]))
     comparison = compared(project, "Matrix.time_forward", build(), head)

@@ -24,7 +24,7 @@ with open(answer, "w") as file:
 
 
 class Fault(Record):
-    """`benchmarks/_frameworks/gpu_probe.py` explains the kinds."""
+    """`benchmarks/_frameworks/gpu_diagnosis.py` explains the kinds."""
 
     cause: str
     remedy: str
