@@ -41,6 +41,15 @@ class Clock:
         self._untimed_seconds_a_call = perf_counter() - start
         self._untimed_seconds += self._untimed_seconds_a_call
 
+    def after_untimed(self, action: Callable[[], Any], call: Callable[[], Any]) -> Callable[[], Any]:
+        """The call, with an action before it that is not timed."""
+
+        def both() -> Any:
+            self.run_untimed(action)
+            return call()
+
+        return both
+
     def run_batch(self, call: Callable[[], Any]) -> None:
         for _ in repeat(None, self.batch_size):
             call()

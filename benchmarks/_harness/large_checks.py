@@ -12,10 +12,18 @@ import numpy as np
 from .._frameworks.blocks import plain
 from . import checks
 from .arguments import Arguments
-from .binding import staged
 from .checks import WrongAnswer
 from .large_workload import Growth, LargeGraph, LargeWorkload, blocks_of
-from .pass_checks import FRESH_DATA, BackwardCheck, ForwardCheck, PassCheck, Result, saying
+from .pass_checks import (
+    FRESH_DATA,
+    BackwardCheck,
+    ForwardCheck,
+    OfBackwardPass,
+    OfForwardPass,
+    PassCheck,
+    Result,
+    saying,
+)
 from .passed_checks import PassedCheck
 from .workload import OTHER, TIMED
 
@@ -69,9 +77,7 @@ class _LargeCheck(PassCheck):
             raise WrongAnswer(f"{name} is wrong: at {where} it is {found:.7g}, but should be {expected:.7g}")
 
 
-class LargeForwardCheck(_LargeCheck):
-    direction = "forward"
-
+class LargeForwardCheck(_LargeCheck, OfForwardPass):
     def before_timing(self, has_run: bool) -> PassedCheck:
         workload = self._workload
         ForwardCheck(workload.tile).before_timing(has_run=False)
@@ -107,18 +113,8 @@ class LargeForwardCheck(_LargeCheck):
                 order = workload.orders[data] if growth == Growth.ROWS else None
                 self._require(name, output, np.asarray(small), dtypes[number], order)
 
-    def _put_back(self) -> None:
-        self._workload.forward_on(TIMED)
 
-    def _arguments(self) -> list[Arguments]:
-        return [self._workload.arguments]
-
-
-class LargeBackwardCheck(_LargeCheck):
-    """On the timed graph, other data means another output gradient."""
-
-    direction = "backward"
-
+class LargeBackwardCheck(_LargeCheck, OfBackwardPass):
     def before_timing(self, has_run: bool) -> PassedCheck:
         BackwardCheck(self._workload.tile).before_timing(has_run=False)
         self._start_on_other_graph()
@@ -179,16 +175,6 @@ class LargeBackwardCheck(_LargeCheck):
                 self._require(title, gradient, expected, small.dtype, workload.orders[inputs], _GRADIENT_SLACK)
             else:
                 self._require(title, gradient, expected * workload.repeats, small.dtype, None, _SUMMED_WEIGHT_SLACK)
-
-    @property
-    def _may_keep_buffer(self) -> bool:
-        return isinstance(self._workload.operator.backward_implementation_for(type(self._framework)), staged)
-
-    def _put_back(self) -> None:
-        self._workload.graph.backward_on(TIMED)
-
-    def _arguments(self) -> list[Arguments]:
-        return [self._workload.arguments, self._workload.graph.arguments]
 
 
 LARGE_CHECKS: dict[str, type[PassCheck]] = {"forward": LargeForwardCheck, "backward": LargeBackwardCheck}

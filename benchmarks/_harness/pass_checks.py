@@ -135,9 +135,34 @@ class PassCheck(ABC):
         return len(ours) == len(theirs) and all(one.agrees_with(other, self._tolerance) for one, other in pairs)
 
 
-class ForwardCheck(PassCheck):
+class OfForwardPass(PassCheck):
     direction = "forward"
 
+    def _put_back(self) -> None:
+        self._workload.forward_on(TIMED)
+
+    def _arguments(self) -> list[Arguments]:
+        return [self._workload.arguments]
+
+
+class OfBackwardPass(PassCheck):
+    """On the timed graph, other data means another output gradient."""
+
+    direction = "backward"
+
+    @property
+    def _may_keep_buffer(self) -> bool:
+        """A backward pass that the declaration writes out may prepare its buffers too."""
+        return isinstance(self._workload.operator.backward_implementation_for(type(self._framework)), staged)
+
+    def _put_back(self) -> None:
+        self._workload.graph.backward_on(TIMED)
+
+    def _arguments(self) -> list[Arguments]:
+        return [self._workload.arguments, self._workload.graph.arguments]
+
+
+class ForwardCheck(OfForwardPass):
     def before_timing(self, has_run: bool) -> PassedCheck:
         forward = self._workload.forward_on(OTHER)
         first = self.result_of(forward())
@@ -235,18 +260,8 @@ class ForwardCheck(PassCheck):
         with saying("it depends on what its output buffer held: with that cleared"):
             self._judge(TIMED, self._call_on(TIMED))
 
-    def _put_back(self) -> None:
-        self._workload.forward_on(TIMED)
 
-    def _arguments(self) -> list[Arguments]:
-        return [self._workload.arguments]
-
-
-class BackwardCheck(PassCheck):
-    """On the timed graph, other data means another output gradient."""
-
-    direction = "backward"
-
+class BackwardCheck(OfBackwardPass):
     def before_timing(self, has_run: bool) -> PassedCheck:
         self._start_on_other_graph()
         self._workload.forward_on(TIMED)
@@ -294,17 +309,6 @@ class BackwardCheck(PassCheck):
             self._tolerance,
         )
         answer.remember_as_right()
-
-    @property
-    def _may_keep_buffer(self) -> bool:
-        """A backward pass that the declaration writes out may prepare its buffers too."""
-        return isinstance(self._workload.operator.backward_implementation_for(type(self._framework)), staged)
-
-    def _put_back(self) -> None:
-        self._workload.graph.backward_on(TIMED)
-
-    def _arguments(self) -> list[Arguments]:
-        return [self._workload.arguments, self._workload.graph.arguments]
 
 
 CHECKS: dict[str, type[PassCheck]] = {"forward": ForwardCheck, "backward": BackwardCheck}

@@ -157,11 +157,7 @@ class PreparedCase:
 
     def _on_fresh_data(self, call: Callable[[], Any]) -> Callable[[], Any]:
         restore = self.workload.restorer()
-
-        def restore_and_call() -> Any:
-            self.clock.run_untimed(restore)
-            return call()
-
+        restore_and_call = self.clock.after_untimed(restore, call)
         # The device's clock runs the two apart.
         vars(restore_and_call)["parts"] = restore, call
         return restore_and_call

@@ -46,13 +46,8 @@ class _Replayed:
             raise Unsupported("it was recorded on a GPU")
         replay = dispatcher_under_test().replay(self.calls_by_label[label])
         clock = self.clock = Clock(wait_for_devices if device == "cuda" else lambda: None, device == "cuda")
-
-        def run_on_fresh_data() -> None:
-            assert replay.restore is not None
-            clock.run_untimed(replay.restore)
-            replay.run()
-
-        self._label, self._run = label, run_on_fresh_data if replay.restore else replay.run
+        self._label = label
+        self._run = clock.after_untimed(replay.restore, replay.run) if replay.restore else replay.run
         clock.calibrate(self._run)
 
     def timer(self) -> float:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable
 from functools import lru_cache
 from time import perf_counter
-from typing import Any
 
 from .._clock import Clock
 from .loading import Loaded, preload
@@ -29,12 +27,7 @@ class _Timing:
         loaded.first_call()
         uses_gpu = "cupy" in sys.modules or ("torch" in sys.modules and sys.modules["torch"].cuda.is_initialized())
         self.clock = Clock(wait_for_devices if uses_gpu else lambda: None, is_asynchronous=uses_gpu)
-
-        def call_on_fresh_data() -> None:
-            self.clock.run_untimed(data.restore)
-            loaded.call()
-
-        self.call: Callable[[], Any] = call_on_fresh_data if data.keep_changed() else loaded.call
+        self.call = self.clock.after_untimed(data.restore, loaded.call) if data.keep_changed() else loaded.call
         with reporting_failures():
             self.clock.calibrate(self.call)
         self.setup_seconds = perf_counter() - start
