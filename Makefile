@@ -11,9 +11,10 @@ setup: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+# Most of PyTorch is never imported, and compiling its bytecode would take a minute.
 .venv/.test-installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[test]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[test]'
 	touch .venv/.installed $@
 
 demo: setup

@@ -52,7 +52,7 @@ def test_every_case_is_right(framework, may_skip, release_build):
     assert skipped <= may_skip
 
 
-@pytest.mark.parametrize("version", ["1.21.0", "3.5.0"])
+@pytest.mark.parametrize("version", ["1.21.0", pytest.param("3.5.0", marks=pytest.mark.slow)])
 def test_an_old_chainer_skips_what_it_lacks_and_fails_nothing(version, release_build):
     failures, skipped = failures_and_skips(release_build(version), Selection(("time_",), Tier.STANDARD, "cpu"))
     assert failures == {}

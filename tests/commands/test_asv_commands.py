@@ -112,6 +112,7 @@ def test_what_is_installed_can_be_measured(workspace, framework):
     assert f"s  {RELU_FORWARD}" in workspace.run("asv", "run", "--python=same", *ONLY_RELU)
 
 
+@pytest.mark.slow
 def test_numpy_releases_are_installed_side_by_side(workspace):
     workspace.configure(opwatch={"framework": "numpy"})
     workspace.run("opwatch", "track", "2.2.5..2.2.6", *ONLY_RELU)

@@ -76,6 +76,7 @@ def test_interpreters_and_virtual_environments_are_sides(workspace):
     assert verdicts(report) == {"Relu": "same"}
 
 
+@pytest.mark.slow
 def test_asv_continuous_stores_a_pair_that_joins_the_history(workspace, repository):
     same = repository.commit("Nothing")
     repository.append(RELU, SLEEPY_RELU)
@@ -163,6 +164,7 @@ def other_project(workspace, tmp_path):
     return repository
 
 
+@pytest.mark.slow
 def test_another_project_adopts_the_check_with_one_line(workspace, other_project):
     other_project.append("tiny.py", "DELAY = 0.01\nSIZE = 50\ndef hang():\n    time.sleep(600)\n")
     head = other_project.commit("Worse in every way")

@@ -200,9 +200,11 @@ def test_a_c_extension_is_built_against_the_fixed_numpy(tmp_path, env_dir):
     assert "it installs crelu, but no c_relu" in library.run("opwatch", "versus", "--framework", "numpy", expect=2)
 
     library.configure(opwatch=library.config["opwatch"] | {"package": "crelu"})
-    (library.repo / "crelu.c").write_text(C_SOURCE.replace("/* more */", "usleep(2000);"))
-    report = library.report("compare", "HEAD", "WORKTREE", *FORWARD, expect=1)
-    assert [case["verdict"] for case in report["cases"]] == ["slower"]
+    (library.repo / "crelu.c").write_text(C_SOURCE.replace("/* more */", "if (PAUSE) usleep(PAUSE);"))
+    # The second run would pass too, if it were given the build of the first.
+    for pause, exit_code, verdict in ((0, 0, "same"), (2000, 1, "slower")):
+        report = library.report("compare", "HEAD", "WORKTREE", *FORWARD, expect=exit_code, CFLAGS=f"-DPAUSE={pause}")
+        assert [case["verdict"] for case in report["cases"]] == [verdict]
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ def test_bisect_says_that_there_is_no_step(workspace, repository):
     )
 
 
+@pytest.mark.slow
 def test_hunt_sees_an_undone_regression_stores_it_and_resumes(workspace, repository):
     repository.git("rm", "--quiet", "chainer/__init__.py")
     unbuilt = repository.commit("Lose a file")

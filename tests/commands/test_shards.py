@@ -11,6 +11,7 @@ pytestmark = pytest.mark.real
 CASES = ("--bench", r"\.(Relu|Tanh)\.time_forward.*cpu", "--factor", "1.5")
 
 
+@pytest.mark.slow
 def test_merged_reports_give_the_whole_runs_verdicts_and_exit_code(workspace, repository):
     repository.append(RELU, SLEEPY_RELU)
     repository.commit("Sleep")

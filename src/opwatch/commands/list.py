@@ -10,7 +10,7 @@ from asv.util import UserError
 from ..builds.targets import RevisionTarget
 from ..labs import open_lab
 from ..labs.frameworks import catalogue_part
-from ..measure.discovery import declared_suite, select
+from ..measure.discovery import declared_suite, declared_suites, select
 from ..model.case import Case
 from ..model.selection import Selection
 from ..model.suite import BrokenModule, Suite
@@ -52,7 +52,8 @@ def read_catalogue(folder: Path, frameworks: Iterable[str], selection: Selection
 
 
 def _declared_suites(folder: Path, frameworks: Iterable[str]) -> dict[str | None, Suite]:
-    return {framework: declared_suite(folder, framework) for framework in frameworks}
+    names = list(frameworks)
+    return dict(zip(names, declared_suites(folder, names), strict=True))
 
 
 def _select_from(suites: _Suites, selection: Selection) -> tuple[Catalogue, list[str]]:

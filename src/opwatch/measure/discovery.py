@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -70,8 +71,16 @@ def discover(bare: Build, builders: Iterable[Callable[[], Build]], folder: Path)
 
 def declared_suite(folder: Path, framework: str, **others: str) -> Suite:
     """A framework's benchmarks, whether or not it is installed."""
-    variables = {"OPWATCH_FRAMEWORK": framework, "OPWATCH_DESCRIBE_ONLY": "1", "OPWATCH_CATALOGUE": str(CATALOGUE)}
-    return describe_build(Build("this Python", sys.executable, variables | others), folder)
+    return declared_suites(folder, [framework], **others)[0]
+
+
+def declared_suites(folder: Path, frameworks: Sequence[str], **others: str) -> list[Suite]:
+    """Like `declared_suite`, for several frameworks at the same time."""
+    shared = {"OPWATCH_DESCRIBE_ONLY": "1", "OPWATCH_CATALOGUE": str(CATALOGUE), **others}
+    builds = [Build("this Python", sys.executable, {"OPWATCH_FRAMEWORK": name, **shared}) for name in frameworks]
+    with ExitStack() as stack:
+        suites = describe_each([stack.enter_context(Worker(build, WorkerOptions(folder))) for build in builds], folder)
+    return [require_loaded(suite, build.label) for suite, build in zip(suites, builds, strict=True)]
 
 
 def report_import_errors(suite: Suite) -> Suite:

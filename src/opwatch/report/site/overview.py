@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy  # It loads `sparse` on first use, so commands that publish nothing start sooner.
 
 from .facts import AXES
 from .series import Points
@@ -54,7 +54,7 @@ class _Steps:
         """NaN where none of a group's series has a value."""
         members = np.concatenate(groups)
         starts = np.cumsum([0, *map(len, groups)])
-        matrix = sparse.csr_array(
+        matrix = scipy.sparse.csr_array(
             (np.ones(len(members), np.float32), members, starts), (len(groups), len(self.counted))
         )
         levels = (matrix @ self._changes) / np.maximum(matrix @ self.counted, 1)
