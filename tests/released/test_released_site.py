@@ -39,11 +39,10 @@ def project(tmp_path_factory, env_dir, commits):
     """Both operators get slower, and that is accepted for squash."""
     folder = tmp_path_factory.mktemp("site")
     project = Project.small(folder, env_dir, commits.folder, history="mine", accepted="known.json")
-    # Noise can draw a small step at the other commit too.
-    accepted = [{"commit": commit, "bench": "squash", "reason": "Needed."} for commit in (commits.same, commits.slow)]
-    (folder / "known.json").write_text(json.dumps(accepted))
-    selection = ("--bench", "Rectifier.time_forward.*16x16", "--bench", "Squash.time_forward", "--device", "cpu")
-    project.run("opwatch", "track", f"{commits.first}..{commits.slow}", *selection, *WIDE)
+    (folder / "known.json").write_text(json.dumps([{"commit": commits.slow, "bench": "squash", "reason": "Needed."}]))
+    # Squash has no first point, since noise could draw a speed-up from there, which no entry can accept.
+    for start, pattern in ((commits.first, "Rectifier.time_forward.*16x16"), (commits.same, "Squash.time_forward")):
+        project.run("opwatch", "track", f"{start}..{commits.slow}", "--bench", pattern, "--device", "cpu", *WIDE)
     return project
 
 
