@@ -115,3 +115,24 @@ def test_verdicts_mean_what_they_say_and_mirror_when_sides_swap(noise, shift, sc
     assert (one.verdict == "slower") == (one.estimate.low > 1 and one.estimate.ratio > 1.03)
     if one.verdict == "same":
         assert 1 / 1.045 < one.estimate.low <= one.estimate.high < 1.045
+
+
+def after_brief_looks(ratios):
+    test = SequentialTest(1.03)
+    for ratio in ratios:
+        test.add(math.log(ratio), 0.02)
+        if test.accept_brief_look():
+            break
+    return test
+
+
+@pytest.mark.parametrize("wild", [0.5, 1.6, 3])
+def test_two_rounds_outvote_a_wild_brief_look_and_the_interval_shows_it(wild):
+    test = after_brief_looks([wild, 1.01, 1.01])
+    assert (test.verdict, test.estimate.ratio) == ("same", pytest.approx(1.01))
+    assert test.estimate.low < min(wild, 1) and test.estimate.high > max(wild, 1.01)
+
+
+@given(st.floats(1.11, 100), st.floats(1.11, 100), st.floats(1, 100))
+def test_a_gross_slowdown_that_two_rounds_show_is_not_settled_by_brief_looks(first, second, third):
+    assert after_brief_looks([first, second, third]).verdict is None

@@ -131,10 +131,11 @@ class SequentialTest:
         """For unchanged code: settle on `same`, unless the rounds before the screen's first look are suspicious."""
         is_timing = bool(self.round_errors) and not self.is_exact
         bound = max(self.factor, _BRIEF_LOOK_RATIO) if is_timing else self.factor
-        rough = self._rough_estimate()
-        if max(abs(self.lean), abs(math.log(rough.ratio))) > math.log(bound) or len(self.rounds) > SCREEN_LOOKS[0]:
+        # On a busy machine, a brief look can be far off. Two more rounds outvote it in the median, but not in the mean.
+        if abs(self.lean) > math.log(bound) or len(self.rounds) > SCREEN_LOOKS[0]:
             return False
-        self.verdict, self.estimate = Verdict.SAME, rough
+        rough = self._rough_estimate()
+        self.verdict, self.estimate = Verdict.SAME, Estimate(math.exp(self.lean), rough.low, rough.high)
         return True
 
     def give_up(self) -> None:
