@@ -21,29 +21,38 @@ add_to_import_path = _aux.update_sys_path
 set_cpu_affinity = _aux.set_cpu_affinity_from_params
 
 
+def importable_modules(
+    name: str, on_import_error: Callable[[str, BaseException], None], only_modules: Collection[str] | None = None
+) -> Iterator[tuple[str, Any]]:
+    """Import a package and all below it. Each module comes with its name inside the benchmarks package."""
+    inner_name = name.partition(".")[2]
+    leads_to_wanted = (f"{one}.".startswith(f"{inner_name}.") for one in only_modules or ())
+    if only_modules and inner_name and not any(leads_to_wanted):
+        return
+    try:
+        module = importlib.import_module(name)
+    except (Exception, SystemExit) as error:
+        on_import_error(inner_name, error)
+        return
+    yield inner_name, module
+    for found in pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}."):
+        yield from importable_modules(found.name, on_import_error, only_modules)
+
+
 def discover(
     root: str, on_import_error: Callable[[str, BaseException], None], only_modules: Collection[str] | None = None
 ) -> list[dict[str, Any]]:
     """Describe the benchmarks as asv does, except that a file that can't be imported loses only its own benchmarks."""
     current_module = ""
 
-    def importable_modules(name: str, ignore_import_errors: bool = False) -> Iterator[Any]:
+    def tracked_modules(name: str, ignore_import_errors: bool = False) -> Iterator[Any]:
         nonlocal current_module
-        current_module = name.partition(".")[2]
-        leads_to_wanted = (f"{one}.".startswith(f"{current_module}.") for one in only_modules or ())
-        if only_modules and current_module and not any(leads_to_wanted):
-            return
-        try:
-            module = importlib.import_module(name)
-        except (Exception, SystemExit) as error:
-            on_import_error(current_module, error)
-            return
-        yield module
-        for found in pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}."):
-            yield from importable_modules(found.name)
+        for inner_name, module in importable_modules(name, on_import_error, only_modules):
+            current_module = inner_name
+            yield module
 
     entries = {}
-    stock, discovery.disc_modules = discovery.disc_modules, importable_modules
+    stock, discovery.disc_modules = discovery.disc_modules, tracked_modules
     try:
         for benchmark in discovery.disc_benchmarks(root):
             if _is_imported_operator(benchmark):

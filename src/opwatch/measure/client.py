@@ -107,6 +107,11 @@ class Worker:
         self._send_to_parent("describe", watch=watch and watch.model_dump(mode="json"), only_modules=only_modules)
         self._parent_has_imports = True
 
+    def start_importing_all(self) -> None:
+        """Import what `start_describing` would, in half its time. `finish_describing` then gives an empty suite."""
+        self._send_to_parent("import_all", only_modules=self._options.only_modules)
+        self._parent_has_imports = True
+
     def finish_describing(self) -> Suite:
         description = self._receive_as(messages.Description)
         self._is_safe_to_fork, self.imports = description.is_safe_to_fork, description.imports

@@ -5,7 +5,7 @@ import random
 import signal
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..model.measurement import Failure, RunContext
 from ..model.suite import Suite
 from ..model.verdict import Side
 from ..system.hardware import cpus_for_lanes
-from .client import Worker
+from .client import CaseFailed, Worker
 from .discovery import describe_each
 from .footprints.difference import Difference
 from .footprints.traced_round import measure_traced_round
@@ -146,10 +146,16 @@ class WorkerPair:
 
     def start_for(self, request: RoundRequest) -> None:
         """Start a lane's parents. For tracing, they import all that the parents which traced the imports did."""
-        if request.options.traces:
-            self.describe(compares_code=False)
-        else:
+        if not request.options.traces:
             self.new_parents(request.cases)
+            return
+        self._stop_parents()
+        for worker in self._workers:
+            worker.start_importing_all()
+        for worker in self._workers:
+            # Opening a case meets the same error again, and reports it as that case's failure.
+            with suppress(CaseFailed):
+                worker.finish_describing()
 
     def abort(self) -> None:
         self.set_deadline(-math.inf)

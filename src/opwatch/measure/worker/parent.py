@@ -27,6 +27,8 @@ def serve(root: str, runner_version: str) -> None:
             _run_child(channel, root, request)
         elif request["op"] == "describe":
             channel.answer(_describe, root, request["watch"], request["only_modules"])
+        elif request["op"] == "import_all":
+            channel.answer(_import_all, root, request["only_modules"])
         elif request["op"] == "load":
             channel.answer(_preload, root, request["name"])
         elif request["op"] == "coverage":
@@ -54,6 +56,12 @@ def _preload(root: str, name: str | None) -> Message:
     if name:
         load(root, name)
     return {}
+
+
+def _import_all(root: str, only_modules: list[str] | None) -> Message:
+    """Like `_describe`, but it lists nothing."""
+    list(runner.importable_modules(os.path.basename(root), lambda module, error: None, only_modules))
+    return {"benchmarks": [], "broken": [], "is_safe_to_fork": _is_safe_to_fork()}
 
 
 def _describe(root: str, watch: Message | None, only_modules: list[str] | None) -> Message:
