@@ -201,7 +201,8 @@ class Round:
                 self._workers[side].start_opening(self._cases[side], watches[side])
             self._wait_for_both(Worker.finish_opening)
             return
-        for side in Side:
+        # The side that allocates second gets other memory, and can be a percent faster, so they take turns at that.
+        for side in self._order:
             with _blaming(side):
                 self._workers[side].open(self._cases[side], watches[side])
 
