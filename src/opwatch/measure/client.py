@@ -108,7 +108,7 @@ class Worker:
         self._parent_has_imports = True
 
     def start_importing_all(self) -> None:
-        """Import what `start_describing` would, in half its time. `finish_describing` then gives an empty suite."""
+        """Import what `start_describing` would, but list nothing. `finish_describing` then gives an empty suite."""
         self._send_to_parent("import_all", only_modules=self._options.only_modules)
         self._parent_has_imports = True
 
