@@ -37,7 +37,9 @@ def preload() -> None:
     """Import the framework without starting CUDA or a thread pool, neither of which survives a fork."""
     if os.environ.get("OPWATCH_DESCRIBE_ONLY"):
         return
-    settle_allocator()
+    # A comparison sets this for a plain benchmark that lives among operators.
+    if not os.environ.get("OPWATCH_PLAIN_ALLOCATOR"):
+        settle_allocator()
     # An import makes many objects and little garbage, so collecting meanwhile would only slow every worker's start.
     gc.disable()
     # Listing must work even if the import fails. Each case retries it and reports the error.

@@ -15,6 +15,7 @@ from ..model.footprint import CodeChange
 from ..model.measurement import Failure, RunContext
 from ..model.suite import Suite
 from ..model.verdict import Side
+from ..project.work_suites import TIMINGS
 from ..system.hardware import cpus_for_lanes
 from .client import CaseFailed, Worker
 from .discovery import describe_each
@@ -41,6 +42,10 @@ class WorkerPair:
         # How long it last took to start both parents. It is a guess until then.
         self._start_seconds = 1.0
         self._needing_all_cores: set[Case] = set()
+        self._builds = (workers[0].build, workers[1].build)
+        # A guess until the first case, which saves a restart.
+        self._is_for_operators = options.benchmark_dir.name != TIMINGS
+        self._stop_parents()
 
     @classmethod
     @contextmanager
@@ -52,10 +57,6 @@ class WorkerPair:
         watches: tuple[Watch, Watch] | None = None,
         deadline: float = math.inf,
     ) -> Iterator["WorkerPair"]:
-        # Different frameworks are compared as their users run them, each with its own alignment of arrays.
-        framework = base.variables.get("OPWATCH_FRAMEWORK")
-        if framework and framework == head.variables.get("OPWATCH_FRAMEWORK"):
-            base, head = _with_steady_layout(base), _with_steady_layout(head)
         with Worker(base, options) as base_worker, Worker(head, options) as head_worker:
             pair = cls((base_worker, head_worker), options, watches)
             pair.set_deadline(deadline)
@@ -85,6 +86,7 @@ class WorkerPair:
             worker.deadline = deadline
 
     def new_parents(self, first_cases: tuple[Case, Case]) -> None:
+        self._suit_parents_to(first_cases[Side.HEAD])
         if self._parents_are_unused:
             self._parents_are_unused = False
             return
@@ -102,12 +104,15 @@ class WorkerPair:
             worker.end_child()
 
     def try_head(self, case: Case) -> Failure | None:
+        self._suit_parents_to(case)
         failure = self._workers[Side.HEAD].try_case(case, run_once=True)
         # What it has left in the process might hide changed code from the next case's trace.
         self._workers[Side.HEAD].end_child()
         return failure
 
     def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
+        if self._suit_parents_to(cases[Side.HEAD]) and options.traces:
+            self._import_all()
         try:
             # The compiler runs far more code than the case does, and leaves no trace once it has cached its work.
             if options.traces and self._watches and cases[Side.HEAD].variant.mode != Mode.COMPILE:
@@ -130,12 +135,11 @@ class WorkerPair:
         return fitting if len(self._lane_cpus(fitting)) > 1 else []
 
     def measure_in_lanes(self, requests: Sequence[RoundRequest], on_round: OnRound) -> None:
-        base, head = self._workers
         self.end_children()
         left = {request.cases[Side.HEAD] for request in requests}
 
         def open_pair() -> AbstractContextManager[WorkerPair]:
-            return WorkerPair.of(base.build, head.build, self._options, self._watches, base.deadline)
+            return WorkerPair.of(*self._builds, self._options, self._watches, self._workers[Side.BASE].deadline)
 
         def count(request: RoundRequest, *ending: Any) -> None:
             left.remove(request.cases[Side.HEAD])
@@ -146,16 +150,10 @@ class WorkerPair:
 
     def start_for(self, request: RoundRequest) -> None:
         """Start a lane's parents. For tracing, they import all that the parents which traced the imports did."""
-        if not request.options.traces:
+        if request.options.traces:
+            self._import_all()
+        else:
             self.new_parents(request.cases)
-            return
-        self._stop_parents()
-        for worker in self._workers:
-            worker.start_importing_all()
-        for worker in self._workers:
-            # Opening a case meets the same error again, and reports it as that case's failure.
-            with suppress(CaseFailed):
-                worker.finish_describing()
 
     def abort(self) -> None:
         self.set_deadline(-math.inf)
@@ -170,19 +168,44 @@ class WorkerPair:
     def _cpus(self) -> list[int]:
         return cpus_for_lanes()
 
+    def _import_all(self) -> None:
+        self._stop_parents()
+        for worker in self._workers:
+            worker.start_importing_all()
+        for worker in self._workers:
+            # Opening a case meets the same error again, and reports it as that case's failure.
+            with suppress(CaseFailed):
+                worker.finish_describing()
+
+    def _suit_parents_to(self, case: Case) -> bool:
+        """Stop parents whose allocator was set up for the other kind of case. Returns whether it had to."""
+        is_operator = bool(case.operator)
+        if not self._framework or is_operator == self._is_for_operators:
+            return False
+        self._is_for_operators, self._parents_are_unused = is_operator, False
+        self._stop_parents()
+        return True
+
+    @cached_property
+    def _framework(self) -> str | None:
+        """The framework of both sides. Different ones are compared as their users run them."""
+        base, head = (build.variables.get("OPWATCH_FRAMEWORK") for build in self._builds)
+        return base if base == head else None
+
     def _stop_parents(self) -> None:
         # The next two get the same hash seed, so that their dictionaries have the same collisions.
         seed = str(random.randrange(1, 2**32))
-        for worker in self._workers:
+        for worker, build in zip(self._workers, self._builds, strict=True):
             worker.stop()
-            worker.build = worker.build.with_variables(PYTHONHASHSEED=seed)
+            worker.build = build.with_variables(PYTHONHASHSEED=seed, **self._allocator_variables(build))
 
-
-def _with_steady_layout(build: Build) -> Build:
-    """Removes two reasons for which the same code runs at different speeds in two processes."""
-    if build.variables.get("OPWATCH_ALIGN"):
-        return build
-    # glibc's thread cache keeps the scraps around an aligned block, which then can't be used for the next output.
-    # Outputs would wander through memory, and miss the CPU's caches more in one process than in another.
-    tunables = filter(None, ["glibc.malloc.tcache_count=0", build.environ().get("GLIBC_TUNABLES")])
-    return build.with_variables(OPWATCH_ALIGN="1", GLIBC_TUNABLES=":".join(tunables))
+    def _allocator_variables(self, build: Build) -> dict[str, str]:
+        """For operators, they remove two reasons for which the same code runs at different speeds in two processes."""
+        if not self._framework:
+            return {}
+        if not self._is_for_operators:
+            return {"OPWATCH_PLAIN_ALLOCATOR": "1"}
+        # glibc's thread cache keeps the scraps around an aligned block, which then can't be used for the next output.
+        # Outputs would wander through memory, and miss the CPU's caches more in one process than in another.
+        tunables = filter(None, ["glibc.malloc.tcache_count=0", build.environ().get("GLIBC_TUNABLES")])
+        return {"OPWATCH_ALIGN": "1", "GLIBC_TUNABLES": ":".join(tunables)}

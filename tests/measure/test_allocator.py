@@ -1,0 +1,51 @@
+"""The allocator's settings steady the timings of operators, and hide no slowdown."""
+
+import json
+import platform
+
+import pytest
+from support import host_build
+
+from opwatch.measure.comparison import compare
+from opwatch.measure.options import WorkerOptions
+from opwatch.measure.worker_pair import WorkerPair
+from opwatch.model.case import Tier
+from opwatch.model.comparison import Plan
+from opwatch.model.selection import Selection
+
+pytestmark = [pytest.mark.real, pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")]
+
+NOTING_SETTINGS = """
+import ctypes, functools, json, os
+from ._harness import SMOKE, Case, Operator
+
+@functools.cache
+def note(who):
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = libc.sbrk.restype = ctypes.c_void_p
+    end = libc.sbrk(0)
+    libc.malloc(31 << 20)
+    settings = [libc.sbrk(0) != end, "OPWATCH_ALIGN" in os.environ, "GLIBC_TUNABLES" in os.environ]
+    with open(os.environ["LOG"], "a") as stream:
+        stream.write(json.dumps([who, *settings]) + "\\n")
+
+class Negate(Operator):
+    cases = [Case((8,), tier=SMOKE)]
+    reference = lambda x: -x
+    def xp(xp, x):
+        note("operator")
+        return -x
+
+def track_plain():
+    note("plain")
+    return 1
+"""
+
+
+def test_a_plain_benchmark_among_operators_is_compared_with_the_allocator_of_plain_python(workspace, tmp_path):
+    workspace.write("mine.py", NOTING_SETTINGS)
+    build = host_build("numpy", LOG=str(tmp_path / "log"), GLIBC_TUNABLES=None)
+    with WorkerPair.of(build, build, WorkerOptions(workspace.folder / "benchmarks", only_modules=("mine",))) as pair:
+        compare(pair, Selection((r"Negate\.time_forward", "track_plain"), Tier.SMOKE), Plan(3))
+    noted = {tuple(json.loads(line)) for line in (tmp_path / "log").read_text().splitlines()}
+    assert noted == {("operator", True, True, True), ("plain", False, False, False)}
