@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..system.credentials import URL_IN_TEXT, without_credentials
+from ..system.credentials import without_credentials
+from ..system.secret_patterns import URL_IN_TEXT
 
 _DIGEST_LENGTH = 6
 

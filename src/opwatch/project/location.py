@@ -8,7 +8,8 @@ from pathlib import Path
 from asv.config import Config
 
 from ..system.console import say
-from ..system.credentials import URL_IN_TEXT, hide_in_link, protect
+from ..system.credentials import hide_in_link, protect
+from ..system.secret_patterns import URL_IN_TEXT
 
 # The value of `repo` that means "the framework's published releases".
 RELEASES = "releases"
@@ -53,7 +54,7 @@ def protect_links(conf: Config) -> None:
 
 def warn_of_credentials_in_matrix(conf: Config) -> None:
     """They can't be removed, because asv names environments and results after the matrix's values."""
-    for url in URL_IN_TEXT.findall(repr((conf.matrix, conf.include))):
+    for url in (found[0] for found in URL_IN_TEXT.finditer(repr((conf.matrix, conf.include)))):
         if hide_in_link(url) != url:
             _warn_of(hide_in_link(url))
 

@@ -6,11 +6,12 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ..model.base import Record
 from ..model.comparison_report import ComparisonReport
 from ..system.console import show
+from ..system.credentials import masked
 from ..system.errors import OpwatchError
 from ..system.files import write_atomically
 from .comparison.html import as_html
@@ -18,6 +19,7 @@ from .comparison.markdown import as_markdown
 from .comparison.terminal import as_text
 
 JSON_SCHEMA = 1
+_Content = TypeVar("_Content")
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,31 @@ def empty_old_reports(*paths: Path | None) -> None:
             write_atomically(path, "")
 
 
+def without_secrets(content: _Content) -> _Content:
+    """Call this before a report is rendered, since escaping for Markdown or HTML would disguise a secret."""
+    cleaned: object = content
+    if type(content) is str:
+        cleaned = masked(str(content))
+    elif isinstance(content, Record):
+        cleaned = content.model_copy(update=without_secrets(dict(content)))
+    elif isinstance(content, dict):
+        cleaned = {without_secrets(key): without_secrets(value) for key, value in content.items()}
+    elif type(content) in (list, tuple):
+        cleaned = cast(Any, type(content))(map(without_secrets, cast(Any, content)))
+    return cast(_Content, cleaned)
+
+
 def write_json(path: Path | None, report: Record | Mapping[str, Any]) -> None:
     """Does nothing without a path. A mapping may hold records."""
     if path is not None:
         content = {"schema": JSON_SCHEMA, **(report.model_dump() if isinstance(report, Record) else report)}
-        write_atomically(path, json.dumps(content, indent=1, allow_nan=False, default=Record.model_dump) + "\n")
+        text = json.dumps(without_secrets(content), indent=1, allow_nan=False, default=Record.model_dump)
+        write_atomically(path, text + "\n")
 
 
 def show_comparison(report: ComparisonReport, files: ReportFiles) -> None:
     """A closed pipe costs no file, and a file that can't be written does not cost the printed report."""
+    report = without_secrets(report)
     try:
         write_json(files.json, report)
         if files.markdown:

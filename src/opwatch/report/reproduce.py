@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ..model.case import Case
 from ..project.project import Project
-from ..system.credentials import hide
+from ..system.credentials import known_secrets_in, variable_holding
 
 # Only variables that are known to change timings are repeated, because any other might hold a secret.
 _HARDWARE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NPY_DISABLE_CPU_FEATURES", "ATEN_CPU_CAPABILITY", "OPENBLAS_CORETYPE")
@@ -32,13 +32,29 @@ def exact_pattern(case: Case) -> str:
 def bisect_from_source(project: Project, options: Sequence[str], repository: str, old: str, new: str) -> str:
     """`options` are those of the search that do not select the project."""
     words = ["opwatch", "bisect", old, new, *project.options_with_repo(repository), *options]
-    # A package's URL may hold a token. Any other word is the user's text, and must stay as it is.
-    words = [hide(word) if before == "--with" else word for before, word in zip(["", *words], words, strict=False)]
     return _shell_line(words, variables_for(project))
 
 
 def _shell_line(words: Sequence[str], variables: Mapping[str, str]) -> str:
-    return " ".join([*(f"{name}={shlex.quote(value)}" for name, value in variables.items()), shlex.join(words)])
+    """Each secret gives way to a shell variable. Until the user sets that, the shell refuses to run the command."""
+    names: dict[str, str] = {}
+
+    def placeholder(secret: str, name: str) -> str:
+        if secret not in names:
+            name = variable_holding(secret) or re.sub(r"[^A-Za-z\d]+", "_", name).strip("_").upper()
+            name = name if name.isidentifier() else "SECRET"
+            choices = (name, *(f"{name}_{number}" for number in range(2, len(names) + 2)))
+            names[secret] = next(one for one in choices if one not in names.values())
+        return f'"${{{names[secret]}:?}}"'
+
+    def quoted(word: str) -> str:
+        parts, done = [], 0
+        for start, end, name in known_secrets_in(word):
+            parts += [shlex.quote(word[done:start]) * (done < start), placeholder(word[start:end], name)]
+            done = end
+        return "".join(parts) + shlex.quote(word[done:]) * (done < len(word) or not parts)
+
+    return " ".join([*(f"{name}={shlex.quote(value)}" for name, value in variables.items()), *map(quoted, words)])
 
 
 def command_for(case: Case, compare_command: Sequence[str], variables: Mapping[str, str] | None = None) -> str:

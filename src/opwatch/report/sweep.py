@@ -15,7 +15,7 @@ from .comparison.heading import facts
 from .comparison.markdown import code_span, table_row
 from .gpu import gpu_notes
 from .numbers import outcome_cells, value_text
-from .output import ReportFiles, write_json
+from .output import ReportFiles, without_secrets, write_json
 from .pages import WWW, render
 
 _OUTCOMES = {
@@ -26,6 +26,7 @@ _OUTCOMES = {
 
 
 def show_sweep(report: SweepReport, files: ReportFiles) -> None:
+    report = without_secrets(report)
     try:
         write_json(files.json, report)
         if files.markdown:

@@ -11,8 +11,9 @@ from asv.util import UserError
 from ..project.history_names import without_digest
 from ..project.project import Project
 from ..system.console import say
-from ..system.credentials import URL_IN_TEXT, hide_in_link, with_credentials, without_credentials
+from ..system.credentials import hide_in_link, with_credentials, without_credentials
 from ..system.files import write_atomically
+from ..system.secret_patterns import URL_IN_TEXT
 from ..system.text import counted
 from .benchmark_list import BENCHMARKS_FILE
 from .merge import merge_results

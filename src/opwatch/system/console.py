@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import sys
 import traceback
 from typing import Any
@@ -10,7 +11,7 @@ import click
 from asv.console import log
 from tqdm import tqdm
 
-from .credentials import hide
+from .credentials import hide, masked, remember_arguments, remember_variables
 
 # asv prints everything that reaches the root logger, which would include these libraries' debug messages.
 for _library in ("filelock", "httpcore2", "httpx2", "python_discovery", "unearth"):
@@ -24,7 +25,9 @@ def start_logging() -> None:
 
 
 def hide_credentials_in_logs() -> None:
-    """Covers asv's messages, before it wraps their lines, and the tracebacks that Python prints."""
+    """Learns this process's secrets. Covers asv's messages, before it wraps their lines, and Python's tracebacks."""
+    remember_variables(os.environ)
+    remember_arguments(sys.argv[1:])
     logging.getLogger().addFilter(_hide_credentials)
     sys.excepthook = lambda *error: say("".join(traceback.format_exception(*error)))
 
@@ -35,7 +38,7 @@ def _hide_credentials(record: logging.LogRecord) -> bool:
 
 
 def show(result: str, end: str = "\n") -> None:
-    click.echo(result + end, nl=False)
+    click.echo(masked(result) + end, nl=False)
 
 
 def say(message: str) -> None:

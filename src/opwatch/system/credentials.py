@@ -1,30 +1,144 @@
-"""Keeps the credentials in URLs out of everything that opwatch prints or stores.
+"""Keeps secrets out of everything that opwatch prints or stores.
 
-A URL is passed to `protect` as it enters the program, and from then on only its public form is used. The few calls that
-must log in get the full form from `with_credentials`. Text from other programs goes through `hide`.
+A run learns its secrets as they enter: from its variables, its arguments and the user's code, and from the URL of a
+repository or an index, with `protect`. Such a URL is then used only in its public form, and the few calls that must log
+in get the full one from `with_credentials`.
+
+Text that another program wrote goes through `hide` as it comes in. Whatever goes out is `masked`.
 """
 
+import json
+import os
 import re
-from urllib.parse import unquote
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from urllib.parse import quote, unquote
 
+from .secret_patterns import (
+    ENDS_URL,
+    ISSUED_TOKEN,
+    SCHEME,
+    SECRET_PARAMETER,
+    URL_IN_TEXT,
+    Secret,
+    is_secret,
+    login_pattern,
+    secrets_in,
+)
 
-def _user_pattern(stop: str) -> str:
-    """Matches up to the `@` before the host. The second form allows an unescaped `/`, `?` or `#` in a password."""
-    return rf"(?:[^/?#{stop}]*@|[^/?#:@\[{stop}]*:(?!\d*(?:[/?#]|$))[^{stop}]*@)"
-
-
-_SCHEME = r"[A-Za-z][A-Za-z0-9+]{0,20}://"
-_USER = _user_pattern(stop=r"\x00")
-_WHOLE_URL = re.compile(rf"(?s)(?P<scheme>{_SCHEME})(?P<user>{_USER})?(?P<place>[^?]*)(?:\?(?P<query>.*))?")
-_ENDS_URL = r'\s"<>\\`'
-URL_IN_TEXT = re.compile(rf"{_SCHEME}{_user_pattern(_ENDS_URL)}?[^'{_ENDS_URL}]*")
-_LOGIN_IN_TEXT = re.compile(rf"(?P<scheme>{_SCHEME})(?P<user>{_user_pattern(_ENDS_URL)})(?P<place>)")
-_SECRET_PARAMETER = re.compile(r"token|secret|pass|pwd|auth|credential|jwt|sig|key", re.IGNORECASE)
-# A shorter secret is hidden only inside a URL, because the same letters may well be an ordinary word.
-_SHORTEST_HIDDEN_ALONE = 8
+MASK = "***"
+_USER = login_pattern(stop=r"\x00")
+_WHOLE_URL = re.compile(rf"(?s)(?P<scheme>{SCHEME})(?P<user>{_USER})?(?P<place>[^?]*)(?:\?(?P<query>.*))?")
+_LOGIN_IN_TEXT = re.compile(rf"(?P<scheme>{SCHEME})(?P<user>{login_pattern(ENDS_URL)})(?P<place>)")
+# Such a secret may well be an ordinary word too, as the password `postgres` is. It must not change a case's name.
+_ORDINARY = re.compile(r"(?s).{0,7}|[A-Za-z]{0,15}")
+# In a message it is hidden as a whole word, unless it is shorter than this.
+_SHORTEST_HIDDEN_WORD = 6
 
 _full_urls: dict[str, str] = {}
 _secrets: set[str] = set()
+# By secret: the environment variable that holds it.
+_variables: dict[str, str] = {}
+
+
+def remember_secrets(texts: Iterable[str]) -> None:
+    """Learn the secrets in a user's arguments or code. They are then known wherever they turn up."""
+    for text in texts:
+        for secret in secrets_in(text):
+            _remember(text[secret.start : secret.end])
+        for url in URL_IN_TEXT.finditer(text):
+            _remember(_password_in(url))
+
+
+def remember_arguments(words: Sequence[str]) -> None:
+    """A word may be a command line itself, as the value of --script is."""
+    for before, word in pairwise(["", *words]):
+        # A pattern holds the name of a case, and the parameters in that are data.
+        if before in ("--bench", "-b"):
+            continue
+        option, _, value = (f"{before}={word}" if before.startswith("-") else word).partition("=")
+        if option.startswith("-") and not value.startswith("--") and is_secret(option, value):
+            _remember(value)
+        remember_secrets([word])
+        with suppress(ValueError):
+            if len(inner := shlex.split(word)) > 1:
+                remember_arguments(inner)
+
+
+def remember_variables(variables: Mapping[str, str]) -> None:
+    for name, value in variables.items():
+        if is_secret(name, value):
+            _remember(value)
+            _variables[value] = name
+    remember_secrets(variables.values())
+
+
+def _remember(secret: str) -> None:
+    """Programs also print it escaped, or a line at a time, or without the word before it, as in `Bearer`."""
+    if secret.strip("*"):
+        escaped = (
+            quote(os.fsencode(secret), safe=""),
+            repr(secret)[1:-1],
+            json.dumps(secret)[1:-1],
+            secret.replace("'", "'\"'\"'"),
+        )
+        _secrets.update([secret, unquote(secret), *escaped])
+        _secrets.update(part for part in secret.split() if not _ORDINARY.fullmatch(part))
+
+
+def known_secrets_in(text: str) -> list[Secret]:
+    """Those of this run, and tokens with an issuer's prefix. They are in order, and do not overlap."""
+    return _joined(_known_secrets_in(text))
+
+
+def _known_secrets_in(text: str) -> Iterator[Secret]:
+    if present := [secret for secret in _secrets if secret and secret in text]:
+        yield from (one for one in secrets_in(text) if text[one.start : one.end] in _secrets)
+    for secret in (secret for secret in present if not _ORDINARY.fullmatch(secret)):
+        yield from (Secret(*found.span(), "secret") for found in re.finditer(re.escape(secret), text))
+    yield from (Secret(*found.span(), "token") for found in ISSUED_TOKEN.finditer(text))
+
+
+def variable_holding(secret: str) -> str | None:
+    return _variables.get(secret)
+
+
+def masked(text: str) -> str:
+    """The text without the secrets of this run. Nothing else changes, so it may be a name or a command."""
+    return _with_masks(text, _known_secrets_in(text))
+
+
+def hide(text: str) -> str:
+    """For a message or another program's output: it also takes out whatever only looks like a secret."""
+    for public, full in _full_urls.items():
+        text = text.replace(full, public)
+    # First, since a URL's pattern could take a part of a secret and leave the rest.
+    text = URL_IN_TEXT.sub(lambda found: hide_in_link(found[0]), masked(text))
+    suspects = list(secrets_in(text))
+    for secret in (secret for secret in _secrets if len(secret) >= _SHORTEST_HIDDEN_WORD and secret in text):
+        whole_word = rf"(?<![A-Za-z\d]){re.escape(secret)}(?![A-Za-z\d])"
+        suspects += (Secret(*found.span(), "secret") for found in re.finditer(whole_word, text))
+    return _with_masks(text, suspects)
+
+
+def _with_masks(text: str, secrets: Iterable[Secret]) -> str:
+    parts, done = [], 0
+    for secret in _joined(secrets):
+        parts.append(text[done : secret.start])
+        done = secret.end
+    return MASK.join([*parts, text[done:]])
+
+
+def _joined(secrets: Iterable[Secret]) -> list[Secret]:
+    joined: list[Secret] = []
+    for secret in sorted(secrets, key=lambda one: one.start):
+        if joined and secret.start < joined[-1].end:
+            joined[-1] = joined[-1]._replace(end=max(secret.end, joined[-1].end))
+        else:
+            joined.append(secret)
+    return joined
 
 
 def without_credentials(url: str) -> str:
@@ -39,27 +153,20 @@ def protect(url: str, replace: bool = True) -> str:
     if public != url:
         if replace or public not in _full_urls:
             _full_urls[public] = url
-        _secrets.update(_secrets_in(url))
+        parts = _WHOLE_URL.fullmatch(url)
+        assert parts is not None
+        for secret in (_password_in(parts), *(one.split("=", 1)[-1] for one in (parts["query"] or "").split("&"))):
+            _remember(secret)
     elif without_scheme := re.match(r"[^/:@]+:([^/@]+)@", url):
         # This is no valid location, so an error message is about to quote it.
-        _secrets.add(without_scheme[1])
+        _remember(without_scheme[1])
+    remember_secrets([url])
     return public
 
 
 def with_credentials(url: str) -> str:
     """The full form of a URL that `protect` returned. Give it only to the program that logs in."""
     return _full_urls.get(url, url)
-
-
-def hide(text: str) -> str:
-    """The text without the credentials of any URL in it, and without any secret that `protect` has seen."""
-    for public, full in _full_urls.items():
-        text = text.replace(full, public)
-    text = URL_IN_TEXT.sub(lambda found: hide_in_link(found[0]), text)
-    for secret in sorted(_secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_HIDDEN_ALONE:
-            text = text.replace(secret, "***")
-    return text
 
 
 def hide_in_link(url: str) -> str:
@@ -69,7 +176,7 @@ def hide_in_link(url: str) -> str:
         return url
     public = _without_login(found)
     parameters = [] if found["query"] is None else found["query"].split("&")
-    if kept := [one for one in parameters if not _SECRET_PARAMETER.search(one.partition("=")[0])]:
+    if kept := [one for one in parameters if not SECRET_PARAMETER.search(one.partition("=")[0])]:
         public += f"?{'&'.join(kept)}"
     # One URL may hold another, as in a proxy's address or a list without spaces.
     return _LOGIN_IN_TEXT.sub(_without_login, public)
@@ -82,11 +189,7 @@ def _without_login(url: re.Match[str]) -> str:
     return f"{url['scheme']}{kept}{url['place']}"
 
 
-def _secrets_in(url: str) -> set[str]:
-    found = _WHOLE_URL.fullmatch(url)
-    assert found is not None
-    name, _, password = (found["user"] or "").removesuffix("@").partition(":")
+def _password_in(url: re.Match[str]) -> str:
+    name, _, password = (url["user"] or "").removesuffix("@").partition(":")
     # GitHub also takes the token as the name, with this fixed word as the password.
-    login = name if password in ("", "x-oauth-basic") and "ssh" not in found["scheme"].lower() else password
-    values = {login, *(one.split("=", 1)[-1] for one in (found["query"] or "").split("&"))}
-    return values | set(map(unquote, values))
+    return name if password in ("", "x-oauth-basic") and "ssh" not in url["scheme"].lower() else password

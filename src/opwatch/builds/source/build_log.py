@@ -56,11 +56,21 @@ class BuildLog:
             code = self._watch(process, doing, start)
         finally:
             _stop(process)
+            output = self._hide_secrets_from(start)
         if code != 0:
             ending = "failed" if code else f"took longer than the `install_timeout` of {self._timeout:g} s"
-            output = self._path.read_bytes()[start:].decode(errors="replace")
             kept = shutil.copyfile(self._path, self._path.with_name(f"failed-{self._label}.log"))
             raise BuildError("\n  ".join([f"{doing} {ending}", *cause_in(output), f"The whole log is in {kept}"]))
+
+    def _hide_secrets_from(self, start: int) -> str:
+        """Logs are attached to bug reports and kept by CI. Returns that part of the log."""
+        with self._path.open("r+b") as file:
+            file.seek(start)
+            output = hide(file.read().decode(errors="replace"))
+            file.seek(start)
+            file.write(output.encode())
+            file.truncate()
+        return output
 
     def _watch(self, process: "subprocess.Popen[bytes]", doing: str, start: int) -> int | None:
         """The exit code, or None if the time runs out."""
