@@ -144,13 +144,6 @@ def test_a_config_keeps_no_credential_in_what_is_published(tmp_path):
     assert project.conf.show_commit_url == f"{URL}/c?id="
 
 
-def test_a_credential_in_the_matrix_gets_a_warning(tmp_path, capsys):
-    project_at(tmp_path, URL, matrix={"env": {"PIP_INDEX_URL": [with_token(1)]}, "req": {f"git+{URL}@v1": []}})
-    (warning,) = capsys.readouterr().err.splitlines()
-    assert "`matrix`" in warning
-    assert TOKEN not in warning
-
-
 @pytest.mark.parametrize("may_write", [False, True])
 def test_asvs_own_site_is_cleaned_by_a_run_that_writes(tmp_path, may_write):
     parameter = "https://user:example@example.invalid/"

@@ -1,18 +1,23 @@
-"""Patches asv so that it writes its files atomically, and never overwrites a damaged result file."""
+"""Patches asv so that it writes files atomically and without secrets, and never overwrites a damaged result file."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from asv import util
+from asv.benchmarks import Benchmarks
 from asv.results import Results
 
+from ..model.suite import require_no_secret_parameters
 from ..system.console import say
+from ..system.credentials import hide
 from ..system.errors import OpwatchError
 from ..system.files import Damaged, write_atomically
 from .results import load_results
 
 _stock_load_data = Results.load_data
+_stock_save_benchmarks = Benchmarks.save
 
 
 class _LeftOut(OpwatchError):
@@ -27,15 +32,33 @@ def install() -> None:
     util.write_json = _write_json
     Results.load = staticmethod(_load)
     Results.load_data = _load_data
+    Benchmarks.save = _save_benchmarks
 
 
 def _write_json(path: str, data: Any, api_version: int | None = None, compact: bool = False) -> None:
     """asv's own version writes in place, so a kill can leave an empty file that stops every later run."""
+    if Path(path).name == "benchmarks.json":
+        data = _without_secrets_in_code(data)
+    elif Path(path).name == "index.json" and "benchmarks" in data:
+        data = {**data, "benchmarks": _without_secrets_in_code(data["benchmarks"])}
     if api_version is not None:
         data = {**data, "version": api_version}
     text = json.dumps(data) if compact else json.dumps(data, indent=4, sort_keys=True)
     # Files without a version belong to the site, which can be published again.
     write_atomically(Path(path), text, durable=api_version is not None)
+
+
+def _without_secrets_in_code(entries: Mapping[str, Any]) -> dict[str, Any]:
+    """asv keeps each benchmark's code only to show it on the site, which may be more public than the repository."""
+    return {
+        name: {**one, "code": hide(one["code"])} if isinstance(one, dict) and isinstance(one.get("code"), str) else one
+        for name, one in entries.items()
+    }
+
+
+def _save_benchmarks(self: Benchmarks) -> None:
+    require_no_secret_parameters(self.values())
+    _stock_save_benchmarks(self)
 
 
 def _load(path: str, machine_name: str | None = None) -> Results:

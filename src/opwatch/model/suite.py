@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, ValidationError
 
+from ..system.credentials import known_secrets_in
 from ..system.errors import OpwatchError
 from .base import Record
 from .case import Benchmark, Case, Device, Metric, Mode, Pass, Tier, Variant, case_names
@@ -56,6 +57,16 @@ class Suite:
     @property
     def import_errors(self) -> tuple[str, ...]:
         return tuple(f"{self.folder / one.file} can't be imported: {one.reason}" for one in self.broken)
+
+
+def require_no_secret_parameters(entries: Iterable[Mapping[str, Any]]) -> None:
+    """For benchmarks that are about to be stored. A case's name holds its parameters, so they can't be left out."""
+    for entry in entries:
+        if known_secrets_in(repr(entry.get("params"))):
+            raise OpwatchError(
+                f"A parameter of {entry['name']} is a secret, and results would be named after it. "
+                "Read it from an environment variable in the benchmark's `setup` instead."
+            )
 
 
 class _CaseFacts(Record):

@@ -1,18 +1,31 @@
-"""Lets asv's own commands use a repository that needs a login, without showing them its credentials."""
+"""Keeps the config's secrets from asv's own commands, which would print and store them."""
 
 import os
 from pathlib import Path
 from typing import Any
 
-from ..project.location import protect_links, warn_of_credentials_in_matrix
+from ..project.config_secrets import remember_config_secrets, take_secrets_out_of_matrix
+from ..project.location import protect_links
+from ..results.secret_environments import has_secret_environments, rename_secret_environments
 from ..results.stored_credentials import clean_asv_mirror, clean_asv_site
 from ..system.credentials import protect, with_credentials
+from ..system.lock import exclusive
+from .stock import MEASURING_COMMANDS
+
+
+def keep_matrix_secrets_from_asv(command: str, conf: Any, results_root: Path, html_root: Path) -> None:
+    """Even the commands that only read would print the names of stored environments."""
+    if command in (*MEASURING_COMMANDS, "Check"):
+        take_secrets_out_of_matrix(conf)
+    if has_secret_environments(results_root):
+        with exclusive(env_dir := Path(conf.env_dir).absolute(), results_root):
+            rename_secret_environments(results_root, html_root, env_dir)
 
 
 def keep_credentials_from_asv(conf: Any, may_write: bool) -> None:
     """asv would print the URL in its errors, and git would store it in asv's mirror."""
     protect_links(conf)
-    warn_of_credentials_in_matrix(conf)
+    remember_config_secrets(conf)
     if may_write:
         clean_asv_site(Path(conf.html_dir))
     if not isinstance(conf.repo, str):

@@ -16,7 +16,7 @@ from ..system.console import hide_credentials_in_logs
 from ..system.exits import exit_code_of, interruptible
 from ..system.text import did_you_mean
 from .continuous import run_continuous
-from .credentials import keep_credentials_from_asv
+from .credentials import keep_credentials_from_asv, keep_matrix_secrets_from_asv
 from .operator_suite import OperatorSuite
 from .selection import patterns_for_show
 from .stock import MEASURING_COMMANDS, WRITING_COMMANDS, run_stock
@@ -44,6 +44,7 @@ def _run_command(name: str, stock: hooks.StockCommand, conf: Any, args: argparse
 def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args: argparse.Namespace) -> Any:
     if name in MEASURING_COMMANDS:
         project.require_device()
+    keep_matrix_secrets_from_asv(name, project.conf, project.results_root, project.html_root)
     is_paired = name == "Continuous" and project.settings.engine == "paired"
     publishes_ours = name in ("Publish", "GithubPages") and project.has_our_site
     if project.framework is None and not (is_paired or publishes_ours):
@@ -75,6 +76,7 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
 
 def _run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Namespace) -> Any:
     keep_credentials_from_asv(conf, may_write=name in WRITING_COMMANDS)
+    keep_matrix_secrets_from_asv(name, conf, Path(conf.results_dir).absolute(), Path(conf.html_dir).absolute())
     return run_stock(name, stock, conf, args)
 
 

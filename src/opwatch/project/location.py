@@ -2,14 +2,11 @@
 
 import os
 import re
-from functools import cache
 from pathlib import Path
 
 from asv.config import Config
 
-from ..system.console import say
 from ..system.credentials import hide_in_link, protect
-from ..system.secret_patterns import URL_IN_TEXT
 
 # The value of `repo` that means "the framework's published releases".
 RELEASES = "releases"
@@ -50,18 +47,3 @@ def protect_links(conf: Config) -> None:
     for key in ("project_url", "show_commit_url"):
         if isinstance(url := getattr(conf, key), str):
             setattr(conf, key, hide_in_link(url))
-
-
-def warn_of_credentials_in_matrix(conf: Config) -> None:
-    """They can't be removed, because asv names environments and results after the matrix's values."""
-    for url in (found[0] for found in URL_IN_TEXT.finditer(repr((conf.matrix, conf.include)))):
-        if hide_in_link(url) != url:
-            _warn_of(hide_in_link(url))
-
-
-@cache
-def _warn_of(url: str) -> None:
-    say(
-        f"The config's `matrix` has credentials for {url}, and asv stores its values in results and on the site. "
-        "Move them to pip's settings or ~/.netrc, and replace the token."
-    )

@@ -14,9 +14,10 @@ from ..system.credentials import protect, with_credentials
 from ..system.errors import OpwatchError
 from ..system.hardware import gpus
 from ..system.lock import exclusive
+from .config_secrets import remember_config_secrets
 from .frameworks import FRAMEWORKS
 from .history_names import git_history_name, names_with_credentials
-from .location import NIGHTLIES, RELEASES, is_on_index, is_path, is_url, protect_links, warn_of_credentials_in_matrix
+from .location import NIGHTLIES, RELEASES, is_on_index, is_path, is_url, protect_links
 from .release_sources import name_to_read
 from .settings import Settings, validate_asv_keys
 
@@ -44,7 +45,7 @@ class Project:
         if self.settings.index_url:
             self.settings = self.settings.model_copy(update={"index_url": protect(self.settings.index_url)})
         protect_links(conf)
-        warn_of_credentials_in_matrix(conf)
+        remember_config_secrets(conf)
         # None for a project that has its own benchmarks instead of the operator suite.
         self.framework = FRAMEWORKS.get(self.settings.framework or "")
         # The folder that the user ran the command in.

@@ -18,6 +18,7 @@ from ..system.text import counted
 from .benchmark_list import BENCHMARKS_FILE
 from .merge import merge_results
 from .notes import SUFFIX
+from .secret_environments import rename_secret_environments
 
 # A history waits in here while it is merged. If the run is killed meanwhile, the next one finishes the merge.
 _JOINING = ".joining"
@@ -33,6 +34,7 @@ def install() -> None:
 
 def remove_stored_credentials(project: Project) -> None:
     """The project must be locked."""
+    rename_secret_environments(project.results_root, project.html_root, project.env_dir)
     renames = project.names_with_credentials()
     # The results move first, because the mirror and the site are the evidence of which URL a folder belongs to.
     for old in sorted(renames, key=lambda name: -_last_change(project.results_root / name)):

@@ -94,7 +94,8 @@ def is_secret(name: str, value: str) -> bool:
     is_named = (_SECRET_NAME.search(words) and not _MODELS_TOKEN.search(words)) or (
         _HINTING_NAME.search(words) and _is_like_a_key(value)
     )
-    if not is_named:
+    # Such as `--auth kerberos`.
+    if not is_named or (words.endswith("auth") and value.isalpha() and value.islower()):
         return bool(ISSUED_TOKEN.fullmatch(value) or _SIGNED.fullmatch(value.strip()))
     return not _NO_SECRET.fullmatch(value) and not (os.path.isabs(value) and os.path.exists(value))
 

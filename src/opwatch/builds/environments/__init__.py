@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from asv.environment import get_environments
 
 from ...asv_compat.environments import MatrixRow, matrix_rows
+from ...project.config_secrets import take_secrets_out_of_matrix
 from ...project.project import Project
 from ...system.errors import OpwatchError
 from .asv_managed import AsvManagedEnvironment
@@ -21,6 +22,7 @@ def open_environments(project: Project, specifiers: Sequence[str] | None = None)
     """The environments of the config's matrix, or those that asv's `-E` specifiers select."""
     if project.framework:
         return operator_environments(project, specifiers)
+    take_secrets_out_of_matrix(project.conf)
     found = [AsvManagedEnvironment(project, one) for one in get_environments(project.conf, specifiers)]
     _require_any(found)
     return found
@@ -31,6 +33,7 @@ def operator_environments(project: Project, specifiers: Sequence[str] | None) ->
     conf = project.conf
     if conf.environment_type != "virtualenv":
         raise OpwatchError(f"The operator suite needs environment_type virtualenv, not {conf.environment_type}.")
+    take_secrets_out_of_matrix(conf)
 
     def with_threads(row: MatrixRow) -> MatrixRow:
         # asv puts variables in the environment's name, so each thread count gets its own series.
