@@ -25,6 +25,8 @@ class ImportTrace(Record):
     other_modules: frozenset[str]
     # The files and the other modules, in the order in which their imports ended.
     order: tuple[str, ...]
+    # A file whose code ran, and can read a variable without naming it.
+    looks_up_names: str | None = None
     # Why the trace may be missing something.
     doubt: str | None
 
@@ -42,6 +44,10 @@ class Watch(Record):
     names_in_file: dict[str, frozenset[str]] = Field(default_factory=dict)
     # Names that only one side has. Other code can notice that with `hasattr`, which takes a string.
     strings: frozenset[str] = frozenset()
+    # Whether a variable differs. Code that looks names up as it runs may then read it.
+    has_changed_variable: bool = False
+    # Whether a docstring differs.
+    has_changed_docstring: bool = False
     # Changed files that importing the benchmarks does not load.
     files: frozenset[str] = frozenset()
     # If so, the trace only tells which changed functions a case runs.

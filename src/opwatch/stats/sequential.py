@@ -31,8 +31,6 @@ _CASES_TO_LEARN_FROM = 16
 _SAME_MARGINS = 1.5
 # A ratio this far past the factor looks slower, however noisy its rounds are.
 _GROSS_RATIO = 1.2
-# A brief look at a timing of unchanged code is suspicious beyond this ratio. It is asv's default factor.
-_BRIEF_LOOK_RATIO = 1.1
 # Turns a median absolute deviation into the standard deviation of a normal distribution.
 _SIGMA_PER_MAD = 1.4826
 
@@ -128,11 +126,9 @@ class SequentialTest:
                 self._test_for_change(self.false_alarm_rate)
 
     def accept_brief_look(self) -> bool:
-        """For unchanged code: settle on `same`, unless the rounds before the screen's first look are suspicious."""
-        is_timing = bool(self.round_errors) and not self.is_exact
-        bound = max(self.factor, _BRIEF_LOOK_RATIO) if is_timing else self.factor
+        """For unchanged code: settle on `same`, if the first few rounds are within the factor."""
         # On a busy machine, a brief look can be far off. Two more rounds outvote it in the median, but not in the mean.
-        if abs(self.lean) > math.log(bound) or len(self.rounds) > SCREEN_LOOKS[0]:
+        if abs(self.lean) > math.log(self.factor) or len(self.rounds) > SCREEN_LOOKS[0]:
             return False
         rough = self._rough_estimate()
         self.verdict, self.estimate = Verdict.SAME, Estimate(math.exp(self.lean), rough.low, rough.high)

@@ -13,10 +13,10 @@ from ..messages import ImportTrace, Watch
 from .outline import Effect, Outline, Statement, as_string
 from .trees import ASV_FILES, Tree, import_path
 
-# Code that uses one of these can read a module's variables without naming them.
-_REFLECTION = {"globals", "vars", "getattr", "eval", "exec", "__dict__"}
 # Python reads these variables of a module itself, to decide what an import finds.
 _STEERS_IMPORTS = {"__all__", "__path__"}
+# Tools such as setuptools-scm write these anew for every commit, so they count only where code names them.
+_VERSION_STAMP = re.compile(r"(__)?((full_|short_|git_)?version(_tuple|_info)?|commit_id|git_revision)(__)?")
 
 
 class MayReachAnyCase(Exception):
@@ -38,6 +38,10 @@ class Analysis:
         self._names: set[str] = {"ASV_COMMIT"}
         self._names_in: dict[str, set[str]] = defaultdict(set)
         self._strings: set[str] = set()
+        # The first variable that an edit gives another value, if there is one.
+        self._variable: str | None = None
+        self._files_with_variables: set[str] = set()
+        self._has_changed_docstring = False
         if trees[0].distributions != trees[1].distributions:
             # A version is read from that file, by importlib.metadata.
             self._strings.add("METADATA")
@@ -62,6 +66,10 @@ class Analysis:
         self._follow_names()
         if used := self._names & (base.benchmark_words | head.benchmark_words):
             raise MayReachAnyCase(f"{min(used)} may differ, and importing the benchmarks uses it")
+        if self._variable and (reader := base.looks_up_names or head.looks_up_names):
+            raise MayReachAnyCase(
+                f"{self._variable} differs, and {import_path(reader)} may read it by a computed name at import"
+            )
 
     def watch(self, side: Side) -> Watch:
         return Watch(
@@ -71,6 +79,8 @@ class Analysis:
             names=frozenset(self._names),
             names_in_file={file: frozenset(names) for file, names in self._names_in.items() if names},
             strings=frozenset(self._strings),
+            has_changed_variable=self._variable is not None,
+            has_changed_docstring=self._has_changed_docstring,
             files=frozenset(self._files) - self._imported,
         )
 
@@ -95,6 +105,9 @@ class Analysis:
 
     def _compare_functions(self, file: str) -> None:
         base, head = (self._outline(side, file) for side in Side)
+        if base.docstrings != head.docstrings:
+            self._has_changed_docstring = True
+            self._names_in[file].add("__doc__")
         for name in base.functions_unlike(head):
             self._functions[file].add(name)
             if "." not in name:
@@ -166,7 +179,10 @@ class Analysis:
             self._note_class_changed(file, statement.scope)
         elif effect == Effect.BINDS or is_rebinding or statement.scope or self._is_star_imported(file):
             self._names |= names
-            self._names_in[file] |= _REFLECTION if effect == Effect.BINDS else set()
+            if effect == Effect.BINDS:
+                self._files_with_variables.add(file)
+            if is_edited and names and not all(map(_VERSION_STAMP.fullmatch, names)):
+                self._variable = self._variable or f"{min(names)} in {file}"
             if effect == Effect.OPENS_CLASS:
                 self._note_class_changed(file, f"{statement.scope}{min(names)}.")
         else:
@@ -184,16 +200,19 @@ class Analysis:
             words = re.compile("|".join(map(re.escape, self._names | self._strings)).encode())
             for side in Side:
                 for file in sorted(self._imports[side].files):
-                    is_touched = self._names_in.get(file) or self._functions.get(file)
+                    is_touched = (
+                        self._names_in.get(file) or self._functions.get(file) or file in self._files_with_variables
+                    )
                     if is_touched or words.search(self._source(side, file)):
                         self._follow_names_in(side, file)
 
     def _count_of_changes(self) -> int:
-        return sum(map(len, [self._names, self._strings, *self._names_in.values(), *self._functions.values()]))
+        sets = [self._names, self._strings, self._files_with_variables]
+        return sum(map(len, [*sets, *self._names_in.values(), *self._functions.values()]))
 
     def _follow_names_in(self, side: Side, file: str) -> None:
-        outline, names = self._outline(side, file), self._names | (self._names_in.get(file, set()) - _REFLECTION)
-        if self._names_in.get(file, set()) >= _REFLECTION and self._trees[side].has_compiled_code_beside(file):
+        outline, names = self._outline(side, file), self._names | self._names_in.get(file, set())
+        if file in self._files_with_variables and self._trees[side].has_compiled_code_beside(file):
             raise MayReachAnyCase(f"a variable in {file} differs, and compiled code may read it")
         variables, names = names, names | set(map(as_string, names | self._strings))
         for statement in outline.statements:

@@ -73,6 +73,7 @@ class Outline:
     statements: list[Statement] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)
     lines: Sequence[str] = ()
+    docstrings: Sequence[str] = ()
 
     @classmethod
     def of(cls, source: bytes) -> "Outline":
@@ -80,8 +81,7 @@ class Outline:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(source)
-        _remove_docstrings(tree)
-        outline = cls(lines=decode_source(source).split("\n"))
+        outline = cls(lines=decode_source(source).split("\n"), docstrings=list(_take_docstrings(tree)))
         outline._add_all(tree.body, scope="", guards=())
         return outline
 
@@ -199,12 +199,14 @@ class Outline:
         self.statements.append(Statement(code, effect, line, scope, frozenset(binds), mentions))
 
 
-def _remove_docstrings(node: ast.AST) -> None:
-    if isinstance(node, ast.Module | ast.ClassDef | _Def) and ast.get_docstring(node, clean=False) is not None:
+def _take_docstrings(node: ast.AST) -> Iterator[str]:
+    """Removes each from the tree."""
+    if isinstance(node, ast.Module | ast.ClassDef | _Def) and (text := ast.get_docstring(node, False)) is not None:
         del node.body[0]
+        yield text
     for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.expr):
-            _remove_docstrings(child)
+            yield from _take_docstrings(child)
 
 
 def _imported_name(alias: ast.alias) -> str:

@@ -27,6 +27,10 @@ def measure_traced_round(
             footprint = Footprint(is_affected or watches[Side.HEAD].affects_all, base.functions | head.functions)
             if case.is_timing and not (base.needs_new_process or head.needs_new_process):
                 result = one_round.time(is_brief=not footprint.is_affected)
+                if not footprint.is_affected:
+                    # The timed calls may have warmed the case up to another path, such as a specialised one.
+                    base, head = one_round.trace()
+                    footprint = Footprint(base.is_affected or head.is_affected, base.functions | head.functions)
             elif not case.is_timing and case.metric.is_exact and not footprint.is_affected:
                 result = compare_values(base.value, head.value)
     except SideFailed as error:

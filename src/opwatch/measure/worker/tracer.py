@@ -8,12 +8,16 @@ import hashlib
 import os
 import re
 import sys
+import sysconfig
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from types import CodeType, ModuleType
 from typing import Any
 
+import asv_runner
+
+from ...asv_compat import runner
 from .channel import Message
 
 # Audit events after which code may run out of the tracer's sight.
@@ -22,6 +26,14 @@ _ESCAPES = ("subprocess.Popen", "os.fork", "os.posix_spawn", "os.system", "os.ex
 _SPAWNING_BUILTINS = re.compile(r"fork_exec|_thread\.start")
 # Set in the flags of a function's code, and not in those of a module's or a class's body.
 _CO_OPTIMIZED = 1
+# Code that uses one of these can read a variable by a computed name, or by none.
+_LOOKUPS = {
+    *("getattr", "hasattr", "__getattribute__", "attrgetter", "getattr_static", "getmembers", "getmembers_static"),
+    *("vars", "dir", "globals", "locals", "__dict__", "__globals__", "f_globals", "eval", "exec"),
+}
+_DOCSTRING_READERS = {"__doc__", "getdoc"}
+_STANDARD_LIBRARY = os.path.join(sysconfig.get_path("stdlib"), "")
+_RUNNERS = tuple(os.path.join(os.path.dirname(file), "") for file in (__file__, runner.__file__, asv_runner.__file__))
 _active: Tracer | None = None
 _has_audit_hook = False
 
@@ -91,6 +103,7 @@ class Tracer:
             "benchmark_words": [word for word in words if word.isidentifier()],
             "other_modules": sorted(outside),
             "order": [files.get(name, name) for name in modules if name in files or name in outside],
+            "looks_up_names": min(self._files_that_use(_LOOKUPS), default=None),
             "doubt": self._doubt,
         }
 
@@ -99,6 +112,10 @@ class Tracer:
         watch = self._watch
         names, strings = set(watch["names"]), {*watch["names"], *watch["strings"]}
         functions, is_affected = set(), self._escaped or self._doubt is not None
+        if watch["has_changed_variable"]:
+            is_affected |= any(self._files_that_use(_LOOKUPS))
+        if watch["has_changed_docstring"]:
+            is_affected |= any(self._files_that_use(_DOCSTRING_READERS))
         if watch["files"]:
             is_affected |= not set(watch["files"]).isdisjoint(file for _, file in self._module_files())
         for code in self._code.values():
@@ -114,6 +131,17 @@ class Tracer:
             )
         listing = self._listing() if watch["lists_code"] else {}
         return {"functions": sorted(functions), "is_affected": is_affected or bool(functions), **listing}
+
+    def _files_that_use(self, names: set[str]) -> Iterator[str]:
+        """Python's own library, import hooks and the runners are left out, since they do so for every case."""
+        for code in self._code.values():
+            file = code.co_filename
+            is_standard = file.startswith(("<frozen ", _STANDARD_LIBRARY)) and "-packages" not in file
+            is_left_out = is_standard or code.co_name == "find_spec" or file.startswith(_RUNNERS)
+            # The body of a module or class names `__doc__` only to store its own.
+            used = names if code.co_flags & _CO_OPTIMIZED else names - {"__doc__"}
+            if not (is_left_out or used.isdisjoint(code.co_names)):
+                yield self._relative(file)
 
     def _listing(self) -> Message:
         by_file: dict[str, list[str]] = {}
