@@ -13,6 +13,7 @@ from opwatch.model.case import Benchmark, Case, Metric, Tier
 from opwatch.model.patterns import branches
 from opwatch.model.selection import Selection
 from opwatch.plugin.selection import selection_from
+from opwatch.report.reproduce import exact_pattern
 from opwatch.report.site.accepted import Accepted, accepted_reasons
 from opwatch.system.errors import OpwatchError
 
@@ -105,14 +106,28 @@ def selected_by_first_release(pattern, tier):
 
 @settings(max_examples=150)
 @given(expressions(word) | st.sampled_from([case.name for case in CASES]), st.sampled_from([Tier.STANDARD, Tier.FULL]))
-def test_a_pattern_that_selected_something_in_the_first_release_selects_the_same(pattern, tier):
-    if before := selected_by_first_release(pattern, tier):
-        assert Selection((pattern,), tier).pick(CASES) == before
+def test_a_pattern_selects_all_that_it_did_in_the_first_release_or_says_so(pattern, tier):
+    selection = Selection((pattern,), tier)
+    if (before := selected_by_first_release(pattern, tier)) and "other words" not in str(selection.readings(CASES)):
+        assert set(selection.pick(CASES)) >= set(before)
 
 
-def test_every_operators_name_selects_what_it_did_in_the_first_release():
+@given(st.sampled_from(CASES))
+def test_a_cases_name_and_the_pattern_that_reports_print_select_it_alone(case):
+    for pattern in (case.name, exact_pattern(case)):
+        assert Selection((pattern,), None).pick_to_measure(CASES) == [case]
+
+
+def test_every_operators_name_selects_what_it_did_in_the_first_release_but_for_the_inside_of_words():
     for name in {case.operator for case in CASES} - {None}:
-        assert Selection((name,), Tier.FULL).pick(CASES) == selected_by_first_release(name, Tier.FULL)
+        before = selected_by_first_release(name, Tier.FULL)
+        meant = [case for case in before if case.operator == name or re.search(f"(?<![A-Za-z]){name}", case.name)]
+        assert Selection((name,), Tier.FULL).pick(CASES) == meant
+
+
+@given(word, word)
+def test_alternatives_mean_what_separate_patterns_do(one, other):
+    assert Selection((f"{one}|{other}",)).in_any_tier(CASES) == Selection((one, other)).in_any_tier(CASES)
 
 
 @given(expressions(st.text("abc", max_size=2)), st.lists(st.text("abc|(", max_size=5), min_size=10, max_size=10))
@@ -125,12 +140,12 @@ def test_many_groups_do_not_multiply_without_bound():
     assert len(branches("(a|b)" * 40)) <= 500
 
 
-def test_a_pattern_that_matches_as_written_is_not_widened_but_says_what_it_leaves_out():
-    assert operators("relu|conv2d") == {"crelu", "prelu"}
-    (warning,) = warnings("relu|conv2d")
-    assert warning.endswith("add --bench convolution_2d --bench grouped_convolution_2d --bench relu.")
-    assert "leaves out relu." in warnings("relu.*backward")[0]
-    assert warnings("relu|conv2d", "relu", "conv2d") == []
+def test_an_operators_name_is_not_found_inside_other_words():
+    assert operators("relu|conv2d") == {"relu", "convolution_2d", "grouped_convolution_2d"}
+    assert operators("relu.*time") == {"relu"}
+    (warning,) = Selection(("relu|conv2d",), Tier.FULL).warnings(CASES)
+    assert warning.endswith("'.*relu' would be.")
+    assert operators(".*relu") == {"crelu", "prelu"}
 
 
 @pytest.mark.parametrize("patterns", [("argsort|softmx",), ("Argsort|softmx",), ("argsort", "softmx")])
@@ -154,9 +169,9 @@ def test_a_pattern_that_gets_what_it_names_has_no_warning(pattern):
 
 
 def test_the_tier_has_no_say_in_what_a_pattern_means():
-    assert operators("Prelu|TANH") == {"prelu"}
-    with pytest.raises(OpwatchError, match=r"(?s)none that matches is in the standard tier.*add --bench tanh"):
-        Selection(("Prelu|TANH",)).pick(CASES)
+    assert operators("Prelu|TANH") == {"prelu", "tanh"}
+    with pytest.raises(OpwatchError, match="'Prelu': none that matches is in the standard tier"):
+        Selection(("Prelu|TANH",)).pick_to_measure(CASES)
 
 
 def test_a_plain_benchmark_is_matched_only_as_asv_matches_it():

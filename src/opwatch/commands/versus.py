@@ -106,7 +106,8 @@ def _tables_of_same_work(suites: Mapping[str, Suite], selection: Selection, is_l
     if is_library:
         # Last, so that the library is compared with the catalogue's implementations, and not they with it.
         entries.sort(key=lambda entry: entry.case.benchmark.is_users_own)
-    selected = set(select_to_run(selection, list(dict.fromkeys(entry.case for entry in entries))))
+    cases = list(dict.fromkeys(entry.case for entry in entries))
+    selected = set(select_to_run(selection, cases))
     tables: dict[tuple[str, ...], _Table] = defaultdict(list)
     for entry in entries:
         if entry.case in selected:
@@ -114,7 +115,11 @@ def _tables_of_same_work(suites: Mapping[str, Suite], selection: Selection, is_l
     if is_library and not selection.operators and not selection.patterns:
         tables = {work: table for work, table in tables.items() if table[-1].case.benchmark.is_users_own}
     forward_first = sorted(tables, key=lambda work: (*work[:2], work[2] != "forward", work[3:]))
-    return [tables[work] for work in forward_first if len(tables[work]) > 1]
+    kept = [tables[work] for work in forward_first if len(tables[work]) > 1]
+    if kept and (alone := selection.names_left_out(cases, (entry.case for table in kept for entry in table))):
+        names = ", ".join(f"'{name}'" for _, name in alone)
+        raise OpwatchError(f"No selected case of {names} runs in two ways here. Leave it out, or add a --framework.")
+    return kept
 
 
 def _plainest_first(entry: Entry) -> list[tuple[bool, str]]:

@@ -93,7 +93,7 @@ def report_import_errors(suite: Suite) -> Suite:
 
 
 def select(selection: Selection, cases: Sequence[Case]) -> list[Case]:
-    """Pick the cases, and warn of any pattern that matches none."""
+    """Pick the cases, and warn of any name or value that selects none."""
     picked = selection.pick(cases)
     for warning in selection.warnings(cases):
         say(warning)
@@ -101,5 +101,8 @@ def select(selection: Selection, cases: Sequence[Case]) -> list[Case]:
 
 
 def select_to_run(selection: Selection, cases: Sequence[Case], has_gpu: bool | None = None) -> list[Case]:
-    """Like `select`, for measuring. By default, `has_gpu` is about this machine."""
-    return select(replace(selection, without_gpu=not (gpus() if has_gpu is None else has_gpu)), cases)
+    """Like `select`, but refuses to leave out anything that was named. By default, `has_gpu` is about this machine."""
+    picked = replace(selection, without_gpu=not (gpus() if has_gpu is None else has_gpu)).pick_to_measure(cases)
+    for reading in selection.readings(cases):
+        say(reading)
+    return picked

@@ -1,7 +1,6 @@
 """What a value of --bench, or an operator's name, means among some cases.
 
-A pattern is first read as written, the way asv reads it. Only if that matches nothing is it read as operators' names,
-so a pattern that works never changes its meaning when an operator gains another name.
+Each alternative of a pattern is read by itself, so `a|b` always means the same as `--bench a --bench b`.
 """
 
 import re
@@ -23,7 +22,25 @@ _Spellings = Callable[[Case], Iterable[str]]
 
 def matching(pattern: str, cases: Sequence[Case]) -> set[Case]:
     """The cases that a value of --bench means."""
-    return as_written(pattern, cases) or _as_names(pattern, cases, _full_names)
+    whole = {case for case in cases if case.name == pattern}
+    return whole or {case for branch in branches(pattern) for case in _read(branch, cases)}
+
+
+def _read(branch: str, cases: Sequence[Case]) -> set[Case]:
+    """What asv would select, and the operator that it starts with. If that is nothing, its closest reading."""
+    written, named = as_written(branch, cases), starting_operators(branch, cases)
+    if named and branch[0].islower():
+        # `relu` is an operator's name, and so does not mean the end of `Prelu`.
+        starts_word = re.compile(f"(?<![A-Za-z]){branch}").search
+        written = {case for case in written if not case.operator or starts_word(case.name)}
+    return written | named or _as_names(branch, cases, _full_names)
+
+
+def starting_operators(branch: str, cases: Sequence[Case]) -> set[Case]:
+    """The cases that an alternative means as an operator's whole name, perhaps followed by more."""
+    first_word = re.match(r"\w+", branch)
+    own = {case for case in cases if case.operator == branch} or _named(first_word[0], cases) if first_word else set()
+    return own if first_word and first_word[0] == branch else _searched(branch, own, _full_names)
 
 
 def of_operator(name: str, cases: Sequence[Case]) -> set[Case]:
@@ -43,17 +60,10 @@ def unmatched_branches(pattern: str, find: Callable[[str], set[Case]]) -> list[s
     return [branch for branch in found if not found[branch] and not good_words.issuperset(re.findall(r"\w+", branch))]
 
 
-def operators_left_out(pattern: str, cases: Sequence[Case]) -> list[str]:
-    """The operators that a pattern names but does not select, because it matches other cases as it is written."""
-    selected = as_written(pattern, cases)
-    if not selected:
-        return []
-    meant: set[Case] = set()
-    for branch in branches(pattern):
-        meant |= matching(branch, cases)
-        if first_word := re.match(r"\w+", branch):
-            meant |= _searched(branch, _named(first_word[0], cases), _full_names)
-    return sorted({case.operator for case in meant if case.operator} - {case.operator for case in selected})
+def inside_other_words(pattern: str, cases: Sequence[Case]) -> list[str]:
+    """The alternatives that start with an operator's name, and in which asv would also find other operators."""
+    selected = matching(pattern, cases)
+    return [branch for branch in branches(pattern) if not as_written(branch, cases) <= selected]
 
 
 def partial_names(pattern: str, cases: Sequence[Case]) -> dict[str, list[str]]:
@@ -93,7 +103,7 @@ def _expand(tokens: list[str]) -> list[str]:
 
 def as_written(pattern: str, cases: Sequence[Case]) -> set[Case]:
     search = re.compile(pattern).search
-    return {case for case in cases if pattern in (case.operator, case.name) or search(case.name)}
+    return {case for case in cases if pattern == case.operator or search(case.name)}
 
 
 def _as_names(pattern: str, cases: Sequence[Case], spellings: _Spellings) -> set[Case]:

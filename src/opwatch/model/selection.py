@@ -11,11 +11,12 @@ from .case import GPU_TIME, Case, Device, Tier
 from .patterns import (
     as_written,
     branches,
+    inside_other_words,
     matching,
     of_operator,
     operator_names,
-    operators_left_out,
     partial_names,
+    starting_operators,
     unmatched_branches,
 )
 
@@ -59,14 +60,22 @@ class Selection:
 
         Pass the whole suite, because what a pattern means depends on what it matches there.
         """
-        cases = self._in_view(list(cases))
+        cases = list(cases)
         for operator in self.operators:
             for unknown in _unknown(operator, partial(of_operator, cases=cases)):
                 names = {name for case in cases for name in operator_names(case)}
                 raise OpwatchError(f"Unknown operator '{unknown}'.{_hint(unknown, names)}")
+        cases = self._in_view(cases)
         picked = self._meeting_all(cases)
         if not picked:
-            raise OpwatchError("\n".join([f"No case is selected: {self.why_none(cases)}", *self._left_out(cases)]))
+            raise OpwatchError(f"No case is selected: {self.why_none(cases)}")
+        return picked
+
+    def pick_to_measure(self, cases: Sequence[Case]) -> list[Case]:
+        """Like `pick`, but a run must not pass for something that was asked for and never measured."""
+        picked = self.pick(cases)
+        if unmet := self.unmet(cases, picked):
+            raise OpwatchError("\n".join(["Not everything that was asked for can be measured:", *unmet]))
         return picked
 
     def _meeting_all(self, cases: Sequence[Case]) -> list[Case]:
@@ -83,7 +92,7 @@ class Selection:
         # These would only be more rows that say "skipped", unless they are all that was asked for.
         return [case for case in met if not (case.is_large or case.times_device)] or met
 
-    def _in_view(self, cases: Sequence[Case]) -> Sequence[Case]:
+    def _in_view(self, cases: list[Case]) -> list[Case]:
         """The names of the wide tier must not change what a pattern means in the others."""
         if self.tier in (None, Tier.WIDE):
             return cases
@@ -113,32 +122,58 @@ class Selection:
         return [case for case in cases if case in wanted and (case.is_timing or not self.timings_only)]
 
     def warnings(self, cases: Sequence[Case]) -> list[str]:
-        """What the patterns ask for and do not get. Among several names, one that is missing is easy to overlook."""
-        cases = self._in_view(cases)
+        """For a command that measures nothing: what was asked for in vain, and how names were read."""
+        return [*self.unmet(cases, self._meeting_all(self._in_view(list(cases)))), *self.readings(cases)]
+
+    def names_left_out(self, cases: Sequence[Case], picked: Iterable[Case]) -> list[tuple[str, str]]:
+        """The option and the name, for each operator or alternative of a pattern that has none of the picked cases."""
+        in_view, chosen = self._in_view(list(cases)), set(picked)
         whole_names = {case.name for case in cases}
-        unknown = [
-            _no_match([branch], cases)
-            for pattern in self.patterns
-            if pattern not in whole_names
-            for branch in _unknown(pattern, partial(matching, cases=cases))
+
+        def selected(option: str, name: str) -> set[Case]:
+            return _FINDERS[option](name, in_view) & chosen
+
+        return [
+            (option, name)
+            for option, values in (("--bench", self.patterns), ("--op", self.operators))
+            for value in values
+            for name in ([value] if value in whole_names else unmatched_branches(value, partial(selected, option)))
+            if not selected(option, name)
         ]
-        # The user may have meant an operator that this framework lacks, so a guess is never silent.
-        guesses = [
-            f"No operator here is named '{word}', so it is taken to mean {', '.join(operators)}."
-            for pattern in [*self.operators, *(one for one in self.patterns if not as_written(one, cases))]
-            for word, operators in partial_names(pattern, cases).items()
-        ]
-        picked = self._meeting_all(cases) if self._filters() else []
+
+    def unmet(self, cases: Sequence[Case], picked: Sequence[Case]) -> list[str]:
+        """Why each name or value adds no case to those picked. Among several, such a one is easily overlooked."""
+        in_view, reasons = self._in_view(list(cases)), []
+        for option, name in self.names_left_out(cases, picked):
+            found = list(_FINDERS[option](name, in_view) or _FINDERS[option](name, cases))
+            reasons.append(
+                f"{option} '{name}': {self._why_none_of(found)}" if found else f"{option}: {_no_match([name], cases)}"
+            )
         more = "" if self.tier == Tier.WIDE else " `--tier wide` has more."
-        absent = [
+        reasons += [
             f"No selected case has {option} {value}.{more if value in known else did_you_mean(value, known) or more}"
             for option, wanted, value_of in self._filters()
-            if (known := {str(value_of(case)) for case in cases})
+            if (known := {str(value_of(case)) for case in in_view})
             for value in wanted
             if not any(value_of(case) == value for case in picked)
         ]
-        unknown = [f"--bench: {reason}" for reason in unknown]
-        return list(dict.fromkeys([*unknown, *guesses, *absent, *self._left_out(cases)]))
+        return list(dict.fromkeys(reasons))
+
+    def readings(self, cases: Sequence[Case]) -> list[str]:
+        """The user may have meant an operator that this framework lacks, so a guess is never silent."""
+        cases = self._in_view(list(cases))
+        loose = [branch for one in self.patterns for branch in branches(one) if not as_written(branch, cases)]
+        guesses = [
+            f"No operator here is named '{word}', so it is taken to mean {', '.join(operators)}."
+            for pattern in [*self.operators, *loose]
+            for word, operators in partial_names(pattern, cases).items()
+        ]
+        whole_words = [
+            f"--bench '{branch}' names an operator, so it is not searched inside other words. '.*{branch}' would be."
+            for pattern in self.patterns
+            for branch in inside_other_words(pattern, cases)
+        ]
+        return list(dict.fromkeys([*guesses, *whole_words]))
 
     def why_none(self, cases: Sequence[Case]) -> str:
         if not cases:
@@ -160,17 +195,26 @@ class Selection:
             if not (named := [case for case in named if value_of(case) in wanted]):
                 others = f" (there is {', '.join(present)})" if present else ""
                 return f"{none} has {option} {' or '.join(wanted)}{others}.{advice}"
-        places = [f"in the {self.tier} tier"] * bool(self.tier) + [f"on {self.device}"] * bool(self.device)
-        return f"{none} is {' '.join(places)}.{advice}"
-
-    def _left_out(self, cases: Sequence[Case]) -> list[str]:
-        selected = {case.operator for case in Selection(self.patterns).in_any_tier(cases)}
-        return [
-            f"--bench '{pattern}' matches some names as it is written, so it leaves out {', '.join(missing)}. "
-            f"To select {'it' if len(missing) == 1 else 'them'}, add --bench {' --bench '.join(missing)}."
-            for pattern in self.patterns
-            if (missing := [one for one in operators_left_out(pattern, cases) if one not in selected])
+        in_place = [
+            one
+            for one in named
+            if (not self.tier or self.tier.includes(one.tier)) and self.device in (None, one.device)
         ]
+        if in_place:
+            is_for_gpu = self.without_gpu and all(case.is_large or case.times_device for case in in_place)
+            return f"{none} runs without a GPU." if is_for_gpu else f"{none} also meets the other options."
+        places = [f"in the {self.tier} tier"] * bool(self.tier) + [f"on {self.device}"] * bool(self.device)
+        tiers = [tier for tier in Tier if any(one.tier == tier and self.device in (None, one.device) for one in named)]
+        return f"{none} is {' '.join(places)}.{f' `--tier {tiers[0]}` has more.' if tiers else advice}"
+
+
+def _asked_for(branch: str, cases: Sequence[Case]) -> set[Case]:
+    """Other cases that match can't stand in for an operator that is named."""
+    named = {case for case in starting_operators(branch, cases) if branch.startswith(str(case.operator))}
+    return named or matching(branch, cases)
+
+
+_FINDERS: dict[str, Callable[[str, Sequence[Case]], set[Case]]] = {"--bench": _asked_for, "--op": of_operator}
 
 
 def _unknown(pattern: str, find: Callable[[str], set[Case]]) -> list[str]:
