@@ -47,7 +47,7 @@ def publish(
     site, root = (folder or project.html_dir).absolute(), project.html_dir.parent
     if site.exists() and any(site.iterdir()) and not (site / "index.html").exists():
         raise OpwatchError(f"{site} holds something other than a site, and publishing would replace it.")
-    accepted = read_accepted(project.accepted_file, history, project.history_name)
+    accepted = read_accepted(project, history)
     _require_machines(project.results_dir)
     started = time.monotonic()
     table = table or read_table(project, history, set(history.in_range(range_spec)) if range_spec else None)

@@ -83,7 +83,7 @@ def track(
     setups = {Setup(store.machine.name, one.environment.name) for one in labs}
     own = (one for one in find_breakages(table, lineage) if one.setup in setups and one.case in selected)
     breakages = [one for one in own if not one.commits.isdisjoint(commits)]
-    entries = read_accepted(project.accepted_file, history, project.history_name) if breakages else []
+    entries = read_accepted(project, history) if breakages else []
     accepted = accepted_reasons(entries, table.cases)
     findings = Findings(steps, breakages, accepted, sum(tracker.unconfirmed for tracker in trackers))
     had_failure = suite.broken or findings.unmended or any(tracker.had_failure for tracker in trackers)

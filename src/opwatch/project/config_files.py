@@ -59,6 +59,14 @@ def project_for(framework: Framework, project: Project) -> Project:
     return Project(conf, started_in=project.started_in)
 
 
+def accepted_files(project: Project) -> list[Path]:
+    """The lists of accepted regressions. The main config's serves the whole project, and another may add its own."""
+    folder = project.config_folder
+    main = config_in(folder.parent) if folder.name == _CONFIGS and not config_in(folder) else None
+    shared = [main.parent / Settings.of(read_config(main)).accepted] if main else []
+    return list(dict.fromkeys(path.resolve() for path in [*shared, project.accepted_file]))
+
+
 def framework_config(folder: Path, framework: str) -> Path:
     return folder / _CONFIGS / f"{framework}.json"
 

@@ -56,6 +56,7 @@ class Project:
         self.config_file: Path | None = None
         # pip requirements that both sides get, in the same versions. Set it before any environment is opened.
         self.extra_packages: tuple[str, ...] = ()
+        self.config_folder = Path.cwd()
         self.accepted_file = Path(self.settings.accepted).absolute()
 
         # The config's credentials also serve a --repo that names the same repository without any.

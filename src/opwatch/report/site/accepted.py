@@ -13,6 +13,9 @@ from ...builds.histories.protocol import History
 from ...model.base import Record
 from ...model.case import Case
 from ...model.selection import Selection
+from ...project.config_files import accepted_files
+from ...project.frameworks import FRAMEWORKS
+from ...project.project import Project
 from ...system.console import say
 from ...system.errors import OpwatchError
 from ...system.files import MAX_EDITED_MB, require_size
@@ -34,7 +37,7 @@ def accepted_reasons(entries: Sequence[Accepted], cases: Sequence[Case]) -> dict
     """By commit and case name, from the first entry that covers them. Pass the whole suite, measured or not."""
     reasons: dict[tuple[str, str], str] = {}
     for entry in entries:
-        selection = Selection((entry.bench,))
+        selection = Selection((entry.bench,), tier=None)
         for warning in selection.warnings(cases) if cases else ():
             say(f"In the list of accepted regressions: {warning.replace('--bench', 'bench')}")
         for case in selection.in_any_tier(cases):
@@ -42,8 +45,34 @@ def accepted_reasons(entries: Sequence[Accepted], cases: Sequence[Case]) -> dict
     return reasons
 
 
-def read_accepted(path: Path, history: History, history_name: str) -> list[Accepted]:
+def read_accepted(project: Project, history: History) -> list[Accepted]:
     """The entries of this history, in which `commit` is a full hash."""
+    own, others = [], _other_histories(project)
+    for path in accepted_files(project):
+        for entry in _entries_in(path):
+            named = (entry.history or project.history_name).lower()
+            if named == project.history_name.lower():
+                try:
+                    own.append(entry.model_copy(update={"commit": history.resolve(entry.commit)}))
+                except OpwatchError as error:
+                    advice = "" if entry.history else ' If it belongs to another history, give it a "history".'
+                    say(f"Warning: {path}: an entry is left out. {error}{advice}")
+            elif named not in others:
+                say(
+                    f"Warning: {path}: an entry is left out. No history is named '{entry.history}'. "
+                    f"This one is '{project.history_name}'."
+                )
+    return own
+
+
+def _other_histories(project: Project) -> set[str]:
+    """In lower case. Another framework's results may be on another machine."""
+    stored = (folder.name for folder in project.results_root.glob("*/")) if project.framework else ()
+    frameworks = (name for name in FRAMEWORKS if project.framework and name != project.framework.name)
+    return {name.lower() for name in (*stored, *frameworks)}
+
+
+def _entries_in(path: Path) -> list[Accepted]:
     if not path.exists():
         return []
     require_size(path, MAX_EDITED_MB)
@@ -59,14 +88,7 @@ def read_accepted(path: Path, history: History, history_name: str) -> list[Accep
     except (ValueError, RecursionError, re.error, OpwatchError) as error:
         reason = re.sub(r"^<string>:(\d+)", r"line \1:", str(error))
         raise OpwatchError(f"{path}: {reason}") from error
-    own = []
-    for entry in (entry for entry in entries if entry.history in (None, history_name)):
-        try:
-            own.append(entry.model_copy(update={"commit": history.resolve(entry.commit)}))
-        except OpwatchError as error:
-            advice = "" if entry.history else ' If it belongs to another history, give it a "history".'
-            say(f"Warning: {path}: an entry is left out. {error}{advice}")
-    return own
+    return entries
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
