@@ -44,10 +44,10 @@ def bisect(
     route = route_between(history, *ends_on_main(lab.project, history, good, bad))
     first, last = route.ends
     empty_old_reports(json_file)
-    suite, cases = find_cases(lab, route.commits, selection)
     base, head = (RevisionTarget.at(history, route.commits[end]) for end in route.ends)
     lab.build([base, head])
     doubts = require_work_to_run(lab, (base, head), plan.deadline)
+    suite, cases = find_cases(lab, route.commits, selection)
 
     search = Search(lab, route, cases, plan)
     search.omissions += [*suite.import_errors, *doubts]

@@ -67,7 +67,7 @@ class Lab(Protocol):
         """Measure each revision alone, and yield its measurements as they finish."""
 
     def list_code(self, target: Target, cases: Sequence[Case]) -> dict[str, CodeList] | None:
-        """The code that each case runs, for those that do run. None if the project has compiled code."""
+        """The code that each case runs, for those that do run. None if that can't be traced."""
 
     def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
         """Profile a case on both sides. With `save_in`, the profiles are saved there."""

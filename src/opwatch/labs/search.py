@@ -10,9 +10,20 @@ from ..builds.targets import RevisionTarget
 from ..model.case import Case
 from ..model.comparison import Comparison, Plan
 from ..model.selection import Selection
-from ..model.steps import Doubt, Fork, SearchReport, Step, StepKind, StepOutcome, largest_first, mark_undone
+from ..model.steps import (
+    Doubt,
+    Fork,
+    NotMeasured,
+    SearchReport,
+    Step,
+    StepKind,
+    StepOutcome,
+    largest_first,
+    mark_undone,
+)
 from ..model.verdict import Outcome, Verdict
 from ..results.journal import Journal, Question
+from ..stats.coverage import Coverage
 from ..stats.narrowing import Narrowing, Span
 from ..stats.questions import Purpose, has_run, is_in_doubt
 from ..system.console import say
@@ -41,6 +52,7 @@ class Search:
     ) -> None:
         self.cases = {case.name: case for case in cases}
         self.narrowing = Narrowing(self._compare, [route.base.end] if route.base else [])
+        self.coverage = Coverage(route.commits)
         # What could not be searched, each in a sentence.
         self.omissions: list[str] = []
         # Set if Ctrl-C or a signal ended the search. The command raises it again once it has reported.
@@ -93,7 +105,7 @@ class Search:
         for position, commit in enumerate(self._commits[start:last], start):
             if commit in probed or self._builds(position):
                 return position
-            # It lies before the search, so the report does not count it.
+            # It lies before the search, so the report does not count it as a build.
             del self._did_build[commit]
         return last
 
@@ -108,6 +120,7 @@ class Search:
             except BuildError as error:
                 say(f"{error}\nStepping around it.")
                 self._did_build[commit] = False
+                self.coverage.unbuilt.add(commit)
         return self._did_build[commit]
 
     def note_never_ran(self, names: Collection[str]) -> None:
@@ -131,9 +144,22 @@ class Search:
             ),
             omissions=tuple(self.omissions),
             never_ran={name: reason for name, reason in self._skip_reasons.items() if name not in self._ran},
+            revisions=len(set(self._commits)),
+            not_measured=self._not_measured(),
             interrupted=self.interrupt is not None,
             fork=self._fork(),
         )
+
+    def _not_measured(self) -> tuple[NotMeasured, ...]:
+        breaks = defaultdict(list)
+        for span, outcomes in self.narrowing.steps().items():
+            for name in (name for name, outcome in outcomes.items() if outcome.verdict == Verdict.BROKEN):
+                mended = (at for at in self.narrowing.mended.get(name, ()) if at > span.new)
+                breaks[name].append(range(span.new, min(mended, default=len(self._commits))))
+        # A case that never ran is reported by itself.
+        names = self.cases.keys() - (self._skip_reasons.keys() - self._ran)
+        gaps = self.coverage.gaps(names, self.narrowing.candidates, breaks)
+        return tuple(NotMeasured(commit=self._name(at), position=at, reason=why) for at, why in gaps.items())
 
     def _step(self, span: Span, outcomes: Collection[Outcome]) -> Step:
         history, base = self._lab.history, self._route.base
@@ -174,6 +200,7 @@ class Search:
             candidates = (self.narrowing.candidates.get(name, ()) for name in unknown)
             self._measure(question, unknown, all(any(old < at <= new for at in one) for one in candidates))
         answers = {name: outcome for name, outcome in self._answers(question).items() if name in names}
+        self.coverage.learn(old, new, answers)
         self._faults |= {
             name: one
             for name, one in answers.items()

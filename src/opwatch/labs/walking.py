@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from ..builds.targets import RevisionTarget
-from ..measure.footprints.edits import read_edits
+from ..measure.footprints.edits import read_edits, unreadable_commits
 from ..model.footprint import CodeList
 from ..stats.candidates import find_candidates
 from ..stats.questions import Purpose
@@ -30,13 +30,19 @@ def walk_between_points(lab: Lab, search: Search, commits: Sequence[str], parts:
 
     for first, last in parts:
         line = commits[first : last + 1]
-        if len(line) < 3 or not any(history.edited_files(line, lambda path: path.endswith(".py"))):
+        # Releases have no diffs.
+        if len(line) < 3 or history.published_version(line[0]) is not None:
+            continue
+        edits = read_edits(history, line, lab.project.package)
+        unreadable = unreadable_commits(history, line, lab.project.package)
+        readable = {position for position in range(first + 1, last + 1) if commits[position] not in unreadable}
+        if not edits:
+            search.coverage.read |= readable
             continue
         if (before := code_at(first)) is None or (after := code_at(last)) is None:
             continue
         reached = {name: code.places() for name, code in before.items()}
         reached |= {name: code.places() | reached.get(name, set()) for name, code in after.items()}
-        edits = read_edits(history, line, lab.project.package)
         candidates = find_candidates(
             {position: edits[commit] for position, commit in enumerate(line, first) if commit in edits},
             reached,
@@ -44,6 +50,7 @@ def walk_between_points(lab: Lab, search: Search, commits: Sequence[str], parts:
         )
         for name, positions in candidates.reaching.items():
             narrowing.candidates[name].update(positions)
+        search.coverage.read |= readable
         count = counted(len({at for positions in candidates.reaching.values() for at in positions}), "commit")
         say(f"From {history.label(line[0])} to {history.label(line[-1])}, code that a case runs is edited in {count}.")
         walk(narrowing, first, last, candidates, new_cases=after.keys() - before.keys())

@@ -36,18 +36,23 @@ class CodeList(Record):
     functions: dict[str, frozenset[str]]
     # The variables and attributes that it uses.
     names: frozenset[str]
+    # Whether it also works out of the tracer's sight, as in a thread, and so may run any code.
+    is_partial: bool = False
 
     def joined_with(self, other: "CodeList") -> "CodeList":
         none: frozenset[str] = frozenset()
         files = self.functions.keys() | other.functions.keys()
         functions = {file: self.functions.get(file, none) | other.functions.get(file, none) for file in files}
-        return CodeList(functions=functions, names=self.names | other.names)
+        return CodeList(
+            functions=functions, names=self.names | other.names, is_partial=self.is_partial or other.is_partial
+        )
 
     def places(self) -> set["Place"]:
         return {
             *(Place(file) for file in self.functions),
             *(Place(file, name) for file, names in self.functions.items() for name in names),
             *(Place(name=name) for name in self.names),
+            *([ANY_CODE] if self.is_partial else []),
         }
 
 
@@ -58,9 +63,15 @@ class Place(NamedTuple):
     name: str | None = None
 
 
-class Edit(NamedTuple):
+ANY_CODE = Place()
+
+
+@dataclass
+class Edit:
     """What one commit does to the code."""
 
     places: set[Place]
     # The files and functions that it adds, and the names that it starts to use.
     introduced: set[Place]
+    # Whether it edits what any case may meet without naming it: a variable, code that runs at import, or a data file.
+    is_indirect: bool = False

@@ -107,6 +107,32 @@ class Fork(Record):
     merge_base: str | None
 
 
+class WhyNotMeasured(TextEnum):
+    """Listed from the least that is known of a revision to the most."""
+
+    NO_BUILD = "no_build"
+    # A case fails there, and no step reports that.
+    FAILS = "fails"
+    NOT_LOOKED_AT = "not_looked_at"
+    # Only some of the cases were looked at.
+    SOME_CASES = "some_cases"
+    # By the diffs, each case runs the same code as at a revision where it was measured.
+    SAME_CODE = "same_code"
+
+    @classmethod
+    def worst(cls, reasons: Iterable["WhyNotMeasured"]) -> "WhyNotMeasured":
+        return min(reasons, key=list(cls).index)
+
+
+class NotMeasured(Record):
+    """A revision at which a search has not measured every case. A change may have come and gone there."""
+
+    commit: str
+    # Its place in the range, where the oldest is 0.
+    position: int
+    reason: WhyNotMeasured
+
+
 class SearchReport(Record):
     """What `bisect --json` and `hunt --json` write."""
 
@@ -121,6 +147,9 @@ class SearchReport(Record):
     omissions: tuple[str, ...] = ()
     # The reason for each case that never ran on both sides of a comparison, by its name.
     never_ran: dict[str, str] = Field(default_factory=dict)
+    # How many revisions the range holds. Reports of earlier releases have neither this nor `not_measured`.
+    revisions: int | None = None
+    not_measured: tuple[NotMeasured, ...] = ()
     interrupted: bool = False
     fork: Fork | None = None
     shard: ShardMark | None = Field(default=None, exclude_if=lambda shard: shard is None)
@@ -132,6 +161,9 @@ class SearchReport(Record):
         for step in (step for report in reports for step in report.steps):
             earlier = steps.get((step.kind, step.ends))
             steps[step.kind, step.ends] = step.with_cases([*earlier.cases, *step.cases]) if earlier else step
+        gaps: dict[tuple[int, str], list[WhyNotMeasured]] = {}
+        for gap in (gap for report in reports for gap in report.not_measured):
+            gaps.setdefault((gap.position, gap.commit), []).append(gap.reason)
         return cls(
             steps=largest_first(steps.values()),
             builds=sum(report.builds for report in reports),
@@ -140,6 +172,11 @@ class SearchReport(Record):
             undecided=tuple(doubt for report in reports for doubt in report.undecided),
             omissions=tuple(dict.fromkeys(omission for report in reports for omission in report.omissions)),
             never_ran={name: reason for report in reports for name, reason in report.never_ran.items()},
+            revisions=reports[0].revisions if all(report.revisions for report in reports) else None,
+            not_measured=tuple(
+                NotMeasured(commit=commit, position=position, reason=WhyNotMeasured.worst(reasons))
+                for (position, commit), reasons in sorted(gaps.items())
+            ),
             interrupted=any(report.interrupted for report in reports),
             fork=reports[0].fork,
         )

@@ -1,22 +1,32 @@
 """Steps as a changelog of performance."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 
 from tabulate import tabulate
 
-from ..model.steps import Fork, SearchReport, SourceRange, Step, StepKind, StepOutcome
+from ..model.steps import Fork, NotMeasured, SearchReport, SourceRange, Step, StepKind, StepOutcome, WhyNotMeasured
 from ..system.text import counted, one_line
 from .numbers import change_in_words, profile_lines
 
 _CASES_SHOWN = 6
 _HASH_LENGTH = 40
+_RUNS_SHOWN = 40
+_NOT_MEASURED = {
+    WhyNotMeasured.NO_BUILD: "Not looked at, for lack of a build",
+    WhyNotMeasured.FAILS: "Stepped around, since a case fails there",
+    WhyNotMeasured.NOT_LOOKED_AT: "Not looked at",
+    WhyNotMeasured.SOME_CASES: "Looked at for only some of the cases",
+    WhyNotMeasured.SAME_CODE: "Not measured in every case, since the diffs show no edit to the code that it runs",
+}
 
 
 def search_text(report: SearchReport, limitation: str | None = None) -> str:
     """`limitation` says why the history lacks older revisions, if it does."""
     findings = _by_side(report, report.fork, limitation) if report.fork else [changelog(report.steps)]
-    gaps = [_doubts(report), _never_ran(report), *map(one_line, report.omissions)]
+    gaps = [_doubts(report), _never_ran(report), _not_measured(report), *map(one_line, report.omissions)]
     return "\n\n".join(filter(None, [*findings, *gaps, _ending(report)]))
 
 
@@ -64,6 +74,30 @@ def _never_ran(report: SearchReport) -> str:
     return "\n".join(["Not searched, since they never ran on both sides of a comparison:", *lines]) if lines else ""
 
 
+def _not_measured(report: SearchReport) -> str:
+    if report.revisions is None:
+        return "A shard's report does not record which revisions were not looked at."
+    lines = []
+    for reason, heading in _NOT_MEASURED.items():
+        if gaps := [gap for gap in report.not_measured if gap.reason == reason]:
+            runs = _runs(gaps)
+            more = [f"and {len(runs) - _RUNS_SHOWN} more, which --json lists"] if runs[_RUNS_SHOWN:] else []
+            listed = textwrap.wrap(", ".join([*runs[:_RUNS_SHOWN], *more]), 110, break_on_hyphens=False)
+            lines += [f"{heading} ({counted(len(gaps), 'revision')}):", *(f"  {line}" for line in listed)]
+    if any(gap.reason not in (WhyNotMeasured.NO_BUILD, WhyNotMeasured.FAILS) for gap in report.not_measured):
+        lines.append(f"A change may have come and gone there. `hunt --points {report.revisions}` tries every revision.")
+    return "\n".join(lines)
+
+
+def _runs(gaps: Sequence[NotMeasured]) -> list[str]:
+    """Three or more neighbours are given by their first and their last."""
+    runs = []
+    for _, run in groupby(enumerate(gaps), key=lambda pair: pair[1].position - pair[0]):
+        names = [_short(gap.commit) for _, gap in run]
+        runs += [f"{names[0]} to {names[-1]}"] if len(names) > 2 else names
+    return runs
+
+
 def _ending(report: SearchReport) -> str:
     found = counted(len(report.steps), "step") if report.steps else "nothing"
     if not report.is_complete:
@@ -72,6 +106,12 @@ def _ending(report: SearchReport) -> str:
         ending = f"{why}, so the search is incomplete. It has found {found} so far, and there may be more."
     elif report.steps or report.unsure:
         ending = f"Found {found}, in {counted(report.builds, 'build')}."
+    elif report.revisions is None:
+        ending = "Found no step between the revisions that were measured."
+    elif skipped := len(report.not_measured):
+        ending = (
+            f"Found no step, but {skipped} of the {report.revisions} revisions went unmeasured in some or all cases."
+        )
     else:
         ending = "There is no step."
     return ending + (f" The ends stayed unsure in {counted(report.unsure, 'case')}." if report.unsure else "")

@@ -1,7 +1,7 @@
 """Walks between two points of the sweep, and looks at each case once between any two commits that may affect it.
 
-That sees a slowdown however short its life, and leaves one commit to suspect for each change. A case that fails only
-between the two points is stepped around.
+That sees a slowdown however short its life, and leaves one commit to suspect for each change. A commit at which a
+case fails is stepped around, and the case counts as broken if it fails throughout a stretch.
 """
 
 import math
@@ -47,7 +47,9 @@ def choose_visits(stretches: Iterable[Stretch]) -> dict[int, list[Stretch]]:
 def walk(narrowing: Narrowing, first: int, last: int, candidates: Candidates, new_cases: Collection[str]) -> None:
     """Confirm or queue each change. `new_cases` run at `last` but not at `first`. Raises OutOfTime."""
     by_commit: dict[int, set[str]] = defaultdict(set)
-    for name, looks in _look_at_each_stretch(narrowing, first, last, candidates.watched, new_cases).items():
+    all_looks, failures = _look_at_each_stretch(narrowing, first, last, candidates.watched, new_cases)
+    for name, looks in all_looks.items():
+        _queue_breaks(narrowing, looks, failures[name], candidates.watched[name])
         for old, new, suspicion in _changes(looks):
             # The sweep has queued what it saw itself.
             if (old, new) != (first, last):
@@ -64,8 +66,10 @@ def walk(narrowing: Narrowing, first: int, last: int, candidates: Candidates, ne
 
 def _look_at_each_stretch(
     narrowing: Narrowing, first: int, last: int, watched: Mapping[str, Collection[int]], new_cases: Collection[str]
-) -> dict[str, dict[int, _Look]]:
+) -> tuple[dict[str, dict[int, _Look]], dict[str, dict[int, Outcome]]]:
+    """By case and position: where it ran, and where it failed."""
     looks: dict[str, dict[int, _Look]] = defaultdict(dict)
+    failures: dict[str, dict[int, Outcome]] = defaultdict(dict)
 
     def look(purpose: Purpose, position: int, names: Collection[str]) -> set[str]:
         """Returns the cases that failed there."""
@@ -76,7 +80,11 @@ def _look_at_each_stretch(
             for name, outcome in outcomes.items():
                 if has_run(outcome):
                     looks[name] |= {anchor: _Look(0, outcome), position: _Look(sign * _size(outcome), outcome)}
-        return {name for name in old if name not in forward or forward[name].verdict == Verdict.BROKEN}
+        broken = {name: outcome for name, outcome in forward.items() if outcome.verdict == Verdict.BROKEN}
+        # As in the sweep, a commit at which several cases are tried and none runs is only stepped around.
+        for name in broken if len(broken) == 1 or len(broken) < len(forward) else ():
+            failures[name][position] = broken[name]
+        return {name for name in old if name not in forward or name in broken}
 
     # The sweep has seen the first and the last stretch.
     look(Purpose.PROBE, last, watched)
@@ -86,7 +94,19 @@ def _look_at_each_stretch(
         for position, served in sorted(visits.items()):
             failed = look(Purpose.VISIT, position, [stretch.name for stretch in served])
             stretches += [rest for one in served if one.name in failed and (rest := _away_from(position, one))]
-    return looks
+    return looks, failures
+
+
+def _queue_breaks(
+    narrowing: Narrowing, looks: Mapping[int, _Look], failures: Mapping[int, Outcome], edits: Collection[int]
+) -> None:
+    """Queue the search for each break that lies between two looks and has a stretch to itself, and for its end."""
+    for ran_at, runs_again in pairwise(sorted(looks)):
+        inside = [at for at in edits if ran_at < at <= runs_again]
+        if failing := [at for at in failures if inside and min(inside) <= at < max(inside)]:
+            first, last = failures[min(failing)], failures[max(failing)]
+            narrowing.add(ran_at, min(failing), {first.name: first}, is_established=False)
+            narrowing.add_mend(ran_at, max(failing), runs_again, {last.name: last})
 
 
 def _away_from(position: int, stretch: Stretch) -> Stretch | None:

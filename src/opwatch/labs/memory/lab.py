@@ -60,7 +60,7 @@ class MemoryLab:
     has_gpu: bool = False
     # Whether a case runs code that differs between two positions. Without this, every case gets the full test.
     is_affected: Callable[[int, int, Case], bool] | None = None
-    # The code that a case runs. Without this, the project is taken to be compiled.
+    # The code that a case runs. Without this, it can't be traced.
     code_of: Callable[[Case], CodeList] | None = None
 
     def in_each_environment(self, specifiers: Sequence[str] | None = None) -> list["MemoryLab"]:

@@ -21,12 +21,14 @@ from .outline import Outline
 from .trees import ASV_FILES, Tree, import_path
 
 _STORED = TypeAdapter[dict[str, CodeList] | None](dict[str, CodeList] | None)
+# Raise this when the lists change their meaning, so that stored ones are not used.
+_VERSION = 2
 _MOST_STORED = 64
 
 
 def cached(folder: Path, key: object, make: Callable[[], dict[str, CodeList] | None]) -> dict[str, CodeList] | None:
     """Only the newest lists are kept."""
-    path = folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.json"
+    path = folder / f"{hashlib.sha256(repr((_VERSION, key)).encode()).hexdigest()[:16]}.json"
     with contextlib.suppress(FileNotFoundError, ValidationError):
         return _STORED.validate_json(path.read_bytes())
     lists = make()
@@ -37,8 +39,8 @@ def cached(folder: Path, key: object, make: Callable[[], dict[str, CodeList] | N
 
 
 def list_code(build: Build, cases: Sequence[Case], options: WorkerOptions, package: str) -> dict[str, CodeList] | None:
-    """By the name of each case that runs. None if the package has compiled code, which no trace can see into."""
-    if build.root is None or not (tree := Tree(build.root)).is_pure_python(package):
+    """By the name of each case that runs. None if the build has no such package."""
+    if build.root is None or not (tree := Tree(build.root)).has_package(package):
         return None
     with Worker(build, options) as worker:
         # A case's place in its grid of parameters may differ from build to build.
@@ -54,7 +56,7 @@ def _in_terms_of_sources(code: CodeList, outlines: Mapping[str, Outline]) -> Cod
     """A function may know a constant under another name, or use one that is computed from it."""
     functions = {import_path(file): names for file, names in code.functions.items() if file in outlines}
     names = code.names.union(*(outlines[file].with_sources(code.names) for file in code.functions if file in outlines))
-    return CodeList(functions=functions, names=names)
+    return CodeList(functions=functions, names=names, is_partial=code.is_partial)
 
 
 def _trace_each(worker: Worker, cases: Sequence[Case], watch: Watch) -> dict[str, CodeList]:
@@ -86,4 +88,6 @@ def _trace(worker: Worker, case: Case, watch: Watch) -> CodeList | None:
     except CaseFailed as error:
         return _trace(worker, case, watch) if error.deserves_retry else None
     functions = {file: frozenset(names) for file, names in traced.code.items()}
-    return CodeList(functions=functions, names=frozenset(traced.names))
+    # Nothing has changed, so only work out of the tracer's sight can make a case affected.
+    is_partial = traced.is_affected or case.benchmark.setup_cache_key is not None
+    return CodeList(functions=functions, names=frozenset(traced.names), is_partial=is_partial)

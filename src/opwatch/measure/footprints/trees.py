@@ -54,10 +54,8 @@ class Tree:
             one.startswith(str(prefix)) and one.endswith(_COMPILED_ENDINGS) for one in self.files
         )
 
-    def is_pure_python(self, package: str) -> bool:
-        """False too if the build has no such package."""
-        own = [file for file in map(import_path, self.files) if file.startswith((f"{package}/", f"{package}."))]
-        return bool(own) and not any(file.endswith(_COMPILED_ENDINGS) for file in own)
+    def has_package(self, package: str) -> bool:
+        return any(file.startswith((f"{package}/", f"{package}.")) for file in map(import_path, self.files))
 
 
 def import_path(file: str) -> str:
