@@ -22,13 +22,15 @@ class Desk:
         for file, code in {name: text, **{f"{module}.py": code for module, code in modules.items()}}.items():
             (self.folder / file).write_bytes(textwrap.dedent(code).encode())
 
-    def run(self, *args, expect=0, **variables):
+    def run(self, *args, expect=0, before_start=None, **variables):
         inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
         environ = {**inherited, "XDG_CACHE_HOME": str(self.folder.parent / "cache"), **variables}
         # Starting its threads is most of the cost of a short script.
         environ["OPENBLAS_NUM_THREADS"] = "1"
         command = [BIN / "opwatch", *map(str, args)]
-        done = subprocess.run(command, cwd=self.folder, env=environ, text=True, capture_output=True)
+        done = subprocess.run(
+            command, cwd=self.folder, env=environ, text=True, capture_output=True, preexec_fn=before_start
+        )
         self.output = done.stdout + done.stderr
         assert done.returncode == expect, self.output
 

@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
 from .._clock import Clock
 from .._frameworks import Unsupported, under_test
-from .._work.work import wait_for_devices
+from .._work.devices import wait_for_devices, waits_in_use
 from .calls import Call
 from .recording import dispatcher_under_test, short_name
 
@@ -45,7 +46,7 @@ class _Replayed:
         elif self.calls_by_label[label].device != device:
             raise Unsupported("it was recorded on a GPU")
         replay = dispatcher_under_test().replay(self.calls_by_label[label])
-        clock = self.clock = Clock(wait_for_devices if device == "cuda" else lambda: None, device == "cuda")
+        clock = self.clock = Clock(partial(wait_for_devices, waits_in_use()), device == "cuda")
         self._label = label
         self._run = clock.after_untimed(replay.restore, replay.run) if replay.restore else replay.run
         clock.calibrate(self._run)

@@ -2,32 +2,45 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import sys
-from functools import lru_cache
+from collections.abc import Callable
+from functools import partial
 from time import perf_counter
+from typing import Any
 
 from .._clock import Clock
+from .devices import wait_for_devices
+from .later_calls import FILLED, USED_UP
 from .loading import Loaded, preload
 from .own_data import OwnData
-from .work import Work, reporting_failures, wait_for_devices
+from .work import Work, reporting_failures
 
-_TIME_FACTS = {"metric": "time", "cases": [{}]}
 # A first call can't be batched or interleaved, so it is noisy.
 _FIRST_CALL_FACTS = {"metric": "first_call", "least_factor": 1.3, "rounds": 5, "cases": [{}]}
+# By what the trials found of the code's state: each timing's method, its metric, and whether its state is fresh.
+_TIMINGS = {
+    None: [("time_call", "time", False)],
+    FILLED: [("time_call", "time", False), ("time_fresh_call", "first_call", True)],
+    USED_UP: [("time_call", "time", True), ("time_later_call", "later_call", False)],
+}
 
 
 class _Timing:
     """The call, warmed up, with its clock."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Work, on_fresh_state: bool) -> None:
         start = perf_counter()
         loaded = Loaded(work)
-        data = OwnData(loaded.namespace, loaded.call)
+        data = OwnData(loaded.namespace, loaded.function)
         loaded.first_call()
-        uses_gpu = "cupy" in sys.modules or ("torch" in sys.modules and sys.modules["torch"].cuda.is_initialized())
-        self.clock = Clock(wait_for_devices if uses_gpu else lambda: None, is_asynchronous=uses_gpu)
-        self.call = self.clock.after_untimed(data.restore, loaded.call) if data.keep_changed() else loaded.call
+        self.clock = Clock(partial(wait_for_devices, loaded.waits), is_asynchronous=bool(loaded.waits))
+        if on_fresh_state:
+            data.forget()
+            self.call = self.clock.after_untimed(loaded.load_again, lambda: loaded.call())
+        else:
+            self.call = self.clock.after_untimed(data.restore, loaded.call) if data.keep_changed() else loaded.call
         with reporting_failures():
             self.clock.calibrate(self.call)
         self.setup_seconds = perf_counter() - start
@@ -37,7 +50,22 @@ def call_benchmarks(work: Work) -> dict[str, type]:
     start = perf_counter()
     preload(work)
     import_seconds = perf_counter() - start
-    timing = lru_cache(maxsize=None)(lambda: _Timing(work))
+    # A process runs one case, but asv repeats its setup.
+    timing: Any = None
+
+    def timing_method(name: str, metric: str, on_fresh_state: bool) -> Callable[..., None]:
+        def setup() -> None:
+            nonlocal timing
+            timing = timing or _Timing(work, on_fresh_state)
+
+        def run(self: object) -> None:
+            # asv turns the collector off, which would hide the cost of garbage.
+            gc.enable()
+            timing.clock.run_batch(timing.call)
+
+        run.__name__ = name
+        vars(run).update(opwatch={"metric": metric, "cases": [{}]}, setup=setup)
+        return run
 
     class Statement:
         version = work.version
@@ -47,27 +75,25 @@ def call_benchmarks(work: Work) -> dict[str, type]:
         number, repeat, warmup_time = 1, (3, 15, 0.05), 0.0
         opwatch_folders = (work.folder,)
 
-        def time_call(self) -> None:
-            timing().clock.run_batch(timing().call)
-
-        vars(time_call).update(opwatch=_TIME_FACTS, setup=lambda: timing())
-
         @property
         def clock(self) -> Clock:
-            return timing().clock
+            return timing.clock
 
         @property
         def opwatch_setup_seconds(self) -> float:
-            return import_seconds + timing().setup_seconds
+            return import_seconds + timing.setup_seconds
 
         def timer(self) -> float:
-            return timing().clock.read()
+            return timing.clock.read()
 
         def dispatches(self, direction: str | None, trace_path: str) -> dict[str, tuple[float, float]]:
             if work.framework != "torch":
                 return {}
             profile = importlib.import_module(".._frameworks.torch", __package__).profile_dispatches
-            return dict(profile(sys.modules["torch"], timing().call, wait_for_devices, trace_path))
+            return dict(profile(sys.modules["torch"], timing.call, wait_for_devices, trace_path))
+
+    for name, metric, on_fresh_state in _TIMINGS[work.noted("state")]:
+        setattr(Statement, name, timing_method(name, metric, on_fresh_state))
 
     class Function(Statement):
         def track_first_call(self) -> float:

@@ -23,19 +23,23 @@ def _seed_numpy(numpy_random: Any) -> None:
         vars(generators)["randbits"] = random.Random(_SEED).getrandbits
 
 
+_SEEDERS: dict[str, Callable[[Any], object]] = {
+    "random": lambda module: module.seed(_SEED),
+    "numpy.random": _seed_numpy,
+    "torch": lambda torch: torch.manual_seed(_SEED),
+}
+
+
 class ImportWatch:
     """Importing a file that lies beside the script is the script's own work, and is not counted here."""
 
     def __init__(self, work: Work) -> None:
         self.seconds = 0.0
         # By module: what to do with it once, when it has been imported.
-        self.on_import: dict[str, Callable[[Any], object]] = {
-            "random": lambda module: module.seed(_SEED),
-            "numpy.random": _seed_numpy,
-            "torch": lambda torch: torch.manual_seed(_SEED),
-        }
+        self.on_import = dict(_SEEDERS)
         self._own_modules = {name.partition(".")[0] for name in os.listdir(work.folder) if _is_module(work, name)}
         self._own_modules -= {work.package}
+        self._others = set(sys.modules)
         self._framework = work.framework
         self._is_importing, self._stopped_at = False, 0.0
 
@@ -50,6 +54,17 @@ class ImportWatch:
         # CuPy's own function would start CUDA.
         os.environ["CUPY_SEED"] = str(_SEED)
         self._tend_new_modules()
+
+    def start_again(self) -> None:
+        """Forget the files beside the script, and go back to the first seeds."""
+        for name in self.own_modules():
+            del sys.modules[name]
+        self.on_import.update(_SEEDERS)
+        self._tend_new_modules()
+
+    def own_modules(self) -> list[str]:
+        """The files beside the script that it has imported."""
+        return [name for name in sys.modules.keys() - self._others if name.partition(".")[0] in self._own_modules]
 
     def _import(self, name: str, *arguments: Any) -> Any:
         is_own = name.partition(".")[0] in self._own_modules

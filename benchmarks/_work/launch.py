@@ -13,36 +13,41 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .devices import wait_for_devices
+from .downloads import Downloads
+from .folder import enter_folder, files_for
 from .imports import ImportWatch
 from .lines import LineCount
 from .loops import DECIDE, SelfTimedLoops, with_held_loops
-from .stage import FileWatch, enter_stage
-from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build, wait_for_devices
+from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build
 
 
 def main(request_file: str) -> None:
     request = json.loads(Path(request_file).read_text())
     try:
         with reporting_failures():
-            reply = _run(Work(**request["work"]), Path(request["stage"]), request["is_trial"], request["profile"])
+            reply = _run(Work.from_host(), Path(request["folder"]), request["is_trial"], request["profile"])
     except WorkFailed as error:
         reply = {"reason": str(error), "detail": error.detail}
     Path(request["reply"]).write_text(json.dumps(reply))
 
 
-def _run(work: Work, stage: Path, is_trial: bool, profile_path: str | None) -> dict[str, Any]:
+def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> dict[str, Any]:
     assert work.script is not None
     tree = ast.parse(work.source, work.script)
     code = compile(with_held_loops(tree), work.script, "exec", dont_inherit=True)
     imports = ImportWatch(work)
     profiler = cProfile.Profile(imports.clock)
-    loops = SelfTimedLoops(Path(work.loops_file), imports)
+    loops = SelfTimedLoops(work, imports)
     main_module = sys.modules["__main__"] = ModuleType("__main__")
-    vars(main_module).update({"__file__": str(stage / Path(work.script).name), DECIDE: loops.decide})
-    enter_stage(work, stage)
+    vars(main_module).update({"__file__": str(folder / Path(work.script).name), DECIDE: loops.decide})
+    downloads = Downloads()
+    if is_trial:
+        files_for(work).watch()
+        downloads.watch(imports)
+    enter_folder(work, str(folder))
     close_input()
     imports.install()
-    files = FileWatch(work, stage) if is_trial else None
     if is_trial:
         # If it hangs, this shows where.
         faulthandler.dump_traceback_later(0.9 * work.timeout)
@@ -68,7 +73,7 @@ def _run(work: Work, stage: Path, is_trial: bool, profile_path: str | None) -> d
         "seconds": seconds,
         "import_seconds": imports.seconds,
         "lines": count.lines,
-        **(files.facts() if files else {}),
+        "received": downloads.digests(),
     }
 
 

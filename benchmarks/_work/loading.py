@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import gc
 import importlib
 import inspect
 import linecache
@@ -14,55 +15,88 @@ from time import perf_counter
 from types import ModuleType
 from typing import Any
 
+from .devices import Wait, finishing, wait_for_devices, waits_in_use
+from .downloads import Downloads
+from .folder import enter_folder, fresh_files
 from .imports import ImportWatch
-from .stage import FileWatch, enter_stage, make_stage
-from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build, wait_for_devices
+from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build
 
 
 def preload(work: Work) -> None:
     """Do the leading imports in the worker's parent, so that its children need not. Each child reports any error."""
-    if work.framework:
-        importlib.import_module(".._frameworks.allocator", __package__).settle_allocator()
+    files = fresh_files(work, only_to_import=True)
     if work.framework == "chainer":
         importlib.import_module(".._frameworks.chainer", __package__).prepare_for_import()
     for statement in work.leading_imports:
         with contextlib.suppress(Exception):
             exec(statement, {})
+    files.keep_caches()
 
 
 class Loaded:
     """The user's code, run up to the call that is timed."""
 
-    def __init__(self, work: Work, watches_files: bool = False) -> None:
-        stage = make_stage(work, Path.cwd())
-        self.files = FileWatch(work, stage) if watches_files else None
-        enter_stage(work, stage)
-        close_input()
-        ImportWatch(work).install()
+    def __init__(self, work: Work, downloads: Downloads | None = None) -> None:
+        """`downloads` is given for a trial."""
+        self._work, self._imports = work, ImportWatch(work)
         name = Path(work.script or "statement").stem
-        module = ModuleType(name if name not in sys.modules else f"_{name}")
-        sys.modules[module.__name__], self.namespace = module, vars(module)
-        with reporting_failures():
-            self.call = _load_function(work, stage, module) if work.script else _load_statement(work, self.namespace)
-        self._work = work
+        self._name = name if name not in sys.modules else f"_{name}"
+        self._import_path = list(sys.path)
+        # For the devices that the first call has used.
+        self.waits: list[Wait] | None = None
+        self._files = fresh_files(work)
+        if downloads:
+            self._files.watch()
+            downloads.watch(self._imports)
+        close_input()
+        self._imports.install()
+        self._load()
 
-    def first_call(self) -> tuple[Any, float]:
+    def load_again(self) -> None:
+        """The code's variables and files are then as new, and the libraries that it uses stay warm."""
+        self._imports.start_again()
+        # The old state goes first, since two models may not fit.
+        sys.modules.pop(self._name, None)
+        del self.namespace, self.function, self.call
+        gc.collect()
+        sys.path[:] = self._import_path
+        fresh_files(self._work)
+        self._load()
+
+    def own_modules(self) -> list[ModuleType]:
+        return [sys.modules[name] for name in (self._name, *self._imports.own_modules())]
+
+    def timed_call(self) -> tuple[Any, float]:
         """What it returns, and its seconds."""
         with reporting_failures():
-            wait_for_devices()
+            wait_for_devices(self.waits)
             start = perf_counter()
             returned = self.call()
-            wait_for_devices()
-            seconds = perf_counter() - start
+            wait_for_devices(self.waits)
+            return returned, perf_counter() - start
+
+    def first_call(self) -> tuple[Any, float]:
+        returned, seconds = self.timed_call()
         if inspect.isgenerator(returned) or inspect.iscoroutine(returned):
             raise WorkFailed(f"it returns a {type(returned).__name__}, so the call itself does none of the work")
         require_package_from_build(self._work)
+        self.waits = waits_in_use()
+        self._files.keep_caches()
         return returned, seconds
 
+    def _load(self) -> None:
+        work, folder = self._work, self._files.folder
+        enter_folder(work, folder)
+        module = sys.modules[self._name] = ModuleType(self._name)
+        self.namespace = vars(module)
+        with reporting_failures():
+            self.function = _load_function(work, folder, module) if work.script else _load_statement(work, vars(module))
+        self.call = finishing(self.function)
 
-def _load_function(work: Work, stage: Path, module: ModuleType) -> Callable[[], Any]:
+
+def _load_function(work: Work, folder: str, module: ModuleType) -> Callable[[], Any]:
     assert work.script and work.function
-    module.__file__ = str(stage / Path(work.script).name)
+    module.__file__ = str(Path(folder, Path(work.script).name))
     exec(compile(work.source, work.script, "exec", dont_inherit=True), vars(module))
     function: Any = module
     for name in work.function.split("."):

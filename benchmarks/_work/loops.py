@@ -7,16 +7,15 @@ first run notes how often each such loop went round, and every later run, on eit
 from __future__ import annotations
 
 import ast
-import json
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import wraps
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from .imports import ImportWatch
+from .work import Work
 
 DECIDE = "__opwatch_decide__"
 _CLOCKS = {"time", "perf_counter", "monotonic", "process_time", "default_timer", "timer", "now", "utcnow"}
@@ -24,12 +23,12 @@ _CLOCKS |= {"time_ns", "perf_counter_ns", "monotonic_ns", "process_time_ns"}
 
 
 class SelfTimedLoops:
-    def __init__(self, notes_file: Path, imports: ImportWatch) -> None:
+    def __init__(self, work: Work, imports: ImportWatch) -> None:
         # What to add to the script's time, so that each `autorange` counts as the noted number of calls.
         self.extra_seconds = 0.0
-        self._file, self._imports = notes_file, imports
-        self._is_first_run = not notes_file.exists()
-        notes = {} if self._is_first_run else json.loads(notes_file.read_text())
+        self._work, self._imports = work, imports
+        notes = work.noted("loops") or {}
+        self._is_first_run = not notes
         # For each test of a clock: the turns at which it left its loop.
         self._exits = defaultdict(set, {site: set(turns) for site, turns in notes.get("exits", {}).items()})
         self._last_exits = {site: max(turns) for site, turns in self._exits.items()}
@@ -42,7 +41,7 @@ class SelfTimedLoops:
     def save(self) -> None:
         if self._is_first_run:
             exits = {site: sorted(turns) for site, turns in self._exits.items()}
-            self._file.write_text(json.dumps({"exits": exits, "calls": self._calls}))
+            self._work.note("loops", {"exits": exits, "calls": self._calls})
 
     def decide(self, site: str, leaves_if: bool, test: object) -> bool:
         """Takes the place of a loop's test of the clock."""

@@ -15,6 +15,10 @@ from .work import WorkFailed
 # Deep enough for an array in a list in an object, and not for the weights that an optimiser holds.
 _DEPTH = 3
 _CONTAINERS = (list, deque, set, dict)
+# Once glibc has freed a block of 128 KB to 32 MB, it holds on to more memory, and the code's page faults would no
+# longer be timed. So copies of that size are never freed, and arrays are compared in smaller pieces.
+_LARGEST_NOTICED_BYTES, _PIECE_BYTES = 32 << 20, 32 << 10
+_never_freed: list[Any] = []
 
 
 def reachable_data(namespace: dict[str, Any], function: Callable[..., Any]) -> dict[str, Any]:
@@ -41,10 +45,16 @@ class OwnData:
 
     def keep_changed(self) -> dict[str, Any]:
         """Forget what the first call has left alone. Returns the rest, as it is now."""
+        for _, copy in self._copies.values():
+            _hold(copy)
         self._copies = {label: pair for label, pair in self._copies.items() if not _are_equal(label, *pair)}
         self._bindings = {name: one for name, one in self._bindings.items() if self._namespace.get(name) is not one}
         rebound = {name: self._namespace.get(name) for name in self._bindings}
         return {**{label: data for label, (data, _) in self._copies.items()}, **rebound}
+
+    def forget(self) -> None:
+        """Let go of the code's data."""
+        self._namespace, self._bindings, self._copies = {}, {}, {}
 
     def restore(self) -> None:
         self._namespace.update(self._bindings)
@@ -89,6 +99,25 @@ def _are_equal(label: str, data: Any, copy: Any) -> bool:
         return len(data) >= len(copy) and all(map(is_, data, copy))
     if data.shape != copy.shape:
         raise WorkFailed(f"it changes the shape of {label}, so no two calls would do the same work")
+    pieces = zip(_pieces(data), _pieces(copy))  # noqa: B905 - a worker may run on Python 3.8
     if is_tensor(data):
-        return bool(((data == copy) | ((data != data) & (copy != copy))).all())
-    return bool(data.tobytes() == copy.tobytes())
+        return data.equal(copy) or all(((now == was) | ((now != now) & (was != was))).all() for now, was in pieces)
+    return all(now.tobytes() == was.tobytes() for now, was in pieces)
+
+
+def _pieces(array: Any) -> Iterator[Any]:
+    flat = _hold((array.detach() if is_tensor(array) else array).reshape(-1))
+    step = max(1, _PIECE_BYTES * len(flat) // max(_bytes_on_cpu(flat), 1))
+    return (flat[start : start + step] for start in range(0, len(flat), step))
+
+
+def _hold(data: Any) -> Any:
+    if isinstance(data, _CONTAINERS) or 0 < _bytes_on_cpu(data) <= _LARGEST_NOTICED_BYTES:
+        _never_freed.append(data)
+    return data
+
+
+def _bytes_on_cpu(array: Any) -> int:
+    if is_tensor(array):
+        return int(array.numel() * array.element_size()) if array.device.type == "cpu" else 0
+    return 0 if hasattr(array, "__cuda_array_interface__") else int(array.nbytes)

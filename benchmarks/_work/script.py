@@ -7,11 +7,10 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .stage import make_stage
+from .folder import fresh_files, learn_from_trial
 from .work import Work, WorkFailed
 
 # The folder that holds this package is on the import path only until the launcher is imported.
@@ -21,7 +20,6 @@ _START = (
 )
 # Less than this is the cost of defining functions, and not of calling them.
 _LEAST_SECONDS = 2e-4
-_OUR_TUNABLE = "glibc.malloc.tcache_count=0"
 
 
 def script_benchmark(work: Work, suite_folder: str) -> type:
@@ -50,23 +48,22 @@ def try_script(work: Work, suite_folder: str) -> dict[str, Any]:
     reply = _run_once(work, suite_folder, is_trial=True)
     if reply["seconds"] < _LEAST_SECONDS:
         raise WorkFailed("it does next to nothing. To time one of its functions, write FILE:FUNCTION")
-    return reply
+    return {**reply, "downloaded": learn_from_trial(work, reply["received"])}
 
 
 def _run_once(work: Work, suite_folder: str, is_trial: bool = False, profile: str | None = None) -> dict[str, Any]:
-    stage, reply_file = make_stage(work, Path.cwd()), Path.cwd() / "reply.json"
+    files = fresh_files(work)
+    request_file, reply_file = (Path(files.places.private, name) for name in ("request.json", "reply.json"))
     reply_file.unlink(missing_ok=True)
-    request = {"work": asdict(work), "stage": str(stage), "reply": str(reply_file)}
-    request_file = reply_file.with_name("request.json")
-    request_file.write_text(json.dumps({**request, "is_trial": is_trial, "profile": profile}))
+    request = {"folder": files.folder, "reply": str(reply_file), "is_trial": is_trial, "profile": profile}
+    request_file.write_text(json.dumps(request))
     command = [sys.executable, "-c", _START, os.path.dirname(suite_folder), f"{__package__}.launch", str(request_file)]
-    # The script gets the allocator that its author has.
-    tunables = [one for one in os.environ.get("GLIBC_TUNABLES", "").split(":") if one != _OUR_TUNABLE]
-    code = subprocess.run(command, env={**os.environ, "GLIBC_TUNABLES": ":".join(tunables)}).returncode
+    code = subprocess.run(command).returncode
     if not reply_file.exists():
         how = f"{signal.strsignal(-code)} (signal {-code})" if code < 0 else f"status {code}"
         raise WorkFailed(f"its process ended before the script did, with {how}")
     reply = json.loads(reply_file.read_text())
     if "reason" in reply:
-        raise WorkFailed(*(reply[key].replace(str(stage), work.folder) for key in ("reason", "detail")))
+        raise WorkFailed(*(reply[key].replace(files.folder, work.folder) for key in ("reason", "detail")))
+    files.keep_caches()
     return dict(reply)

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import faulthandler
 import importlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from .calls import call_benchmarks
+from .downloads import Downloads
+from .folder import fresh_files, learn_from_trial
+from .holdings import Holdings
+from .later_calls import USED_UP, try_later_calls
 from .lines import LineCount
 from .loading import Loaded
 from .own_data import OwnData, refuse_spent_iterators
@@ -16,21 +21,28 @@ from .script import script_benchmark, try_script
 from .work import Work, reporting_failures
 
 
-def timings(fields: dict[str, Any], suite_folder: str) -> dict[str, type]:
+def timings(suite_folder: str) -> dict[str, type]:
     """The asv classes that are measured, by name."""
-    work = Work(**fields)
+    work = Work.from_host()
     if work.script and not work.function:
         return {"Script": script_benchmark(work, suite_folder)}
     return call_benchmarks(work)
 
 
-def inspections(fields: dict[str, Any], suite_folder: str) -> dict[str, type]:
-    """An asv class whose methods run the work once, and return what they have learned about it."""
-    work = Work(**fields)
+def inspections(suite_folder: str) -> dict[str, type]:
+    """An asv class whose methods run the work untimed, and return what they have learned about it."""
+    work = Work.from_host()
+    fresh_files(work, only_to_import=True)
+    steps = _try_call(work)
 
     class Inspect:
-        def track_trial(self) -> dict[str, Any]:
-            return try_script(work, suite_folder) if work.script and not work.function else _try_call(work)
+        def track_trial(self) -> dict[str, Any] | None:
+            """The host calls this until it returns something, and gives each call the time of one run."""
+            if work.script and not work.function:
+                return try_script(work, suite_folder)
+            # If it hangs, this shows where.
+            faulthandler.dump_traceback_later(0.9 * work.timeout)
+            return next(steps)
 
         def track_recording(self) -> dict[str, Any]:
             return _record(work)
@@ -38,31 +50,38 @@ def inspections(fields: dict[str, Any], suite_folder: str) -> dict[str, type]:
     return {"Inspect": Inspect}
 
 
-def _try_call(work: Work) -> dict[str, Any]:
-    result_folder = Path.cwd()
-    # If it hangs, this shows where.
-    faulthandler.dump_traceback_later(0.9 * work.timeout)
-    loaded = Loaded(work, watches_files=True)
-    data = OwnData(loaded.namespace, loaded.call)
+def _try_call(work: Work) -> Iterator[dict[str, Any] | None]:
+    result_folder, downloads = Path.cwd(), Downloads()
+    loaded = Loaded(work, downloads)
+    data, holdings = OwnData(loaded.namespace, loaded.function), Holdings(loaded.own_modules())
     returned, seconds = loaded.first_call()
     changed = data.keep_changed()
     results = save_results({"result": returned, **changed}, result_folder)
+    facts = {"seconds": seconds, "restored": list(changed), "results": results}
+    del returned, changed
+    downloaded = learn_from_trial(work, downloads.digests())
+    yield None
     # A call that works only once must fail here, where its traceback is shown.
     data.restore()
     with reporting_failures(), LineCount(work) as count:
         loaded.call()
-    refuse_spent_iterators(loaded.namespace, loaded.call)
-    files = loaded.files.facts() if loaded.files else {}
-    return {"seconds": seconds, "restored": list(changed), "results": results, "lines": count.lines, **files}
+    refuse_spent_iterators(loaded.namespace, loaded.function)
+    yield None
+    later = yield from try_later_calls(loaded, data, holdings, seconds)
+    if "state" in later and work.noted("state") != USED_UP:
+        work.note("state", later["state"])
+    yield {**facts, **later, "lines": count.lines, "downloaded": downloaded}
 
 
 def _record(work: Work) -> dict[str, Any]:
     loaded = Loaded(work)
-    data = OwnData(loaded.namespace, loaded.call)
+    data = OwnData(loaded.namespace, loaded.function)
     # The first call may do more than the others, such as making an optimiser's state.
     loaded.first_call()
     data.keep_changed()
     data.restore()
+    if work.noted("state") == USED_UP:
+        loaded.load_again()
     recording = importlib.import_module(".._recording.recording", __package__)
     with reporting_failures():
         return dict(recording.record(loaded.call, loaded.namespace))

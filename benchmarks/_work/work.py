@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import io
+import json
 import os
 import sys
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 _CATALOGUE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
@@ -34,13 +36,24 @@ class Work:
     # The import name of the code under test.
     package: str
     version: str
-    # The file in which the first run notes how often its self-timed loops went round.
-    loops_file: str
+    # A key of `files.METHODS`.
+    protection: str
+    # The temporary folder of the whole command, and the folder in which downloads are kept.
+    scratch: str
+    downloads: str
 
-    @property
-    def text(self) -> str:
-        """All that the user wrote, in which the names of its files are looked for."""
-        return "\n".join([self.setup, self.statement or "", self.source, *self.arguments])
+    @classmethod
+    def from_host(cls) -> Work:
+        """The arguments may hold a secret, so they come in a file that goes when the command ends."""
+        return cls(**json.loads(Path(os.environ["OPWATCH_WORK"]).read_text()))
+
+    def noted(self, name: str) -> Any:
+        """What a trial on either side has found out for the later runs, or None."""
+        file = Path(self.scratch, f"{name}.json")
+        return json.loads(file.read_text()) if file.exists() else None
+
+    def note(self, name: str, value: Any) -> None:
+        Path(self.scratch, f"{name}.json").write_text(json.dumps(value))
 
 
 class WorkFailed(Exception):
@@ -85,14 +98,6 @@ class NoInput(io.RawIOBase):
 
 def close_input() -> None:
     sys.stdin = io.TextIOWrapper(io.BufferedReader(NoInput()))
-
-
-def wait_for_devices() -> None:
-    """Wait for work that is queued on a GPU, if any has been used."""
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-    if (cupy := sys.modules.get("cupy")) and cupy.get_default_memory_pool().total_bytes():
-        cupy.cuda.Device().synchronize()
 
 
 def require_package_from_build(work: Work) -> None:

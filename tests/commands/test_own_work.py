@@ -84,11 +84,11 @@ def test_both_sides_get_the_same_seeds_and_the_threads_of_the_author(desk, tmp_p
         time.sleep(0.03)
         """,
     )
-    desk.compare("--script", "draws.py")
+    desk.compare("--script", "draws.py", "--allow-writes")
     (line,) = set(log.read_text().splitlines())
     assert line.startswith("None ") and len(set(line.split())) >= 4
     log.unlink()
-    desk.run("compare", *desk.sides, "--script", "draws.py", "--threads", 2, "--factor", 3)
+    desk.run("compare", *desk.sides, "--script", "draws.py", "--threads", 2, "--factor", 3, "--allow-writes")
     assert {line.split()[0] for line in log.read_text().splitlines()} == {"2"}
 
 
@@ -146,19 +146,15 @@ def test_every_run_finds_the_files_as_they_were(desk):
         ("import time; time.sleep(99)", "give it longer with --timeout"),
         ("def never_called(): pass", "does next to nothing"),
         ("import no_such_package", "No module named 'no_such_package'"),
-        ("open('../outside.txt').read(); open('../outside.txt', 'w')", "which it also reads"),
         ("!pip install numpy", "line 2: SyntaxError"),
     ],
 )
 @pytest.mark.slow
 def test_a_script_that_cannot_be_timed_exits_with_2_and_says_why(desk, code, message):
-    outside = desk.folder.parent / "outside.txt"
-    outside.write_text("kept")
     desk.write("bad.py", f"import numpy\n{code}")
     desk.run("compare", *desk.sides, "--script", "bad.py", "--timeout", 3, expect=2)
     assert message in desk.output
     assert "benchmarks/_work" not in desk.output or "--timeout" in message
-    assert outside.read_text() == "kept"
 
 
 def test_a_function_has_a_first_call_and_is_loaded_without_its_guard(desk):

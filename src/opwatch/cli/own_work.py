@@ -34,7 +34,10 @@ def _shared_options(command: options.Command) -> options.Command:
     timeout = click.option(
         "--timeout", type=options.Above(0), metavar="SECONDS", help="For one run of it. Default: the config's, or 60."
     )
-    return packages(timeout(command))
+    writes = click.option(
+        "--allow-writes", "may_write", is_flag=True, help="Let it change your real files, in each of its many runs."
+    )
+    return packages(timeout(writes(command)))
 
 
 def with_own_work(command: options.Command) -> options.Command:
@@ -52,7 +55,7 @@ def with_own_work(command: options.Command) -> options.Command:
     @_shared_options
     @wraps(command)
     def run(script: str | None, statements: tuple[str, ...], setups: tuple[str, ...], **others: Any) -> int:
-        shared = {name: others.pop(name) for name in ("packages", "timeout")}
+        shared = {name: others.pop(name) for name in ("packages", "timeout", "may_write")}
         if script is not None and (statements or setups):
             raise click.UsageError("Give --script, or --stmt with its --setup, but not both.")
         work = None
@@ -63,7 +66,7 @@ def with_own_work(command: options.Command) -> options.Command:
             work = OwnWork(statement=statement, setup=setup, folder=os.getcwd(), **shared)
         elif setups or any(shared.values()):
             raise click.UsageError(
-                "--setup needs --stmt." if setups else "--with and --timeout need --script or --stmt."
+                "--setup needs --stmt." if setups else "--with, --timeout and --allow-writes need --script or --stmt."
             )
         if others.get("by_operator") and (work is None or work.is_whole_script):
             raise click.UsageError("--by-operator needs --script FILE:FUNCTION, or --stmt.")
@@ -108,12 +111,12 @@ def _from_folder(argument: str, folder: Path) -> str:
 @click.option("--name", required=True, help="Of the file in the benchmark folder, and so of its cases.")
 @options.project_options
 @_shared_options
-def record(function: str, packages: tuple[str, ...], timeout: float | None, **arguments: Any) -> int:
+def record(function: str, packages: tuple[str, ...], timeout: float | None, may_write: bool, **arguments: Any) -> int:
     """Save the operators that a function dispatches, as cases that --bench NAME selects.
 
     It runs on SIDE. Without one, it uses the framework that is installed beside opwatch, or else the newest revision.
     """
-    work = _script(function, packages=packages, timeout=timeout)
+    work = _script(function, packages=packages, timeout=timeout, may_write=may_write)
     if work.function is None:
         raise click.UsageError(f"Name the function to record, as in {function}:main.")
     return run_record(work, **arguments)

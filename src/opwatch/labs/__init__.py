@@ -4,7 +4,9 @@ import importlib.util
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from ..builds.build import CATALOGUE
 from ..builds.histories import open_history
+from ..project.own_work import hand_over_work
 from ..project.project import Project
 from ..system.errors import OpwatchError
 from .local import LocalLab
@@ -24,6 +26,8 @@ def open_lab(
     if scheduler is None:
         project.require_device()
         with project.exclusive():
+            if project.work:
+                hand_over_work(project, CATALOGUE)
             yield LocalLab(project, open_history(project, python), machine_name=machine_name)
         return
     if python and python not in map(str, project.conf.pythons):

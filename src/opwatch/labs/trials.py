@@ -1,23 +1,33 @@
 """Tries a user's own work on both sides before it is timed, and compares what they compute."""
 
 import re
+import shutil
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ..builds.build import CATALOGUE
 from ..builds.targets import InterpreterTarget, Target
 from ..measure.client import CaseFailed
 from ..measure.inspection import try_work
 from ..model.measurement import Failure, Status
-from ..model.own_work import OwnWork, ResultCheck, Trial, WorkFacts
+from ..model.own_work import OwnWork, Protection, ResultCheck, State, Trial, WorkFacts
 from ..model.verdict import Side
+from ..project.own_work import downloads_folder
+from ..project.work_protection import protection_for
 from ..stats.results import Result, check_results
+from ..system.console import say
 from ..system.errors import OpwatchError, OutOfTime
 from ..system.text import one_line
 from .local import LocalLab
 from .protocol import Lab, Sides
 
 _LINES_OF_A_VERSION_CHECK = 20
+# How the kernel, SQLite and PyTorch put it. An overlay gives the second for a file of another user or group.
+_REFUSED_WRITE = {
+    Protection.OVERLAY: re.compile("Read-only file system|Value too large for defined|resource busy|readonly database"),
+    Protection.LANDLOCK: re.compile("Permission denied|readonly database|unable to open|be opened"),
+}
 
 
 class _BudgetSpent(OpwatchError):
@@ -49,12 +59,12 @@ def try_sides(lab: Lab, sides: Sides, deadline: float) -> Trials:
     failures: dict[Side, Failure] = {}
     for side in Side:
         try:
-            ran.append(_try(lab, sides[side], deadline))
+            ran.append(_try_with_downloads(lab, sides[side], deadline))
         except _BudgetSpent as error:
             hint = f" On the base, one took {ran[0][0].seconds:.3g} s." if ran else ""
             raise OpwatchError(f"{error}{hint}") from None
         except CaseFailed as error:
-            failures[side] = _with_advice(error.failure, sides[side])
+            failures[side] = _with_advice(error.failure, sides[side], protection_for(work, CATALOGUE))
             if error.failure.status == Status.TIMEOUT:
                 break
     if failures:
@@ -63,6 +73,7 @@ def try_sides(lab: Lab, sides: Sides, deadline: float) -> Trials:
     found = {
         "results": _check(lab, sides, base_results, head_results, deadline),
         "restored": tuple(dict.fromkeys([*base.restored, *head.restored])),
+        "state": next((state for state in State if state in (base.state, head.state)), None),
         "doubts": tuple(_doubts(base, head)),
     }
     return Trials(facts.model_copy(update=found))
@@ -95,8 +106,11 @@ def _doubts(base: Trial, head: Trial) -> Iterator[str]:
             f"It ran {base.lines} of its own lines on the base and {head.lines} on the head, so the sides do different "
             "work. A loop that runs for a fixed time does that: time what the loop calls."
         )
-    for path in sorted(set(base.written) & set(head.read)):
-        yield f"Its first run wrote {one_line(path)}, which later runs read. If that holds only input, run this again."
+    if cause := base.why_not_fresh or head.why_not_fresh:
+        yield (
+            "Its first call changes its data, and later calls do far less. It can't be loaded afresh for each call "
+            f"({one_line(cause)}), so make the data inside the timed code."
+        )
 
 
 def _printable(text: str) -> str:
@@ -111,6 +125,22 @@ def _try(lab: Lab, target: Target, deadline: float) -> tuple[Trial, dict[str, Re
         raise _BudgetSpent(f"The time budget ran out before one run on {target.label} had ended.") from None
 
 
+def _try_with_downloads(lab: Lab, target: Target, deadline: float) -> tuple[Trial, dict[str, Result]]:
+    """A run that has downloaded something is unlike the later ones, so it is made again."""
+    trial, results = _try(lab, target, deadline)
+    if not trial.downloaded:
+        return trial, results
+    say(f"Later runs will find what it has downloaded: {one_line(', '.join(trial.downloaded))}")
+    try:
+        return _try(lab, target, deadline)
+    except CaseFailed as error:
+        shutil.rmtree(downloads_folder(lab.project))
+        raise OpwatchError(
+            f"With its downloads, but nothing else of its first run, it fails: {error}\n"
+            "Run it once with Python, so that it has its data."
+        ) from error
+
+
 def _check(lab: Lab, sides: Sides, base: dict[str, Result], head: dict[str, Result], deadline: float) -> ResultCheck:
     check, differing = check_results(base, head)
     if not differing:
@@ -123,11 +153,13 @@ def _check(lab: Lab, sides: Sides, base: dict[str, Result], head: dict[str, Resu
     return check_results(base, head)[0].model_copy(update={"unrepeatable": tuple(unrepeatable)})
 
 
-def _with_advice(failure: Failure, target: Target) -> Failure:
+def _with_advice(failure: Failure, target: Target, protection: Protection) -> Failure:
     advice = ""
     if failure.status == Status.TIMEOUT:
         advice = ". If it does not hang, give it longer with --timeout"
     elif failure.reason.startswith("ModuleNotFoundError") and not isinstance(target, InterpreterTarget):
         advice = ". To give both sides a further package, add --with NAME"
+    elif protection in _REFUSED_WRITE and _REFUSED_WRITE[protection].search(failure.reason + failure.detail):
+        advice = ". If that is a write, no private copy can be made there. --allow-writes lets it through"
     # A user's own work never skips.
     return Failure(Status.FAILED if failure.is_skip else failure.status, failure.reason + advice, failure.detail)

@@ -21,7 +21,10 @@ _RECORDING_SLOWDOWN = 10
 def try_work(build: Build, options: WorkerOptions, timeout: float, deadline: float) -> tuple[Trial, dict[str, Result]]:
     """Raises CaseFailed or OutOfTime."""
     with _opened(build, options, "trial", timeout, deadline) as worker:
-        trial = Trial.model_validate(worker.run().value)
+        # It answers None between long calls, so that each of them has the whole time limit.
+        while (facts := worker.run().value) is None:
+            pass
+        trial = Trial.model_validate(facts)
         # The files go with the worker.
         return trial, {one.label: _load(one) for one in trial.results}
 

@@ -10,6 +10,7 @@ from typing import Any
 from ..builds.build import CATALOGUE, THREAD_VARIABLES
 from ..model.base import TextEnum
 from ..model.case import Case
+from ..project.own_work import work_file
 from ..project.project import Project
 
 
@@ -67,4 +68,4 @@ class WorkerOptions:
 
 def _variables_for_own_work(project: Project) -> dict[str, str | None]:
     threads = {} if project.threads else {name: os.environ.get(name) for name in THREAD_VARIABLES}
-    return {"OPWATCH_CATALOGUE": str(CATALOGUE), **threads}
+    return {"OPWATCH_CATALOGUE": str(CATALOGUE), "OPWATCH_WORK": str(work_file()), **threads}

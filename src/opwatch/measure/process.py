@@ -19,6 +19,7 @@ import asv_runner
 
 from ..builds.build import Build
 from ..model.measurement import Failure, Status
+from ..system.credentials import hide
 from ..system.errors import OutOfTime
 
 _START_SCRIPT = Path(__file__).with_name("worker") / "start.py"
@@ -86,8 +87,9 @@ class WorkerProcess:
 
     def take_output(self) -> str:
         """The end of what the worker has printed since the last call."""
-        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES))
-        output = self._log.read().decode(errors="replace")
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 4 * _LOG_TAIL_BYTES))
+        # Cut only afterwards, since half of a secret would not be recognised.
+        output = hide(self._log.read().decode(errors="replace"))[-_LOG_TAIL_BYTES:]
         self._log.truncate(0)
         return output
 

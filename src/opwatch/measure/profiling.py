@@ -3,6 +3,7 @@
 import contextlib
 import math
 import pstats
+import shutil
 import statistics
 import tempfile
 from pathlib import Path
@@ -38,7 +39,7 @@ def explain(
                 # The host's functions have no part in this time.
                 return Explanation(functions=(), kernels=kernels, why_no_kernels=why_no_kernels)
             base, head = _profile(workers, case, scratch)
-            dispatches = _compare_dispatches(workers, save_in) if save_in else []
+            dispatches = _compare_dispatches(workers, scratch, save_in) if save_in else []
         except CaseFailed as error:
             raise OpwatchError(f"Can't profile {case.name}: {error.failure.status}: {error}") from error
         if save_in:
@@ -97,9 +98,12 @@ def _block_files(scratch: Path, side: Side) -> list[str]:
     return [str(path) for path in scratch.glob(f"{side.label}-*")]
 
 
-def _compare_dispatches(workers: list[Worker], folder: Path) -> list[Dispatch]:
+def _compare_dispatches(workers: list[Worker], scratch: Path, folder: Path) -> list[Dispatch]:
     folder.mkdir(parents=True, exist_ok=True)
-    base, head = (workers[side].dispatches(str(folder / f"{side.label}.trace.json")) for side in Side)
+    base, head = (workers[side].dispatches(str(scratch / f"{side.label}.trace.json")) for side in Side)
+    # A worker that runs a user's own code can write only to the scratch folder.
+    for trace in scratch.glob("*.trace.json"):
+        shutil.move(trace, folder / trace.name)
     dispatches = []
     for name in base.keys() | head.keys():
         (base_calls, before), (head_calls, after) = (side.get(name, (0, 0.0)) for side in (base, head))

@@ -5,12 +5,30 @@ from pathlib import PurePath
 
 from pydantic import Field
 
-from .base import Record
+from .base import Record, TextEnum
 from .case import Pass
 from .verdict import Verdict
 
 # The metric of the row that a report gets if the sides compute different results.
 RESULT_METRIC = "result"
+
+
+class Protection(TextEnum):
+    """How the user's files are kept from their own code."""
+
+    # Each run writes to a private copy of the whole file system.
+    OVERLAY = "overlay"
+    # Each run writes to a copy of its folder, and any other write is refused.
+    LANDLOCK = "landlock"
+    NONE = "none"
+
+
+class State(TextEnum):
+    """Why a call on freshly loaded code does more than later calls."""
+
+    USED_UP = "used_up"
+    # As with a cache.
+    FILLED = "filled"
 
 
 class OwnWork(Record):
@@ -27,6 +45,8 @@ class OwnWork(Record):
     timeout: float | None = None
     # Further requirements for pip.
     packages: tuple[str, ...] = ()
+    # Whether it may change the user's files.
+    may_write: bool = False
 
     @property
     def is_whole_script(self) -> bool:
@@ -38,7 +58,7 @@ class OwnWork(Record):
 
     @property
     def options(self) -> list[str]:
-        """The command-line options that select it again."""
+        """The command-line options that select it again. Whoever runs those must allow any writes themselves."""
         words = ["--script", self._script_text(self.script)] if self.script else ["--stmt", str(self.statement)]
         words += ["--setup", self.setup] * bool(self.setup)
         words += ["--timeout", f"{self.timeout:g}"] if self.timeout else []
@@ -69,9 +89,11 @@ class Trial(Record):
     # The data that a call changes, and that is put back before the next.
     restored: tuple[str, ...] = ()
     results: tuple[SavedResult, ...] = ()
-    # The files outside its own folder that it names and writes, or reads without having written them.
-    written: tuple[str, ...] = ()
-    read: tuple[str, ...] = ()
+    # The files that it has downloaded, which later runs find in place.
+    downloaded: tuple[str, ...] = ()
+    state: State | None = None
+    # If its calls seem to use something up: why the code can't be loaded again for each.
+    why_not_fresh: str | None = None
 
 
 class ResultCheck(Record):
@@ -92,6 +114,7 @@ class WorkFacts(Record):
     # On the base and on the head, from one run each.
     import_seconds: tuple[float, float] | None = None
     restored: tuple[str, ...] = ()
+    state: State | None = None
     # Signs that the sides do different work, so that equal times would prove nothing.
     doubts: tuple[str, ...] = ()
 

@@ -1,5 +1,8 @@
 """Opens a project that measures a user's own work in place of its benchmarks. It needs no config."""
 
+import json
+import os
+import tempfile
 from pathlib import Path
 
 from asv.config import Config
@@ -7,7 +10,9 @@ from platformdirs import user_cache_path
 
 from ..model.own_work import OwnWork
 from ..system.console import say
+from ..system.credentials import remember_secrets
 from ..system.errors import OpwatchError
+from ..system.janitor import RUN_VARIABLE
 from .config_files import framework_config, open_project, read_config
 from .config_search import find_config
 from .frameworks import FRAMEWORKS
@@ -15,6 +20,7 @@ from .location import RELEASES, absolute
 from .project import FOLDER_KEYS, Project
 from .settings import Settings
 from .work_code import WorkCode
+from .work_protection import protection_for
 from .work_suites import TIMINGS, write_work_suites
 
 # A script that imports several is about the first of them here, which builds on the later ones.
@@ -38,18 +44,9 @@ def use_work(project: Project, work: OwnWork) -> None:
     if work.packages and not project.framework:
         raise OpwatchError("--with needs a framework's project. Here, add the package to the config's `matrix`.")
     code = WorkCode(work)
+    remember_secrets([code.source, work.setup, work.statement or ""])
     folder = project.env_dir / "work" / code.version
-    fields = {
-        **work.model_dump(exclude={"packages"}),
-        "timeout": work.timeout or project.conf.default_benchmark_timeout,
-        "source": code.source,
-        "leading_imports": code.leading_imports,
-        "framework": project.settings.framework,
-        "package": project.package,
-        "version": code.version,
-        "loops_file": str(folder / "loops.json"),
-    }
-    write_work_suites(folder, fields)
+    write_work_suites(folder)
     project.work, project.extra_packages = work, work.packages
     project.options = (*project.options, *work.options)
     # With so few cases, footprints would save nothing.
@@ -58,6 +55,35 @@ def use_work(project: Project, work: OwnWork) -> None:
     project.results_root = project.results_dir = folder / "results"
     project.conf.benchmark_dir, project.conf.results_dir = str(project.benchmark_dir), str(project.results_dir)
     project.use_history(project.history_name)
+
+
+def hand_over_work(project: Project, catalogue: Path) -> None:
+    """Write the fields of the catalogue's `Work` for the workers. The project must be locked."""
+    assert project.work is not None
+    work, code = project.work, WorkCode(project.work)
+    fields = {
+        **work.model_dump(exclude={"packages", "may_write"}),
+        "timeout": work.timeout or project.conf.default_benchmark_timeout,
+        "source": code.source,
+        "leading_imports": code.leading_imports,
+        "framework": project.settings.framework,
+        "package": project.package,
+        "version": code.version,
+        "protection": protection_for(work, catalogue),
+        "scratch": str(work_file().parent),
+        "downloads": str(downloads_folder(project).resolve()),
+    }
+    work_file().write_text(json.dumps(fields))
+
+
+def work_file() -> Path:
+    """It is in the run's scratch folder, which only the user can read and which goes with the run."""
+    assert RUN_VARIABLE in os.environ, "The temporary folder is the run's own only while the project is locked."
+    return Path(tempfile.gettempdir()).resolve() / "work.json"
+
+
+def downloads_folder(project: Project) -> Path:
+    return project.benchmark_dir.with_name("downloads")
 
 
 def _choose_project(code: WorkCode, config: Path | None, framework: str | None, repo: str | None) -> Project:

@@ -1,8 +1,8 @@
 """Writes the small benchmark folders through which workers run a user's own work."""
 
-from collections.abc import Iterable, Mapping
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from ..model.own_work import RecordedCall
 from ..system.files import write_atomically
@@ -25,7 +25,7 @@ import os
 
 from ._catalogue._work.suites import {maker}
 
-globals().update({maker}({fields!r}, os.path.dirname(__file__)))
+globals().update({maker}(os.path.dirname(__file__)))
 """
 _PRELOAD = """\
 from ._catalogue._frameworks import preload
@@ -44,10 +44,13 @@ globals().update(cases_for(__name__, {framework!r}, CALLS))
 """
 
 
-def write_work_suites(folder: Path, fields: Mapping[str, Any]) -> None:
-    """`fields` are those of `Work` in the catalogue's _work/work.py."""
+def write_work_suites(folder: Path) -> None:
+    """They hold nothing of the user's. An earlier release wrote the arguments into them, so its folders go too."""
+    for earlier in folder.parent.glob("*/opwatch_*/work.py"):
+        if b"'arguments':" in earlier.read_bytes():
+            shutil.rmtree(earlier.parent, ignore_errors=True)
     for name, maker in ((TIMINGS, "timings"), (INSPECTIONS, "inspections")):
-        _write_suite(folder / name, _CLASSES.format(maker=maker, fields=dict(fields)))
+        _write_suite(folder / name, _CLASSES.format(maker=maker))
 
 
 def write_replay_suite(folder: Path, framework: str, package: str, calls: Iterable[RecordedCall]) -> Path:

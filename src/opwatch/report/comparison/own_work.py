@@ -1,13 +1,19 @@
 """What a report says of a user's own work: its results, and the operators behind its change."""
 
 from ...model.comparison_report import ComparisonReport
-from ...model.own_work import OperatorChange, ResultCheck, WorkFacts
+from ...model.own_work import OperatorChange, ResultCheck, State, WorkFacts
 from ...model.verdict import Verdict
 from ...system.text import counted, one_line
 from ..numbers import signed_seconds, value_text
 
 OPERATOR_HEADERS = ("added", "verdict", "calls", "base", "head", "operator", "inputs")
 _OPERATORS_SHOWN, _UNCHANGED_SHOWN, _NAMES_SHOWN, _SHAPES_SHOWN = 20, 5, 5, 3
+_STATES = {
+    State.USED_UP: "A call uses something up, so the code is loaded afresh before each, with the clock stopped. "
+    "time_later_call is without that.",
+    State.FILLED: "Later calls do less than the first, as if it filled a cache. "
+    "For time_fresh_call, the code is loaded afresh before each, with the clock stopped.",
+}
 
 
 def work_lines(facts: WorkFacts) -> list[str]:
@@ -18,7 +24,7 @@ def work_lines(facts: WorkFacts) -> list[str]:
         lines.append(f"Its imports are not counted. In one run, they took {base} on the base and {head} on the head.")
     if facts.restored:
         lines.append(f"It changes its own data, which is put back before each call: {_some(facts.restored)}.")
-    return lines
+    return lines + ([_STATES[facts.state]] if facts.state else [])
 
 
 def _result_lines(check: ResultCheck) -> list[str]:

@@ -1,0 +1,57 @@
+"""Waits for the work that a user's code has queued on any device. Otherwise only its launch would be timed."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+Wait = Callable[[], Any]
+
+
+def waits_in_use() -> list[Wait]:
+    """The framework's own call, for each device that has been used so far."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    return [*(_waits_of_torch(torch) if torch else ()), *(_waits_of_cupy(cupy) if cupy else ())]
+
+
+def wait_for_devices(waits: list[Wait] | None = None) -> None:
+    for wait in waits_in_use() if waits is None else waits:
+        wait()
+
+
+def finishing(function: Callable[[], Any]) -> Callable[[], Any]:
+    """JAX queues its work even on a CPU, and can wait only for a result."""
+    wait_for = getattr(sys.modules.get("jax"), "block_until_ready", None)
+    return (lambda: wait_for(function())) if wait_for else function
+
+
+def _waits_of_torch(torch: Any) -> list[Wait]:
+    # Apple's device can't be asked whether it has been used.
+    has_mps = hasattr(torch.backends, "mps") and torch.backends.mps.is_available()
+    waits: list[Wait] = [torch.mps.synchronize] if has_mps else []
+    # Each kind of device, a plugin's too, is a module of torch with these functions.
+    for kind in [one for one in list(vars(torch).values()) if type(one) is type(torch) and _is_started(one)]:
+        # Waiting for a device that is not in use would start it.
+        count = kind.device_count()
+        used = [index for index in range(count) if kind.memory_reserved(index)] if count > 1 else []
+        waits += [partial(kind.synchronize, index) for index in used] or [kind.synchronize]
+    return waits
+
+
+def _is_started(module: Any) -> bool:
+    names = vars(module)
+    return "synchronize" in names and "is_initialized" in names and bool(module.is_initialized())
+
+
+def _waits_of_cupy(cupy: Any) -> list[Wait]:
+    # Its pool answers only for the current device, so the others are found from their arrays.
+    has_several = cupy.cuda.is_available() and cupy.cuda.runtime.getDeviceCount() > 1
+    arrays = (one for one in gc.get_objects() if issubclass(type(one), cupy.ndarray)) if has_several else ()
+    devices = [cupy.cuda.Device(index) for index in {array.device.id for array in arrays}]
+    pool = cupy.get_default_memory_pool()
+    if pool.total_bytes() or cupy.cuda.get_allocator() != pool.malloc:
+        devices.append(cupy.cuda.Device())
+    return [device.synchronize for device in devices]

@@ -1,0 +1,80 @@
+"""Where a user's code runs: in their folder, with files that no run can change, and with the build's own package."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+import sys
+import tempfile
+from collections.abc import Iterable
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from .files import METHODS, Files, Places
+from .work import Work
+
+# A compiler's cache must outlast a run, or a side that finds the user's cache warm would look faster than the other.
+_COMPILER_CACHES = (
+    "TORCHINDUCTOR_CACHE_DIR",
+    "TORCH_EXTENSIONS_DIR",
+    "PYTORCH_KERNEL_CACHE_PATH",
+    "TRITON_CACHE_DIR",
+    "CUPY_CACHE_DIR",
+    "CUDA_CACHE_PATH",
+    "NUMBA_CACHE_DIR",
+)
+_files: Files | None = None
+
+
+def files_for(work: Work) -> Files:
+    """The same for the whole process. The first call must come from the worker's own folder."""
+    global _files
+    if _files is None:
+        _files = METHODS[work.protection](Places(work.folder, work.scratch, os.getcwd(), work.downloads))
+    return _files
+
+
+def fresh_files(work: Work, only_to_import: bool = False) -> Files:
+    """From now on, this process finds the files as the user left them, and can't change theirs."""
+    files = files_for(work)
+    files.renew(() if only_to_import else work.noted("changed") or ())
+    build = hashlib.sha256(os.fsencode(sys.prefix + os.environ.get("OPWATCH_BUILD", ""))).hexdigest()[:16]
+    for name in _COMPILER_CACHES:
+        os.environ[name] = os.path.join(work.scratch, "compiled", build, name.lower())
+        os.makedirs(os.environ[name], exist_ok=True)
+    return files
+
+
+def learn_from_trial(work: Work, received: Iterable[tuple[int, str]]) -> list[str]:
+    """Prepares the later runs. Returns the downloaded files, which they will find in place."""
+    files = files_for(work)
+    work.note("changed", sorted({*(work.noted("changed") or ()), *files.changed()}))
+    return files.keep_downloads((size, digest) for size, digest in received)
+
+
+def enter_folder(work: Work, folder: str) -> None:
+    """Make this process look as it would after `python SCRIPT ARGUMENTS` in that folder."""
+    has_checkout = any(os.path.exists(os.path.join(folder, name)) for name in (work.package, f"{work.package}.py"))
+    first = [_folder_with_only_the_build(work), folder] if has_checkout else [folder]
+    if has_checkout:
+        # For any other Python that the code starts.
+        inherited = filter(None, [os.environ.get("PYTHONPATH")])
+        os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(dict.fromkeys([*first, *inherited])))
+    os.chdir(folder)
+    sys.path[:0] = first
+    sys.argv = [Path(work.script or "-c").name, *work.arguments]
+    # `plt.show()` must not wait for a window to be closed.
+    os.environ.update(MPLBACKEND="Agg", PWD=folder)
+
+
+def _folder_with_only_the_build(work: Work) -> str:
+    """It goes before the user's folder, where a checkout of the code under test would hide the build."""
+    folder = tempfile.mkdtemp(dir=work.scratch)
+    spec = PathFinder.find_spec(work.package) or importlib.util.find_spec(work.package)
+    if spec is None:
+        Path(folder, f"{work.package}.py").write_text(f"raise ModuleNotFoundError('No module named {work.package}')")
+    elif spec.origin:
+        origin = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+        Path(folder, origin.name if origin.is_file() else work.package).symlink_to(origin)
+    return folder

@@ -1,0 +1,67 @@
+"""Finds out whether later calls do less than the first, because a call uses up or fills some state of the code's.
+
+The timings decide, so the state may be of any type and at any depth. The code is loaded again, with its libraries
+warm, and a call on that fresh state is held against the later calls.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Generator
+from time import perf_counter
+from typing import Any
+
+from .holdings import Holdings
+from .loading import Loaded
+from .own_data import OwnData
+from .work import WorkFailed
+
+# In both cases, both kinds of call are timed. This only decides which of them is the code's `time`.
+USED_UP, FILLED = "used_up", "filled"
+
+# Cold caches alone can make a call this much slower.
+_COLD_RATIO, _COLD_SECONDS = 1.25, 1e-4
+_USED_UP_RATIO = 2
+# At least as many calls as one process makes in a comparison.
+_LEAST_CALLS, _SECONDS_OF_CALLS, _MOST_LOADS = 3, 0.3, 20
+
+
+def try_later_calls(
+    loaded: Loaded, data: OwnData, holdings: Holdings, first_seconds: float
+) -> Generator[None, None, dict[str, Any]]:
+    """Pauses between long calls, so that each has the whole time limit. Returns facts for the trial."""
+    recent: deque[float] = deque(maxlen=_LEAST_CALLS)
+    end = perf_counter() + _SECONDS_OF_CALLS
+    while len(recent) < _LEAST_CALLS or perf_counter() < end:
+        data.restore()
+        recent.append(loaded.timed_call()[1])
+        yield from [None] * (recent[-1] > _SECONDS_OF_CALLS)
+    later, (has_gained, has_lost) = min(recent), holdings.changes()
+    limit = _COLD_RATIO * later + _COLD_SECONDS
+    if first_seconds < limit or _compiles_at_first_call():
+        return {}
+    data.forget()
+    fresh: list[float] = []
+    end = perf_counter() + _SECONDS_OF_CALLS
+    # Noise only adds time, so one quick call settles it.
+    while len(fresh) < _LEAST_CALLS or (perf_counter() < end and len(fresh) < _MOST_LOADS):
+        try:
+            loaded.load_again()
+            # The first use of a buffer's pages is no work that a call uses up.
+            Holdings(loaded.own_modules()).map_pages()
+            fresh.append(loaded.timed_call()[1])
+        except WorkFailed as error:
+            is_suspect = has_lost and first_seconds > _USED_UP_RATIO * limit
+            return {"why_not_fresh": str(error)} if is_suspect else {}
+        if fresh[-1] < limit:
+            return {}
+        yield
+    is_cache = has_gained and not has_lost
+    return {"state": USED_UP if min(fresh) > _USED_UP_RATIO * later and not is_cache else FILLED}
+
+
+def _compiles_at_first_call() -> bool:
+    """Loading such code again would compile it again, and the timings could then show nothing else."""
+    dynamo_counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
+    return bool(dynamo_counters.get("frames")) or "jax" in sys.modules or "numba" in sys.modules
