@@ -22,7 +22,7 @@ from .view import Namespace, View
 # Hugging Face's and PyTorch's caches of models. Neither holds anything that the code has computed.
 _MODEL_CACHE = re.compile(r"/(models|datasets)--[^/]+/|/torch/hub/|/hub/checkpoints/")
 _BYTECODE = re.compile(r"/__pycache__/[^/]+\.pyc$")
-_MOST_FOREIGN_FOLDERS = 1000
+_MOST_FOREIGN_FOLDERS = 100
 
 
 class Overlay(Files):
@@ -121,8 +121,8 @@ def _folders_to_write_in(folder: str) -> list[str]:
     """The usual places for output. A folder that is shared with a group is likely to have more such inside."""
     status, variables = os.stat(folder), ("HOME", "TMPDIR", "XDG_CACHE_HOME", "HF_HOME", "TORCH_HOME")
     is_shared = (status.st_uid, status.st_gid) != (os.getuid(), os.getgid())
-    inner = [path for path, _, _ in islice(os.walk(folder), _MOST_FOREIGN_FOLDERS)] if is_shared else []
-    usual = [folder, "/tmp", "/var/tmp", *filter(None, map(os.environ.get, variables)), *inner]
+    inner = islice(os.walk(folder), _MOST_FOREIGN_FOLDERS * (is_shared and os.access(folder, os.W_OK)))
+    usual = [folder, "/tmp", "/var/tmp", *filter(None, map(os.environ.get, variables)), *(path for path, _, _ in inner)]
     return [os.path.realpath(path) for path in usual if os.path.isdir(path)]
 
 

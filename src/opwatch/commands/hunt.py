@@ -56,12 +56,12 @@ def hunt(
     if len(commits) < 2:
         raise OpwatchError(f"The range '{range_spec}' does not hold the two revisions that a step needs.")
     empty_old_reports(json_file)
-    suite, cases = find_cases(lab, commits, selection)
     doubts: tuple[str, ...] = ()
     # The search steps around an end that does not build.
     with contextlib.suppress(BuildError):
         base, head = (RevisionTarget.at(history, commits[end]) for end in route.ends)
         doubts = require_work_to_run(lab, (base, head), plan.deadline)
+    suite, cases = find_cases(lab, commits, selection)
     store = open_store(lab)
     save_suite(project.results_dir, suite)
 
