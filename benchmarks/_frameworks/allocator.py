@@ -1,18 +1,129 @@
-"""Puts glibc's allocator in the state that a long-running program reaches."""
+"""Puts glibc's allocator in a state that does not depend on what ran before.
+
+glibc gives freed memory back to the system once there is twice as much as the largest block that the process has ever
+freed. A call that allocates more than that pays for its page faults every time, and otherwise only once. Operators are
+timed as in a long-running program, which keeps the memory. A comparison also times them as in a new one, where that
+makes a difference between its sides.
+"""
 
 import ctypes
+import gc
+import mmap
 import platform
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_PR_SET_THP_DISABLE, _PR_GET_THP_DISABLE = 41, 42
+# A block this large always gets pages of its own, and does not raise glibc's thresholds.
+_LARGEST_IN_HEAP = 32 << 20
+_KEPT_BYTES = 1 << 30
+# Smaller holes are left for the small objects that would otherwise sit on top of the heap and keep it from shrinking.
+_SMALLEST_FILLED = 4 << 10
+# glibc looks whether to give memory back when it frees a block this large.
+_LARGE = 64 << 10
+# Importing a framework frees blocks of half this size, so even a new program keeps this much.
+_ALWAYS_KEPT = 512 << 10
+# The place of `start_brk` in /proc/self/stat, counted from the end of the program's name.
+_HEAP_START_FIELD = 44
 
 
 def settle_allocator() -> None:
-    """Fix the mmap and trim thresholds.
+    """Keep freed memory, so that an array under 32 MiB reuses pages that are already mapped."""
+    if _libc():
+        _set_thresholds()
 
-    glibc otherwise raises them as blocks are freed, so timings would depend on what ran before. The drawback is
-    that an array under 32 MiB reuses pages that are already mapped, so its page faults are not timed.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+def held_bytes(call: Callable[[], Any]) -> int:
+    """The most that one call holds at once. It can be off by a block, as blocks fit into each other's places or not."""
+    return _probe(call, mapped_from=_LARGEST_IN_HEAP).heap_growth if _libc() else 0
+
+
+def allocated_bytes(call: Callable[[], Any]) -> int:
+    """All that one call allocates and touches. For large blocks it is exact."""
+    return _probe(call, mapped_from=_LARGE).new_pages * mmap.PAGESIZE
+
+
+@contextmanager
+def as_in_new_program(call: Callable[[], Any], held: int) -> Iterator[bool]:
+    """Have glibc give back what the call holds each time that it is freed, if a new program would. Yields whether."""
+    half = held // 2
+    # If one block is half of it all, the heap grows by that much less while such blocks are mapped apart.
+    if held < _ALWAYS_KEPT or (half < _LARGEST_IN_HEAP and _probe(call, mapped_from=half).heap_growth < 0.75 * held):
+        yield False
+        return
+    with _holes_filled():
+        _set_thresholds(kept=half)
+        yield True
+
+
+class _Probed(NamedTuple):
+    heap_growth: int
+    new_pages: int
+
+
+def _probe(call: Callable[[], Any], mapped_from: int) -> _Probed:
+    """Make one call, in which each block of `mapped_from` bytes or more gets pages of its own."""
+    # Windows lacks this module.
+    from resource import RUSAGE_SELF, getrusage
+
+    libc = _libc()
+    with ExitStack() as stack:
+        # Collected garbage would make new holes, and huge pages would spoil the count.
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        if libc.prctl(_PR_GET_THP_DISABLE, 0, 0, 0, 0) == 0:
+            libc.prctl(_PR_SET_THP_DISABLE, 1, 0, 0, 0)
+            stack.callback(libc.prctl, _PR_SET_THP_DISABLE, 0, 0, 0, 0)
+        stack.enter_context(_holes_filled())
+        _set_thresholds(mapped_from)
+        end, faults = libc.sbrk(0), getrusage(RUSAGE_SELF).ru_minflt
+        call()
+        return _Probed(libc.sbrk(0) - end, getrusage(RUSAGE_SELF).ru_minflt - faults)
+
+
+@contextmanager
+def _holes_filled() -> Iterator[None]:
+    """Hold on to all that earlier work has freed. Arrays then come from the top of the heap, as in a new program."""
+    libc, fillers = _libc(), []
+    start = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[_HEAP_START_FIELD])
+    _set_thresholds(mapped_from=_SMALLEST_FILLED)
+    size = _LARGEST_IN_HEAP
+    while size >= _SMALLEST_FILLED:
+        block = libc.malloc(size)
+        if block and start <= block < libc.sbrk(0):
+            fillers.append(block)
+        else:
+            libc.free(block)
+            size //= 2
+    try:
+        yield
+    finally:
+        # Freeing a large block trims the heap, which would otherwise be larger after each time.
+        _set_thresholds(kept=0)
+        libc.free(libc.malloc(_LARGE))
+        _set_thresholds()
+        for block in fillers:
+            libc.free(block)
+
+
+def _set_thresholds(mapped_from: int = _LARGEST_IN_HEAP, kept: int = _KEPT_BYTES) -> None:
+    _libc().mallopt(_M_MMAP_THRESHOLD, mapped_from)
+    _libc().mallopt(_M_TRIM_THRESHOLD, min(kept, _KEPT_BYTES))
+
+
+@cache
+def _libc() -> Any:
+    """None where the C library is another one, whose allocator is then left as it is."""
+    if platform.libc_ver()[0] != "glibc":
+        return None
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = libc.sbrk.restype = ctypes.c_void_p
+    libc.malloc.argtypes, libc.free.argtypes = [ctypes.c_size_t], [ctypes.c_void_p]
+    libc.sbrk.argtypes = [ctypes.c_ssize_t]
+    libc.prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
+    return libc

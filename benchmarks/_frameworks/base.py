@@ -270,6 +270,9 @@ class Framework:
         """Mark an array as an input whose gradient is wanted."""
         return array
 
+    def drop_gradient(self, leaf: Any) -> None:
+        """For a framework whose backward pass leaves the gradient on the input."""
+
     def place_like(self, output: Any, array: np.ndarray) -> Any:
         """Copy `array` to the device, in the layout of `output`."""
         return self.from_host(array)

@@ -120,6 +120,9 @@ class Chainer(Framework):
     def as_leaf(self, array: Any) -> Any:
         return self.module.Variable(array)
 
+    def drop_gradient(self, leaf: Any) -> None:
+        leaf.cleargrad()
+
     def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
         def run() -> list[Any]:
             # Reset both on every call: leaf gradients accumulate, and Chainer 6+ drops the output's gradient.

@@ -94,6 +94,13 @@ class Operator(Declaration):
         """The current case's clock, through which the worker gives both sides of a comparison one batch size."""
         return self._prepared.timing_clock if hasattr(self, "_prepared") else None
 
+    def drop_gradients(self) -> None:
+        """Free the gradients that the last backward pass has left on the inputs."""
+        for step in self._prepared.steps:
+            for name in step.workload.differentiated:
+                for leaf in step.workload.arguments.pieces(name):
+                    step.framework.drop_gradient(leaf)
+
     def dispatches(self, direction: str, trace_path: str) -> dict[str, tuple[float, float]]:
         """Profile a pass of the current case with the framework's own profiler."""
         return self._prepared.framework.dispatches(self._prepared.call(direction), trace_path)

@@ -49,3 +49,50 @@ def test_a_plain_benchmark_among_operators_is_compared_with_the_allocator_of_pla
         compare(pair, Selection((r"Negate\.time_forward", "track_plain"), Tier.SMOKE), Plan(3))
     noted = {tuple(json.loads(line)) for line in (tmp_path / "log").read_text().splitlines()}
     assert noted == {("operator", True, True, True), ("plain", False, False, False)}
+
+
+SCRATCH = """
+import os
+import numpy as np
+from ._harness import SMOKE, Case, Operator
+
+SIZE = 1 << 18
+KEPT = np.ones((12, SIZE))
+WAYS = {
+    "reused": lambda: list(KEPT),
+    "twelve new": lambda: [np.empty(SIZE) for _ in range(12)],
+    "one at a time": lambda: (np.empty(SIZE) for _ in range(12)),
+    "one new": lambda: list(np.empty((12, SIZE))),
+}
+
+class LargeBlock(Operator):
+    cases = [Case((8,), tier=SMOKE)]
+    reference = lambda x: -x
+    def xp(xp, x):
+        np.empty(30 << 20, "uint8")
+        return -x
+
+class Scratch(LargeBlock):
+    def xp(xp, x):
+        for array in WAYS[os.environ["WAY"]]():
+            array.fill(1)
+        return -x
+"""
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [
+        ("reused", "twelve new", "slower"),
+        pytest.param("twelve new", "reused", "faster", marks=pytest.mark.slow),
+        pytest.param("one at a time", "twelve new", "slower", marks=pytest.mark.slow),
+        pytest.param("reused", "one new", "same", marks=pytest.mark.slow),
+        pytest.param("twelve new", "twelve new", "same", marks=pytest.mark.slow),
+    ],
+)
+def test_an_operator_pays_for_the_page_faults_that_it_has_under_plain_python(workspace, base, head, verdict):
+    workspace.write("mine.py", SCRATCH)
+    builds = (host_build("numpy", WAY=way) for way in (base, head))
+    with WorkerPair.of(*builds, WorkerOptions(workspace.folder / "benchmarks", only_modules=("mine",))) as pair:
+        findings = compare(pair, Selection((r"mine\..*time_forward",), Tier.SMOKE), Plan(1.5)).findings
+    assert {one.case.operator: one.verdict for one in findings} == {"large_block": "same", "scratch": verdict}

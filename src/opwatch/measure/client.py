@@ -214,6 +214,15 @@ class Worker:
     def works_in_threads(self) -> bool:
         return messages.ThreadUse.model_validate(self._ask("thread_use")).works_in_threads
 
+    def held_bytes(self) -> int:
+        return int(self._ask("held_bytes")["size"])
+
+    def allocated_bytes(self) -> int:
+        return int(self._ask("allocated_bytes")["size"])
+
+    def return_memory(self, held: int) -> bool:
+        return bool(self._ask("return_memory", held=held)["returns"])
+
     def start_running(self) -> None:
         self._send("run")
 

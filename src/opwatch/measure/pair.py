@@ -38,6 +38,8 @@ class RoundOptions:
     # For calibration: how many times as long a busy wait makes each side's calls.
     slowdowns: tuple[float, float] | None = None
     is_in_lane: bool = False
+    # Whether an operator is also timed with the page faults that it has in a new program, if its sides differ in those.
+    times_page_faults: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from ..stats.values import log_increase
 from .client import CaseFailed, Worker, why_not_a_number
 from .gpu_watch import GpuWatch, machine_fault, watch_of
 from .messages import Proposal, Traced, Watch
+from .page_faults import decisive, memory_differs
 from .pair import NeedsAllCores, RoundOptions, RoundResult, SideFailed
 
 # The first turn after a setup is off by several percent.
@@ -88,15 +89,35 @@ class Round:
             return RoundResult(math.log(head_seconds / base_seconds), None, base_seconds)
         if gpus := [worker.gpu for worker in self._workers if worker.gpu]:
             return self._time_on_gpu((base, head), gpus)
-        if not (base.is_meant_for_one_core and head.is_meant_for_one_core):
-            return self._time_turns((base, head), max(base.threads, head.threads) > 1, is_brief)
+        kept = self._time_on_cpu((base, head), is_brief)
+        if is_brief or not self._options.times_page_faults or not self._start_returning_memory():
+            return kept
+        return decisive(kept, self._time_on_cpu((base, head), is_brief))
+
+    def _start_returning_memory(self) -> bool:
+        """If the sides use memory differently, have each give back what it would in a new program. True if any does."""
+        held = self._ask_each(lambda side: self._workers[side].held_bytes())
+        if not memory_differs(held, lambda: self._ask_each(lambda side: self._workers[side].allocated_bytes())):
+            return False
+        return any(self._ask_each(lambda side: self._workers[side].return_memory(held[side])))
+
+    def _ask_each(self, ask: Callable[[Side], _Result]) -> list[_Result]:
+        answers = []
+        for side in Side:
+            with _blaming(side):
+                answers.append(ask(side))
+        return answers
+
+    def _time_on_cpu(self, proposals: tuple[Proposal, Proposal], is_brief: bool) -> RoundResult:
+        if not all(proposal.is_meant_for_one_core for proposal in proposals):
+            return self._time_turns(proposals, max(proposal.threads for proposal in proposals) > 1, is_brief)
         # Any other thread is most likely an idle helper, such as a profiler's.
-        result = self._time_turns((base, head), is_threaded=False, is_brief=is_brief)
+        result = self._time_turns(proposals, is_threaded=False, is_brief=is_brief)
         if not any(map(self._works_in_threads, Side)):
             return result
         if self._options.is_in_lane:
             raise NeedsAllCores
-        return self._time_turns((base, head), is_threaded=True, is_brief=is_brief)
+        return self._time_turns(proposals, is_threaded=True, is_brief=is_brief)
 
     def _time_on_gpu(self, proposals: tuple[Proposal, Proposal], gpus: Sequence[str]) -> RoundResult:
         # CUDA's own threads are idle, but a side on the CPU may have a pool that spins.
@@ -264,7 +285,9 @@ class Round:
             first.append(self._turn(self._order[0]))
             second.append(self._turn(self._order[1]))
             lean = abs(statistics.median(map(math.log, second)) - statistics.median(map(math.log, first)))
-            if lean < _SINGLE_TURN_ERROR and (len(first) >= _MIN_BRIEF_TURNS or first[0] > _LONG_SAMPLE_SECONDS):
+            # A few more turns cost far less than the rounds that a look past the factor gets.
+            agree = lean < min(_SINGLE_TURN_ERROR, self._options.target_error)
+            if agree and (len(first) >= _MIN_BRIEF_TURNS or first[0] > _LONG_SAMPLE_SECONDS):
                 break
         return first, second
 

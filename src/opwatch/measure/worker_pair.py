@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..model.footprint import CodeChange
 from ..model.measurement import Failure, RunContext
 from ..model.suite import Suite
 from ..model.verdict import Side
-from ..project.work_suites import TIMINGS
+from ..project.work_suites import REPLAYS, TIMINGS
 from ..system.hardware import cpus_for_lanes
 from .client import CaseFailed, Worker
 from .discovery import describe_each
@@ -113,6 +114,9 @@ class WorkerPair:
     def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
         if self._suit_parents_to(cases[Side.HEAD]) and options.traces:
             self._import_all()
+        # `versus` ranks different cases, whose times must all be of one kind.
+        is_one_case = cases[Side.BASE].name == cases[Side.HEAD].name or self._options.benchmark_dir.name == REPLAYS
+        options = replace(options, times_page_faults=bool(self._framework) and self._is_for_operators and is_one_case)
         try:
             # The compiler runs far more code than the case does, and leaves no trace once it has cached its work.
             if options.traces and self._watches and cases[Side.HEAD].variant.mode != Mode.COMPILE:

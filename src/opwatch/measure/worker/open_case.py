@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import cProfile
+import importlib
 import os
 import pickle
 import sys
 import time
+from types import ModuleType
 
 import asv_runner
 
@@ -32,6 +35,7 @@ class OpenCase:
         self._heap_padding = [bytes(600 + 16 * size) for size in os.urandom(8)]
         self._is_meant_for_one_core = self._is_operator and os.environ.get("OPWATCH_THREADS") == "1"
         self._allowed_cpus: set[int] = set()
+        self._heap_state = contextlib.ExitStack()
         checking = getattr(benchmark.instance, "checking_after_timing", None)
         self._check_after_timing = checking() if checking else None
 
@@ -122,6 +126,18 @@ class OpenCase:
             os.sched_setaffinity(0, {cpu})
         return {}
 
+    def held_bytes(self) -> Message:
+        """The most that one call of this operator holds at once."""
+        self._drop_gradients()
+        return {"size": self._allocator.held_bytes(self._call_once)}
+
+    def allocated_bytes(self) -> Message:
+        return {"size": self._allocator.allocated_bytes(self._call_once)}
+
+    def return_memory(self, held: int) -> Message:
+        """Until the case is closed, give that much back to the system after each call, if a new program would."""
+        return {"returns": self._heap_state.enter_context(self._allocator.as_in_new_program(self._call_once, held))}
+
     def use_profiler(self) -> Message:
         assert self._clock is not None
         self._clock.use_profiler()
@@ -191,12 +207,30 @@ class OpenCase:
         return dict(self._benchmark.instance.gpu_work(self._asv.opwatch["pass"]))
 
     def close(self) -> Message:
+        self._heap_state.close()
         if self._check_after_timing:
             self._check_after_timing()
         self._asv.do_teardown()
         self._unpin()
         sys.stdout.flush()
         return {}
+
+    def _call_once(self) -> None:
+        clock = self._benchmark.instance.clock
+        batch_size, clock.batch_size = clock.batch_size, 1
+        self._asv.func(*self._benchmark.arguments)
+        clock.batch_size = batch_size
+        self._drop_gradients()
+
+    def _drop_gradients(self) -> None:
+        # What one call leaves for the next to free would make a hole, whose use depends on where it happens to be.
+        getattr(self._benchmark.instance, "drop_gradients", lambda: None)()
+
+    @property
+    def _allocator(self) -> ModuleType:
+        # It is beside the operator's clock, under whatever name the catalogue has in this suite.
+        catalogue = type(self._benchmark.instance.clock).__module__.rpartition(".")[0]
+        return importlib.import_module(f"{catalogue}._frameworks.allocator")
 
     def _unpin(self) -> None:
         if self._allowed_cpus:
