@@ -52,7 +52,7 @@ class SpecialPowers(Operator):
     differentiable = False
     reference = lambda x, exponent: np.exp(exponent * np.log(x))
     torch = xp = lambda api, x, exponent: x**exponent
-    variants = NO_VARIANTS.but(dtypes=["bfloat16", "float64"])
+    variants = NO_VARIANTS.but(dtypes=["bfloat16", "float64"], spellings=["function", "in_place"])
 
 
 class AddOfTwoTypes(Operator):
@@ -63,7 +63,7 @@ class AddOfTwoTypes(Operator):
     cases = [wide(MATRIX, dtype="float64")]
     inputs = lambda shape: {"x": normal(shape), "counts": indexes(shape, 100)}
     reference = torch = xp = "add"
-    variants = NO_VARIANTS.but(shapes=_SHAPES, layouts=["strided"])
+    variants = NO_VARIANTS.but(shapes=_SHAPES, layouts=["strided"], spellings=None)
 
 
 class AddWhere(Operator):
@@ -85,7 +85,7 @@ class ClipBetweenArrays(Operator):
     differentiable = False
     reference = lambda x, low, high: np.maximum(low, np.minimum(x, high))
     torch = xp = "clip"
-    variants = POINTWISE.but(values=(), spellings=())
+    variants = POINTWISE.but(values=(), spellings=None)
 
 
 class CastTo(Operator):

@@ -9,7 +9,7 @@ from ._harness.variant_rules import COMPLEX, FLOATS, INTEGERS, POINTWISE, REALS
 from ._references.probability import erf
 from ._sizes import MATRIX, WIDE_MODEL, wide
 
-_PLAIN = POINTWISE.but(values=(), spellings=())
+_PLAIN = POINTWISE.but(values=(), spellings=None)
 # The references of these loop in Python.
 _SMALL = wide((32, 1024))
 
@@ -115,6 +115,7 @@ class RightShift(_OfIntegers):
     reference = lambda x, y: x // 2**y
     torch = "bitwise_right_shift"
     xp = "right_shift"
+    variants = _OfIntegers.variants.but(spellings=["operator", "in_place"])
 
 
 class BitwiseNot(_OfIntegers):

@@ -17,31 +17,41 @@ if TYPE_CHECKING:
     from .gpu import Gpu
 
 _first_import_errors: dict[str, Exception] = {}
-# The functions of Python's `operator` module, by the frameworks' names for them.
-_OPERATORS = {
-    "add": "add",
-    "subtract": "sub",
-    "multiply": "mul",
-    "divide": "truediv",
-    "floor_divide": "floordiv",
-    "remainder": "mod",
-    "power": "pow",
-    "pow": "pow",
-    "matmul": "matmul",
-    "negative": "neg",
-    "absolute": "abs",
-    "bitwise_and": "and_",
-    "bitwise_or": "or_",
-    "bitwise_xor": "xor",
-    "left_shift": "lshift",
-    "bitwise_left_shift": "lshift",
-    "greater": "gt",
-    "equal": "eq",
-    "eq": "eq",
+# Python's operators, each with its function's name in NumPy.
+_FUNCTIONS_OF: dict[Callable[..., Any], str] = {
+    operator.add: "add",
+    operator.sub: "subtract",
+    operator.mul: "multiply",
+    operator.truediv: "divide",
+    operator.floordiv: "floor_divide",
+    operator.mod: "remainder",
+    divmod: "divmod",
+    operator.pow: "power",
+    operator.matmul: "matmul",
+    operator.neg: "negative",
+    operator.abs: "absolute",
+    operator.invert: "invert",
+    operator.and_: "bitwise_and",
+    operator.or_: "bitwise_or",
+    operator.xor: "bitwise_xor",
+    operator.lshift: "left_shift",
+    operator.rshift: "right_shift",
+    operator.gt: "greater",
+    operator.ge: "greater_equal",
+    operator.lt: "less",
+    operator.le: "less_equal",
+    operator.eq: "equal",
+    operator.ne: "not_equal",
+}
+_OPERATORS = {name: one for one, name in _FUNCTIONS_OF.items()}
+# Such as `x **= y`.
+_IN_PLACE_OPERATORS = {
+    name: found for name, one in _OPERATORS.items() if (found := getattr(operator, f"i{one.__name__.rstrip('_')}", None))
 }
 # Listed, and not looked up, so that every release has the same variants.
-_ARRAY_METHODS = {"all", "any", "argmax", "argmin", "argsort", "clip", "cumprod", "cumsum", "dot", "max", "mean"}
-_ARRAY_METHODS |= {"min", "nonzero", "prod", "repeat", "searchsorted", "std", "sum", "take", "trace", "var"}
+_ARRAY_METHODS = {"all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "clip", "conjugate", "cumprod"}
+_ARRAY_METHODS |= {"cumsum", "diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "repeat", "reshape", "round"}
+_ARRAY_METHODS |= {"searchsorted", "std", "sum", "take", "trace", "transpose", "var"}
 
 
 class Unsupported(NotImplementedError):
@@ -53,6 +63,10 @@ class MissingCompanion(Unsupported):
 
     The worker recognises this class by its name.
     """
+
+
+class CannotMeasure(Exception):
+    """The framework has changed under the adapter, so a number would not mean what it should. It is never a skip."""
 
 
 class Framework:
@@ -71,6 +85,10 @@ class Framework:
         *("bool", "uint8", "int16", "int32", "int64"),
     )
     second_dtype: ClassVar[str] = "float64"
+    # Those that can take another path than the function does, and so run unless a declaration lists its own.
+    usual_spellings: ClassVar[tuple[str, ...]] = ("function", "operator", "method")
+    # Its names for the functions of Python's operators, where they are not NumPy's.
+    renamed: ClassVar[Mapping[str, str]] = {}
     # Besides "train".
     modes: ClassVar[tuple[str, ...]] = ()
     # Whether the operands of arithmetic may differ in shape.
@@ -138,12 +156,21 @@ class Framework:
 
     @classmethod
     def has_spelling(cls, function: str, spelling: str) -> bool:
-        return function in {"operator": _OPERATORS, "method": _ARRAY_METHODS}.get(spelling, [function])
+        having = {"operator": _OPERATORS, "in_place operator": _IN_PLACE_OPERATORS, "method": _ARRAY_METHODS}
+        return spelling not in having or cls._numpy_name(function) in having[spelling]
+
+    @classmethod
+    def function_of(cls, python_operator: Callable[..., Any]) -> str:
+        return cls.renamed.get(name := _FUNCTIONS_OF[python_operator], name)
+
+    @classmethod
+    def _numpy_name(cls, function: str) -> str:
+        return next((name for name, own in cls.renamed.items() if own == function), function)
 
     def spelled(self, function: str, spelling: str) -> Callable[..., Any]:
-        """The function as a "method", an "operator" or "in_place". Each takes the function's own arguments."""
-        if spelling == "operator":
-            return getattr(operator, _OPERATORS[function])
+        """The function as a method, an operator or in place. Each takes the function's own arguments."""
+        if spelling.endswith("operator"):
+            return (_OPERATORS if spelling == "operator" else _IN_PLACE_OPERATORS)[self._numpy_name(function)]
         if spelling == "method":
             return getattr(self.module.ndarray, function)
         plain = getattr(self.module, function)

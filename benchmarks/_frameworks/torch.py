@@ -26,6 +26,15 @@ class Torch(Framework):
     layouts = (*Framework.layouts, "channels_last")
     dtypes = ("bfloat16", *Framework.dtypes)
     second_dtype = "bfloat16"
+    # A method reaches the same kernel as its function, through the same dispatcher.
+    usual_spellings = ("function", "operator")
+    renamed: ClassVar[Mapping[str, str]] = {
+        "power": "pow",
+        "equal": "eq",
+        "invert": "bitwise_not",
+        "left_shift": "bitwise_left_shift",
+        "right_shift": "bitwise_right_shift",
+    }
     modes = ("inference", "autocast", "compile")
     has_autograd = True
 
@@ -85,7 +94,7 @@ class Torch(Framework):
         return spelling == "method" or super().has_spelling(function, spelling)
 
     def spelled(self, function: str, spelling: str) -> Callable[..., Any]:
-        if spelling == "operator":
+        if spelling.endswith("operator"):
             return super().spelled(function, spelling)
         return getattr(self.module.Tensor, function + "_" * (spelling == "in_place"))
 

@@ -21,7 +21,7 @@ _CHOICES = {
     "dtypes": ("float32", *ANY_TYPE),
     "layouts": (*_LAYOUTS, "broadcast"),
     "values": (*_ORDERS, *_SPECIAL_VALUES),
-    "spellings": ("method", "operator", "in_place", "out"),
+    "spellings": ("function", "method", "operator", "in_place", "out"),
     "modes": ("inference", "autocast", "compile"),
 }
 
@@ -32,7 +32,8 @@ class Variants:
     dtypes: Sequence[str] = FLOATS
     layouts: Sequence[str] = _LAYOUTS
     values: Sequence[str] = ()
-    spellings: Sequence[str] = ()
+    # None stands for the framework's usual ones.
+    spellings: Sequence[str] | None = None
     modes: Sequence[str] = ("inference",)
     # Whether an element of the output is a sum over an axis, whose rounding error grows with its length.
     sums: bool = True
@@ -44,7 +45,7 @@ class Variants:
 
     def __post_init__(self) -> None:
         for field, choices in _CHOICES.items():
-            for value in getattr(self, field):
+            for value in getattr(self, field) or ():
                 if value not in choices:
                     raise ValueError(f"`{field}` of the variants has {value!r}, but may only have {', '.join(choices)}")
 
@@ -59,7 +60,7 @@ class Variants:
         return replace(self, left_out=(*self.left_out, *rules))
 
 
-NO_VARIANTS = Variants(shapes=(), dtypes=(), layouts=(), modes=())
+NO_VARIANTS = Variants(shapes=(), dtypes=(), layouts=(), spellings=(), modes=())
 GENERAL = Variants()
 POINTWISE = Variants(
     shape_rules.elements,
@@ -69,7 +70,7 @@ POINTWISE = Variants(
     sums=False,
 )
 ROW_WISE = Variants(shape_rules.rows)
-REDUCTION = Variants(shape_rules.axes, layouts=(*_LAYOUTS, "broadcast"), spellings=("method", "out"))
+REDUCTION = Variants(shape_rules.axes, layouts=(*_LAYOUTS, "broadcast"), spellings=("function", "method", "out"))
 COPYING = Variants(dtypes=("bfloat16", "float16", "float64", "uint8", "int64", "complex64", "bool"), sums=False)
 SORTING = Variants(dtypes=REALS, values=_ORDERS, sums=False)
 IMAGE = Variants(shape_rules.channels)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from .._frameworks import under_test
 from . import grid
@@ -11,7 +11,7 @@ from .cases import FULL, SMOKE, WIDE, Case
 from .declaration import Declaration
 from .inputs import Input
 from .shape_rules import listed, reshaped
-from .spellings import function_name
+from .spellings import is_operator_expression, other_spellings
 from .suite import in_catalogue
 from .variant_rules import Variants
 
@@ -30,7 +30,7 @@ def variants_of(operator: type[Declaration]) -> list[Case]:
         return []
     seed = min(candidates, key=lambda case: (case.layout != "contiguous", case.tier == SMOKE))
     try:
-        generated = list(_Generator(operator, seed).cases())
+        generated = list(_Generator(operator, seed, candidates).cases())
     except Exception:
         # The rules don't fit this declaration, or its inputs raise an error that its own cases report.
         if in_catalogue(operator.__module__):
@@ -45,7 +45,8 @@ def plans_or_compiles(operator: type[Declaration], case: Case) -> bool:
 
 
 class _Generator:
-    def __init__(self, operator: type[Declaration], seed: Case) -> None:
+    def __init__(self, operator: type[Declaration], seed: Case, declared: Sequence[Case]) -> None:
+        self._declared = declared
         self._operator = operator
         self._rules: Variants = operator.variant_rules()
         self._framework = under_test()
@@ -114,10 +115,20 @@ class _Generator:
                 yield self._seed.varied(pattern=pattern, is_forward_only=True)
 
     def _spellings(self) -> Iterator[Case]:
-        name = function_name(self._implementation)
-        for spelling in self._rules.spellings if name and not self._operator.in_place else ():
-            if name and self._framework.has_spelling(name, spelling):
-                yield self._seed.varied(spelling=spelling, is_forward_only=True)
+        if self._operator.in_place:
+            return
+        wanted = self._framework.usual_spellings if self._rules.spellings is None else self._rules.spellings
+        spellings = other_spellings(self._implementation, wanted, self._framework)
+        cases = {self._arguments_of(self._seed): self._seed}
+        if is_operator_expression(self._implementation):
+            # A parameter is then an operand, and one spelling may have a shortcut for its value that another lacks.
+            for case in self._declared:
+                cases.setdefault(self._arguments_of(case), case)
+        for case in cases.values():
+            yield from (case.varied(spelling=spelling, is_forward_only=True) for spelling in spellings)
+
+    def _arguments_of(self, case: Case) -> str:
+        return repr([case.parameters.get(name) for name in parameter_names(self._implementation)])
 
     def _modes(self) -> Iterator[Case]:
         modes = [mode for mode in self._rules.modes if mode in self._framework.modes]

@@ -18,7 +18,7 @@ from .declaration import Declaration
 from .inputs import INDEX, Input, draw_all
 from .normals import standard_normals
 from .reference import evaluate_reference
-from .spellings import bind_spelling
+from .spellings import IN_PLACE, bind_spelling
 from .values import rounded_to_bfloat16
 
 # The data that is timed, and the data that only the check uses. Each is a prefix of the seeds.
@@ -42,7 +42,7 @@ class Workload:
         implementation = self._implementation = operator.implementation_here()
         self.is_staged = isinstance(implementation, staged)
         used = named_inputs(implementation, self._specs)
-        self.overwritten = tuple(used[:1] if case.spelling == "in_place" else operator.in_place)
+        self.overwritten = tuple(used[:1] if case.spelling in IN_PLACE else operator.in_place)
         if unknown := set(self.overwritten) - set(used):
             raise ValueError(f"`in_place` has {', '.join(sorted(unknown))}, but the inputs are {', '.join(used)}")
         self.differentiated = [name for name in used if self._has_gradient(name)]
