@@ -12,6 +12,10 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import numpy as np
+
+from .base import CannotMeasure, is_at_least
+
 _CACHE_LINE_BYTES = 64
 # Places in the table of NumPy's C API, which are fixed from 1.22 on.
 _SET_HANDLER, _DEFAULT_HANDLER = 304, 306
@@ -49,9 +53,13 @@ def aligned_arrays() -> Iterator[None]:
 @cache
 def _installer() -> tuple[Any, Any] | None:
     """NumPy's function that sets the allocator, and the allocator to give it."""
-    core = sys.modules.get("numpy._core._multiarray_umath") or sys.modules.get("numpy.core._multiarray_umath")
-    if sys.platform != "linux" or core is None or not hasattr(core, "get_handler_name"):
+    # Release 1.22 added this function, along with allocators. A source build may call itself 0.
+    core: Any = sys.modules.get("numpy._core._multiarray_umath") or sys.modules.get("numpy.core._multiarray_umath")
+    if sys.platform != "linux" or not (is_at_least(np, "1.23") or hasattr(core, "get_handler_name")):
         return None
+    if not hasattr(core, "_ARRAY_API"):
+        # With only one side aligned, the comparison would be biased.
+        raise CannotMeasure("this NumPy has no _multiarray_umath._ARRAY_API, which opwatch needs to align arrays")
     pointer, text, anything = ctypes.c_void_p, ctypes.c_char_p, ctypes.py_object
     open_capsule = ctypes.PYFUNCTYPE(pointer, anything, text)(("PyCapsule_GetPointer", ctypes.pythonapi))
     new_capsule = ctypes.PYFUNCTYPE(anything, pointer, text, pointer)(("PyCapsule_New", ctypes.pythonapi))

@@ -46,7 +46,9 @@ _FUNCTIONS_OF: dict[Callable[..., Any], str] = {
 _OPERATORS = {name: one for one, name in _FUNCTIONS_OF.items()}
 # Such as `x **= y`.
 _IN_PLACE_OPERATORS = {
-    name: found for name, one in _OPERATORS.items() if (found := getattr(operator, f"i{one.__name__.rstrip('_')}", None))
+    name: found
+    for name, one in _OPERATORS.items()
+    if (found := getattr(operator, f"i{one.__name__.rstrip('_')}", None))
 }
 # Listed, and not looked up, so that every release has the same variants.
 _ARRAY_METHODS = {"all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "clip", "conjugate", "cumprod"}
@@ -307,6 +309,18 @@ class Framework:
     def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
         """Return a function that runs the backward pass and returns the gradients of `leaves`."""
         raise Unsupported(f"{self.name} has no automatic differentiation")
+
+
+def require_names(owner: Any, *names: str, to: str) -> None:
+    """Fail if a name has moved. Python would let us set it all the same, to no effect."""
+    for name in names:
+        if not hasattr(owner, name):
+            where = getattr(owner, "__name__", type(owner).__name__)
+            raise CannotMeasure(f"this revision has no {where}.{name}, which opwatch needs to {to}")
+
+
+def is_at_least(module: Any, least: str) -> bool:
+    return _release(module.__version__) >= _release(least)
 
 
 def library_under_test() -> str | None:

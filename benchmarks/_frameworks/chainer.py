@@ -93,7 +93,7 @@ class Chainer(Framework):
         return self.gpu.pool_peak(call) if self.gpu else super().peak_bytes(call)
 
     def without_disk_caches(self) -> AbstractContextManager[None]:
-        return empty_kernel_cache()
+        return empty_kernel_cache() if self.gpu else super().without_disk_caches()
 
     @classmethod
     def public_functions(cls) -> tuple[str, dict[str, set[str]]]:

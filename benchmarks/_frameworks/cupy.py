@@ -1,6 +1,8 @@
 """The adapter for CuPy, and the CuPy helpers that Chainer's adapter shares."""
 
 import os
+import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
@@ -8,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from .base import Framework
+from .base import CannotMeasure, Framework
 from .cupy_gpu import CuPyGpu
 from .gpu_guard import require_working_gpu
 
-# CuPy reads this at each compilation. From 14.1, it reads CUPY_CACHE_DIR only as it is imported.
+# CuPy reads this at each compilation, but ignores it for nvcc, and old releases lack it.
 _IGNORE_DISK_CACHE = "CUPY_CACHE_IN_MEMORY"
+# From 14.1, it reads this only as it is imported.
+_CACHE_DIR = "CUPY_CACHE_DIR"
 
 
 class CuPy(Framework):
@@ -45,10 +49,25 @@ gpu_of = cache(CuPyGpu)
 
 @contextmanager
 def empty_kernel_cache() -> Iterator[None]:
-    """Make CuPy compile its kernels, and not load them from its cache on disk."""
-    before = os.environ.get(_IGNORE_DISK_CACHE, "0")
-    os.environ[_IGNORE_DISK_CACHE] = "1"
-    try:
-        yield
-    finally:
-        os.environ[_IGNORE_DISK_CACHE] = before
+    """Make CuPy compile its kernels, and not load them from its cache on disk. Fail if it uses that all the same."""
+    before = {name: os.environ.get(name) for name in (_IGNORE_DISK_CACHE, _CACHE_DIR)}
+    cache = os.path.abspath(before[_CACHE_DIR] or os.path.expanduser("~/.cupy/kernel_cache")) + os.sep
+    opened: list[str] = []
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(arguments[0], str | os.PathLike):
+            opened.append(os.path.abspath(os.fsdecode(arguments[0])))
+
+    # A hook can't be removed, but a first call has its process to itself.
+    sys.addaudithook(note)
+    with tempfile.TemporaryDirectory(prefix="opwatch-kernels-") as empty:
+        os.environ.update({_IGNORE_DISK_CACHE: "1", _CACHE_DIR: empty})
+        try:
+            yield
+        finally:
+            for name, value in before.items():
+                del os.environ[name]
+                if value is not None:
+                    os.environ[name] = value
+    if used := next((path for path in opened if path.startswith(cache)), None):
+        raise CannotMeasure(f"CuPy ignored {_IGNORE_DISK_CACHE} and {_CACHE_DIR}, and opened {used} in a first call")

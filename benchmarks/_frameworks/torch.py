@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from . import torch_modes
-from .base import Framework, MissingCompanion, Unsupported, callables_in, functions_in
+from .base import CannotMeasure, Framework, MissingCompanion, Unsupported, callables_in, functions_in, require_names
 from .gpu_guard import require_working_gpu
 from .torch_gpu import TorchGpu
 
@@ -49,8 +49,12 @@ class Torch(Framework):
             self.use_gpu(_gpu_of(torch))
         torch.set_num_threads(self.threads)
         torch.manual_seed(0)
-        torch.backends.cudnn.enabled = library_off != "cudnn"
-        torch.backends.mkldnn.enabled = library_off != "onednn"
+        for library, backend in (("cudnn", "cudnn"), ("onednn", "mkldnn")):
+            if library == library_off:
+                require_names(torch.backends, backend, to=f"turn {library} off")
+                require_names(getattr(torch.backends, backend), "enabled", to=f"turn {library} off")
+            if hasattr(torch.backends, backend):
+                getattr(torch.backends, backend).enabled = library != library_off
         if device == "cuda":
             # TF32 has a 10-bit mantissa: it would fail the check, and results would differ with cuDNN on and off.
             torch.backends.cudnn.allow_tf32 = False
@@ -87,7 +91,7 @@ class Torch(Framework):
         return torch_modes.in_context(context, call)
 
     def without_disk_caches(self) -> AbstractContextManager[None]:
-        return torch_modes.empty_compiler_cache() if self._compiles else super().without_disk_caches()
+        return torch_modes.empty_compiler_cache(self.module) if self._compiles else super().without_disk_caches()
 
     @classmethod
     def has_spelling(cls, function: str, spelling: str) -> bool:
@@ -107,8 +111,12 @@ class Torch(Framework):
             return int(torch.cuda.max_memory_allocated() - before)
         # Only the profiler sees the CPU allocator.
         with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+            # This tells a call that allocates nothing from a profiler that reports in another way.
+            torch.empty(1)
             call()
-        changes = (event.nbytes() for event in profile.kineto_results.events() if event.name() == "[memory]")
+        changes = [event.nbytes() for event in profile.kineto_results.events() if event.name() == "[memory]"]
+        if not any(changes):
+            raise CannotMeasure("this revision's profiler has no [memory] events, which opwatch needs to find a peak")
         return int(max(accumulate(changes, initial=0)))
 
     def dispatches(self, call: Callable[[], Any], trace_path: str) -> dict[str, tuple[float, float]]:

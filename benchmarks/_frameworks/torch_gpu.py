@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
+from .base import require_names
 from .gpu import CYCLES_A_SECOND, FLUSH_BYTES, Activity, Gpu
 
 
@@ -27,6 +28,7 @@ class TorchGpu(Gpu):
         return float(start.elapsed_time(end)) / 1e3
 
     def hold(self, seconds: float) -> None:
+        require_names(self._torch.cuda, "_sleep", to="hold the device while a call is queued")
         self._torch.cuda._sleep(int(seconds * CYCLES_A_SECOND))
 
     def flush_cache(self) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from types import ModuleType
 
 from .._frameworks import Unsupported, under_test
-from .._frameworks.base import library_under_test
+from .._frameworks.base import CannotMeasure, library_under_test
 from .cases import Case
 from .checks import WrongAnswer
 from .declaration import Declaration
@@ -48,7 +48,7 @@ def skip_if_unsupported(operator: type[Declaration]) -> Iterator[None]:
 
 @contextmanager
 def skip_if_inapplicable(operator: type[Declaration], case: Case) -> Iterator[None]:
-    """Nobody declared that a generated case can run, so any error but a wrong answer skips it.
+    """Nobody declared that a generated case can run, so an error in running it skips it.
 
     That hides no regression, because a case that only the head skips is broken.
     """
@@ -58,7 +58,7 @@ def skip_if_inapplicable(operator: type[Declaration], case: Case) -> Iterator[No
         return
     try:
         yield
-    except (Unsupported, WrongAnswer, MemoryError, OSError):
+    except (Unsupported, WrongAnswer, CannotMeasure, MemoryError, OSError):
         raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
