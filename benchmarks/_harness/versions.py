@@ -4,19 +4,23 @@ from functools import cache
 from typing import Any
 
 from .._frameworks import under_test
-from . import checks, precision
+from . import checks
 from .cases import Case
+from .check_rules import rules_digest
 from .declaration import Declaration
 from .digests import fingerprint
 from .former_digests import former_fingerprint
-from .syntax import dump, parse
 
 # Increase it when an edit to the harness changes the inputs or how they are timed. That ends every series.
 TIMING_METHOD = 1
 # The same for an edit to how variants are drawn or run. That ends only their series.
 VARIANT_METHOD = 1
-# Increase it when the checks get stricter, so that cached builds are checked again.
+# Increase it when the check changes through code that check_rules.py does not read. Stored results then turn stale.
 CHECK_METHOD = 3
+# Where the check's code has changed though its meaning has not: the start of today's digest, and the released one.
+_RULES_RELEASED_AS = {"8263367c3c08eb7d": "25fc2936e2e6a48ee3e7e4be927d4cb29ac0133f1063b8651942a3ed73d50520"}
+# A fixed part of a variant's check version, which stored results have.
+_OF_VARIANTS = "29f649c40e5a79063909aaaab5e799953e1923a17b985061bd636a303447006f"
 
 # Series whose digest has changed though their work has not: the start of today's digest, and the released version.
 _RELEASED_AS = {
@@ -80,9 +84,10 @@ def check_version_for(operator: type[Declaration], case: Case) -> str:
     """A generated case's check also depends on how its tolerance is found."""
     if not case.is_generated:
         return operator.check_version
-    return fingerprint(operator.check_version, _rules(precision.__file__), operator.variant_rules().sums)
+    return fingerprint(operator.check_version, _OF_VARIANTS, operator.variant_rules().sums)
 
 
 @cache
-def _rules(path: str = checks.__file__) -> str:
-    return fingerprint(dump(parse(path).body))
+def _rules() -> str:
+    digest = rules_digest()
+    return _RULES_RELEASED_AS.get(digest[:16], digest)

@@ -1,0 +1,82 @@
+"""Stored results turn stale when the meaning of the check changes, and only then."""
+
+import re
+import shutil
+
+import pytest
+from support import SUITE, host_build, run_in
+
+pytestmark = pytest.mark.real
+
+VERSIONS = """
+    import json
+    from benchmarks.arithmetic import Add
+
+    print(json.dumps([one.opwatch["check_version"][:16] for one in (Add.time_forward, Add.time_forward_variant)]))
+"""
+# What results hold that were stored before the digest covered all of the check.
+STORED = ["cf8b9f1d159dfef2", "3ee81171ae36419b"]
+
+
+def versions_after(folder, *edits):
+    suite = shutil.copytree(SUITE, folder / "benchmarks", dirs_exist_ok=True)
+    for file, old, new in edits:
+        text, count = re.subn(old, new, (suite / file).read_text())
+        assert count, old
+        (suite / file).write_text(text)
+    return run_in(host_build("numpy", OPWATCH_TIER="wide", OPWATCH_DESCRIBE_ONLY="1"), VERSIONS, folder)
+
+
+def test_stored_results_stay_current(tmp_path):
+    """If an edit has kept the check's meaning, see `_RULES_RELEASED_AS`. If it has not, update STORED."""
+    assert versions_after(tmp_path) == STORED
+
+
+def test_names_comments_and_wording_leave_results_current(tmp_path):
+    edits = [
+        ("_harness/checks.py", r"\btypical\b", "usual"),
+        ("_harness/checks.py", r"\b_norm\b", "_length"),
+        ("_harness/checks.py", r"\b_STEP\b", "_DELTA"),
+        ("_harness/checks.py", r"\bcase_dtype\b", "wanted"),
+        ("_harness/checks.py", r"for _, one in passes", "for _, each in passes"),
+        ("_harness/checks.py", r"\[one\[name\]", "[each[name]"),
+        ("_harness/checks.py", "# Best of three", "# Two of three"),
+        ("_harness/checks.py", "is wrong in", "differs in"),
+        ("_harness/checks.py", r"\Z", "\n\ndef unused():\n    return 1\n"),
+        ("_harness/pass_checks.py", r"\b_is_right\b", "_passes"),
+        ("_harness/pass_checks.py", "in its first two calls", "at first"),
+        ("_harness/prepared.py", "return direction in self._warm", "return self._warm >= {direction}"),
+    ]
+    assert versions_after(tmp_path, *edits) == STORED
+
+
+def slow(*edit):
+    return pytest.param(*edit, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("_harness/pass_checks.py", r"self._require_own_memory\(second, timed\)", "pass"),
+        ("_harness/checks.py", r"np.abs\(reference\) \+ typical", "np.abs(output) + typical"),
+        ("_harness/arguments.py", "if name in may_overwrite", "if name not in may_overwrite"),
+        slow("_harness/checks.py", r"2.0\*\*-30", "2.0**-20"),
+        slow("_harness/summary.py", r"0.1 \* tolerance", "10 * tolerance"),
+        slow("_harness/precision.py", "_LOOSEST = 0.05", "_LOOSEST = 0.5"),
+        slow("_harness/large_checks.py", "_WEIGHT_SLACK = 10\n", "_WEIGHT_SLACK = 1000\n"),
+        slow("_harness/prepared.py", r"check.after_timing\(passed\)", "pass"),
+        slow("_harness/workload.py", r"size \* 3 // 7 \| 1", "size"),
+        slow("_frameworks/blocks.py", r"<= allowed\n\n\ndef plain", "<= 2 * allowed\n\n\ndef plain"),
+        slow("_frameworks/base.py", "flags.c_contiguous", "flags.aligned"),
+    ],
+)
+def test_a_change_of_meaning_in_any_part_makes_results_stale(tmp_path, file, old, new):
+    assert not set(versions_after(tmp_path, (file, old, new))) & set(STORED)
+
+
+def test_every_module_that_can_fail_an_answer_is_covered():
+    covered = run_in(
+        host_build("numpy"), "import json, benchmarks._harness.check_rules as rules; print(json.dumps(rules.MODULES))"
+    )
+    judging = {path.stem for path in SUITE.glob("_*/*.py") if re.search(r"raise \S*WrongAnswer", path.read_text())}
+    assert judging and judging <= set(covered)
