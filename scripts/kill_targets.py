@@ -24,6 +24,7 @@ from chainer_repository import BIN, Repository, download_source
 from scratch_project import ScratchProject
 
 from opwatch.model.case import case_names
+from opwatch.results.notes import Ratio
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 _FORWARD = "    def forward_cpu(self, x):\n"
@@ -78,6 +79,10 @@ def finished_work(results: Path) -> Work:
                     work["point", data["commit_hash"], case] = value
         for key, outcomes in data.get("comparisons", {}).items():
             work |= {("journal", key, case): outcome["ratio"] for case, outcome in outcomes.items()}
+        for pairing in data.get("pairings", []):
+            # A search may take a better ratio later, so only a decided one counts as finished.
+            for ratio in (one for one in map(Ratio._make, pairing["ratios"]) if one.is_decided):
+                work["pair", pairing["base"], path.name, ratio.name] = ratio.estimate[0] if ratio.estimate else 0
         for step in data.get("steps", []):
             work |= {("step", step["commit"], case["name"]): case["ratio"] for case in step["cases"]}
     return work
@@ -129,8 +134,6 @@ class Trials:
         self._results = folder / "results"
         self._points: set[tuple[str, ...]] = set()
         self._work: Work = {}
-        # Values that have changed, and that no pairing has explained yet.
-        self._changed: set[tuple[str, ...]] = set()
         self._clear()
         started = time.monotonic()
         if faults := self.finish():
@@ -180,17 +183,14 @@ class Trials:
         self._work = after
         faults = [f"lost: {key}" for key in before.keys() - after.keys()]
         changed = {key for key in before.keys() & after.keys() if before[key] != after[key]}
-        if "track" in self._command:
-            # `track` replaces a point once it has paired it, and the points after it may then need pairing too.
-            paired = {key[2] for key, value in after.items() if key[0] == "step" and before.get(key) != value}
-            self._changed = {key for key in self._changed | changed if key[2] not in paired}
-            return faults
+        if "hunt" in self._command:
+            # It compares two revisions again to confirm what its first look found. Its journal shows any other repeat.
+            changed = {key for key in changed if key[0] != "pair"}
         return faults + [f"measured again: {key}" for key in changed]
 
     def _check_finished(self, exit_code: int, output: str) -> list[str]:
         faults = [f"failed to resume: exit code {exit_code}: {output[-2000:]}"] if exit_code else []
         faults += self._check_kept()
-        faults += [f"measured again: {key}" for key in self._changed]
         points = {key for key, value in self._work.items() if key[0] == "point" and value}
         self._points = self._points or points
         faults += [f"lost: never measured {key}" for key in self._points - points]
@@ -200,7 +200,7 @@ class Trials:
         return faults
 
     def _clear(self) -> None:
-        self._work, self._changed = {}, set()
+        self._work = {}
         for name in ("results", "html", "env/builds"):
             shutil.rmtree(self._folder / name, ignore_errors=True)
 

@@ -9,8 +9,12 @@ from site_files import changes_of, data_of
 from opwatch.asv_compat import safe_files
 from opwatch.commands.export import export
 from opwatch.commands.track import track
-from opwatch.model.measurement import Failure, Status
+from opwatch.labs.protocol import open_store
+from opwatch.model.measurement import Failure, Measurement, Status
 from opwatch.model.selection import Selection
+from opwatch.results.benchmark_list import save_suite
+from opwatch.results.record import record_measurements
+from opwatch.results.revision import SampleOptions
 
 A, B = "ops.time_a", "ops.time_b"
 WRONG = Failure(Status.WRONG, "off by one")
@@ -19,6 +23,14 @@ safe_files.install()
 
 def run_track(lab, *ranges, **options):
     return track(lab, ranges, Selection(), 1.1, **options)
+
+
+def run_alone(lab, position, milliseconds, **samples):
+    """As `asv run` does, on a machine on which each case takes this long."""
+    save_suite(lab.project.results_dir, lab.suite)
+    times = tuple(milliseconds * MILLISECOND * scale for scale in (0.999, 1, 1.001))
+    measurements = [Measurement(case, times, 1) for case in lab.suite.cases]
+    record_measurements(open_store(lab).revision(lab.history.commits[position]), measurements, SampleOptions(**samples))
 
 
 def values_of(*milliseconds):
@@ -41,9 +53,9 @@ def exported(lab, name=A):
     return [row for row in csv.DictReader(file.read_text().splitlines()) if row["name"] == name]
 
 
-def points(lab, name=A):
+def points(lab, name=A, ended=False):
     """Each revision's value in milliseconds, or its status."""
-    rows = exported(lab, name)
+    rows = [row for row in exported(lab, name) if row["ended"] == str(ended)]
     return [round(float(row["value"]) / MILLISECOND) if row["status"] == "measured" else row["status"] for row in rows]
 
 

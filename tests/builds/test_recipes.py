@@ -145,7 +145,7 @@ def test_results_record_their_settings_and_other_settings_do_not_continue_a_seri
         lab.environment = replace(lab.environment, build_method=BuildMethod.of(method, {"CFLAGS": flags}))
         run_track(lab, range_spec)
     assert capsys.readouterr().err.count("The build settings have changed (CFLAGS was -O3 and is -O0)") == 1
-    assert points(lab) == ["stale", "stale", 1]
+    assert (points(lab, ended=True), points(lab)) == (["stale", "stale"], [1])
     notes = [json.loads(path.read_text()) for path in lab.project.results_dir.glob("*/*.opwatch")]
     recorded = sorted(json.dumps(one["build_settings"]) for one in notes if "bases" in one)
     assert recorded == ['{"one": {"CFLAGS": "-O3"}}'] * 2 + ['{"two": {"CFLAGS": "-O0"}}']

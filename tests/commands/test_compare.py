@@ -1,5 +1,6 @@
 """`opwatch compare` and `asv continuous`, end to end. Planted changes are huge, so no test depends on speed."""
 
+import csv
 import os
 import re
 import subprocess
@@ -88,9 +89,9 @@ def test_asv_continuous_stores_a_pair_that_joins_the_history(workspace, reposito
     output = workspace.run("asv", "continuous", *arguments, OPWATCH_ALL="1")
     assert "--no-stats does not apply" in output
     ratio = float(re.search(r"^same +([\d.]+)", output, re.MULTILINE)[1])
-    stored = workspace.stored()
-    assert stored[repository.first][RELU_FORWARD] == before
-    assert stored[same][RELU_FORWARD] == pytest.approx(before * ratio, rel=1e-3)
+    assert {commit: values[RELU_FORWARD] for commit, values in workspace.stored().items()} == {repository.first: before}
+    rows = csv.DictReader(workspace.run("opwatch", "export").splitlines())
+    assert [float(row["value"]) for row in rows] == pytest.approx([before, before * ratio], rel=1e-3)
     assert re.search(
         r"^slower .*Relu", workspace.run("asv", "continuous", slow, *forward("Relu"), expect=1), re.MULTILINE
     )

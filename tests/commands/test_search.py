@@ -1,5 +1,6 @@
 """bisect, hunt, explain and track's confirmation, on real Chainer."""
 
+import csv
 import json
 import pstats
 import sys
@@ -13,6 +14,11 @@ TANH = "chainer/functions/activation/tanh.py"
 FORWARD = "    def forward_cpu(self, x):\n"
 SLEEP = "        __import__('time').sleep(0.003)\n"
 CASES = ("--bench", r"\.(Relu|Tanh)\.time_forward.*cpu", "--factor", "1.5")
+
+
+def exported(workspace):
+    workspace.run("opwatch", "export", "rows.csv")
+    return list(csv.DictReader((workspace.folder / "rows.csv").read_text().splitlines()))
 
 
 def summary(report):
@@ -59,7 +65,9 @@ def test_hunt_sees_an_undone_regression_stores_it_and_resumes(workspace, reposit
     report = workspace.report(*arguments)
     assert summary(report) == {("commit", slow, "relu", "slower"), ("commit", mended, "relu", "faster")}
     assert {step["commit"]: step["cases"][0]["undone_by"] for step in report["steps"]} == {slow: mended, mended: None}
-    assert set(workspace.stored()) == {start, slow, mended}
+    rows = exported(workspace)
+    assert {row["revision"] for row in rows} == {start, slow, mended}
+    assert {row["revision"] for row in rows if row["measured"]} == set(workspace.stored()) == {start}
     (log,) = (workspace.folder / "results").rglob("steps-*")
     assert {step["commit"] for step in json.loads(log.read_text())["steps"]} == {slow, mended}
     again = workspace.report(*arguments)
@@ -75,8 +83,8 @@ def test_a_slow_hour_never_shows_as_a_regression(workspace, repository, tmp_path
     workspace.run("asv", "run", f"{old}^!", *only_relu)
     flag.touch()
     assert "No change was confirmed" in workspace.run("opwatch", "track", *only_relu, "--factor", "1.5")
-    name = "activation.Relu.time_forward('64x256', 'cpu')"
-    assert workspace.stored()[new][name] == pytest.approx(workspace.stored()[old][name], rel=0.5)
+    values = {row["revision"]: float(row["value"]) for row in exported(workspace)}
+    assert values[new] == pytest.approx(values[old], rel=0.5)
 
 
 def test_explain_ranks_the_planted_function_first_and_marks_it(workspace, repository):

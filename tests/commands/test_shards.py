@@ -59,7 +59,8 @@ def test_merged_results_hold_every_shards_points_and_steps(workspace, repository
         }
         for one in (workspace, *shards)
     ]
-    assert (measured[0], len(measured[0])) == (measured[1] | measured[2], 4)
+    assert (measured[0], len(measured[0])) == (measured[1] | measured[2], 2)
+    assert workspace.run("opwatch", "export").count('"seconds","measured"') == 4
     joined = workspace.report("merge", *(shard.folder / "report.json" for shard in shards))
     resumed = workspace.report("hunt", "HEAD^..HEAD", *CASES)
     for report in (joined, resumed):

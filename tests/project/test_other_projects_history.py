@@ -272,10 +272,14 @@ def aged(tmp_path):
 
 
 def test_old_results_export_and_publish_without_a_change(aged):
-    first, _, third, last = aged.commits
+    first, second, third, last = aged.commits
     before = aged.stored_files()
     rows = aged.rows()
-    assert {(row["revision"], row["name"]): float(row["value"]) for row in rows if row["status"] == "measured"} == {
+    values = {"True": {}, "False": {}}
+    for row in (row for row in rows if row["status"] == "measured"):
+        values[row["ended"]][row["revision"], row["name"]] = float(row["value"])
+    assert values["True"] == {(first, "m.track_b(3)"): 8, (second, "m.time_a"): 2}
+    assert values["False"] == {
         (first, "m.time_a"): 1,
         (first, "m.track_b(2)"): 7,
         (third, "m.time_a"): 3,
@@ -288,7 +292,6 @@ def test_old_results_export_and_publish_without_a_change(aged):
     assert [row["revision"] for row in rows if row["status"] == "failed"] == [aged.side]
     assert [row["environment"] for row in rows if row["status"] == "unbuilt"] == ["conda-py3.6-six"]
     assert {row["revision"] for row in rows if row["gone"] == "True"} == {MISSING}
-    assert "earlier versions of 1 benchmark, such as m.time_a" in aged.output
 
     aged.configure(opwatch={"site": "opwatch"})
     aged.write("asv_bench/index.html", "Their own page")
@@ -314,7 +317,7 @@ def test_gh_pages_commits_our_site_at_the_top_of_the_branch(aged):
 
 def test_the_list_of_an_early_asv_is_read(aged):
     aged.write("asv_bench/results/benchmarks.json", json.dumps({"m.time_a": {"name": "m.time_a"}, "version": 1}))
-    assert [float(row["value"]) for row in aged.rows()] == [1, 3]
+    assert [float(row["value"]) for row in aged.rows() if row["ended"] == "False"] == [1, 3]
 
 
 def test_a_new_value_keeps_the_other_cases_of_a_result_that_has_no_version(aged):

@@ -87,11 +87,13 @@ def test_the_data_agrees_with_the_export(tmp_path_factory, history):
     site, exported = data_of(made.site, "site.json"), defaultdict(dict)
     positions = {one["name"]: at for at, one in enumerate(site["revisions"])}
     for row in made.exported():
-        exported[row["name"], row["machine"], row["environment"]][positions[row["revision"]]] = row
+        exported[row["name"], row["machine"], row["environment"], row["ended"] == "True"][
+            positions[row["revision"]]
+        ] = row
     values = {
         key: {at: float(row["value"]) for at, row in rows.items() if row["value"]} for key, rows in exported.items()
     }
-    key_of = lambda one: (one["name"], one["machine"], one["environment"])
+    key_of = lambda one: (one["name"], one["machine"], one["environment"], one["ended"])
 
     drawn = set()
     for number in range(len(site["operators"])):

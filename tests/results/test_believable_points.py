@@ -73,9 +73,10 @@ def test_an_edited_reference_checks_stored_revisions_again_and_keeps_the_values_
 
 
 def test_results_without_a_basis_stay_current_until_an_edit_and_a_retry_checks_them(tmp_path, capsys):
-    lab = memory_lab(tmp_path, [checked_by("old")], values_of(WRONG, 1))
-    store(lab, 1, 1)
+    lab = memory_lab(tmp_path, [checked_by("old")], values_of(1, 1))
+    run_track(lab, "r0..r1")
     forget_bases(lab)
+    lab.true_value = values_of(WRONG, 1)
     assert run_track(lab) == 0
     assert " 0 cases to measure" in capsys.readouterr().err
     run_track(lab, "r0^!", retry=True)
@@ -90,7 +91,7 @@ def test_a_series_never_joins_two_ways_of_building(tmp_path):
     run_track(lab, "r0..r2")
     rebuild(lab, 3, 3, 3)
     run_track(lab, "r2^!")
-    assert (points(lab), site_changes(lab)) == (["stale", "stale", 3], [])
+    assert (points(lab, ended=True), points(lab), site_changes(lab)) == (["stale"] * 3, [3], [])
     values, notes = points_of(lab.project.html_dir, "operators/0")
     assert values[:2] == [None, None]
     assert "build settings" in notes[0][1]
@@ -116,10 +117,10 @@ def test_an_undecided_ratio_replaces_no_point_and_is_tried_again(tmp_path, capsy
     store(lab, 1, 2)
     run_track(lab)
     assert points(lab) == [1, 2]
-    assert "1 suspected change could not be decided" in capsys.readouterr().out
-    lab.noise, lab.true_value = Noise(), values_of(1, 3)
+    assert "1 comparison could not be decided" in capsys.readouterr().out
+    lab.noise, lab.true_value = Noise(), values_of(1, 1)
     run_track(lab)
-    assert points(lab) == [1, 3]
+    assert points(lab) == [1, 1]
 
 
 def test_a_timeout_while_confirming_erases_no_value(tmp_path):

@@ -66,9 +66,9 @@ def test_a_released_series_whose_version_now_covers_an_array_goes_on_until_that_
     def measure(release):
         return workspace.run("asv", "run", f"v{release}^!", "--bench", r"Scaled\.time_forward.*cpu")
 
-    def revisions():
+    def revisions(ended=False):
         table = (line for line in workspace.run("opwatch", "export").splitlines() if line.startswith('"'))
-        return [row["revision"] for row in csv.DictReader(table)]
+        return [row["revision"] for row in csv.DictReader(table) if row["ended"] == str(ended)]
 
     workspace.write("mine.py", SCALED.format(gain=2))
     measure("2.0.2")
@@ -82,4 +82,4 @@ def test_a_released_series_whose_version_now_covers_an_array_goes_on_until_that_
     assert sorted(revisions()) == ["2.0.2", "2.1.0"]
     workspace.write("mine.py", SCALED.format(gain=3))
     assert "The series of mine.Scaled.time_forward ends" in measure("2.1.0")
-    assert revisions() == ["2.1.0"]
+    assert (revisions(), revisions(ended=True)) == (["2.1.0"], ["2.0.2", "2.1.0"])

@@ -5,7 +5,7 @@ it is shown one benchmark of each file, and the whole file then goes where it pu
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from types import SimpleNamespace
@@ -21,6 +21,9 @@ from ..model.case import Case
 from ..model.suite import Suite
 from .graphs import ArrayGraphSet
 from .result_arrays import Layout, ResultArrays, read_result_arrays
+
+# Given a file's machine, environment and commit: the values to show in place of the stored ones.
+DerivedValues = Callable[[str, str, str], Iterable[tuple[Case, float]]]
 
 
 class Plateau(NamedTuple):
@@ -58,7 +61,9 @@ def _is_of(graph: Graph, stored: Mapping[str, str | None]) -> bool:
     )
 
 
-def publish_asv_site(conf: Any, range_spec: str | None, suite: Suite) -> DetectedSteps:
+def publish_asv_site(
+    conf: Any, range_spec: str | None, suite: Suite, derived: DerivedValues = lambda *file: ()
+) -> DetectedSteps:
     """`suite` stands in for benchmarks.json, which may be damaged."""
     benchmarks = Benchmarks(conf, [dict(one.asv_entry) for one in suite.benchmarks])
     layout, repo = Layout(benchmarks), get_repo(conf)
@@ -66,6 +71,8 @@ def publish_asv_site(conf: Any, range_spec: str | None, suite: Suite) -> Detecte
     in_range = cache(repo.get_hashes_from_range)
     repo.get_hashes_from_range = lambda range_spec: list(in_range(range_spec))
     files = read_result_arrays(conf.results_dir, layout, None if range_spec is None else set(in_range(range_spec)))
+    for file in files:
+        layout.put(file, derived(file.params["machine"], file.env_name, file.commit_hash))
     graphs = _SortedFiles(layout)
     stand_ins = (
         (Benchmarks, "load", lambda conf, regex=None: benchmarks),

@@ -13,6 +13,7 @@ from asv.console import log
 from asv.results import Results, iter_results_paths
 from pydantic_core import from_json
 
+from ..model.case import Case
 from ..system.files import read_json, require_size
 from .old_results import as_floats, in_current_format
 from .parallel import map_on_all_cores
@@ -38,6 +39,7 @@ class ResultArrays:
     """One result file. NaN stands for whatever is missing."""
 
     commit_hash: str
+    env_name: str
     date: int
     params: dict[str, Any]
     env_vars: dict[str, Any]
@@ -57,7 +59,13 @@ class Layout:
         self.params = [benchmarks[name].get("params") or [] for name in self.names]
         self.starts = [0, *itertools.accumulate(math.prod(map(len, params)) for params in self.params)]
         self._is_scalar = np.repeat(np.array([not params for params in self.params], bool), np.diff(self.starts))
+        self._numbers = {name: number for number, name in enumerate(self.names)}
         self._versions = [benchmarks[name].get("version") for name in self.names]
+
+    def put(self, file: ResultArrays, values: Iterable[tuple[Case, float]]) -> None:
+        for case, value in values:
+            number = self._numbers[case.benchmark.name]
+            file.values[self.starts[number] + case.index], file.has_benchmark[number] = value, True
 
     def read(self, job: tuple[Path, str]) -> ResultArrays | None:
         """Takes a file and the name of its folder's machine. None if the file is unfit."""
@@ -99,6 +107,7 @@ class Layout:
         weights[self._is_scalar & np.isnan(values)] = np.nan
         return ResultArrays(
             stored["commit_hash"],
+            stored["env_name"],
             stored["date"],
             stored["params"],
             stored.get("env_vars", {}),

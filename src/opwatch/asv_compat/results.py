@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from asv import runner, util
 from asv.benchmarks import Benchmarks
 from asv.results import Results
 
-from ..model.case import Benchmark, case_names
+from ..model.case import Benchmark, Case, case_names
 from ..model.measurement import Measurement
 from ..system.errors import OpwatchError
 from ..system.files import Damaged, read_json, require_size
@@ -18,6 +18,17 @@ from ..system.files import Damaged, read_json, require_size
 _stock_load = Results.load
 # The fields of Results that hold one value for a whole benchmark.
 _BENCHMARK_FIELDS = ("_benchmark_version", "_started_at", "_duration", "_profiles")
+
+
+class Cell(NamedTuple):
+    """What a result file holds for one case."""
+
+    value: Any
+    stats: dict[str, Any] | None
+    samples: list[Any] | None
+
+
+_EMPTY = Cell(math.nan, None, None)
 
 
 def require_asv_version(path: Path, data: Any, expected: int) -> None:
@@ -61,6 +72,18 @@ def load_counterpart(other: Results, results_dir: Path) -> Results:
     )
     results.load_data(str(results_dir))
     return results
+
+
+def after_loading(change: Callable[[Results], None]) -> None:
+    """Change each result file that asv loads from now on, in memory."""
+    load = Results.load
+
+    def load_and_change(path: str, machine_name: str | None = None) -> Results:
+        results = load(path, machine_name)
+        change(results)
+        return results
+
+    Results.load = staticmethod(load_and_change)
 
 
 def replace_saving_of_benchmarks(save: Callable[[], None]) -> None:
@@ -116,10 +139,27 @@ def add_measurement(
         benchmark.asv_entry,
         runner.BenchmarkResult(values, samples, numbers, errcode, "", runner._combine_profile_data(profiles)),
         duration=seconds_so_far + measurement.seconds_spent,
-        record_samples=record_samples,
+        # Otherwise asv would drop the samples of the other cases too.
+        record_samples=True,
         append_samples=append_samples,
         selected_idx=written,
     )
+    if not record_samples:
+        results.remove_samples(name, [case.index])
+
+
+def cells_with_values(results: Results, name: str) -> dict[str, Cell]:
+    """By case name, for whichever version of the benchmark is stored."""
+    cells = _cells(results, name) if name in results.get_all_result_keys() else {}
+    return {case: cell for case, cell in cells.items() if not util.is_na(cell.value)}
+
+
+def set_cell(results: Results, case: Case, cell: Cell) -> None:
+    """The benchmark's other cases stay, if they are of the same version."""
+    benchmark = case.benchmark
+    cells = _cells(results, benchmark.name) if stored_values(results, benchmark) else {}
+    _set_cells(results, benchmark.name, [list(one) for one in benchmark.params], cells | {case.name: cell})
+    results.benchmark_version[benchmark.name] = benchmark.version
 
 
 def copy_benchmark(source: Results, target: Results, name: str, overwrite: Collection[str]) -> list[str]:
@@ -133,23 +173,25 @@ def copy_benchmark(source: Results, target: Results, name: str, overwrite: Colle
     if target_has_it and not same_version and not overwrites:
         return []
     params = (target if same_version and not overwrites else source).get_result_params(name)
-    empty = (math.nan, None, None)
-    kept = _rows_by_case(target, name) if same_version else {}
+    kept = _cells(target, name) if same_version else {}
     copied = {
-        case: row
-        for case, row in _rows_by_case(source, name).items()
-        if not util.is_nan(row[0]) and (case in overwrite or util.is_nan(kept.get(case, empty)[0]))
+        case: cell
+        for case, cell in _cells(source, name).items()
+        if not util.is_nan(cell.value) and (case in overwrite or util.is_nan(kept.get(case, _EMPTY).value))
     }
-    rows = [copied.get(case) or kept.get(case, empty) for case in case_names(name, params)]
-    target._results[name], target._stats[name], target._samples[name] = map(list, zip(*rows, strict=True))
-    target._benchmark_params[name] = params
+    _set_cells(target, name, params, kept | copied)
     for field in _BENCHMARK_FIELDS if copied or not same_version else ():
         getattr(target, field)[name] = getattr(source, field).get(name)
     return list(copied)
 
 
-def _rows_by_case(results: Results, name: str) -> dict[str, tuple[Any, ...]]:
-    """Each case's value, statistics and samples."""
-    params = results.get_result_params(name)
+def _cells(results: Results, name: str) -> dict[str, Cell]:
+    params = results.get_result_params(name) or []
     getters = (results.get_result_value, results.get_result_stats, results.get_result_samples)
-    return dict(zip(case_names(name, params), zip(*(get(name, params) for get in getters), strict=True), strict=True))
+    return dict(zip(case_names(name, params), map(Cell, *(get(name, params) for get in getters)), strict=True))
+
+
+def _set_cells(results: Results, name: str, params: Any, cells: Mapping[str, Cell]) -> None:
+    rows = [cells.get(case, _EMPTY) for case in case_names(name, params)]
+    results._results[name], results._stats[name], results._samples[name] = map(list, zip(*rows, strict=True))
+    results._benchmark_params[name] = params

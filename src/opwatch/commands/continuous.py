@@ -12,7 +12,7 @@ from ..model.selection import Selection
 from ..report.comparison.asv_lines import asv_summary
 from ..report.comparison.terminal import as_text
 from ..results.benchmark_list import save_suite
-from ..results.record import record_comparison
+from ..results.record import record_comparison, record_measurements
 from ..results.revision import NO_SAMPLES, SampleOptions
 from ..system.console import show
 from ..system.exits import ExitCode
@@ -47,18 +47,31 @@ def continuous(
     # Opened before measuring, because the machine's name may be refused.
     stores = {environment.name: open_store(environment.lab) for environment in environments}
 
+    # By environment name.
+    compared: dict[str | None, Comparison] = {}
+
     def store(environment: ChosenEnvironment, comparison: Comparison) -> None:
         save_suite(project.results_dir, comparison.suite)
-        record_comparison(stores[environment.name].pair(base.commit, head.commit), comparison, samples)
+        record_comparison(stores[environment.name].pair(base.commit, head.commit), comparison)
+        compared[environment.name] = comparison
         if display.show_stderr:
             _show_output_of_failures(comparison)
+
+    def record_samples(report: ComparisonReport) -> ComparisonReport:
+        """A comparison's turns are no samples of a series, so each side is measured alone for them."""
+        for one in (one for one in environments if samples.record and one.name in compared):
+            cases = [finding.cases for finding in compared[one.name].findings if not finding.failure]
+            work = {target: [both[side] for both in cases] for side, target in enumerate((base, head))}
+            for target, finished in one.lab.measure(work) if cases else ():
+                record_measurements(stores[one.name].revision(target.commit), finished, samples)
+        return report
 
     def present(report: ComparisonReport) -> None:
         show(as_text(report, not display.only_changed, display.sort_by_name, flag="--no-only-changed"))
         show(f"\n{asv_summary(report)}")
 
     request = Request(selection, Plan(factor, times_base_alone=True))
-    return Check(environments, (base, head), request, store).run(present)
+    return Check(environments, (base, head), request, store).run(present, record_samples)
 
 
 def _show_output_of_failures(comparison: Comparison) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..builds.histories.routes import Route, route_of_range
 from ..builds.targets import RevisionTarget
+from ..labs.anchoring import anchor_series
 from ..labs.listing import find_cases
 from ..labs.protocol import Lab, deadline, open_store
 from ..labs.search import Search
@@ -24,6 +25,7 @@ from ..report.steps import search_text
 from ..results.benchmark_list import save_suite
 from ..results.receipts import finish_receipt, start_receipt
 from ..results.record import record_comparison
+from ..results.table import read_table
 from ..stats.sweep import Swept, sweep
 from ..system.console import say, show
 from ..system.errors import BuildError, OpwatchError
@@ -75,7 +77,7 @@ def hunt(
         journal.forget({case.name for case in cases})
 
     def store_points(old: str, new: str, comparison: Comparison) -> None:
-        record_comparison(store.pair(old, new), comparison, replace_head=False)
+        record_comparison(store.pair(old, new), comparison)
 
     search = Search(lab, route, cases, plan, journal, store_points)
     search.omissions += [*suite.import_errors, *doubts]
@@ -96,6 +98,9 @@ def hunt(
         step for step in report.steps if step.kind == StepKind.COMMIT or (report.finished and not report.undecided)
     )
     store.step_log().add(step.model_copy(update={"side": None}) for step in final if step.side or not report.fork)
+    if not search.interrupt and not project.work:
+        with search.stage():
+            anchor_series(lab, read_table(project, history), set(commits), cases, plan.deadline)
     exit_code = report.exit_code(allow_incomplete or project.settings.allow_incomplete)
     if receipt and not search.interrupt:
         finish_receipt(project.results_dir, receipt, exit_code)

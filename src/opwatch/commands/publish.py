@@ -56,7 +56,7 @@ def publish(
         # asv's own files stay part of the site, for the tools and feeds that read them.
         conf = config_using(history, project.conf)
         conf.html_dir = str(new_site)
-        detected = publish_asv_site(conf, range_spec, table.suite)
+        detected = publish_asv_site(conf, range_spec, table.suite, table.derived_at)
         started = time.monotonic() - seconds_reading
         # A project with its own benchmarks has one site, and what lies above that is not ours.
         others = sites_in(root) if project.framework else []

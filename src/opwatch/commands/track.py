@@ -1,4 +1,4 @@
-"""`opwatch track`: measure what is missing, confirm what seems to have moved, and publish the site."""
+"""`opwatch track`: measure what is missing, pair each revision with the one before, and publish the site."""
 
 import logging
 import os
@@ -12,6 +12,7 @@ from asv.console import log
 from asv.util import pick_n
 
 from ..builds.histories.ranges import including_start, oldest_first, on_branches
+from ..labs.anchoring import anchor_series
 from ..labs.listing import find_cases
 from ..labs.protocol import Lab, open_store
 from ..labs.tracker import Tracker
@@ -79,13 +80,15 @@ def track(
     steps = [step for tracker in trackers for step in tracker.run(commits, measured, walked)]
 
     table = read_table(project, history)
+    if sum(anchor_series(one, table, set(commits), cases) for one in labs):
+        table = read_table(project, history)
     lineage, selected = Lineage(history, table.commits, project.branches), set(cases)
     setups = {Setup(store.machine.name, one.environment.name) for one in labs}
     own = (one for one in find_breakages(table, lineage) if one.setup in setups and one.case in selected)
     breakages = [one for one in own if not one.commits.isdisjoint(commits)]
     entries = read_accepted(project, history) if breakages else []
     accepted = accepted_reasons(entries, table.cases)
-    findings = Findings(steps, breakages, accepted, sum(tracker.unconfirmed for tracker in trackers))
+    findings = Findings(steps, breakages, accepted, [one for tracker in trackers for one in tracker.undecided])
     had_failure = suite.broken or findings.unmended or any(tracker.had_failure for tracker in trackers)
     exit_code = ExitCode.COULD_NOT_MEASURE if had_failure else ExitCode.OK
     if receipt:

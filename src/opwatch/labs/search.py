@@ -22,6 +22,7 @@ from ..model.steps import (
     mark_undone,
 )
 from ..model.verdict import Outcome, Verdict
+from ..results.contexts import outcomes_of
 from ..results.journal import Journal, Question
 from ..stats.coverage import Coverage
 from ..stats.narrowing import Narrowing, Span
@@ -235,7 +236,7 @@ class Search:
             ]:
                 if self._on_compared:
                     self._on_compared(question.old, question.new, part.with_findings(findings))
-                self._journal.add(question, (finding.outcome() for finding in findings))
+                self._journal.add(question, outcomes_of(self._lab.project, part.with_findings(findings)))
 
         self._measured.update((question, name) for name in names)
         plan = self._rough_plans.get(question.purpose, self._plan)

@@ -1,10 +1,7 @@
-"""Walks a history in one environment: measures what is missing or stale, and confirms what seems to have moved."""
+"""Walks a history in one environment: measures what is missing or stale, and pairs each point with the one before."""
 
-import contextlib
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from tqdm import tqdm
@@ -15,11 +12,13 @@ from ..model.comparison import Comparison, Plan
 from ..model.measurement import Measurement, Status
 from ..model.selection import Selection
 from ..model.steps import Step, StepKind, mark_undone
-from ..model.verdict import Basis, Outcome, Verdict
+from ..model.verdict import Estimate, Outcome, Verdict
 from ..results.basis import Staleness
+from ..results.contexts import outcomes_of
 from ..results.lineage import Lineage
-from ..results.record import record_comparison, record_measurements
-from ..stats.values import log_increase
+from ..results.pairings import StoredRatio
+from ..results.record import record_comparison
+from ..stats.sequential import CONFIRM_LOOKS, shows_no_change
 from ..system.console import progress, say
 from ..system.errors import BuildError
 from ..system.text import counted, one_line
@@ -27,6 +26,8 @@ from .protocol import Lab, open_store
 
 
 class Tracker:
+    """Stored values never decide what is paired, since one slow moment would then hide a real step."""
+
     def __init__(
         self,
         lab: Lab,
@@ -37,8 +38,8 @@ class Tracker:
     ) -> None:
         # Whether a case or a build has failed in this run. A skip is not a failure.
         self.had_failure = False
-        # How many suspected changes were compared without a verdict.
-        self.unconfirmed = 0
+        # The base, the head and the case's name of each comparison that has no verdict.
+        self.undecided: list[tuple[str, str, str]] = []
         self._lab, self._history = lab, lab.history
         self._cases = cases
         self._plan = plan
@@ -46,83 +47,96 @@ class Tracker:
         self._describe_failures = describe_failures
         self._store = open_store(lab)
         self._step_log = self._store.step_log()
+        # By commit: the cases that have a point there.
+        self._points: dict[str, set[Case]] = {}
+        # The base, the head and the case of each ratio that this run has taken.
+        self._paired: set[tuple[str, str, Case]] = set()
 
     def run(self, commits: Sequence[str], measured: Collection[str], lineage: Lineage) -> list[Step]:
         """Returns the confirmed steps. `lineage` holds the commits, and the stored ones that a graph joins them to."""
         missing = self._missing(commits, measured)
         total, package = sum(map(len, missing.values())), self._lab.project.package
         say(f"{counted(len(commits), 'revision')} on {self._store.machine.name}, {counted(total, 'case')} to measure")
-        walked = lineage.around(commits)
-        forks = {old for new, old in lineage.parents.items() if lineage.lines[old] != lineage.lines[new]}
-        # Each case's newest commit with a value: so far on each line, and as it was where a line branches off.
-        on_line: dict[int, dict[Case, str]] = {}
-        at_fork: dict[str | None, dict[Case, str]] = {}
+        asked, walked = set(commits), lineage.around(commits)
         steps: dict[int, list[Step]] = defaultdict(list)
         with progress(total, package, leave=True) as bar:
-            for commit in lineage.commits:
-                line = lineage.lines[commit]
-                if line not in on_line:
-                    on_line[line] = dict(at_fork.get(lineage.parents.get(commit), {}))
-                if commit in walked:
-                    bar.set_description(f"{package} {self._history.label(commit)}", refresh=False)
-                    if commit in missing:
-                        self._carry_over(commit, lineage.parents.get(commit), missing, bar)
-                    if commit in missing:
-                        # No further ahead than this, so that the builds are still cached when steps are confirmed.
-                        self._measure({one: missing.pop(one) for one in list(missing)[: self._lab.parallelism]}, bar)
-                    steps[line] += self._steps_at(commit, on_line[line])
-                if commit in forks:
-                    at_fork[commit] = dict(on_line[line])
+            for commit in filter(walked.__contains__, lineage.commits):
+                bar.set_description(f"{package} {self._history.label(commit)}", refresh=False)
+                if commit in missing:
+                    self._carry_over(commit, lineage, missing, bar)
+                if commit in missing:
+                    # No further ahead than this, so that the builds are still cached when they are paired.
+                    self._measure({one: missing.pop(one) for one in list(missing)[: self._lab.parallelism]}, bar)
+                if commit in asked or not walked.isdisjoint(lineage.ancestors(commit)):
+                    steps[lineage.lines[commit]] += self._steps_at(commit, asked, lineage)
         return [step for own in steps.values() for step in mark_undone(own)]
+
+    def _steps_at(self, new: str, asked: Collection[str], lineage: Lineage) -> list[Step]:
+        """Pairs the revision's points with those before them, where either revision was asked for."""
+        tried: set[tuple[str, Case]] = set()
+        while True:
+            bases = self._bases(new, self._points_at(new), lineage)
+            # Pairing may show that a base's answer is wrong. The case then has an earlier base.
+            untried = {old: [case for case in cases if (old, case) not in tried] for old, cases in bases.items()}
+            if not any(untried.values()):
+                return [step for old, cases in bases.items() for step in self._confirmed(old, new, cases)]
+            for old, cases in untried.items():
+                tried.update((old, case) for case in cases)
+                if cases and (new in asked or old in asked):
+                    self._pair(old, new, cases)
 
     def _missing(self, commits: Sequence[str], measured: Collection[str]) -> dict[str, Sequence[Case]]:
         missing: dict[str, Sequence[Case]] = {}
         stale: Counter[Staleness | None] = Counter()
         with progress(len(commits) * len(self._cases), "reading results") as bar:
             for commit in commits:
-                if cases := self._missing_at(commit, stale) if commit in measured else self._cases:
+                if cases := self._missing_at(commit, self._cases, stale) if commit in measured else self._cases:
                     missing[commit] = cases
                 bar.update(len(self._cases))
         for staleness in filter(stale.__getitem__, Staleness):
             say(f"Measuring {counted(stale[staleness], 'stale result')} again. For each, {staleness}.")
         return missing
 
-    def _missing_at(self, commit: str, stale: Counter[Staleness | None]) -> list[Case]:
+    def _missing_at(self, commit: str, cases: Sequence[Case], stale: Counter[Staleness | None]) -> list[Case]:
         results = self._store.revision(commit)
-        stale.update(map(results.staleness, self._cases))
-        # A build may have failed only because the network was down, so it is always tried again.
-        return [
-            case
-            for case in self._cases
-            if (status := results.status(case)) in (None, Status.UNBUILT)
-            or (self._retry and (status != Status.MEASURED or results.has_unknown_check(case)))
-        ]
+        stale.update(map(results.staleness, cases))
 
-    def _carry_over(self, new: str, old: str | None, missing: dict[str, Sequence[Case]], bar: "tqdm[Any]") -> None:
-        """Give the cases that run no changed code their values at `old`, and take them out of `missing`."""
+        def is_missing(case: Case) -> bool:
+            if (status := results.status(case)) is None:
+                return not results.is_carried(case)
+            is_in_doubt = status != Status.MEASURED or results.has_unknown_check(case) or results.may_be_derived(case)
+            # A build may have failed only because the network was down, so it is always tried again.
+            return status == Status.UNBUILT or (self._retry and is_in_doubt)
+
+        return list(filter(is_missing, cases))
+
+    def _points_at(self, commit: str) -> set[Case]:
+        if commit not in self._points:
+            self._points[commit] = set(filter(self._store.revision(commit).has_point, self._cases))
+        return self._points[commit]
+
+    def _bases(self, commit: str, cases: Collection[Case], lineage: Lineage) -> dict[str, list[Case]]:
+        """The cases, by the nearest ancestor at which they have a point."""
+        bases, left = {}, set(cases)
+        for old in lineage.ancestors(commit):
+            if not left:
+                break
+            if found := left & self._points_at(old):
+                bases[old] = [case for case in self._cases if case in found]
+                left -= found
+        return bases
+
+    def _carry_over(self, new: str, lineage: Lineage, missing: dict[str, Sequence[Case]], bar: "tqdm[Any]") -> None:
+        """Pair the missing cases first, and take those that run no changed code out of `missing`."""
         # Two releases nearly always differ too widely for that.
-        if old is None or self._history.published_version(new) or self._lab.project.settings.measure_all:
+        if self._history.published_version(new) or self._lab.project.settings.measure_all:
             return
-        pair = base, head = self._store.pair(old, new)
-        names = [
-            case.name for case in missing[new] if base.status(case) == Status.MEASURED and head.value(case) is None
-        ]
-        if not names:
-            return
-        carried: set[Case] = set()
-
-        def save(part: Comparison) -> None:
-            unchanged = [finding for finding in part.findings if finding.basis == Basis.UNCHANGED]
-            record_comparison(pair, part.with_findings(unchanged))
-            carried.update(finding.case for finding in unchanged)
-            bar.update(len(unchanged))
-
-        sides = RevisionTarget.at(self._history, old), RevisionTarget.at(self._history, new)
-        # Measuring the revision alone meets the same error, and stores it.
-        with contextlib.suppress(BuildError):
-            self._lab.compare(sides, Selection.of(names), replace(self._plan, settles_only_unchanged=True), save)
-        missing[new] = [case for case in missing[new] if case not in carried]
-        if not missing[new]:
+        for old, cases in self._bases(new, missing[new], lineage).items():
+            self._pair(old, new, cases, is_before_measuring=True)
+        left = self._missing_at(new, missing[new], Counter())
+        bar.update(len(missing[new]) - len(left))
+        missing[new] = left
+        if not left:
             del missing[new]
 
     def _measure(self, missing: Mapping[str, Sequence[Case]], bar: "tqdm[Any]") -> None:
@@ -130,8 +144,12 @@ class Tracker:
         results = {target: self._store.revision(target.commit) for target in work}
         done: dict[RevisionTarget, list[Measurement]] = defaultdict(list)
         for target, finished in self._lab.measure(work):
-            # A value that is only checked again may come from a paired comparison, which is the better one.
-            record_measurements(results[target], finished, replace_values=False)
+            own = results[target]
+            for one in finished:
+                # A value that was measured is only checked again.
+                own.record(one, replace_value=own.may_be_derived(one.case))
+            own.save()
+            self._points.pop(target.commit, None)
             done[target] += finished
             bar.update(len(finished))
         for target, measurements in done.items():
@@ -139,64 +157,73 @@ class Tracker:
                 say(f"{target.label}: {line}")
             self.had_failure |= any(one.failure and one.failure.leaves_gap for one in measurements)
 
-    def _steps_at(self, commit: str, last_points: dict[Case, str]) -> list[Step]:
-        """Also moves `last_points` on to this commit."""
-        results = self._store.revision(commit)
-        with_value = [case for case in self._cases if results.number(case) is not None]
-        by_last_point = defaultdict(list)
-        for case in filter(last_points.__contains__, with_value):
-            by_last_point[last_points[case]].append(case)
-        steps = [step for old, cases in by_last_point.items() if (step := self._confirm(old, commit, cases))]
-        # Confirming may have shown that an answer is wrong, which removes its value.
-        results = self._store.revision(commit) if by_last_point else results
-        last_points.update((case, commit) for case in with_value if results.number(case) is not None)
-        return steps
+    def _pair(self, old: str, new: str, cases: Sequence[Case], is_before_measuring: bool = False) -> None:
+        """Compare the cases that have no verdict between the two revisions yet.
 
-    def _confirm(self, old: str, new: str, cases: Sequence[Case]) -> Step | None:
-        """Where two stored points differ, compare their builds in pairs. That ratio then replaces the newer point."""
-        history, (base, head) = self._history, self._store.pair(old, new)
-        first, last = history.describe([old, new])
-        ends, kind = (first.name, last.name), StepKind.COMMIT if last.follows else StepKind.RANGE
-        known = self._step_log.outcomes(ends, cases)
-
-        def is_suspect(case: Case) -> bool:
-            before, after = base.number(case), head.number(case)
-            if before is None or after is None:
-                return False
-            surprise = log_increase(before, after) - self._expected(known.get(case.name))
-            return abs(surprise) > math.log(case.factor(self._plan.factor))
+        Before measuring, a failure is passed over: measuring the revision alone meets it again, and stores it.
+        """
+        pair = _, head = self._store.pair(old, new)
+        first, last = self._history.describe([old, new])
+        logged = self._step_log.outcomes((first.name, last.name), cases)
+        names = [
+            case.name
+            for case in cases
+            if (old, new, case) not in self._paired
+            and not self._is_settled(case, head.pairings.of(case).get(old), logged.get(case.name))
+        ]
+        if not names:
+            return
 
         def save(part: Comparison) -> None:
-            record_comparison((base, head), part)
-            for finding in part.findings:
-                self.unconfirmed += finding.failure is not None or finding.verdict == Verdict.UNSURE
+            ran = part.with_findings(finding for finding in part.findings if not finding.failure)
+            record_comparison(pair, ran if is_before_measuring else part)
+            self._paired.update((old, new, finding.case) for finding in ran.findings)
+            self.undecided += ((old, new, one.case.name) for one in ran.findings if one.verdict == Verdict.UNSURE)
+            for finding in () if is_before_measuring else part.findings:
                 if finding.failure:
-                    say(f"{first.label} to {last.label}: can't confirm {finding.case.name}: {one_line(finding.reason)}")
+                    say(f"{first.label} to {last.label}: can't pair {finding.case.name}: {one_line(finding.reason)}")
+                    self.undecided += [(old, new, finding.case.name)] * (finding.failure.status != Status.WRONG)
                     self.had_failure |= finding.failure.leaves_gap
-            if outcomes := [finding.outcome() for finding in part.findings if not finding.failure]:
-                self._step_log.add([Step.of(kind, *ends, last.subject, outcomes)])
+            outcomes = outcomes_of(self._lab.project, ran)
+            # The log holds the changes, and whatever takes one of them back.
+            if news := [one for one in outcomes if one.verdict.is_change or one.name in logged]:
+                self._step_log.add([self._step(old, new, news)])
 
-        if suspects := [case.name for case in cases if is_suspect(case)]:
-            sides = RevisionTarget.at(history, old), RevisionTarget.at(history, new)
-            try:
-                self._lab.compare(sides, Selection.of(suspects), self._plan, save)
-            except BuildError as error:
-                say(f"Can't confirm {counted(len(suspects), 'suspected change')}. {error}")
+        sides = RevisionTarget.at(self._history, old), RevisionTarget.at(self._history, new)
+        try:
+            self._lab.compare(sides, Selection.of(names), self._plan, save)
+        except BuildError as error:
+            if not is_before_measuring:
+                say(f"Can't pair {counted(len(names), 'case')}. {error}")
                 self.had_failure = True
-                self.unconfirmed += len(suspects)
-        still_right = [case for case in cases if None not in (base.number(case), head.number(case))]
-        outcomes = self._step_log.outcomes(ends, still_right).values()
-        confirmed = [one for one in outcomes if one.verdict in (Verdict.SLOWER, Verdict.FASTER)]
-        return Step.of(kind, *ends, last.subject, confirmed) if confirmed else None
+                self.undecided += ((old, new, name) for name in names)
+        # A wrong answer takes a point away.
+        for commit in (old, new):
+            self._points.pop(commit, None)
 
-    def _expected(self, known: Outcome | None) -> float:
-        """The log increase that an earlier comparison found. An undecided one counts only if it was precise."""
-        if known is None or known.basis == Basis.UNCHANGED:
-            return 0.0
-        if known.verdict == Verdict.UNSURE:
-            low, high = known.interval or (1, math.inf)
-            if self._retry or high / low > known.factor**2:
-                return 0.0
-        if known.ratio is None:
-            return log_increase(known.base_value or 0, known.head_value or 0)
-        return math.log(known.ratio) * (-1 if (known.base_value or 0) < 0 else 1)
+    def _is_settled(self, case: Case, known: StoredRatio | None, logged: Outcome | None) -> bool:
+        """Whether comparing the case again would add nothing to a stored ratio."""
+        if known is None:
+            return False
+        ratio, factor = known.ratio, case.factor(self._plan.factor)
+        if ratio.verdict.is_change:
+            return logged is not None and logged.verdict == ratio.verdict
+        if ratio.is_carried and (known.has_stale_check or self._lab.project.settings.measure_all):
+            return False
+        estimate = ratio.estimate and Estimate(*ratio.estimate)
+        if ratio.is_decided:
+            return known.factor <= factor or bool(estimate and shows_no_change(estimate, factor))
+        is_precise = bool(estimate and estimate.high / estimate.low <= factor**2)
+        return is_precise and ratio.rounds >= CONFIRM_LOOKS[-1] and known.factor <= factor and not self._retry
+
+    def _confirmed(self, old: str, new: str, cases: Sequence[Case]) -> list[Step]:
+        """The step between the two revisions, if there is one."""
+        ends = self._history.name(old), self._history.name(new)
+        outcomes = self._step_log.outcomes(ends, cases).values()
+        changes = [one for one in outcomes if one.verdict in (Verdict.SLOWER, Verdict.FASTER)]
+        return [self._step(old, new, changes)] if changes else []
+
+    def _step(self, old: str, new: str, outcomes: Iterable[Outcome]) -> Step:
+        first, last = self._history.describe([old, new])
+        kind = StepKind.COMMIT if last.follows else StepKind.RANGE
+        return Step.of(kind, first.name, last.name, last.subject, outcomes)

@@ -33,9 +33,6 @@ def survey(pair: Pair, selection: Selection, factor: float, compares_code: bool 
 def compare(pair: Pair, selection: Selection, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
     started = pair.now()
     comparison = survey(pair, selection, plan.factor, compares_code=not plan.measures_all)
-    change = comparison.code_change
-    if plan.settles_only_unchanged and (change is None or change.why_all_are_affected):
-        return comparison
     batcher = _Batcher(comparison, on_finished)
 
     def with_findings(findings: Sequence[Finding]) -> Comparison:

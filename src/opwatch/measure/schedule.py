@@ -152,8 +152,7 @@ class Schedule:
             case.fail(result.side, result.failure)
         else:
             case.add(result)
-        is_left_out = self._plan.settles_only_unchanged and (case.is_affected or case.test.is_past_brief_looks)
-        if not case.is_finished and (is_left_out or self._has_had_rough_look(case)):
+        if not case.is_finished and self._has_had_rough_look(case):
             case.give_up()
         if case.is_finished:
             self._finish(case)

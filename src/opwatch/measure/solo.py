@@ -12,7 +12,7 @@ from ..model.case import Case, Device
 from ..model.gpu import GpuConditions
 from ..model.measurement import Failure, Measurement, RunContext, Status
 from ..system.errors import BuildError
-from ..system.hardware import gpus
+from ..system.hardware import cuda_toolkit, gpus
 from .client import CaseFailed, Worker
 from .gpu_watch import watch_of
 from .options import WorkerOptions
@@ -27,7 +27,8 @@ _SECONDS_BETWEEN_SAVES = 0.25
 
 def run_context(packages: dict[str, str]) -> RunContext:
     driver = next((gpu.driver for gpu in gpus()), None)
-    return RunContext(packages=packages, platform=platform.platform(), gpu_driver=driver)
+    toolkit = cuda_toolkit() if driver else None
+    return RunContext(packages=packages, platform=platform.platform(), gpu_driver=driver, cuda_toolkit=toolkit)
 
 
 def measure_alone(

@@ -29,12 +29,10 @@ class Plan:
     # When to stop measuring, on the lab's clock.
     deadline: float = math.inf
     false_alarm_rate: float = FALSE_ALARM_RATE
-    # Whether to time the base alone too, as `asv run` does, so that its value can join a stored series.
+    # Whether to time the base alone too, for the level of a series that has no measured value.
     times_base_alone: bool = False
     # Whether a case that runs no changed code gets the full test too.
     measures_all: bool = False
-    # Whether to settle only the cases that run no changed code, and leave the others unsure.
-    settles_only_unchanged: bool = False
     # For a rough look: a case that is undecided after this many rounds is unsure.
     max_rounds: int | None = None
     # The benchmark modules that hold the selected cases, if the caller knows them.

@@ -57,13 +57,31 @@ class Failure:
         return self.is_machine_fault or not self.is_skip
 
 
+class Source(TextEnum):
+    """Where the value of a point in a series comes from."""
+
+    # The revision was measured alone.
+    MEASURED = "measured"
+    # Another revision's value, and the ratios of paired comparisons.
+    PAIRED = "paired"
+    # The value of a revision in which the case runs the same code.
+    CARRIED = "carried"
+
+
 class RunContext(Record):
     """The software that a case ran on. It is recorded, but a change in it does not end a series."""
 
     packages: dict[str, str] = Field(default_factory=dict)
     platform: str | None = None
     gpu_driver: str | None = None
+    # The machine's own. One from NVIDIA's wheels is among the packages.
+    cuda_toolkit: str | None = Field(default=None, exclude_if=lambda found: found is None)
     gpu_conditions: GpuConditions | None = Field(default=None, exclude_if=lambda found: found is None)
+
+    @property
+    def software(self) -> "RunContext":
+        """Without what differs from one moment to the next."""
+        return self.model_copy(update={"gpu_conditions": None}) if self.gpu_conditions else self
 
 
 @dataclass(frozen=True)
@@ -90,5 +108,3 @@ class Measurement:
     seconds_spent: float = 0.0
     context: RunContext | None = None
     gpu_work: GpuWork | None = None
-    # Whether the value is that of another revision, in which the case runs the same code.
-    is_carried_over: bool = False

@@ -36,7 +36,7 @@ class Revision(Record):
 class StepKind(TextEnum):
     # One commit, confirmed against its parent.
     COMMIT = "commit"
-    # A range that could not be narrowed further.
+    # A range that could not be narrowed further, or one commit and whatever else changed with it.
     RANGE = "range"
     # A range whose ends differ, although none of its commits changes the case by the factor.
     CREEP = "creep"
@@ -75,9 +75,11 @@ class Step(Record):
 
     @classmethod
     def of(cls, kind: StepKind, after: str, commit: str, subject: str, outcomes: Iterable[Outcome]) -> "Step":
-        """A step with its largest change first."""
+        """A step with its largest change first. It blames no commit if something else changed with it."""
         ordered = sorted(outcomes, key=lambda outcome: -abs(outcome.size))
         cases = tuple(StepOutcome(**dict(outcome)) for outcome in ordered)
+        if kind == StepKind.COMMIT and any(one.also_changed for one in cases):
+            kind = StepKind.RANGE
         return cls(kind=kind, after=after, commit=commit, subject=subject, cases=cases)
 
     @property

@@ -85,6 +85,8 @@ class Outcome(CaseIdentity):
     rounds: int = 0
     # Whether this case keeps the run from passing, although it is neither slower nor broken.
     incomplete: bool = False
+    # In a history: what else differed between the two sides, such as "numpy 1.26.4 to 2.1.3".
+    also_changed: tuple[str, ...] = Field(default=(), exclude_if=lambda changes: not changes)
     # Whether it was skipped because the GPU was unusable or disturbed.
     machine_fault: bool = Field(default=False, exclude_if=lambda is_so: not is_so)
     gpu_conditions: GpuConditions | None = Field(default=None, exclude_if=lambda found: found is None)

@@ -17,6 +17,7 @@ from ..system.exits import exit_code_of, interruptible
 from ..system.text import did_you_mean
 from .continuous import run_continuous
 from .credentials import keep_credentials_from_asv, keep_matrix_secrets_from_asv
+from .levels import show_levels
 from .operator_suite import OperatorSuite
 from .selection import patterns_for_show
 from .stock import MEASURING_COMMANDS, WRITING_COMMANDS, run_stock
@@ -67,6 +68,7 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
             return hooks.commit_to_github_pages(stock, str(project.html_root), args)
         if name == "Show" and args.bench:
             args.bench = patterns_for_show(project, args.bench)
+        show_levels(name, project, history)
         suite = OperatorSuite(project, history, args)
         suite.install(use_our_workers=name != "Continuous")
         exit_code = stock(config_using(history, project.conf), args)

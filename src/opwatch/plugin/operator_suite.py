@@ -35,6 +35,7 @@ from ..results.store import set_standard
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from .selection import selection_from
+from .stock import save_after_each_benchmark
 
 _QUICK_ATTRIBUTES = {"repeat": 1, "rounds": 1, "warmup_time": 0, "number": 1}
 
@@ -66,6 +67,8 @@ class OperatorSuite:
         replace_saving_of_benchmarks(self._save_suite)
         if use_our_workers:
             hooks.replace_runner(self.run_benchmarks)
+        else:
+            save_after_each_benchmark(self._project.results_dir, self._args)
 
     def get_environments(self, conf: Any, env_specifiers: Sequence[str] | None, verbose: bool = True) -> list[Any]:
         return operator_environments(self._project, env_specifiers)
@@ -148,7 +151,8 @@ class OperatorSuite:
             self._save_suite()
             checks = check_versions(self._suite)
             self._standards[name] = set_standard(folder, results.params["machine"], environment, checks)
-        return RevisionResults(results, folder, self._standards[name], self._history.subject(results.commit_hash))
+        subject = self._history.subject(results.commit_hash)
+        return RevisionResults(results, folder, self._standards[name], subject, self._suite.cases)
 
     def _find_suite(self, environment: OperatorEnvironment, commits: Sequence[str]) -> Suite:
         history = self._history

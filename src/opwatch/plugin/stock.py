@@ -7,11 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from ..asv_compat import hooks
+from ..builds.histories import open_history
+from ..project.project import Project
 from ..results.machines import machine_known_to_asv
+from ..results.notes import SUFFIX
 from ..results.recovery import recover
 from ..results.revision import save_one_benchmark
+from ..results.store import STANDARD
 from ..system.files import replacing_folder
 from ..system.lock import exclusive
+from .levels import READING_COMMANDS, show_levels
 
 # By the names of asv's command classes.
 MEASURING_COMMANDS = ("Run", "Continuous", "Find", "Profile", "Setup")
@@ -26,8 +31,11 @@ def run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Na
             # At a terminal, asv asks the user to describe a new machine. Elsewhere it would fail.
             if not sys.stdout.isatty():
                 machine_known_to_asv(args.machine)
-        if name == "Run" and not args.dry_run:
-            _save_after_each_benchmark(results_dir, args)
+        if name in ("Run", "Continuous", "Find") and not (vars(args).get("dry_run") or vars(args).get("skip_save")):
+            save_after_each_benchmark(results_dir, args)
+        if name in READING_COMMANDS and any(results_dir.glob(f"*/{STANDARD}-*{SUFFIX}")):
+            project = Project(conf)
+            show_levels(name, project, open_history(project))
         if name != "Publish":
             return stock(conf, args)
         with replacing_folder(Path(args.html_dir or conf.html_dir).absolute()) as new_site:
@@ -35,11 +43,11 @@ def run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Na
             return stock(conf, args)
 
 
-def _save_after_each_benchmark(results_dir: Path, args: argparse.Namespace) -> None:
-    """asv itself saves only once for each commit."""
+def save_after_each_benchmark(results_dir: Path, args: argparse.Namespace) -> None:
+    """asv itself saves only once for each commit, and keeps no value that it replaces."""
 
     def save(results: Any, name: str) -> None:
-        if args.set_commit_hash or not results.env_name.startswith("existing"):
+        if vars(args).get("set_commit_hash") or not results.env_name.startswith("existing"):
             save_one_benchmark(results, name, results_dir)
 
     hooks.after_each_benchmark(save)

@@ -8,7 +8,8 @@ from datetime import datetime, timezone
 from typing import Any
 
 from ..model.case import Case
-from ..model.measurement import Status
+from ..model.measurement import Source, Status
+from ..results.basis import Staleness
 from ..results.lineage import Lineage
 from ..results.table import Run, Table
 from ..system.errors import OpwatchError
@@ -20,7 +21,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def tidy_rows(table: Table, lineage: Lineage, cases: Collection[Case], package: str) -> Iterator[Row]:
-    columns = [(column, case, _case_cells(case)) for column, case in enumerate(table.cases) if case in cases]
+    # The current series come last, so a reader that keeps one row for each case and revision gets theirs.
+    order = [*table.former, *range(len(table.suite.cases))]
+    columns = [(column, case, _case_cells(case)) for column in order if (case := table.cases[column]) in cases]
     names = {revision.id: revision.name for revision in table.revisions}
     for setup, runs in table.setups():
         for revision, run in zip(table.revisions, runs, strict=True):
@@ -28,16 +31,22 @@ def tidy_rows(table: Table, lineage: Lineage, cases: Collection[Case], package: 
             where = {"framework": package, "revision": revision.name, "date": date, "subject": revision.subject}
             place = {"parent": names.get(lineage.parents.get(revision.id, "")), "gone": revision.is_gone}
             for column, case, case_cells in columns:
-                if run and (result_cells := _result_cells(run, case, column)):
+                other_build = table.former[column].build if column in table.former else None
+                if run and (result_cells := _result_cells(run, case, column, other_build is not None)):
+                    measured, source = float(run.measured[column]), run.source(column)
                     yield {
                         **where,
                         **setup._asdict(),
                         **case_cells,
                         **result_cells,
                         **place,
-                        "ended": case.benchmark.name in table.ended,
-                        "carried_over": case.name in run.carried_over,
+                        "ended": table.has_ended(column),
+                        "carried_over": source == Source.CARRIED,
                         "mode": case.variant.mode and str(case.variant.mode),
+                        "measured": None if math.isnan(measured) else measured,
+                        "value_from": source and str(source),
+                        "version": case.version,
+                        "build": table.standards[setup].build if other_build is None else other_build,
                     }
 
 
@@ -54,14 +63,14 @@ def _case_cells(case: Case) -> Row:
     }
 
 
-def _result_cells(run: Run, case: Case, column: int) -> Row | None:
+def _result_cells(run: Run, case: Case, column: int, is_other_build: bool) -> Row | None:
     """None if the case was never tried in this run."""
     value, low, high = (None if math.isnan(one) else one for one in run.values[:, column].tolist())
     note = run.note(case, column)
     if value is None and note is None:
         return None
     status, reason = (str(note.status), note.reason) if note else (str(Status.MEASURED), None)
-    if staleness := run.stale.get(column):
+    if staleness := Staleness.BUILD if is_other_build else run.stale.get(column):
         status, reason = "stale", f"{staleness.advice}{f' (it was {status}: {reason})' if note else ''}"
     return {
         "value": value,

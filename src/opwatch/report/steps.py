@@ -126,6 +126,10 @@ def _entry(step: Step) -> str:
     shown = step.cases[:_CASES_SHOWN]
     rows = tabulate(map(_row, shown), tablefmt="plain", disable_numparse=True).split("\n")
     lines = [_heading(step), f"  {one_line(', '.join(operators))}"]
+    if others := list(dict.fromkeys(change for case in step.cases for change in case.also_changed)):
+        more = len(others[_CASES_SHOWN:])
+        named = one_line(", ".join(others[:_CASES_SHOWN])) + f", and {more} more" * bool(more)
+        lines.append(f"  The cause may be what also changed: {named}")
     for case, row in zip(shown, rows, strict=True):
         notes = [one_line(case.reason)] if case.reason else profile_lines(case.profile)
         lines += [f"    {row}".rstrip(), *(f"      {note}" for note in notes)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..builds.histories.protocol import History
 from ..model.steps import Step, StepKind, StepOutcome, largest_first
 from ..results.breakages import Breakage
-from ..system.text import counted
+from ..system.text import counted, one_line
 from .steps import changelog
 
 _STEPS_SHOWN = 5
@@ -19,8 +19,8 @@ class Findings:
     breakages: Sequence[Breakage]
     # The commit and case name of each accepted regression.
     accepted: Collection[tuple[str, str]]
-    # How many suspected changes were compared without a verdict.
-    unconfirmed: int
+    # The base, the head and the case's name of each comparison that has no verdict.
+    undecided: Sequence[tuple[str, str, str]]
 
     @property
     def unmended(self) -> list[Breakage]:
@@ -34,8 +34,13 @@ class Findings:
             "Broken earlier, or accepted": _as_steps(others, history, factor)[:_STEPS_SHOWN],
         }
         parts = [f"{title}:\n\n{changelog(steps)}" for title, steps in sections.items() if steps]
-        doubt = f"{counted(self.unconfirmed, 'suspected change')} could not be decided. The stored values stay."
-        return "\n\n".join([*(parts or ["No change was confirmed."]), *([doubt] if self.unconfirmed else [])])
+        return "\n\n".join([*(parts or ["No change was confirmed."]), *self._doubts(history)])
+
+    def _doubts(self, history: History) -> list[str]:
+        shown, more = self.undecided[:_STEPS_SHOWN], len(self.undecided[_STEPS_SHOWN:])
+        lines = [f"  {history.label(old)}..{history.label(new)}  {one_line(name)}" for old, new, name in shown]
+        heading = f"{counted(len(self.undecided), 'comparison')} could not be decided, and may hide a change:"
+        return ["\n".join([heading, *lines, *[f"  and {more} more"] * bool(more)])] if shown else []
 
     def _is_open(self, breakage: Breakage) -> bool:
         return breakage.still_fails and (breakage.commit, breakage.case.name) not in self.accepted

@@ -31,7 +31,8 @@ class Staleness(TextEnum):
 
     @property
     def advice(self) -> str:
-        return f"{self}; `opwatch track` on this revision brings it up to date"
+        remedy = "brings it up to date" if self == Staleness.CHECK else "measures today's build"
+        return f"{self}; `opwatch track` on this revision {remedy}"
 
 
 class _StoredStandard(Record):
@@ -85,22 +86,34 @@ class Standard:
     def build_settings(self) -> BuildSettings:
         return self.stored.build_settings if self.stored else {}
 
+    @property
+    def build(self) -> str | None:
+        return self.stored.build if self.stored else None
+
     def basis(self, case_name: str) -> Basis | None:
         """What a result that is measured now rests on."""
-        return Basis(check=self._check(case_name), build=self.stored.build) if self.stored else None
+        return Basis(check=self.check_of(case_name), build=self.stored.build) if self.stored else None
 
     def staleness(self, case_name: str, basis: Basis | None) -> Staleness | None:
         if self.stored is None:
             return None
-        build = basis.build if basis else self.stored.assumed_build
+        check = basis.check if basis else self.stored.assumed_checks.get(benchmark_of(case_name))
+        return self.staleness_of(case_name, check, self.build_of(basis))
+
+    def staleness_of(self, case_name: str, check: str | None, build: str | None) -> Staleness | None:
+        """A check or a build that is not known is taken to be the current one."""
+        if self.stored is None:
+            return None
         if build not in (None, self.stored.build):
             return Staleness.BUILD
-        check = basis.check if basis else self.stored.assumed_checks.get(_benchmark_of(case_name))
-        current = self._check(case_name)
+        current = self.check_of(case_name)
         return Staleness.CHECK if current and check not in (None, current) else None
 
-    def _check(self, case_name: str) -> str:
-        return self.checks.get(_benchmark_of(case_name), "")[:_DIGEST_LENGTH]
+    def build_of(self, basis: Basis | None) -> str | None:
+        return basis.build if basis else self.stored.assumed_build if self.stored else None
+
+    def check_of(self, case_name: str) -> str:
+        return self.checks.get(benchmark_of(case_name), "")[:_DIGEST_LENGTH]
 
 
 NO_STANDARD = Standard()
@@ -117,8 +130,8 @@ def _settings_notice(old: Mapping[str, str] | None, new: Mapping[str, str]) -> s
         else []
     )
     detail = f" ({'; '.join(differences)})" if differences else ""
-    return f"The build settings have changed{detail}. Values from other settings are stale, and are left out."
+    return f"The build settings have changed{detail}. The series of the other settings end, and are kept."
 
 
-def _benchmark_of(case_name: str) -> str:
+def benchmark_of(case_name: str) -> str:
     return case_name.partition("(")[0]

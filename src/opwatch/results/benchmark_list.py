@@ -14,7 +14,8 @@ from ..model.suite import Suite
 from ..system.console import say
 from ..system.files import Damaged, parse, read_json
 from .endings import benchmark_endings, cases_with_results, changed_benchmarks
-from .former_versions import update_versions, with_former_version
+from .former_series import remember_entries
+from .migrations.former_versions import update_versions, with_former_version
 
 BENCHMARKS_FILE = "benchmarks.json"
 # Marks the entry of a benchmark that is no longer declared, and is listed only because it has results.
@@ -66,6 +67,7 @@ def save_suite(results_dir: Path, suite: Suite) -> None:
     stored = cases_with_results(results_dir, changed)
     for message in benchmark_endings(old, suite, stored):
         say(message)
+    remember_entries(results_dir, [one.asv_entry for one in changed if one.name in stored])
     entries = {one.name: one.asv_entry for one in suite.benchmarks}
     for one in old.benchmarks:
         if has_ended(one) or any(file.holds(one) for file in suite.broken):

@@ -50,7 +50,7 @@ def find_breakages(table: Table, lineage: Lineage) -> Iterator[Breakage]:
     for setup, runs in table.setups():
         own = [run for run in runs if run]
         for column in np.flatnonzero(np.any([run.failed for run in own], axis=0)).tolist():
-            if table.cases[column].benchmark.name not in table.ended:
+            if not table.has_ended(column):
                 yield from _of_series(setup, table.cases[column], column, own, lineage)
 
 

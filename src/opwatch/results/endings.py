@@ -61,9 +61,9 @@ def benchmark_endings(old: Suite, new: Suite, stored: Mapping[str, set[str]]) ->
         (
             edited,
             "the code that it times was edited",
-            f"To continue the series, undo that. Otherwise {_MEASURE_AGAIN}.",
+            f"To continue the series, undo that. Otherwise {_MEASURE_AGAIN}. {kept}",
         ),
-        (dropped, "the case was edited or removed", "To continue the series, declare the case again as it was."),
+        (dropped, "the case was edited or removed", f"To continue the series, declare it again as it was. {kept}"),
     ):
         if names:
             more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""

@@ -6,6 +6,7 @@ A shard's cases replace what is stored for them. Anything else is copied only wh
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..asv_compat.results import load_results
 from ..builds.histories.releases import DATES_FILE, DATES_FORMAT, ReleaseDates
@@ -15,9 +16,11 @@ from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from .basis import STANDARD_FORMAT
 from .benchmark_list import BENCHMARKS_FILE, read_entries, write_entries
+from .former_series import FORMER_FILE, FORMER_FORMAT, former_entries, remember_entries
 from .journal import JOURNAL_FORMAT, Journal
 from .machines import MACHINE_FILE, load_machine, machine_folders, result_files, save_machine
-from .notes import NOTES_FORMAT, SUFFIX
+from .migrations.format_1 import convert_notes, read_notes
+from .notes import SUFFIX
 from .receipts import read_receipts
 from .recovery import recover, require_no_conflict
 from .revision import RevisionResults
@@ -66,10 +69,11 @@ class _Source:
     def require_undamaged(self) -> None:
         read_entries(self.folder)
         DATES_FORMAT.read(self.folder / DATES_FILE)
+        FORMER_FORMAT.read(self.folder / FORMER_FILE)
         for machine in self.machines:
             for path in result_files(machine):
                 load_results(path)
-                NOTES_FORMAT.read(path.with_suffix(SUFFIX))
+                read_notes(path.with_suffix(SUFFIX))
             for path in _history_files(machine, STEPS):
                 STEPS_FORMAT.read(path)
             for path in _history_files(machine, JOURNAL):
@@ -81,7 +85,13 @@ class _Source:
         """Returns the number of result files."""
         theirs = read_entries(self.folder)
         ours = read_entries(self.target) if (self.target / BENCHMARKS_FILE).exists() else {}
-        write_entries(self.target, ours | theirs if self.receipts else theirs | ours)
+        entries = ours | theirs if self.receipts else theirs | ours
+        displaced = (
+            one for name, one in [*ours.items(), *theirs.items()] if _series_of(one) != _series_of(entries[name])
+        )
+        remember_entries(self.target, [*former_entries(self.folder), *displaced])
+        write_entries(self.target, entries)
+        convert_notes(self.target)
         if releases := DATES_FORMAT.read(self.folder / DATES_FILE):
             known = DATES_FORMAT.read_or_set_aside(self.target / DATES_FILE)
             dates = releases.dates | (known.dates if known else {})
@@ -109,6 +119,10 @@ class _Source:
         theirs, ours = STANDARD_FORMAT.read(source), STANDARD_FORMAT.read_or_set_aside(target)
         if theirs and (self.receipts or ours is None):
             STANDARD_FORMAT.write(target, (ours or theirs).model_copy(update={"build": theirs.build}))
+
+
+def _series_of(entry: dict[str, Any]) -> tuple[Any, ...]:
+    return entry.get("version"), entry["params"]
 
 
 def _history_files(machine: Path, kind: str) -> list[Path]:

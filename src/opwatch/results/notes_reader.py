@@ -1,6 +1,5 @@
 """Reads the notes of many result files, and tells which of their results are stale."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..asv_compat.result_arrays import read_numbers
+from ..system.console import say
 from ..system.files import Damaged
 from .basis import Basis, Staleness, Standard
+from .migrations.format_1 import converted, read_notes
 from .notes import NO_NOTES, NOTES_FORMAT, Notes
 
 
@@ -24,6 +25,7 @@ class NotesReader:
         self._standard, self._names = standard, case_names
         # By column: the basis that was last seen, as it is stored, and the verdict on that.
         self._bases: list[Any] = [None] * len(case_names)
+        self._by_name: Mapping[str, Any] = {}
         self._verdicts = {
             column: why for column, name in enumerate(case_names) if (why := standard.staleness(name, None))
         }
@@ -33,22 +35,23 @@ class NotesReader:
         try:
             notes = self._read_sound(path)
         except (FileNotFoundError, Damaged, ValueError, LookupError, TypeError, AttributeError):
-            notes = NOTES_FORMAT.read_or_leave_out(path) or NO_NOTES
+            notes = _read_or_leave_out(path)
             self._judge({name: basis.model_dump() for name, basis in notes.bases.items()})
-        if notes.carried_over:
-            # Every run keeps these names, so they share one copy of each.
-            notes = notes.model_copy(update={"carried_over": tuple(map(sys.intern, notes.carried_over))})
         return notes, {column: why for column, why in self._verdicts.items() if has_result[column]}
+
+    def basis(self, name: str) -> Basis | None:
+        """That of a case in the file that was read last."""
+        return Basis.model_validate(self._by_name[name]) if name in self._by_name else None
 
     def _read_sound(self, path: Path) -> Notes:
         stored = read_numbers(path)
-        if stored["format"] != NOTES_FORMAT.version:
+        if stored["format"] not in (1, NOTES_FORMAT.version):
             raise ValueError("another format")
         self._judge(stored.pop("bases", {}))
-        return Notes.model_validate(stored)
+        return converted(stored, path)
 
     def _judge(self, by_name: Mapping[str, Any]) -> None:
-        bases = list(map(by_name.get, self._names))
+        self._by_name, bases = by_name, list(map(by_name.get, self._names))
         if bases == self._bases:
             return
         for column in [column for column, basis in enumerate(bases) if basis != self._bases[column]]:
@@ -57,3 +60,11 @@ class NotesReader:
             self._verdicts.pop(column, None)
             if why := self._standard.staleness(self._names[column], basis):
                 self._verdicts[column] = why
+
+
+def _read_or_leave_out(path: Path) -> Notes:
+    try:
+        return read_notes(path) or NO_NOTES
+    except Damaged as damage:
+        say(damage.left_out())
+        return NO_NOTES

@@ -12,6 +12,7 @@ from ..builds.environments.protocol import Environment
 from ..builds.histories.protocol import History
 from ..model.case import Case
 from ..model.measurement import Machine
+from ..model.suite import Suite
 from ..system.console import say
 from ..system.files import Damaged
 from ..system.text import counted
@@ -20,6 +21,7 @@ from .benchmark_list import check_versions, load_suite
 from .endings import setup_ending
 from .journal import Journal
 from .machines import result_files, save_machine
+from .migrations.format_1 import convert_notes
 from .notes import SUFFIX
 from .revision import RevisionResults
 from .steps import StepLog
@@ -34,6 +36,7 @@ def history_file(results_dir: Path, machine_name: str, environment_name: str, ki
 
 def set_standard(results_dir: Path, machine_name: str, environment: Environment, checks: Mapping[str, str]) -> Standard:
     """For a run that is about to store results. The first one in a new place says that new series start."""
+    convert_notes(results_dir)
     path = history_file(results_dir, machine_name, environment.name, STANDARD)
     ending = path.stem.partition("-")[2]
     has_results = any(one.stem.partition("-")[2] == ending for one in path.parent.glob("*") if one != path)
@@ -53,9 +56,12 @@ class Store:
         save_machine(machine, results_dir)
 
     @cached_property
+    def _suite(self) -> Suite:
+        return load_suite(self._results_dir)
+
+    @cached_property
     def _standard(self) -> Standard:
-        checks = check_versions(load_suite(self._results_dir))
-        return set_standard(self._results_dir, self.machine.name, self._environment, checks)
+        return set_standard(self._results_dir, self.machine.name, self._environment, check_versions(self._suite))
 
     def revision(self, commit: str) -> RevisionResults:
         environment, date = self._environment, self._history.date(commit)
@@ -63,7 +69,8 @@ class Store:
         params = {**self.machine.description, "python": python, **requirements}
         results = Results(params, requirements, commit, date, python, environment.name, dict(environment.env_vars))
         results.load_data(str(self._results_dir))
-        return RevisionResults(results, self._results_dir, self._standard, self._history.subject(commit))
+        subject = self._history.subject(commit)
+        return RevisionResults(results, self._results_dir, self._standard, subject, self._suite.cases)
 
     def pair(self, base: str, head: str) -> tuple[RevisionResults, RevisionResults]:
         """If the two commits are the same, so are the two objects."""

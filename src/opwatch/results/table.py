@@ -1,78 +1,83 @@
-"""All stored results of one history, as a table of series by revision."""
+"""All stored results of one history, as a table of series by revision. `export` and the site both show this."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from asv.results import Results
 
-from ..asv_compat.old_results import NOTHING_RAN, as_floats, ran_nothing
+from ..asv_compat.old_results import NOTHING_RAN
 from ..asv_compat.result_arrays import read_numbers
 from ..asv_compat.results import load_results, require_asv_version
 from ..builds.histories.protocol import History
 from ..builds.histories.ranges import oldest_first
-from ..model.case import Case, case_names
-from ..model.measurement import Status
+from ..model.case import Case
+from ..model.measurement import RunContext, Source, Status
 from ..model.steps import Revision
 from ..model.suite import Suite
 from ..project.project import Project
 from ..system.console import say
 from ..system.files import Damaged
 from ..system.text import counted
-from .basis import NO_STANDARD, Staleness, Standard
-from .benchmark_list import check_versions, has_ended
+from .basis import Staleness, Standard
+from .benchmark_list import has_ended
+from .former_series import FormerSeries
+from .levels import LINK, Levels, derive_levels
 from .machines import machine_folders, result_files
-from .notes import SUFFIX, Note
-from .notes_reader import NotesReader
+from .notes import Note
 from .recovery import require_no_conflict, stored_suite
-from .store import STANDARD, history_file
+from .run_reader import RunReader, Setup, StoredRun, widened
 
 
-class Setup(NamedTuple):
-    """Where results were measured. A series is one case in one setup."""
+class Loose(NamedTuple):
+    """A point that was only compared, in a group that has no measured value to start from."""
 
-    machine: str
-    environment: str
+    group: int
+    # At the level of the comparisons' own times.
+    value: float
 
 
-@dataclass(frozen=True)
-class Run:
-    """One result file. Its arrays have one column for each case of the table."""
+@dataclass
+class Run(StoredRun):
+    """One result file, with its points of the level line. Its arrays have one column for each series of the table."""
 
-    setup: Setup
-    commit: str
-    # The revision's date and subject, as they were when it was measured.
-    date: int
-    subject: str
-    # What asv tells its graphs apart by.
-    graph_params: Mapping[str, str]
-    # The hardware, packages and platform, for showing what differs between two runs.
-    details: Mapping[str, Any]
-    notes: Mapping[str, Note]
-    # Three rows: the value, its lower quartile and its upper quartile. NaN where there is none.
-    values: np.ndarray = field(repr=False)
-    failed: np.ndarray = field(repr=False)
-    # By column.
-    stale: Mapping[int, Staleness]
-    # The names of the cases whose value is that of another revision.
-    carried_over: frozenset[str] = frozenset()
-    # The names of the benchmarks whose results here are of another version, and are left out.
-    edited: frozenset[str] = frozenset()
-    # Whether asv's own runner stored it, and ran nothing.
-    seems_unbuilt: bool = False
+    # Like `stored`, for the level line.
+    values: np.ndarray = field(kw_only=True, repr=False)
+    # What was measured on this revision. NaN where nothing was.
+    measured: np.ndarray = field(kw_only=True, repr=False)
+    is_carried: np.ndarray = field(kw_only=True, repr=False)
+    loose: Mapping[int, Loose] = field(kw_only=True, repr=False)
 
     def has_value(self, column: int) -> bool:
-        """Whether it has one that belongs in its series. That of another build does not."""
-        return not math.isnan(self.values[0, column]) and self.stale.get(column) != Staleness.BUILD
+        return not math.isnan(self.values[0, column])
+
+    @property
+    def is_derived(self) -> np.ndarray:
+        return ~np.isnan(self.values[0]) & (self.values[0] != self.measured)
+
+    def source(self, column: int) -> Source | None:
+        if not self.has_value(column):
+            return None
+        if self.values[0, column] == self.measured[column]:
+            return Source.MEASURED
+        return Source.CARRIED if self.is_carried[column] else Source.PAIRED
+
+    def context_of(self, column: int) -> RunContext:
+        return self.contexts.get(column, self.context)
+
+    def was_paired_as_level(self, base: str, column: int) -> bool:
+        """Whether a comparison with that commit was decided, and its interval holds 1."""
+        own = (links[links["column"] == column] for commit, links in self.links if commit == base)
+        return any((one["is_decided"] & (one["low"] <= 1) & (one["high"] >= 1)).any() for one in own)
 
     def note(self, case: Case, column: int) -> Note | None:
         """Why a case has no value here. None if it has one, or was never tried."""
-        note = self.notes.get(case.name)
-        if note and note.version == case.version and math.isnan(self.values[0, column]):
-            return note
+        if column in self.notes and not self.has_value(column):
+            return self.notes[column]
         if self.failed[column] and self.seems_unbuilt:
             return Note(status=Status.UNBUILT, reason=NOTHING_RAN, version=case.version)
         if self.failed[column]:
@@ -89,44 +94,67 @@ class Table:
     standards: Mapping[Setup, Standard]
     # The names of the benchmarks that are no longer declared.
     ended: Collection[str]
+    # By column. They come after the suite's cases, and may have the same names.
+    former: Mapping[int, FormerSeries]
 
-    @property
+    @cached_property
     def cases(self) -> Sequence[Case]:
-        return self.suite.cases
+        """One for each column."""
+        return [*self.suite.cases, *(one.case for one in self.former.values())]
 
     @property
     def commits(self) -> list[str]:
         return [revision.id for revision in self.revisions]
 
+    def has_ended(self, column: int) -> bool:
+        return column in self.former or self.cases[column].benchmark.name in self.ended
+
+    def derived_at(self, machine: str, environment: str, commit: str) -> list[tuple[Case, float]]:
+        """The suite's values that asv's file does not hold."""
+        if (run := self.run_at(Setup(machine, environment), commit)) is None:
+            return []
+        differs = ~np.isnan(run.values[0]) & (run.values[0] != run.stored[0])
+        columns = np.flatnonzero(differs[: len(self.suite.cases)])
+        return list(zip(map(self.cases.__getitem__, columns.tolist()), run.values[0, columns].tolist(), strict=True))
+
+    def run_at(self, setup: Setup, commit: str) -> Run | None:
+        return self._by_place.get((setup, commit))
+
+    @cached_property
+    def _by_place(self) -> dict[tuple[Setup, str], Run]:
+        return {(run.setup, run.commit): run for run in self.runs}
+
     def setups(self) -> Iterator[tuple[Setup, list[Run | None]]]:
         """Each setup, with its run at each commit."""
-        runs = {(run.setup, run.commit): run for run in self.runs}
         for setup in sorted({run.setup for run in self.runs}):
-            yield setup, [runs.get((setup, commit)) for commit in self.commits]
+            yield setup, [self.run_at(setup, commit) for commit in self.commits]
 
 
 def read_table(project: Project, history: History, only_commits: Collection[str] | None = None) -> Table:
-    """It changes no file, and says what it leaves out."""
+    """It changes no file, and says what it leaves out. A value does not depend on `only_commits`."""
     require_no_conflict(project.results_dir)
     suite = stored_suite(project)
-    reader, runs = _RunReader(project, suite), []
+    reader, files = RunReader(project, suite), []
     for path in (path for folder in machine_folders(project.results_dir) for path in result_files(folder)):
         try:
             stored = read_numbers(path)
             require_asv_version(path, stored, Results.api_version)
-            if only_commits is None or stored["commit_hash"] in only_commits:
-                runs.append(reader.read(path, stored))
+            files.append(reader.read(path, stored))
         except (Damaged, ValueError, LookupError, TypeError, AttributeError):
             say(_why_left_out(path))
-    if names := sorted(reader.edited):
-        say(
-            f"Leaving out the values of earlier versions of {counted(len(names), 'benchmark')}, such as {names[0]}. "
-            "Undo the edit to see them, or `opwatch track` their revisions again."
-        )
-    by_commit = {run.commit: run for run in runs}
-    commits = oldest_first(history, by_commit, {commit: run.date for commit, run in by_commit.items()})
+    by_commit = {file.commit: file for file in files}
+    commits = oldest_first(history, by_commit, {commit: file.date for commit, file in by_commit.items()})
     if unknown := by_commit.keys() - commits:
         say(f"Leaving out {counted(len(unknown), 'release')} that the index does not list. Check `opwatch.index_url`.")
+    former = dict(enumerate(reader.columns.former, len(suite.cases)))
+    cases = [*suite.cases, *(one.case for one in former.values())]
+    by_place = {(file.setup, file.commit): file for file in files}
+    runs: list[Run] = []
+    for setup in dict.fromkeys(file.setup for file in files):
+        runs += _with_levels([by_place[setup, one] for one in commits if (setup, one) in by_place], cases)
+    if only_commits is not None:
+        commits = [commit for commit in commits if commit in only_commits]
+        runs = [run for run in runs if run.commit in only_commits]
     revisions = [
         one.model_copy(update={"date": by_commit[one.id].date, "subject": by_commit[one.id].subject})
         if one.is_gone and not one.date
@@ -134,7 +162,59 @@ def read_table(project: Project, history: History, only_commits: Collection[str]
         for one in history.describe(commits)
     ]
     ended = {one.name for one in suite.benchmarks if has_ended(one)}
-    return Table(suite, [run for run in runs if run.commit not in unknown], revisions, reader.standards, ended)
+    return Table(suite, runs, revisions, reader.standards, ended, former)
+
+
+def _with_levels(files: Sequence[StoredRun], cases: Sequence[Case]) -> Iterator[Run]:
+    """The files are those of one setup, the oldest first."""
+    if not files:
+        return
+    for file in files:
+        file.stored, file.failed = widened(file.stored, len(cases), np.nan), widened(file.failed, len(cases), False)
+    stored = np.array([file.stored[0] for file in files])
+    higher_is_better = np.array([case.benchmark.higher_is_better for case in cases], bool)
+    levels = derive_levels(stored, _links(files), higher_is_better)
+    # The times of comparisons are never drawn on one line with values that were measured alone.
+    levels_shown = np.where((levels.loose_group >= 0) & ~np.isnan(stored).all(axis=0), np.nan, levels.values)
+    for row, file in enumerate(files):
+        yield _run(file, Levels(*(one[row] for one in levels)), levels_shown[row])
+
+
+def _links(files: Sequence[StoredRun]) -> np.ndarray:
+    positions, found = {file.commit: position for position, file in enumerate(files)}, [np.empty(0, LINK)]
+    wrong = [list(filter(file.is_wrong, file.notes)) for file in files]
+    for head, file in enumerate(files):
+        for base, links in ((positions[commit], links) for commit, links in file.links if commit in positions):
+            links["base"], links["head"] = base, head
+            # The speed of a wrong answer means nothing, unless the case has passed a newer check since.
+            unfit = [
+                column
+                for end in (base, head)
+                for column in wrong[end]
+                if column not in files[end].stale or column in file.stale_links
+            ]
+            found.append(links[~np.isin(links["column"], unfit)] if unfit else links)
+    return np.concatenate(found)
+
+
+def _run(file: StoredRun, levels: Levels, shown: np.ndarray) -> Run:
+    own, is_carried = file.stored[0], levels.is_carried
+    with np.errstate(all="ignore"):
+        values = np.vstack([shown, file.stored[1:] * np.where(shown == own, 1, shown / own)])
+    measured = own.copy()
+    measured[list(file.derived)] = np.nan
+    for column, source in file.derived.items():
+        is_carried[column] |= source == Source.CARRIED and shown[column] == own[column]
+    # A comparison that gave a ratio outweighs a timeout or a crash.
+    only_compared = np.isnan(own) & ~np.isnan(shown)
+    stale = {column: why for column, why in file.stale.items() if not only_compared[column]}
+    stale |= {column: Staleness.CHECK for column in file.stale_links if only_compared[column]}
+    loose = {
+        column: Loose(int(levels.loose_group[column]), float(levels.values[column]))
+        for column in np.flatnonzero(levels.loose_group >= 0).tolist()
+    }
+    known: dict[str, Any] = vars(file) | {"stale": stale, "failed": file.failed & ~only_compared}
+    return Run(**known, values=values, measured=measured, is_carried=is_carried, loose=loose)
 
 
 def _why_left_out(path: Path) -> str:
@@ -144,97 +224,3 @@ def _why_left_out(path: Path) -> str:
     except Damaged as damage:
         return damage.left_out()
     return f"Leaving out {path}, whose values are not numbers."
-
-
-class _RunReader:
-    """Reads asv's JSON directly, because asv's loader makes a dictionary for every number."""
-
-    def __init__(self, project: Project, suite: Suite) -> None:
-        self.standards: dict[Setup, Standard] = {}
-        # The benchmarks that have results of another version.
-        self.edited: set[str] = set()
-        self._project = project
-        self._notes_readers: dict[Setup, NotesReader] = {}
-        self._checks = check_versions(suite)
-        self._cases = suite.cases
-        self._versions = {benchmark.name: benchmark.version for benchmark in suite.benchmarks}
-        self._columns = {case.name: column for column, case in enumerate(suite.cases)}
-        # By benchmark name: the parameters that it was last seen with, and the placement for those.
-        self._placements: dict[str, tuple[Any, tuple[list[int], list[int]]]] = {}
-
-    def read(self, path: Path, stored: Mapping[str, Any]) -> Run:
-        values, failed, edited = self._numbers(stored)
-        self.edited |= edited
-        setup = Setup(stored["params"]["machine"], stored["env_name"])
-        notes, stale = self._notes_reader(setup).read(path.with_suffix(SUFFIX), failed | ~np.isnan(values[0]))
-        params = {**stored["params"], **{f"env-{name}": value for name, value in stored.get("env_vars", {}).items()}}
-        context = notes.context.model_dump(exclude={"packages", "gpu_conditions"}, exclude_unset=True)
-        details = {**params, **stored["requirements"], **context}
-        commit, date = stored["commit_hash"], int(stored["date"] or 0)
-        return Run(
-            setup,
-            commit,
-            date,
-            notes.subject,
-            params,
-            details,
-            notes.cases,
-            values,
-            failed,
-            stale,
-            frozenset(notes.carried_over),
-            edited,
-            seems_unbuilt=not self._project.framework and ran_nothing(stored),
-        )
-
-    def _notes_reader(self, setup: Setup) -> NotesReader:
-        if setup not in self.standards:
-            # In a project with its own benchmarks, asv's own commands store results too, and record no basis.
-            path = history_file(self._project.results_dir, *setup, STANDARD)
-            self.standards[setup] = Standard.read(path, self._checks) if self._project.framework else NO_STANDARD
-            self._notes_readers[setup] = NotesReader(self.standards[setup], [case.name for case in self._cases])
-        return self._notes_readers[setup]
-
-    def _numbers(self, stored: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray, frozenset[str]]:
-        edited = set()
-        # Whole lists are gathered and converted at once, because a large history has millions of numbers.
-        columns: list[int] = []
-        gathered: dict[str, list[Any]] = {"result": [], "stats_q_25": [], "stats_q_75": []}
-        for name, row in stored["results"].items():
-            cells = dict(zip(stored["result_columns"], row, strict=False))
-            if name not in self._versions:
-                continue
-            # As in asv, a result without a version belongs to any.
-            if cells.get("version") not in (None, self._versions[name]):
-                edited.add(name)
-                continue
-            indices, own_columns = self._placement(name, cells.get("params") or [])
-            columns += own_columns
-            for key, numbers in gathered.items():
-                own = cells.get(key)
-                if own and len(own) == len(indices) == indices[-1] + 1:
-                    numbers += own
-                else:
-                    numbers += [own[index] for index in indices] if own else [None] * len(indices)
-        return (*_as_arrays(len(self._columns), columns, *gathered.values()), frozenset(edited))
-
-    def _placement(self, name: str, params: Any) -> tuple[list[int], list[int]]:
-        """For the stored cases that the table has: their indices in the file, and their columns in the table."""
-        if name not in self._placements or self._placements[name][0] != params:
-            known = {index: one for index, one in enumerate(case_names(name, params)) if one in self._columns}
-            self._placements[name] = params, (list(known), [self._columns[one] for one in known.values()])
-        return self._placements[name][1]
-
-
-def _as_arrays(
-    width: int, columns: list[int], results: list[Any], lows: list[Any], highs: list[Any]
-) -> tuple[np.ndarray, np.ndarray]:
-    """A run's `values` and `failed`."""
-    numbers = np.array([as_floats(results), *(np.fromiter(row, float, len(columns)) for row in (lows, highs))])
-    is_missing = np.isnan(numbers[0])
-    numbers[1:, is_missing | np.isnan(numbers[1])] = np.nan
-    numbers[np.isinf(numbers)] = np.nan
-    values, failed = np.full((3, width), np.nan), np.zeros(width, bool)
-    values[:, np.array(columns, int)] = numbers
-    failed[[columns[index] for index in np.flatnonzero(is_missing).tolist() if results[index] is None]] = True
-    return values, failed

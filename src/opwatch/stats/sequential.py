@@ -75,10 +75,6 @@ class SequentialTest:
         return self.false_alarm_rate is not None
 
     @property
-    def is_past_brief_looks(self) -> bool:
-        return len(self.rounds) >= SCREEN_LOOKS[0]
-
-    @property
     def wants_round(self) -> bool:
         """Whether the current stage needs another round."""
         if self.verdict is not None or self.is_confirming:

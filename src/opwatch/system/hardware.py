@@ -70,6 +70,17 @@ def gpus() -> list[Gpu]:
     return [Gpu(name, driver) for name, _, driver in rows] if answer.returncode == 0 else []
 
 
+@cache
+def cuda_toolkit() -> str | None:
+    """The version of the machine's own toolkit. It is looked for in the order that CuPy uses."""
+    folder = os.environ.get("CUDA_PATH")
+    nvcc = shutil.which("nvcc", path=f"{folder}/bin") if folder else None
+    if not (nvcc := nvcc or shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")):
+        return None
+    found = re.search(r"\bV(\d[\d.]+)", subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout)
+    return found[1] if found else None
+
+
 def gpu_process_ids() -> list[str]:
     query = ["nvidia-smi", "--query-compute-apps=pid", "--format=csv,noheader"]
     return re.findall(r"^\d+$", subprocess.run(query, capture_output=True, text=True).stdout, re.MULTILINE)

@@ -1,6 +1,5 @@
 """What every form of the report begins with: the outcome, and then what was compared on what."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +7,7 @@ from ...model.comparison_report import ComparisonReport, Setup
 from ...model.measurement import RunContext
 from ...model.own_work import RESULT_METRIC
 from ...model.verdict import Verdict
+from ...results.contexts import is_under_test
 from ...system.exits import ExitCode
 from ...system.text import counted, one_line
 from ..gpu import conditions_text
@@ -117,19 +117,12 @@ def facts(labels: tuple[str, str], setups: Sequence[Setup]) -> list[tuple[str, s
     return [(title, one_line(value)) for title, own in values.items() for value in dict.fromkeys(own) if value]
 
 
-def _is_under_test(name: str, package: str) -> bool:
-    """A distribution may spell the import name with hyphens, or add its CUDA version, as cupy-cuda12x does."""
-    return (
-        re.fullmatch(rf"{re.escape(package.lower())}(_(cuda|rocm)\w*)?", re.sub(r"[-.]", "_", name.lower())) is not None
-    )
-
-
 def _with_versions(label: str, contexts: Sequence[tuple[str, RunContext]]) -> str:
     versions = dict.fromkeys(
         f"{name} {version}"
         for package, context in contexts
         for name, version in context.packages.items()
-        if _is_under_test(name, package)
+        if is_under_test(name, package)
     )
     return f"{label} ({', '.join(versions)})" if versions else label
 
@@ -144,7 +137,7 @@ def _package_differences(setup: Setup) -> str:
     changes = [
         f"{name} {base.get(name, 'absent')} to {head.get(name, 'absent')}"
         for name in names
-        if not _is_under_test(name, setup.package)
+        if not is_under_test(name, setup.package)
     ]
     more = len(changes) - _PACKAGES_NAMED
     return ", ".join(changes[:_PACKAGES_NAMED]) + (f", and {more} more" if more > 0 else "")

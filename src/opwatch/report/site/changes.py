@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -40,6 +40,14 @@ class Change:
     levels: tuple[float | None, float | None] = (None, None)
     # For a suspect: whether it has built up over its range.
     is_gradual: bool = False
+    # What else differed between its ends, and may be the cause.
+    also_changed: tuple[str, ...] = ()
+    # For a failure: whether only the stored points show it.
+    is_from_points: bool = False
+
+    def with_also_changed(self, changes: tuple[str, ...]) -> "Change":
+        kind = StepKind.RANGE if changes and self.kind == StepKind.COMMIT else self.kind
+        return replace(self, kind=kind, also_changed=changes)
 
     @property
     def is_confirmed(self) -> bool:
@@ -65,7 +73,7 @@ def paired_changes(steps: Iterable[Step], series: Iterable[Series], timeline: Ti
                 if own and _agrees_with_points(own, case.verdict, ends):
                     before, after = (float(own.values[at]) if own.has_value(at) else None for at in ends)
                     found = case.ratio, case.interval, case.reason, case.profile, (before, after)
-                    yield Change(own, ends[0], ends[1], step.kind, case.verdict, *found)
+                    yield Change(own, ends[0], ends[1], step.kind, case.verdict, *found, False, case.also_changed)
 
 
 def _agrees_with_points(series: Series, verdict: Verdict, ends: tuple[int, int]) -> bool:
@@ -79,7 +87,7 @@ def broken_change(breakage: Breakage, series: Series, timeline: Timeline) -> Cha
     after, commit = timeline.by_commit[breakage.after or breakage.commit], timeline.by_commit[breakage.commit]
     is_one_commit = breakage.after is None or timeline.is_parent(after, commit)
     kind = StepKind.COMMIT if is_one_commit else StepKind.RANGE
-    return Change(series, after, commit, kind, Verdict.BROKEN, None, None, breakage.reason)
+    return Change(series, after, commit, kind, Verdict.BROKEN, None, None, breakage.reason, is_from_points=True)
 
 
 def suspected_changes(series: Series, plateaus: Sequence[Plateau], timeline: Timeline) -> Iterator[Change]:

@@ -15,9 +15,10 @@ from ...builds.histories.protocol import History
 from ...model.base import Record
 from ...project.project import Project
 from ...results.breakages import find_breakages
+from ...results.contexts import what_else_changed
 from ...results.steps import read_steps
 from ...results.store import STEPS, history_file
-from ...results.table import Table
+from ...results.table import Run, Table
 from ..pages import pages_version
 from .accepted import Accepted
 from .changes import Change, broken_change, by_series_and_line, paired_changes, suspected_changes
@@ -36,6 +37,8 @@ class SiteData:
         self._project, self._history, self._table = project, history, table
         self._timeline = Timeline(history, table.revisions, project.branches)
         self._points = Points(table)
+        # A former series keeps its chart. Its changes are those of work that is no longer done.
+        self._current = [series for series in self._points.series if not series.is_former]
         self._facts = [facts_of(series) for series in self._points.series]
 
     def write(
@@ -70,24 +73,43 @@ class SiteData:
         lines = [own for own in by_series_and_line(self._all_accounts(detected), timeline) if own]
         on_main_line = {own[0].series: own for own in lines if timeline.line(own[0].commit) == 0}
         lines = [own for own in lines if timeline.line(own[0].commit) != 0]
-        for series in self._points.series:
+        for series in self._current:
             known = on_main_line.get(series, [])
             lines.append(sorted([*known, *unexplained_changes(series, known, timeline)], key=lambda one: one.commit))
+        lines = [list(map(self._with_context, own)) for own in lines]
         return {one: fate_of(one, own[at + 1 :], timeline) for own in lines for at, one in enumerate(own)}
 
     def _all_accounts(self, detected: DetectedSteps) -> Iterator[Change]:
         table, timeline, by_setup = self._table, self._timeline, defaultdict(list)
-        for series in self._points.series:
+        for series in self._current:
             by_setup[series.setup].append(series)
         for setup, runs in table.setups():
             steps = read_steps(history_file(self._project.results_dir, *setup, STEPS), table.standards[setup])
             yield from paired_changes(steps, by_setup[setup], timeline)
             graph_params = next(run.graph_params for run in runs if run)
             for series in by_setup[setup]:
-                yield from suspected_changes(series, detected.plateaus(series.case, graph_params), timeline)
-        by_case = {(series.setup, series.case): series for series in self._points.series}
+                suspects = suspected_changes(series, detected.plateaus(series.case, graph_params), timeline)
+                yield from (one for one in suspects if not self._is_cleared(one))
+        by_case = {(series.setup, series.case): series for series in self._current}
         for breakage in find_breakages(table, timeline.lineage):
             yield broken_change(breakage, by_case[breakage.setup, breakage.case], timeline)
+
+    def _runs_around(self, change: Change) -> tuple[Run, Run]:
+        ends = (self._table.revisions[at].id for at in (change.after, change.commit))
+        base, head = (self._table.run_at(change.series.setup, commit) for commit in ends)
+        assert base and head
+        return base, head
+
+    def _is_cleared(self, suspect: Change) -> bool:
+        base, head = self._runs_around(suspect)
+        return head.was_paired_as_level(base.commit, suspect.series.column)
+
+    def _with_context(self, change: Change) -> Change:
+        """A change that no comparison has confirmed may be the doing of whatever else differed between its points."""
+        if change.is_confirmed and not change.is_from_points:
+            return change
+        contexts = (run.context_of(change.series.column) for run in self._runs_around(change))
+        return change.with_also_changed(what_else_changed(self._project, *contexts))
 
     def _header(self, operators: list[str]) -> dict[str, Any]:
         project, revisions = self._project, self._table.revisions
@@ -113,10 +135,10 @@ class SiteData:
             own = own_series[operator]
             page = {"series": [self._series_row(series) for series in own], "changes": own_changes[operator]}
             rows = [series.index for series in own]
-            quartiles = np.array([[series.lows for series in own], [series.highs for series in own]], "<f4")
+            details = np.array([(one.lows, one.highs, one.measured) for one in own], "<f4").swapaxes(0, 1)
             is_time = np.array([[series.case.benchmark.unit == "seconds"] for series in own])
             numbers = self._points.values[rows], self._points.note_numbers[rows], is_time
-            self._add_points(files, f"operators/{number}", page, *numbers, quartiles.tobytes())
+            self._add_points(files, f"operators/{number}", page, *numbers, details.tobytes())
 
     def _series_row(self, series: Series) -> Row:
         measured, timeline = series.measured_at, self._timeline
@@ -153,9 +175,9 @@ class SiteData:
         values: np.ndarray,
         notes: np.ndarray,
         is_time: np.ndarray,
-        quartiles: bytes = b"",
+        details: bytes = b"",
     ) -> None:
-        """The binary file has the values, then any quartiles, then the position of each point's note in the JSON."""
+        """The binary file has the values, any quartiles and measured values, and the position of each one's note."""
         with np.errstate(over="ignore"):
             narrow = values.astype("<f4")
         # A count must stay exact.
@@ -164,7 +186,7 @@ class SiteData:
         renumbered = np.searchsorted(used, notes).astype("<u2")
         form = {"count": values.size, "bytes": stored.itemsize, "notes": [self._points.notes[one] for one in used]}
         files.add_json(f"{name}.json", {**page, "points": form})
-        files.add(f"{name}.bin", stored.tobytes() + quartiles + renumbered.tobytes())
+        files.add(f"{name}.bin", stored.tobytes() + details + renumbered.tobytes())
 
     def _add_overview(self, files: "_Files") -> None:
         numbers: dict[str, dict[str, int]] = defaultdict(dict)

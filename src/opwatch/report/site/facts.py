@@ -24,7 +24,7 @@ def facts_of(series: Series) -> dict[str, Any]:
         "operator": series.operator,
         "family": series.family,
         "measure": " ".join(filter(None, [case.pass_, metric])),
-        "label": " ".join(filter(None, [case.work, how_it_runs(case)])) if case.operator else _parameters(case),
+        "label": _label(series),
         "unit": case.benchmark.unit,
         "higher_is_better": case.benchmark.higher_is_better,
         "ended": series.has_ended,
@@ -37,6 +37,14 @@ def facts_of(series: Series) -> dict[str, Any]:
         "threads": threads_of(series.setup),
         **series.setup._asdict(),
     }
+
+
+def _label(series: Series) -> str:
+    case = series.case
+    # Nothing but its name may be known of a case that is no longer declared.
+    if not case.operator or (series.is_former and not case.benchmark.params):
+        return _parameters(case)
+    return " ".join(filter(None, [case.work, how_it_runs(case)]))
 
 
 def how_it_runs(case: Case) -> str:
@@ -57,6 +65,8 @@ def _parameters(case: Case) -> str:
         index, place = divmod(index, len(choices))
         values.insert(0, choices[place])
     names = benchmark.asv_entry.get("param_names") or ()
+    if not values:
+        return case.name.partition("(")[2].removesuffix(")")
     return ", ".join(map("{}={}".format, names, values) if len(names) == len(values) else values)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ...builds.histories.protocol import History
 from ...measure.footprints.edits import read_edits
 from ...model.measurement import Status
+from ...model.selection import Selection
 from ...model.verdict import Verdict
 from ...project.project import Project
 from ...results.notes import Note
@@ -86,6 +87,7 @@ class Findings:
             "values": change.levels,
             "values_disagree": _disagree(change),
             "reason": change.reason,
+            "also_changed": change.also_changed or None,
             "profile": change.profile or None,
             "spark": self._sparkline(change, fate),
             "command": self._commands.compare(ends, series.setup, series.case),
@@ -167,8 +169,17 @@ class Findings:
                 row["moved"] = {"count": len(rows), "of": len(siblings[operator]), "only": only}
 
     def _warn_of_idle(self, accepted: Sequence[Accepted]) -> None:
-        used = {(self._revisions[row["commit"]].id, row["accepted"]) for row in self.rows}
-        for entry in (entry for entry in accepted if (entry.commit, entry.reason) not in used):
+        used = defaultdict(set)
+        for row in (row for row in self.rows if row["accepted"] is not None):
+            used[self._revisions[row["commit"]].id].add(row["name"])
+        for entry in accepted:
+            names = used[entry.commit]
+            if entry.bench:
+                names = names & {
+                    one.name for one in Selection((entry.bench,), tier=None).in_any_tier(self._table.cases)
+                }
+            if names:
+                continue
             which = f" for '{entry.bench}'" * bool(entry.bench)
             say(f"Warning: the accepted entry of {self._history.label(entry.commit)}{which} matches no regression.")
 

@@ -1,7 +1,6 @@
 """The series that the site shows: each is one case, on one machine, in one environment."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,9 +21,12 @@ class PointNote(NamedTuple):
 
 
 CARRIED_OVER = PointNote("carried over", "it runs the same code as the revision before, whose value it has")
+PAIRED = PointNote("paired", "its value comes from a paired comparison with another revision")
 _NO_REASON = PointNote(Status.FAILED, "asv recorded no reason")
 _NOTHING_RAN = PointNote(Status.UNBUILT, NOTHING_RAN)
-_EDITED = PointNote("other version", "the benchmark has been edited since, so that result can't be compared")
+_ONLY_COMPARED = PointNote("only compared", "no ratio joins it to a measured value; `opwatch track` on it does")
+_EDITED = PointNote("other version", "the benchmark has been edited since, so its value is in the series that ended")
+_REBUILT = PointNote("other build", f"{Staleness.BUILD}, so its value is in the series that ended")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +35,20 @@ class Series:
     index: int
     case: Case
     setup: Setup
+    # Its column in the table.
+    column: int
     # One value for each revision, and its quartiles. NaN where there is none.
     values: np.ndarray = field(repr=False)
     lows: np.ndarray = field(repr=False)
     highs: np.ndarray = field(repr=False)
+    # What was measured on each revision, which its value may differ from.
+    measured: np.ndarray = field(repr=False)
     # For each revision, a position in `notes`.
     note_numbers: np.ndarray = field(repr=False)
     notes: Sequence[PointNote | None] = field(repr=False)
-    # Whether its benchmark is no longer declared.
     has_ended: bool
+    # Whether it ended by an edit, so that a current series may have the same name.
+    is_former: bool
 
     @property
     def operator(self) -> str:
@@ -72,10 +79,6 @@ class Points:
         self.notes: list[PointNote | None] = [None]
         self._numbers: dict[PointNote, int] = {}
         self._table = table
-        self._columns = {case.name: column for column, case in enumerate(table.cases)}
-        self._benchmark_columns = defaultdict(list)
-        for column, case in enumerate(table.cases):
-            self._benchmark_columns[case.benchmark.name].append(column)
         self.series: list[Series] = []
         # Those that were only ever skipped, as every GPU case is on a machine without a GPU. They get no page.
         self.only_skipped: list[Series] = []
@@ -87,31 +90,35 @@ class Points:
     def _add_setup(self, setup: Setup, runs: Sequence[Run | None]) -> tuple[np.ndarray, np.ndarray]:
         cases, own = self._table.cases, [(position, run) for position, run in enumerate(runs) if run]
         has_results = np.any([run.failed | ~np.isnan(run.values[0]) for _, run in own], axis=0)
-        skipped = {self._columns.get(name, -1) for _, run in own for name in run.notes} - {-1}
+        skipped = {column for _, run in own for column in run.notes}
         columns = np.flatnonzero(has_results).tolist()
         shown = len(columns)
         columns += sorted(column for column in skipped if not has_results[column])
-        numbers = np.full((len(runs), 3, len(columns)), np.nan)
+        numbers = np.full((len(runs), 4, len(columns)), np.nan)
         notes = np.zeros((len(runs), len(columns)), np.int32)
         chosen = np.array(columns, int)
         for position, run in own:
-            numbers[position], notes[position] = _drawn(run)[:, chosen], self._note_numbers(run)[chosen]
-        values, lows, highs = np.ascontiguousarray(numbers.transpose(1, 2, 0))
+            numbers[position, :3], numbers[position, 3] = run.values[:, chosen], run.measured[chosen]
+            notes[position] = self._note_numbers(run)[chosen]
+        values, lows, highs, measured = np.ascontiguousarray(numbers.transpose(1, 2, 0))
         notes = np.ascontiguousarray(notes.T)
         for row, column in enumerate(columns):
             group, case = self.series if row < shown else self.only_skipped, cases[column]
-            points = values[row], lows[row], highs[row], notes[row], self.notes
-            group.append(Series(len(group), case, setup, *points, case.benchmark.name in self._table.ended))
+            points = values[row], lows[row], highs[row], measured[row], notes[row], self.notes
+            ending = self._table.has_ended(column), column in self._table.former
+            group.append(Series(len(group), case, setup, column, *points, *ending))
         return values[:shown], notes[:shown]
 
     def _note_numbers(self, run: Run) -> np.ndarray:
         """By column. A later kind of note overrides an earlier one, as in the export."""
-        numbers = np.zeros(len(self._columns), np.int32)
-        numbers[[column for name in run.edited for column in self._benchmark_columns[name]]] = self._number(_EDITED)
+        numbers, is_derived = np.zeros(len(self._table.cases), np.int32), run.is_derived
+        for column, is_other_build in run.has_other_build.items():
+            numbers[column] = 0 if run.has_value(column) else self._number(_REBUILT if is_other_build else _EDITED)
+        numbers[[column for column in run.loose if not run.has_value(column)]] = self._number(_ONLY_COMPARED)
         numbers[run.failed] = self._number(_NOTHING_RAN if run.seems_unbuilt else _NO_REASON)
-        carried = _columns_of(run.carried_over, self._columns)
-        numbers[[column for column in carried if run.has_value(column)]] = self._number(CARRIED_OVER)
-        for column in _columns_of(run.notes, self._columns):
+        numbers[is_derived] = self._number(PAIRED)
+        numbers[is_derived & run.is_carried] = self._number(CARRIED_OVER)
+        for column in run.notes:
             if note := run.note(self._table.cases[column], column):
                 numbers[column] = self._number(PointNote(note.status, note.reason))
         for column, why in run.stale.items():
@@ -123,16 +130,3 @@ class Points:
             self._numbers[note] = len(self.notes)
             self.notes.append(note)
         return self._numbers[note]
-
-
-def _columns_of(names: Iterable[str], columns: Mapping[str, int]) -> list[int]:
-    return [columns[name] for name in names if name in columns]
-
-
-def _drawn(run: Run) -> np.ndarray:
-    """A series never joins the values of different builds."""
-    if not (columns := [column for column, why in run.stale.items() if why == Staleness.BUILD]):
-        return run.values
-    values = run.values.copy()
-    values[:, columns] = np.nan
-    return values

@@ -7,13 +7,17 @@ import uPlot from "./vendor/uPlot.esm.js";
 const NOT_TRIED = ["not measured", "nothing is stored for this revision"];
 const FAILURES = ["wrong", "failed", "crashed", "timeout", "out_of_memory", "unbuilt"];
 export const isFailure = (note) => FAILURES.includes(note?.[0]);
+export const isDerived = (note) => ["paired", "carried over"].includes(note?.[0]);
 export const noteText = ([status, reason]) => `${status.replaceAll("_", " ")}: ${reason}`;
+
+const isMeasuredApart = (series, at) => !Number.isNaN(series.measured[at]) && series.measured[at] !== Math.fround(series.values[at]);
 
 export function pointText(site, series, at) {
   const [value, low, high] = [series.values, series.lows, series.highs].map((numbers) => numbers[at]);
   const note = series.noteAt(at) ?? (Number.isNaN(value) && NOT_TRIED);
   const spread = !Number.isNaN(low) && ` (middle half ${amount(low, series.unit)} to ${amount(high, series.unit)})`;
-  return [!Number.isNaN(value) && `${amount(value, series.unit)}${spread || ""}`, note ? noteText(note) : "measured"].filter(Boolean).join(", ");
+  const measured = isMeasuredApart(series, at) && `measured alone as ${amount(series.measured[at], series.unit)}`;
+  return [!Number.isNaN(value) && `${amount(value, series.unit)}${spread || ""}`, measured, note ? noteText(note) : "measured"].filter(Boolean).join(", ");
 }
 
 // Round numbers for a log axis. A narrow range gets evenly spaced ones.
@@ -53,6 +57,10 @@ function drawMarks(plot, site, series, { from, to, at: marked }, colours) {
       if (parent != null && !Number.isNaN(series.values[parent])) stroke(colours.dim, () => line(point(parent), point(at)));
     }
     const [left, top] = point(at);
+    if (isMeasuredApart(series, at)) {
+      const y = plot.valToPos(series.measured[at], "y", true);
+      stroke(colours.dim, () => (line([left - size, y], [left + size, y]), line([left, y - size], [left, y + size])));
+    }
     stroke(colours.better, () => (note ? ctx.rect(left - size, top - size, 2 * size, 2 * size) : ctx.arc(left, top, size, 0, 2 * Math.PI)));
     if (!note && !placeOf(revision)) ctx.fill();
   }
@@ -62,7 +70,7 @@ function drawMarks(plot, site, series, { from, to, at: marked }, colours) {
 function options(site, series, view, size, onCursor) {
   const { from, to, onZoom } = view;
   const colours = Object.fromEntries(["dim", "rule", "better", "worse", "band"].map((name) => [name, color(name)]));
-  const shown = [...series.values.subarray(from, to + 1)].filter((value) => !Number.isNaN(value));
+  const shown = [series.values, series.measured].flatMap((numbers) => [...numbers.subarray(from, to + 1)]).filter((value) => !Number.isNaN(value));
   const [low, high] = shown.length ? [Math.min(...shown), Math.max(...shown)] : [1, 1];
   const isLog = view.log && low > 0;
   const room = (high - Math.min(low, 0)) / 10 || 1;

@@ -36,14 +36,14 @@ export const load = (name) =>
     }
   });
 
-// An operator's or a revision's file, with its values, quartiles and notes. See `_add_points` in data.py.
+// An operator's or a revision's file, with its values, quartiles, measured values and notes. See `_add_points` in data.py.
 export async function loadPoints(name) {
   const [page, buffer] = await Promise.all([load(`${name}.json`), load(`${name}.bin`)]);
   const { count, bytes, notes } = page.points;
   const values = new (bytes === 8 ? Float64Array : Float32Array)(buffer, 0, count);
   const numbers = new Uint16Array(buffer, buffer.byteLength - 2 * count, count);
-  const quartiles = new Float32Array(buffer, values.byteLength, (numbers.byteOffset - values.byteLength) / 4);
-  return { ...page, values, lows: quartiles.subarray(0, count), highs: quartiles.subarray(count), noteAt: (point) => notes[numbers[point]] };
+  const details = new Float32Array(buffer, values.byteLength, (numbers.byteOffset - values.byteLength) / 4);
+  return { ...page, values, lows: details.subarray(0, count), highs: details.subarray(count, 2 * count), measured: details.subarray(2 * count), noteAt: (point) => notes[numbers[point]] };
 }
 
 // See `_by_column` in data.py.

@@ -4,6 +4,8 @@ import { amount, code, count, day, interval, times } from "./format.js";
 import { badge, caseName, chartLink, commitUrl, placeOf, setupOf } from "./parts.js";
 import { current, FILTERS, link } from "./state.js";
 
+const CHANGES_NAMED = 6;
+
 function sparkline(site, change) {
   const [positions, values] = change.spark;
   const known = values.filter((value) => value != null);
@@ -41,8 +43,9 @@ function fateOf(site, change) {
   return [words[change.fate], isThere && isNews && [when, change.remaining && `${times(change.remaining, change)} than before it`].filter(Boolean).join(": ")];
 }
 
+const alsoChanged = ({ also_changed: all }) => `${all.slice(0, CHANGES_NAMED).join(", ")}${all.length > CHANGES_NAMED ? `, and ${all.length - CHANGES_NAMED} more` : ""}`;
 const rangeOf = (site, change) => (change.after === change.commit ? [change.commit] : [change.after, change.commit]).map((at) => site.revisions[at].label).join(" to ");
-const isOneCommit = (site, change) => change.kind === "commit" || (change.kind === "suspected" && site.revisions[change.commit].follows && change.after === change.commit - 1);
+const isOneCommit = (site, change) => change.kind === "commit" || (change.kind === "suspected" && !change.also_changed && site.revisions[change.commit].follows && change.after === change.commit - 1);
 
 function markdown(site, changes, total = changes.length) {
   const { label, subject } = site.revisions[changes[0].commit];
@@ -51,7 +54,7 @@ function markdown(site, changes, total = changes.length) {
     const numbers = change.ratio && change.interval ? ` (${interval(change.interval)})` : "";
     const basis = change.verdict === "broken" ? "as stored" : change.confirmed ? "confirmed" : "suspected from stored values";
     const place = [code(change.name), code(`${change.machine}, ${change.environment}`), code(rangeOf(site, change))].join(", ");
-    return `- ${place}: ${sizeOf(change)}${numbers}, ${basis}; ${fateOf(site, change).filter(Boolean).join(", ")}${change.reason ? `. ${code(change.reason)}` : ""}`;
+    return `- ${place}: ${sizeOf(change)}${numbers}, ${basis}; ${fateOf(site, change).filter(Boolean).join(", ")}${change.reason ? `. ${code(change.reason)}` : ""}${change.also_changed ? `. The cause may be what also changed: ${code(alsoChanged(change))}` : ""}`;
   };
   const more = total > changes.length ? [`- and ${total - changes.length} more`] : [];
   const commands = changes.map((change) => `    ${change.command.replace(/\n/g, " ")}`);
@@ -94,6 +97,7 @@ function changeRow(site, change, first, saysMoved) {
         saysMoved && moved > 1 && h("a", { href: link("operator", { name: change.operator, q: null, at: site.revisions[change.commit].label }) }, variants),
       ], " · ")),
       change.reason && h("p", { class: "reason" }, change.reason),
+      change.also_changed && h("p", { class: "notice" }, `The cause may be what also changed: ${alsoChanged(change)}`),
       change.accepted && dim(`Accepted: ${change.accepted}`),
       profile(change.profile),
       fold("Reproduce or report", () => actions(site, change)),
@@ -112,7 +116,7 @@ export function finding(site, rows, { counts, operators, more, saysMoved = false
   const words = { broken: "broken", slower: "worse", faster: "better", accepted: "accepted" };
   const tally = counts && Object.entries(words).flatMap(([tag, word]) => (counts[tag] ? [`${counts[tag].toLocaleString("en")} ${word}`] : [])).join(", ");
   const named = operators?.names.map((name) => h("a", { href: link("operator", { name, q: null, at: revision.label }) }, name));
-  const functions = site.functions[first.commit];
+  const functions = !first.also_changed && site.functions[first.commit];
   const url = commitUrl(site, first.commit);
   const node = card(
     title,

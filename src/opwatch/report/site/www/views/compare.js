@@ -15,7 +15,7 @@ const setupName = (series) => `${series.machine} ${series.environment}`;
 // Each series with itself. If a case was tried in one setup at the base and in another at the head, those two.
 function pairUp(all, sides) {
   const wasTried = (one, side) => !Number.isNaN(sides[side].values[one.series]) || sides[side].noteAt(one.series);
-  return [...groupBy(all, (one) => one.name).values()].flatMap((own) => {
+  return [...groupBy(all, (one) => `${one.name} ${one.ended}`).values()].flatMap((own) => {
     const [onlyBase, onlyHead] = [0, 1].map((side) => own.filter((one) => wasTried(one, side) && !wasTried(one, 1 - side)));
     const across = onlyBase.flatMap((base) => {
       const at = Math.max(onlyHead.findIndex((head) => head.machine === base.machine), 0);
@@ -77,7 +77,7 @@ export default async function compare(site, state) {
 
   function caseRow(row) {
     const [base, own] = row.pair;
-    const notes = row.notes.map((note, side) => (note || Number.isNaN([row.base, row.head][side])) && dim(`${labels[side]}: ${note ? noteText(note) : "not measured"}`));
+    const notes = row.notes.map((note, side) => (note || Number.isNaN([row.base, row.head][side])) && note?.[0] !== "paired" && dim(`${labels[side]}: ${note ? noteText(note) : "not measured"}`));
     const across = base !== own && h("p", { class: "notice" }, `Not like for like: ${setupName(base)}, and then ${setupName(own)}`);
     const name = h("td", { class: "name" }, caseName(site, own, head), " ", row.isConfirmed && row.kind !== "same" && badge("a step is confirmed"), across, notes);
     return h("tr", { class: `item ${row.kind}` }, number(changeText(row)), number(amount(row.base, own.unit)), number(amount(row.head, own.unit)), name);
@@ -95,7 +95,7 @@ export default async function compare(site, state) {
   return [
     h("h1", {}, `From ${labels[0]} to ${labels[1]}`),
     h("div", { class: "controls" }, choose("base", 0), choose("head", 1), copyButton("Copy as release notes", () => releaseNotes(site, labels, sections, differing))),
-    dim("These are stored values. A case counts as changed from 10%, or from 2% if a paired comparison has confirmed a change between the two."),
+    dim("These are the values on each chart's line. A case counts as changed from 10%, or from 2% if a paired comparison has confirmed a change between the two."),
     rows.length > 0 && card("What else differed", differing.length ? table(["", ...labels], differing.map(differenceRow)) : dim("Nothing that was recorded of the machine or the environment.")),
     sections.map(section),
     rows.length === 0 && nothingMatches(),

@@ -1,4 +1,4 @@
-import { chart, noteText, pointText } from "../chart.js";
+import { chart, isDerived, noteText, pointText } from "../chart.js";
 import { loadPoints, loadSeries } from "../data.js";
 import { card, dim, fold, h, joined, number, select, table } from "../dom.js";
 import { finding } from "../finding.js";
@@ -16,7 +16,7 @@ function span(site, positions) {
 }
 
 function gaps(site, series, state) {
-  const notes = series.flatMap((one) => site.revisions.flatMap((_, at) => (one.noteAt(at) && one.noteAt(at)[0] !== "carried over" ? [{ at, one, note: one.noteAt(at) }] : [])));
+  const notes = series.flatMap((one) => site.revisions.flatMap((_, at) => (one.noteAt(at) && !isDerived(one.noteAt(at)) ? [{ at, one, note: one.noteAt(at) }] : [])));
   const row = (group) => {
     const [{ one, at, note }] = group;
     const cases = new Set(group.map((each) => each.one)).size;
@@ -68,7 +68,7 @@ export default async function operator(site, state) {
   const width = site.revisions.length;
   const all = page.series.map((one, row) => {
     const own = (numbers) => numbers.subarray(row * width, (row + 1) * width);
-    return { ...one, values: own(page.values), lows: own(page.lows), highs: own(page.highs), noteAt: (at) => page.noteAt(row * width + at) };
+    return { ...one, values: own(page.values), lows: own(page.lows), highs: own(page.highs), measured: own(page.measured), noteAt: (at) => page.noteAt(row * width + at) };
   });
   const isChosen = (one) => one.name === state.case && [undefined, `${one.machine} ${one.environment}`].includes(state.setup);
   if (state.case && name === state.name && !all.some(isChosen)) throw new NotOnSite(`${name} has no case named “${state.case}”.`, "case");
@@ -93,8 +93,8 @@ export default async function operator(site, state) {
       choose("to", "To", labels, labels[to]),
       isZoomed(site, view) && h("button", { onclick: () => update({ from: null, to: null }) }, "Reset zoom"),
     ),
-    series.length === 0 ? [dim(`Nothing of ${name} matches.`), await otherMatches(site, state)] : dim(`${count(series.length, "series")}. ●\u00a0measured, □\u00a0carried over or stale, ○\u00a0on another branch or gone, ✕\u00a0failed, –\u00a0skipped or left out. The band is the middle half of the samples. Drag to zoom; the arrow keys read the values.`),
-    series.some((one) => one.ended) && dim("A series that has ended is no longer declared. To continue it, declare its benchmark again under that name."),
+    series.length === 0 ? [dim(`Nothing of ${name} matches.`), await otherMatches(site, state)] : dim(`${count(series.length, "series")}. ●\u00a0measured, □\u00a0derived from paired comparisons or stale, +\u00a0what was measured there, ○\u00a0on another branch or gone, ✕\u00a0failed, –\u00a0skipped or left out. The band is the middle half of the samples. Drag to zoom; the arrow keys read the values.`),
+    series.some((one) => one.ended) && dim("A series ends when its benchmark is removed or edited, or the build settings change. To continue it, undo that."),
     h("div", { class: "multiples" }, shown.map((one) => multiple(site, one, view, isChosen(one) || series.length === 1))),
     more,
     gaps(site, series, state),

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..model.case import Benchmark
-from ..model.suite import Suite
-from ..system.files import Damaged, read_json, write_atomically
-from .machines import machine_folders
-from .notes import SUFFIX
+from ...model.case import Benchmark
+from ...model.suite import Suite
+from ...system.files import Damaged, read_json, write_atomically
+from ..machines import machine_folders
+from ..notes import SUFFIX
 
 
 def with_former_version(stored: Suite, new: Suite) -> dict[str, Benchmark]:
