@@ -199,6 +199,21 @@ def test_track_continues_the_series_of_stock_asv_and_stock_asv_reads_them(theirs
 
 
 @pytest.mark.slow
+def test_asvs_own_run_keeps_the_values_of_an_edited_benchmark(theirs):
+    run = ("run", f"{theirs.commits[1]}^!", "--bench", "mem_list", "--machine", "ci")
+    theirs.asv(*run)
+    try:
+        theirs.write("asv_bench/benchmarks/work.py", textwrap.dedent(BENCHMARKS).replace("* 100", "* 900"))
+        theirs.asv(*run)
+    finally:
+        theirs.write("asv_bench/benchmarks/work.py", textwrap.dedent(BENCHMARKS))
+    old, new = theirs.rows()
+    assert (old["ended"], new["ended"]) == ("True", "False")
+    assert float(old["measured"]) < float(new["measured"])
+    assert "mem_list" in theirs.asv("show", theirs.commits[1])
+
+
+@pytest.mark.slow
 def test_track_goes_on_from_the_newest_measured_commit_and_leaves_older_gaps(theirs):
     first, _, third, last = theirs.commits
     theirs.opwatch("track", f"{first}^!", f"{third}^!", "--bench", "mem_list")

@@ -68,7 +68,7 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
             return hooks.commit_to_github_pages(stock, str(project.html_root), args)
         if name == "Show" and args.bench:
             args.bench = patterns_for_show(project, args.bench)
-        show_levels(name, project, history)
+        show_levels(name, project, history, args)
         suite = OperatorSuite(project, history, args)
         suite.install(use_our_workers=name != "Continuous")
         exit_code = stock(config_using(history, project.conf), args)

@@ -35,7 +35,7 @@ def run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Na
             save_after_each_benchmark(results_dir, args)
         if name in READING_COMMANDS and any(results_dir.glob(f"*/{STANDARD}-*{SUFFIX}")):
             project = Project(conf)
-            show_levels(name, project, open_history(project))
+            show_levels(name, project, open_history(project), args)
         if name != "Publish":
             return stock(conf, args)
         with replacing_folder(Path(args.html_dir or conf.html_dir).absolute()) as new_site:
