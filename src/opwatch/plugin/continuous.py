@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import sys
 
 from ..builds.histories.protocol import History
 from ..commands.continuous import Display, continuous
@@ -34,6 +35,8 @@ def _run(project: Project, history: History, args: argparse.Namespace) -> ExitCo
     for flag in _flags_that_do_not_apply(args):
         say(f"{flag} does not apply to the paired engine, and is ignored.")
     options = WorkerOptions.of(project, args.launch_method, args.attribute)
+    # asv records samples here by default. For us that takes a run of each side alone, so it has to be asked for.
+    asks_for_samples = args.append_samples or "--record-samples" in sys.argv
     return continuous(
         LocalLab(project, history, options=options, machine_name=args.machine),
         args.base,
@@ -41,7 +44,7 @@ def _run(project: Project, history: History, args: argparse.Namespace) -> ExitCo
         selection_from(args.bench),
         args.factor,
         Display(args.only_changed, args.sort == "name", args.show_stderr),
-        SampleOptions(record=args.record_samples or args.append_samples, append=args.append_samples),
+        SampleOptions(record=asks_for_samples, append=args.append_samples),
         args.env_spec or (),
     )
 
