@@ -6,7 +6,7 @@ import pytest
 from simulated import memory_lab
 from site_files import changes_of
 from support import path_with_gpu
-from tracking import A, B, run_track, values_of
+from tracking import WRONG, A, B, run_track, values_of
 
 from opwatch.commands.hunt import hunt
 from opwatch.commands.publish import publish
@@ -57,6 +57,16 @@ def test_a_build_that_brings_its_own_numpy_is_not_blamed_alone(tmp_path, monkeyp
         hunt(lab, "r0..r1", Selection(), 1.1, json_file=tmp_path / "hunt.json")
         assert [one["kind"] for one in json.loads((tmp_path / "hunt.json").read_text())["steps"]] == [kind]
     assert capsys.readouterr().out.count("also changed: numpy 1.26.4 to 2.1.3") == 3 * (kind == "range")
+
+
+def test_a_wrong_answer_that_came_with_another_numpy_names_it(tmp_path, capsys):
+    lab = memory_lab(tmp_path, [A], None)
+    measure(lab, 0, 1, BEFORE)
+    wrong = Measurement(*lab.suite.cases, failure=WRONG, context=OTHER_NUMPY)
+    record_measurements(open_store(lab).revision(lab.history.commits[1]), [wrong])
+    assert run_track(lab) == 2
+    assert "also changed: numpy 1.26.4 to 2.1.3" in capsys.readouterr().out
+    assert [(one["kind"], one["verdict"]) for one in changes_of(lab.project.html_dir)] == [("range", "broken")]
 
 
 def test_the_machines_own_toolkit_is_recorded(tmp_path, monkeypatch):

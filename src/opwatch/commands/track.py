@@ -98,7 +98,7 @@ def track(
     # asv warns once for each result file of a commit on no branch, and years of results can hold thousands.
     with log.set_level(logging.WARNING if project.framework else logging.ERROR):
         publish(project, history, table=table)
-    show(findings.text(history, factor))
+    show(findings.text(project, history, factor))
     show(f"\nTo open the site: {_preview_command(project)}")
     if is_first_site and not project.has_our_site and project.settings.site is None:
         show(_SITE_HINT)

@@ -47,8 +47,8 @@ class Tracker:
         self._describe_failures = describe_failures
         self._store = open_store(lab)
         self._step_log = self._store.step_log()
-        # By commit: the cases that have a point there.
-        self._points: dict[str, set[Case]] = {}
+        # By commit, as far as it has been read.
+        self._has_point: dict[str, dict[Case, bool]] = defaultdict(dict)
         # The base, the head and the case of each ratio that this run has taken.
         self._paired: set[tuple[str, str, Case]] = set()
 
@@ -63,7 +63,7 @@ class Tracker:
             for commit in filter(walked.__contains__, lineage.commits):
                 bar.set_description(f"{package} {self._history.label(commit)}", refresh=False)
                 if commit in missing:
-                    self._carry_over(commit, lineage, missing, bar)
+                    self._carry_over(commit, lineage.parents.get(commit), missing, bar)
                 if commit in missing:
                     # No further ahead than this, so that the builds are still cached when they are paired.
                     self._measure({one: missing.pop(one) for one in list(missing)[: self._lab.parallelism]}, bar)
@@ -75,7 +75,7 @@ class Tracker:
         """Pairs the revision's points with those before them, where either revision was asked for."""
         tried: set[tuple[str, Case]] = set()
         while True:
-            bases = self._bases(new, self._points_at(new), lineage)
+            bases = self._bases(new, lineage)
             # Pairing may show that a base's answer is wrong. The case then has an earlier base.
             untried = {old: [case for case in cases if (old, case) not in tried] for old, cases in bases.items()}
             if not any(untried.values()):
@@ -110,29 +110,28 @@ class Tracker:
 
         return list(filter(is_missing, cases))
 
-    def _points_at(self, commit: str) -> set[Case]:
-        if commit not in self._points:
-            self._points[commit] = set(filter(self._store.revision(commit).has_point, self._cases))
-        return self._points[commit]
+    def _with_points(self, commit: str, cases: Sequence[Case]) -> list[Case]:
+        known = self._has_point[commit]
+        if unknown := [case for case in cases if case not in known]:
+            known.update(zip(unknown, map(self._store.revision(commit).has_point, unknown), strict=True))
+        return [case for case in cases if known[case]]
 
-    def _bases(self, commit: str, cases: Collection[Case], lineage: Lineage) -> dict[str, list[Case]]:
-        """The cases, by the nearest ancestor at which they have a point."""
-        bases, left = {}, set(cases)
+    def _bases(self, commit: str, lineage: Lineage) -> dict[str, list[Case]]:
+        """The cases that have a point at the commit, by the nearest ancestor at which they have one too."""
+        bases, left = {}, self._with_points(commit, self._cases)
         for old in lineage.ancestors(commit):
             if not left:
                 break
-            if found := left & self._points_at(old):
-                bases[old] = [case for case in self._cases if case in found]
-                left -= found
+            if found := self._with_points(old, left):
+                bases[old], left = found, [case for case in left if not self._has_point[old][case]]
         return bases
 
-    def _carry_over(self, new: str, lineage: Lineage, missing: dict[str, Sequence[Case]], bar: "tqdm[Any]") -> None:
+    def _carry_over(self, new: str, old: str | None, missing: dict[str, Sequence[Case]], bar: "tqdm[Any]") -> None:
         """Pair the missing cases first, and take those that run no changed code out of `missing`."""
         # Two releases nearly always differ too widely for that.
-        if self._history.published_version(new) or self._lab.project.settings.measure_all:
+        if old is None or self._history.published_version(new) or self._lab.project.settings.measure_all:
             return
-        for old, cases in self._bases(new, missing[new], lineage).items():
-            self._pair(old, new, cases, is_before_measuring=True)
+        self._pair(old, new, self._with_points(old, missing[new]), is_before_measuring=True)
         left = self._missing_at(new, missing[new], Counter())
         bar.update(len(missing[new]) - len(left))
         missing[new] = left
@@ -149,7 +148,7 @@ class Tracker:
                 # A value that was measured is only checked again.
                 own.record(one, replace_value=own.may_be_derived(one.case))
             own.save()
-            self._points.pop(target.commit, None)
+            self._has_point.pop(target.commit, None)
             done[target] += finished
             bar.update(len(finished))
         for target, measurements in done.items():
@@ -199,7 +198,7 @@ class Tracker:
                 self.undecided += ((old, new, name) for name in names)
         # A wrong answer takes a point away.
         for commit in (old, new):
-            self._points.pop(commit, None)
+            self._has_point.pop(commit, None)
 
     def _is_settled(self, case: Case, known: StoredRatio | None, logged: Outcome | None) -> bool:
         """Whether comparing the case again would add nothing to a stored ratio."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..builds.histories.protocol import History
 from ..model.steps import Step, StepKind, StepOutcome, largest_first
+from ..project.project import Project
 from ..results.breakages import Breakage
 from ..system.text import counted, one_line
 from .steps import changelog
@@ -26,12 +27,12 @@ class Findings:
     def unmended(self) -> list[Breakage]:
         return list(filter(self._is_open, self.breakages))
 
-    def text(self, history: History, factor: float) -> str:
+    def text(self, project: Project, history: History, factor: float) -> str:
         others = [one for one in self.breakages if not self._is_open(one)]
         sections = {
-            "Broken, and not mended yet": _as_steps(self.unmended, history, factor),
+            "Broken, and not mended yet": _as_steps(self.unmended, project, history, factor),
             "Largest changes": largest_first(self.steps)[:_STEPS_SHOWN],
-            "Broken earlier, or accepted": _as_steps(others, history, factor)[:_STEPS_SHOWN],
+            "Broken earlier, or accepted": _as_steps(others, project, history, factor)[:_STEPS_SHOWN],
         }
         parts = [f"{title}:\n\n{changelog(steps)}" for title, steps in sections.items() if steps]
         return "\n\n".join([*(parts or ["No change was confirmed."]), *self._doubts(history)])
@@ -46,11 +47,13 @@ class Findings:
         return breakage.still_fails and (breakage.commit, breakage.case.name) not in self.accepted
 
 
-def _as_steps(breakages: Iterable[Breakage], history: History, factor: float) -> list[Step]:
+def _as_steps(breakages: Iterable[Breakage], project: Project, history: History, factor: float) -> list[Step]:
     """The newest first."""
     by_ends: dict[tuple[str, str], dict[str, StepOutcome]] = defaultdict(dict)
     for one in breakages:
-        outcome = StepOutcome(**dict(one.outcome(factor)), undone_by=one.mended_at and history.name(one.mended_at))
+        outcome = StepOutcome(
+            **dict(one.outcome(project, factor)), undone_by=one.mended_at and history.name(one.mended_at)
+        )
         by_ends[one.after or one.commit, one.commit].setdefault(outcome.name, outcome)
     steps = []
     for (after, commit), outcomes in by_ends.items():

@@ -7,8 +7,10 @@ from itertools import takewhile
 import numpy as np
 
 from ..model.case import Case
-from ..model.measurement import Status
+from ..model.measurement import RunContext, Status
 from ..model.verdict import Outcome, Verdict
+from ..project.project import Project
+from .contexts import what_else_changed
 from .lineage import Lineage
 from .notes import Note
 from .table import Run, Setup, Table
@@ -28,13 +30,15 @@ class Breakage:
     mended_at: str | None
     # Whether it still fails where it was last tried. It may be unmended, and skipped by now.
     still_fails: bool
+    # What it ran on at `after`, and at `commit`.
+    contexts: tuple[RunContext, RunContext]
 
     @property
     def reason(self) -> str:
         what = "wrong answer" if self.note.status == Status.WRONG else self.note.status.in_words
         return f"{what}: {self.note.reason}{'' if self.after else ' (no earlier revision is known to pass)'}"
 
-    def outcome(self, factor: float) -> Outcome:
+    def outcome(self, project: Project, factor: float) -> Outcome:
         case = self.case
         return Outcome(
             **dict(case.identity()),
@@ -43,6 +47,7 @@ class Breakage:
             unit=case.benchmark.unit,
             version=case.version,
             factor=case.factor(factor),
+            also_changed=what_else_changed(project, *self.contexts),
         )
 
 
@@ -58,6 +63,7 @@ def _of_series(setup: Setup, case: Case, column: int, runs: Sequence[Run], linea
     current = [run for run in runs if column not in run.stale]
     ran = {run.commit for run in runs if run.has_value(column)}
     notes = {run.commit: note for run in current if (note := run.note(case, column)) and note.status != Status.UNBUILT}
+    contexts = {run.commit: run.context_of(column) for run in runs}
     failed = {commit: note for commit, note in notes.items() if note.status != Status.SKIPPED}
     for commit, note in failed.items():
         before = next((one for one in lineage.ancestors(commit) if one in ran or one in failed), None)
@@ -70,7 +76,8 @@ def _of_series(setup: Setup, case: Case, column: int, runs: Sequence[Run], linea
         # A case that raises in the oldest revisions, and runs from then on, was never broken by anything.
         if after or not mended_at or note.status == Status.WRONG:
             commits = frozenset([commit, *takewhile(lambda one: one not in ran, later)])
-            yield Breakage(setup, case, note, after, commit, commits, mended_at, not mended_at and last_tried in failed)
+            still_fails, ends = not mended_at and last_tried in failed, (contexts[after or commit], contexts[commit])
+            yield Breakage(setup, case, note, after, commit, commits, mended_at, still_fails, ends)
 
 
 def _starts_anew(note: Note, before: Note, is_new_line: bool) -> bool:
