@@ -2,19 +2,37 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
+from ..model.verdict import Side
+from .client import Worker
 from .pair import RoundResult
 
-# As a ratio, and in bytes.
-_SMALL = (1.05, 512 << 10)
+# Differences in the use of memory, as a ratio and in bytes.
+_SMALL, _GROSS = (1.05, 512 << 10), (1.75, 2 << 20)
 # More than the bias between two processes.
 _CLEAR_LOG_RATIO = math.log(1.1)
 
 
-def memory_differs(held: Sequence[int], find_allocated: Callable[[], Sequence[int]]) -> bool:
-    """Whether two sides use memory more differently than the same code does in two heaps. Sizes are in bytes."""
+def start_returning_memory(
+    workers: Sequence[Worker], asking: Callable[[Side], AbstractContextManager[Any]] = nullcontext
+) -> bool:
+    """If the sides use memory differently, have each give back what it would in a new program. True if any does."""
+
+    def ask_each(ask: Callable[[Side], int]) -> list[int]:
+        answers = []
+        for side in Side:
+            with asking(side):
+                answers.append(ask(side))
+        return answers
+
+    held = ask_each(lambda side: workers[side].held_bytes())
     # The two measures err for different reasons, so a small difference counts if both have it.
-    return _apart(held, 1.75, 2 << 20) or (_apart(held, *_SMALL) and _apart(find_allocated(), *_SMALL))
+    differs = _apart(held, *_GROSS) or (
+        _apart(held, *_SMALL) and _apart(ask_each(lambda side: workers[side].allocated_bytes()), *_SMALL)
+    )
+    return differs and any(ask_each(lambda side: workers[side].return_memory(held[side])))
 
 
 def decisive(kept: RoundResult, returned: RoundResult) -> RoundResult:

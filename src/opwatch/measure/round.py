@@ -17,7 +17,7 @@ from ..stats.values import log_increase
 from .client import CaseFailed, Worker, why_not_a_number
 from .gpu_watch import GpuWatch, machine_fault, watch_of
 from .messages import Proposal, Traced, Watch
-from .page_faults import decisive, memory_differs
+from .page_faults import decisive, start_returning_memory
 from .pair import NeedsAllCores, RoundOptions, RoundResult, SideFailed
 
 # The first turn after a setup is off by several percent.
@@ -90,23 +90,9 @@ class Round:
         if gpus := [worker.gpu for worker in self._workers if worker.gpu]:
             return self._time_on_gpu((base, head), gpus)
         kept = self._time_on_cpu((base, head), is_brief)
-        if is_brief or not self._options.times_page_faults or not self._start_returning_memory():
+        if is_brief or not self._options.times_page_faults or not start_returning_memory(self._workers, _blaming):
             return kept
         return decisive(kept, self._time_on_cpu((base, head), is_brief))
-
-    def _start_returning_memory(self) -> bool:
-        """If the sides use memory differently, have each give back what it would in a new program. True if any does."""
-        held = self._ask_each(lambda side: self._workers[side].held_bytes())
-        if not memory_differs(held, lambda: self._ask_each(lambda side: self._workers[side].allocated_bytes())):
-            return False
-        return any(self._ask_each(lambda side: self._workers[side].return_memory(held[side])))
-
-    def _ask_each(self, ask: Callable[[Side], _Result]) -> list[_Result]:
-        answers = []
-        for side in Side:
-            with _blaming(side):
-                answers.append(ask(side))
-        return answers
 
     def _time_on_cpu(self, proposals: tuple[Proposal, Proposal], is_brief: bool) -> RoundResult:
         if not all(proposal.is_meant_for_one_core for proposal in proposals):
