@@ -103,7 +103,8 @@ class Tracer:
             "benchmark_words": [word for word in words if word.isidentifier()],
             "other_modules": sorted(outside),
             "order": [files.get(name, name) for name in modules if name in files or name in outside],
-            "looks_up_names": min(self._files_that_use(_LOOKUPS), default=None),
+            # A file of the build is the likeliest reader.
+            "looks_up_names": min(sorted(self._files_that_use(_LOOKUPS)), key=os.path.isabs, default=None),
             "doubt": self._doubt,
         }
 
