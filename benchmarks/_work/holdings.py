@@ -36,6 +36,9 @@ class Holdings:
                 held = self._held[id(one)] = _Held(one, self._parts(one), is_own)
                 pending.extend((part, is_own) for part in held.parts[:_MOST_OBJECTS])
 
+    def has_any(self, class_names: set[str]) -> bool:
+        return any(type(held.holder).__name__ in class_names for held in self._held.values())
+
     def changes(self) -> tuple[bool, bool]:
         """Whether one of the code's own objects has gained a part by now, and whether any object has lost one."""
         has_gained = has_lost = False

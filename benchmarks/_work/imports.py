@@ -64,11 +64,13 @@ class ImportWatch:
 
     def own_modules(self) -> list[str]:
         """The files beside the script that it has imported."""
-        return [name for name in sys.modules.keys() - self._others if name.partition(".")[0] in self._own_modules]
+        return list(filter(self.is_own, list(sys.modules)))
+
+    def is_own(self, module: str) -> bool:
+        return module.partition(".")[0] in self._own_modules and module not in self._others
 
     def _import(self, name: str, *arguments: Any) -> Any:
-        is_own = name.partition(".")[0] in self._own_modules
-        if self._is_importing or is_own or threading.current_thread() is not threading.main_thread():
+        if self._is_importing or self.is_own(name) or threading.current_thread() is not threading.main_thread():
             return self._load(name, *arguments)
         start = perf_counter()
         self._stopped_at, self._is_importing = start - self.seconds, True

@@ -23,6 +23,8 @@ USED_UP, FILLED = "used_up", "filled"
 # Cold caches alone can make a call this much slower.
 _COLD_RATIO, _COLD_SECONDS = 1.25, 1e-4
 _USED_UP_RATIO = 2
+# Of JAX, Numba and Triton.
+_JITTED_FUNCTIONS = {"PjitFunction", "CPUDispatcher", "CUDADispatcher", "JITFunction"}
 # At least as many calls as one process makes in a comparison.
 _LEAST_CALLS, _SECONDS_OF_CALLS, _MOST_LOADS = 3, 0.3, 20
 
@@ -37,9 +39,10 @@ def try_later_calls(
         data.restore()
         recent.append(loaded.timed_call()[1])
         yield from [None] * (recent[-1] > _SECONDS_OF_CALLS)
+    compiles = _compiles_at_first_call(holdings)
     later, (has_gained, has_lost) = min(recent), holdings.changes()
     limit = _COLD_RATIO * later + _COLD_SECONDS
-    if first_seconds < limit or _compiles_at_first_call():
+    if first_seconds < limit or compiles:
         return {}
     data.forget()
     fresh: list[float] = []
@@ -61,7 +64,7 @@ def try_later_calls(
     return {"state": USED_UP if min(fresh) > _USED_UP_RATIO * later and not is_cache else FILLED}
 
 
-def _compiles_at_first_call() -> bool:
+def _compiles_at_first_call(holdings: Holdings) -> bool:
     """Loading such code again would compile it again, and the timings could then show nothing else."""
     dynamo_counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
-    return bool(dynamo_counters.get("frames")) or "jax" in sys.modules or "numba" in sys.modules
+    return bool(dynamo_counters.get("frames")) or holdings.has_any(_JITTED_FUNCTIONS)

@@ -54,7 +54,7 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     if profile_path:
         profiler.enable()
 
-    count, start = LineCount(work), imports.clock()
+    count, start = LineCount(work, imports), imports.clock()
     try:
         with count if is_trial else nullcontext():
             exec(code, vars(main_module))

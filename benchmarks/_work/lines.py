@@ -6,16 +6,19 @@ import sys
 from types import FrameType
 from typing import Any
 
+from .imports import ImportWatch
+from .loops import CLOCKS
 from .work import Work
 
-# Counting slows Python down, so it stops here.
-_MOST_LINES = 2_000_000
+# Counting slows Python down, so it stops here. In code that reads a clock, and so may loop by it, it goes on longer.
+_MOST_LINES, _MOST_LINES_WITH_CLOCK = 2_000_000, 30_000_000
 
 
 class LineCount:
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Work, imports: ImportWatch) -> None:
         self.lines = 0
-        self._files = (work.script or "<stmt>", "<setup>")
+        self._files, self._imports = (work.script or "<stmt>", "<setup>"), imports
+        self._has_clock = False
 
     def __enter__(self) -> LineCount:
         sys.settrace(self._on_call)
@@ -25,10 +28,14 @@ class LineCount:
         sys.settrace(None)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        return self._on_line if frame.f_code.co_filename in self._files else None
+        module = frame.f_globals.get("__name__")
+        if frame.f_code.co_filename not in self._files and not self._imports.is_own(str(module)):
+            return None
+        self._has_clock = self._has_clock or not CLOCKS.isdisjoint(frame.f_code.co_names)
+        return self._on_line
 
     def _on_line(self, frame: FrameType, event: str, argument: object) -> Any:
         self.lines += event == "line"
-        if self.lines >= _MOST_LINES:
+        if self.lines >= (_MOST_LINES_WITH_CLOCK if self._has_clock else _MOST_LINES):
             sys.settrace(None)
         return self._on_line

@@ -38,7 +38,7 @@ class Loaded:
 
     def __init__(self, work: Work, downloads: Downloads | None = None) -> None:
         """`downloads` is given for a trial."""
-        self._work, self._imports = work, ImportWatch(work)
+        self._work, self.imports = work, ImportWatch(work)
         name = Path(work.script or "statement").stem
         self._name = name if name not in sys.modules else f"_{name}"
         self._import_path = list(sys.path)
@@ -47,14 +47,14 @@ class Loaded:
         self._files = fresh_files(work)
         if downloads:
             self._files.watch()
-            downloads.watch(self._imports)
+            downloads.watch(self.imports)
         close_input()
-        self._imports.install()
+        self.imports.install()
         self._load()
 
     def load_again(self) -> None:
         """The code's variables and files are then as new, and the libraries that it uses stay warm."""
-        self._imports.start_again()
+        self.imports.start_again()
         # The old state goes first, since two models may not fit.
         sys.modules.pop(self._name, None)
         del self.namespace, self.function, self.call
@@ -64,7 +64,7 @@ class Loaded:
         self._load()
 
     def own_modules(self) -> list[ModuleType]:
-        return [sys.modules[name] for name in (self._name, *self._imports.own_modules())]
+        return [sys.modules[name] for name in (self._name, *self.imports.own_modules())]
 
     def timed_call(self) -> tuple[Any, float]:
         """What it returns, and its seconds."""

@@ -18,8 +18,8 @@ from .imports import ImportWatch
 from .work import Work
 
 DECIDE = "__opwatch_decide__"
-_CLOCKS = {"time", "perf_counter", "monotonic", "process_time", "default_timer", "timer", "now", "utcnow"}
-_CLOCKS |= {"time_ns", "perf_counter_ns", "monotonic_ns", "process_time_ns"}
+CLOCKS = {"time", "perf_counter", "monotonic", "process_time", "default_timer", "timer", "now", "utcnow"}
+CLOCKS |= {"time_ns", "perf_counter_ns", "monotonic_ns", "process_time_ns"}
 
 
 class SelfTimedLoops:
@@ -122,6 +122,6 @@ def _names_from_clock(tree: ast.Module) -> set[str]:
 def _reads_clock(expression: ast.AST, from_clock: set[str]) -> bool:
     return any(
         (isinstance(node, ast.Name) and node.id in from_clock)
-        or (isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in _CLOCKS)
+        or (isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in CLOCKS)
         for node in ast.walk(expression)
     )

@@ -63,7 +63,7 @@ def _try_call(work: Work) -> Iterator[dict[str, Any] | None]:
     yield None
     # A call that works only once must fail here, where its traceback is shown.
     data.restore()
-    with reporting_failures(), LineCount(work) as count:
+    with reporting_failures(), LineCount(work, loaded.imports) as count:
         loaded.call()
     refuse_spent_iterators(loaded.namespace, loaded.function)
     yield None

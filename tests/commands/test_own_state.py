@@ -108,3 +108,10 @@ def test_work_that_is_queued_on_apples_device_is_waited_for(desk, target):
     desk.write("f.py", PROLOGUE + code, torch=QUEUEING_TORCH)
     report = desk.compare("--script", target, "--framework", "numpy", "--metric", "time", expect=1)
     assert report["cases"][0]["verdict"] == "slower"
+
+
+@pytest.mark.slow
+def test_a_loop_by_the_clock_in_a_file_beside_the_script_does_not_pass(desk):
+    loop = "import time\ndef repeat(step):\n    end = time.time() + 0.6\n    while time.time() < end:\n        step()"
+    desk.write("s.py", PROLOGUE + "from helper import repeat\nrepeat(work)", helper=loop)
+    assert desk.compare("--script", "s.py", expect=2)["incomplete"] and "the sides do different work" in desk.output
