@@ -9,12 +9,13 @@ import tempfile
 from pathlib import Path
 
 from ..builds.build import Build
-from ..model.case import Case
+from ..model.case import Case, Device
 from ..model.explanation import Dispatch, Explanation, Kernel
 from ..model.verdict import Side
 from ..system.errors import OpwatchError
 from .client import CaseFailed, Worker
 from .options import WorkerOptions
+from .page_faults import start_returning_memory
 from .profiles import Profile, difference
 
 _BLOCKS = 9
@@ -82,6 +83,9 @@ def _compare_kernels(workers: list[Worker]) -> tuple[tuple[Kernel, ...], str | N
 def _profile(workers: list[Worker], case: Case, scratch: Path) -> list[Profile]:
     """The sides alternate between blocks of calls, so that a slow moment of the machine affects both."""
     proposals = [worker.prepare_turns(device=case.device) for worker in workers]
+    if case.operator and case.is_timing and case.device == Device.CPU:
+        # Page faults may be all that a comparison has found.
+        start_returning_memory(workers)
     seconds = max(proposal.seconds for proposal in proposals)
     if any(proposal.times_first_call for proposal in proposals):
         seconds = max(seconds, _LONG_CALL_SECONDS)
