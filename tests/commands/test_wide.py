@@ -52,6 +52,12 @@ def project(tmp_path_factory, env_dir):
     return workspace
 
 
+def arguments_of(command):
+    """The variables that may come first are set here already."""
+    words = shlex.split(command)
+    return words[words.index("opwatch") + 1 :]
+
+
 def test_a_users_operator_gets_variants_and_the_slow_one_is_found(project):
     report = project.report("compare", *SIDES, "--op", "doubled", "--tier", "wide", "--factor", "1.5", expect=1)
     slower = [case for case in report["cases"] if case["verdict"] == "slower"]
@@ -60,7 +66,7 @@ def test_a_users_operator_gets_variants_and_the_slow_one_is_found(project):
         ("float64", "strided", "train"),
     }
     assert "doubled: up to" in project.output and "only float64" in project.output
-    again = project.report(*shlex.split(slower[0]["command"])[1:], expect=1)
+    again = project.report(*arguments_of(slower[0]["command"]), expect=1)
     assert [case["name"] for case in again["cases"]] == [slower[0]["name"]]
 
 
@@ -120,7 +126,7 @@ def test_a_paired_sweep_gives_verdicts_and_keeps_text_as_text(project):
     report = project.report("sweep", "doubled", *SIDES, *grid, expect=1)
     assert [case["verdict"] for case in report["cases"]] == ["same", "slower"]
     assert "<b>|" not in (project.folder / "b.html").read_text()
-    again = project.report(*shlex.split(report["cases"][1]["command"])[1:], expect=1)
+    again = project.report(*arguments_of(report["cases"][1]["command"]), expect=1)
     assert [case["name"] for case in again["cases"]] == [report["cases"][1]["name"]]
 
 
