@@ -40,7 +40,8 @@ def take_secrets_out_of_matrix(conf: Config) -> None:
         else:
             shared[kind, name] = value
     for (kind, name), value in shared.items():
-        del conf.matrix[kind][name]
+        # A copy, since the config as it was written goes to Dask's workers.
+        conf.matrix = {**conf.matrix, kind: {key: one for key, one in conf.matrix[kind].items() if key != name}}
         os.environ[name] = value
         say(f"{name} in the config's `matrix` is a secret. It is set for builds and benchmarks, and is not stored.")
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import re
 import secrets
 import time
 import warnings
@@ -13,7 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, wait
 
 from ...project.project import Project
 from ...results.machines import result_files
@@ -24,6 +25,8 @@ from ...system.text import counted, did_you_mean, one_line
 from . import tasks
 from .job import Job
 from .payload import PackedProject, code_digest
+from .replies import result_in
+from .unpickling import only_plain_values, words_in
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 2
@@ -38,11 +41,7 @@ _Result = TypeVar("_Result")
 def connect(address: str, project: Project, machine_name: str | None) -> Iterator["Cluster"]:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Sending large graph")
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise OpwatchError(f"Can't reach a Dask scheduler at {address}: {one_line(str(error))}") from error
-    with client:
+    with only_plain_values(), _client_of(address) as client:
         cluster = Cluster(client, project, machine_name)
         plugin_name = f"opwatch-{secrets.token_hex(4)}"
         client.register_plugin(tasks.OfferHardware(), name=plugin_name)
@@ -52,6 +51,13 @@ def connect(address: str, project: Project, machine_name: str | None) -> Iterato
             with suppress(OSError):
                 if client.status == "running":
                     client.unregister_worker_plugin(plugin_name)
+
+
+def _client_of(address: str) -> Client:
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise OpwatchError(f"Can't reach a Dask scheduler at {address}: {one_line(str(error))}") from error
 
 
 class Cluster:
@@ -118,25 +124,35 @@ class Cluster:
             described = self._client.run(tasks.describe_worker)
             self._client.run_on_scheduler(code_digest)
         except Exception as error:
-            raise OpwatchError(f"The scheduler and every worker need opwatch: {one_line(repr(error))}") from error
+            raise OpwatchError(f"The scheduler and every worker need opwatch: {one_line(words_in(error))}") from error
         if others := [address for address, (_, digest) in described.items() if digest != code_digest()]:
             raise OpwatchError(f"The worker {others[0]} has another version of opwatch. Install this one there.")
         hosts = [worker["host"] for worker in self._workers().values()]
         if len(set(hosts)) < len(hosts):
             say("Some workers share a machine, and will disturb each other's timings. Start one on each.")
-        return [hardware for hardware, _ in described.values()]
+        found = [Hardware(**hardware) for hardware, _ in described.values()]
+        # The name becomes that of a folder of results.
+        if odd := [one.name for one in found if re.search(r"[/\\]", one.name)]:
+            raise OpwatchError(f"A worker calls its hardware '{one_line(odd[0])}', which can't be a folder's name.")
+        return found
 
 
 def _result_of(future: Future) -> Any:
     try:
-        result = future.result(timeout=_RESULT_SECONDS)
-    except KilledWorker as error:
-        raise OpwatchError(f"A job was given up after {error.allowed_failures + 1} workers died on it.") from error
+        sent = future.result(timeout=_RESULT_SECONDS)
+    except _TIMEOUTS:
+        raise
     except CancelledError as error:
         raise OpwatchError(f"The Dask scheduler dropped a job: {one_line(str(error))}") from error
-    if isinstance(result, OpwatchError):
-        raise result
-    return result
+    except Exception as error:
+        if "KilledWorker" in words_in(error):
+            raise OpwatchError("A job was given up, because each worker that took it has died.") from error
+        raise OpwatchError(f"A job failed on the cluster: {one_line(words_in(error))}") from error
+    if sent is None:
+        return None
+    if not isinstance(sent, tuple) or len(sent) != 2:
+        raise OpwatchError(f"A job failed on the cluster: it sent {one_line(str(sent))}, which is no reply.")
+    return result_in(sent[1], one_line(str(sent[0])))
 
 
 def _choose_hardware(workers: Sequence[Hardware], project: Project, wanted: str | None) -> Hardware:

@@ -1,6 +1,7 @@
 """One job, run on a worker in a process of its own, because Dask's threads would disturb the timings.
 
-The process reads the pickled job from standard input, and exits as soon as that is closed.
+The process reads the pickled job from standard input, and exits as soon as that is closed. It writes its reply
+to a file.
 """
 
 import math
@@ -21,10 +22,11 @@ from ...builds.histories import open_history
 from ...builds.targets import InterpreterTarget
 from ...system.console import start_logging
 from ...system.credentials import hide
-from ...system.errors import BuildError, OpwatchError
+from ...system.errors import BuildError
 from ...system.lock import exclusive
 from ..local import LocalLab
 from .payload import PackedProject, PackedRevision
+from .replies import reply_with, reply_with_error
 
 _Result = TypeVar("_Result")
 
@@ -63,12 +65,12 @@ def main(folder: Path, reply_file: Path) -> None:
     safe_files.install()
     try:
         with exclusive(folder / "env", folder / "results"):
-            result = _run(job, packed, folder)
+            reply = reply_with(_run(job, packed, folder))
     except BuildError as error:
-        result = BuildError(str(error))
+        reply = reply_with_error(str(error), is_build_error=True)
     except Exception as error:
-        result = OpwatchError(str(error) if isinstance(error, UserError | OSError) else hide(traceback.format_exc()))
-    reply_file.write_bytes(pickle.dumps(result))
+        reply = reply_with_error(hide(str(error) if isinstance(error, UserError | OSError) else traceback.format_exc()))
+    reply_file.write_text(reply, "utf-8")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,8 @@ def resource_name(hardware: Hardware) -> str:
     return f"opwatch-{code_digest()}-{hardware.name}"
 
 
-def describe_worker() -> tuple[Hardware, str]:
-    return Hardware.detect(), code_digest()
+def describe_worker() -> tuple[dict[str, str], str]:
+    return asdict(Hardware.detect()), code_digest()
 
 
 class OfferHardware(WorkerPlugin):
@@ -38,8 +38,8 @@ class OfferHardware(WorkerPlugin):
         await worker.set_resources(**{resource_name(Hardware.detect()): 1})
 
 
-def run_job(job: Job[Any], project: PackedProject) -> Any:
-    """The job's deadline is on the scheduler's clock. Returns None if it has passed, and returns a job's error."""
+def run_job(job: Job[Any], project: PackedProject) -> tuple[str, str] | None:
+    """Returns this worker's address and the job's reply. None if its deadline, on the scheduler's clock, has passed."""
     worker = get_worker()
     seconds_left = job.deadline - (time.time() + worker.scheduler_delay)
     if seconds_left <= 0:
@@ -66,5 +66,4 @@ def run_job(job: Job[Any], project: PackedProject) -> Any:
             raise OpwatchError(f"A job on {worker.address} was ended by signal {-process.returncode}.")
         if process.returncode != 0:
             raise OpwatchError(f"A job on {worker.address} exited with {process.returncode}. See that worker's log.")
-        result = pickle.loads(reply_file.read_bytes())
-    return OpwatchError(f"On {worker.address}: {result}") if type(result) is OpwatchError else result
+        return worker.address, reply_file.read_text("utf-8", "replace")
