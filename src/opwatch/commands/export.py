@@ -9,6 +9,7 @@ from ..project.project import Project
 from ..report.export import as_csv, as_parquet, tidy_rows
 from ..results.lineage import Lineage
 from ..results.machines import machine_folders
+from ..results.migrations.secret_environments import public_names
 from ..results.table import read_table
 from ..system.console import show
 from ..system.errors import OpwatchError
@@ -24,10 +25,13 @@ def export(
         raise OpwatchError(
             f"{project.results_dir} has no results. Run `opwatch track` first, with the same --framework and --repo."
         )
+    public = public_names(project.results_dir)
     table = read_table(project, history)
     lineage = Lineage(history, table.commits, project.branches)
     rows = list(tidy_rows(table, lineage, set(select(selection, table.cases)), project.package))
     rows = [row for row in rows if threads is None or f"threads{threads}" in row["environment"].split("-")]
+    for row in rows:
+        row["environment"] = public.get((row["machine"], row["environment"]), row["environment"])
     if not rows:
         raise OpwatchError("No selected case has a stored result.")
     if file is None:

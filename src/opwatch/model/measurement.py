@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
+from ..system.credentials import hide
 from .base import Record, TextEnum
 from .case import Case
 from .gpu import GpuConditions, GpuWork
@@ -46,6 +47,11 @@ class Failure:
     may_be_typo: bool = False
     # Whether a skip is for a GPU that is there, but is unusable or disturbed. It says nothing about the revision.
     is_machine_fault: bool = False
+
+    def __post_init__(self) -> None:
+        # Both quote the code under test, and go into results and reports.
+        object.__setattr__(self, "reason", hide(self.reason))
+        object.__setattr__(self, "detail", hide(self.detail))
 
     @property
     def is_skip(self) -> bool:

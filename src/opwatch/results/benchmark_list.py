@@ -10,7 +10,7 @@ from asv.benchmarks import Benchmarks
 from ..asv_compat.results import require_asv_version
 from ..model.base import Record
 from ..model.case import Benchmark
-from ..model.suite import Suite
+from ..model.suite import Suite, require_no_secret_parameters
 from ..system.console import say
 from ..system.files import Damaged, parse, read_json
 from .endings import benchmark_endings, cases_with_results, changed_benchmarks
@@ -57,6 +57,7 @@ def load_suite(results_dir: Path) -> Suite:
 
 def save_suite(results_dir: Path, suite: Suite) -> None:
     """A benchmark that has results never leaves the list. Says which series end."""
+    require_no_secret_parameters(one.asv_entry for one in suite.benchmarks)
     old = load_suite(results_dir)
     suite = _with_variants_of(old, suite)
     if continued := with_former_version(old, suite):

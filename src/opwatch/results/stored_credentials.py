@@ -17,8 +17,8 @@ from ..system.secret_patterns import URL_IN_TEXT
 from ..system.text import counted
 from .benchmark_list import BENCHMARKS_FILE
 from .merge import merge_results
+from .migrations.secret_environments import rename_secret_environments
 from .notes import SUFFIX
-from .secret_environments import rename_secret_environments
 
 # A history waits in here while it is merged. If the run is killed meanwhile, the next one finishes the merge.
 _JOINING = ".joining"

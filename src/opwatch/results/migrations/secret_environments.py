@@ -14,11 +14,11 @@ from typing import Any
 from asv.results import get_filename
 from asv.util import sanitize_filename
 
-from ..system.console import say
-from ..system.credentials import hide, masked, remember_secrets, remember_variables
-from ..system.files import write_atomically
-from ..system.secret_patterns import is_secret, secrets_in
-from .machines import machine_folders
+from ...system.console import say
+from ...system.credentials import hide, masked, remember_secrets, remember_variables
+from ...system.files import write_atomically
+from ...system.secret_patterns import is_secret, secrets_in
+from ..machines import machine_folders
 
 # A commit or a kind of history file, the environment, and the suffix. Then the mark of a file that was set aside.
 _FILE_NAME = re.compile(r"([^-]+)-(.+?)(\.json|\.opwatch)(\.damaged\d*)?")
