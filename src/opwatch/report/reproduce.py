@@ -32,10 +32,10 @@ def exact_pattern(case: Case) -> str:
 def bisect_from_source(project: Project, options: Sequence[str], repository: str, old: str, new: str) -> str:
     """`options` are those of the search that do not select the project."""
     words = ["opwatch", "bisect", old, new, *project.options_with_repo(repository), *options]
-    return _shell_line(words, variables_for(project))
+    return shell_line(words, variables_for(project))
 
 
-def _shell_line(words: Sequence[str], variables: Mapping[str, str]) -> str:
+def shell_line(words: Sequence[str], variables: Mapping[str, str]) -> str:
     """Each secret gives way to a shell variable. Until the user sets that, the shell refuses to run the command."""
     names: dict[str, str] = {}
 
@@ -59,7 +59,7 @@ def _shell_line(words: Sequence[str], variables: Mapping[str, str]) -> str:
 
 def command_for(case: Case, compare_command: Sequence[str], variables: Mapping[str, str] | None = None) -> str:
     pattern = exact_pattern(case)[1:-1]
-    words = _shell_line([*compare_command, "--tier", case.tier, "--bench"], variables or {})
+    words = shell_line([*compare_command, "--tier", case.tier, "--bench"], variables or {})
     # Names are full of single quotes, so double quotes read better, wherever the shell leaves their text alone.
     is_safe_in_double_quotes = not re.search(r'["$`!]|\\\\', pattern)
     return f'{words} "^{pattern}$"' if is_safe_in_double_quotes else f"{words} {shlex.quote(f'^{pattern}$')}"
