@@ -1,5 +1,6 @@
 """asv's environments, with public names for the parts that opwatch overrides or reads."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -30,6 +31,17 @@ def matrix_rows(conf: Any, pythons: Sequence[str], chosen_explicitly: bool) -> l
 def asv_variables(asv_environment: Any) -> dict[str, str]:
     """The ASV_* variables that asv passes to build commands and benchmarks."""
     return dict(asv_environment._global_env_vars)
+
+
+def folder_of(asv_environment: Any) -> Path:
+    return Path(asv_environment._path)
+
+
+def forget_builds(asv_environment: Any) -> None:
+    """Make asv build and install each commit again."""
+    if folder_of(asv_environment).exists():
+        shutil.rmtree(asv_environment._cache._path, ignore_errors=True)
+        asv_environment._set_installed_commit_hash(None)
 
 
 class CustomVirtualenv(Virtualenv):

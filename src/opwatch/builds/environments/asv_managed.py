@@ -5,7 +5,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,15 @@ from asv.console import log
 from asv.environment import get_environments
 from asv.util import ProcessError
 
-from ...asv_compat.environments import asv_variables
+from ...asv_compat.environments import asv_variables, folder_of, forget_builds
 from ...project.project import Project
 from ...system.console import say
 from ...system.errors import BuildError, OpwatchError, stop_if_disk_is_full
 from ..build import Build, path_with
 from ..histories.asv_repo import AsvRepo
 from ..histories.protocol import History
+from ..source import toolchain
+from ..source.variables import note_variables
 from .processes import describe_failure
 from .protocol import CannotInstall
 
@@ -73,7 +75,12 @@ class AsvManagedEnvironment:
         method = repr((conf.build_command, conf.install_command, conf.repo_subdir))
         digest = hashlib.sha256(method.encode()).hexdigest()[:6]
         # The names have the same length, because longer paths on one side would shift its memory layout.
-        return [self._copy_in(f"side-{side}-{digest}") for side in "ab"]
+        copies = [self._copy_in(f"side-{side}-{digest}") for side in "ab"]
+        # It also reuses them under other variables or another compiler.
+        environ = {**os.environ, "the compiler": toolchain.fingerprint(os.environ)}
+        for one in copies:
+            note_variables(folder_of(one).with_suffix(".variables"), environ, partial(forget_builds, one))
+        return copies
 
     def _copy_in(self, folder: str) -> Any:
         conf = copy.copy(self._project.conf)

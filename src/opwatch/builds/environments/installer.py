@@ -62,6 +62,7 @@ class Installer:
         version, install_source = history.published_version(commit), self._framework.install_source
         try:
             if version is None:
+                self.source.mention_changed_variables()
                 self.source.install(history, commit, site, scratch)
             elif install_source:
                 history.unpack_source(commit, scratch / "source")

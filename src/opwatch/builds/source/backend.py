@@ -11,7 +11,7 @@ from pathlib import Path
 from pyproject_hooks import BackendUnavailable, BuildBackendHookCaller, HookMissing
 
 from ...system.errors import BuildError
-from . import note_reads
+from . import note_copies
 from .build_log import BuildLog
 
 if sys.version_info >= (3, 11):
@@ -56,13 +56,15 @@ class Tools:
 
     def provide(self, requirements: Sequence[str]) -> None:
         """Start again unless exactly these were asked for last time."""
-        wanted = "\n".join([f"# for {os.path.realpath(self._base_python)}", *sorted(requirements)])
+        wanted = "\n".join(
+            [f"# for {os.path.realpath(self._base_python)}, with {note_copies.NOTES}", *sorted(requirements)]
+        )
         if not (self._record.exists() and self._record.read_text("utf-8") == wanted):
             shutil.rmtree(self.folder, ignore_errors=True)
             self._run([self._base_python, "-m", "venv", "--without-pip", str(self.folder)])
             self._install(requirements)
-            shutil.copy(note_reads.__file__, self.site_packages / "opwatch_note_reads.py")
-            (self.site_packages / "opwatch.pth").write_text("import opwatch_note_reads as it; it.start()\n")
+            shutil.copy(note_copies.__file__, self.site_packages / "opwatch_note_copies.py")
+            (self.site_packages / "opwatch.pth").write_text("import opwatch_note_copies as it; it.start()\n")
             self._record.write_text(wanted, "utf-8")
 
     def add(self, requirements: Sequence[str]) -> None:

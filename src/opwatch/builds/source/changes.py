@@ -11,9 +11,8 @@ from zipfile import ZipFile
 
 from ..histories.git_files import Blob
 from .ninja import MANIFEST
-from .note_reads import NOTES
 from .recipes.recipe import BUILD_FOLDER, Recipe, matches
-from .workspace import Workspace
+from .workspace import Built, Workspace
 
 _PYTHON = (".py", ".pyi")
 _PLAIN_MODES = ("100644", "100755")
@@ -29,15 +28,23 @@ class Work(IntEnum):
     START_AFRESH = 3
 
 
+def folders_to_watch(recipe: Recipe, files: Mapping[str, Blob]) -> set[str]:
+    """Those with a file that could be changed without a build. The others are read by every compiler."""
+    return {posixpath.dirname(path) for path in files if matches(path, recipe.unused) or _is_module(path, recipe)}
+
+
+def _is_module(path: str, recipe: Recipe) -> bool:
+    return path.endswith(_PYTHON) and path.startswith(recipe.packages)
+
+
 class Changes:
     """The files in which a commit differs from the one that `wheel` was built from, in the workspace's checkout."""
 
     def __init__(
-        self, recipe: Recipe, workspace: Workspace, wheel: Path, built: Mapping[str, Blob], wanted: Mapping[str, Blob]
+        self, recipe: Recipe, workspace: Workspace, wheel: Path, last: Built, wanted: Mapping[str, Blob]
     ) -> None:
-        self._recipe, self._source = recipe, workspace.source
-        notes = workspace.checkout / NOTES
-        self._read = {Path(os.fsdecode(one)) for one in notes.read_bytes().split(b"\0")} if notes.exists() else set()
+        self._recipe, self._source, self._read, built = recipe, workspace.source, last.read, last.files
+        self._watched = folders_to_watch(recipe, built)
         links = (path for path, blob in built.items() if blob.mode == _LINK_MODE)
         self._linked = {Path(os.path.realpath(self._source / path)) for path in links}
         self._by_path: dict[str, Work] = {}
@@ -56,9 +63,19 @@ class Changes:
 
     def _work_for(self, path: str, old: Blob | None, new: Blob | None) -> Work:
         work, file = self._work_by_kind(path, old, new), self._source.resolve() / path
-        # The wheel may hold a copy under a link's name, and a generator may have read it.
-        has_other_use = file in self._read or not self._linked.isdisjoint([file, *file.parents])
-        return Work.START_AFRESH if has_other_use and work <= Work.COPY_PYTHON else work
+        if work > Work.COPY_PYTHON:
+            return work
+        # A generator may have read it, and the wheel may hold a copy under a link's name.
+        if self._read is None or path in self._read or not self._linked.isdisjoint([file, *file.parents]):
+            return Work.START_AFRESH
+        return work if old and new else max(work, self._work_for_listing(path, self._read))
+
+    def _work_for_listing(self, path: str, read: frozenset[str]) -> Work:
+        """A generator that lists a folder must run again when that gains or loses a file."""
+        folder = posixpath.dirname(path)
+        while folder and not (self._source / folder).is_dir():
+            folder = posixpath.dirname(folder)
+        return Work.NOTHING if folder in self._watched and folder not in read else Work.RECOMPILE
 
     def _work_by_kind(self, path: str, old: Blob | None, new: Blob | None) -> Work:
         recipe = self._recipe
@@ -70,7 +87,7 @@ class Changes:
             return Work.NOTHING
         if any(blob and blob.mode not in _PLAIN_MODES for blob in (old, new)):
             return Work.START_AFRESH
-        if path.endswith(_PYTHON) and path.startswith(recipe.packages):
+        if _is_module(path, recipe):
             return self._work_for_module(path, old, new)
         # No build tool notices that a new header hides another, or cleans up after a file that is gone.
         return Work.RECOMPILE if old and new and path.endswith(recipe.tracked_suffixes) else Work.START_AFRESH

@@ -12,10 +12,11 @@ from ...system.text import counted
 from ..histories.git import GitHistory
 from ..histories.git_command import GitError
 from ..histories.git_files import Blob
-from . import ninja, note_reads, toolchain
+from . import ninja, note_copies, toolchain
 from .backend import Backend, BuildSystem, Tools
 from .build_log import BuildLog
-from .changes import Changes, Work
+from .changes import Changes, Work, folders_to_watch
+from .reads import Reads
 from .recipes.recipe import BUILD_FOLDER, Recipe
 from .workspace import Built, Workspace
 
@@ -48,14 +49,28 @@ class IncrementalBuild:
             return
         for name, value in recipe.settings.items():
             self._log.note(f"{name}: {value}")
-        if changes and self._prepare_to_continue(changes, ended):
+        # What each step has read. A build that is continued does not repeat every step of the one before.
+        reads: list[Reads] = []
+
+        def watching() -> Reads:
+            reads.append(Reads(workspace.checkout, workspace.source, folders_to_watch(recipe, files)))
+            return reads[-1]
+
+        if built and changes and self._prepare_to_continue(changes, ended, watching):
             say(f"Building {self._label}: {counted(len(changes.needing(Work.RECOMPILE)), 'source file')} changed")
+            found = [built.read]
         else:
             say(f"Building {self._label} afresh")
-            self._prepare_afresh()
+            reads.clear()
+            self._prepare_afresh(watching)
+            found = []
         workspace.empty_wheels()
-        self._backend().build_wheel(workspace.wheels, recipe.backend_options(workspace.source))
-        workspace.put_record(Built(commit=self._commit, identity=recipe.identity, files=files))
+        options = recipe.backend_options(workspace.source)
+        with watching():
+            self._backend().build_wheel(workspace.wheels, options)
+        found += [one.found() for one in reads]
+        read = None if None in found else frozenset[str]().union(*filter(None, found))
+        workspace.put_record(Built(commit=self._commit, identity=recipe.identity, files=files, read=read))
         self._install(site, install_wheel)
 
     def _move_from(self, built: Built | None, files: dict[str, Blob]) -> Changes | None:
@@ -64,7 +79,7 @@ class IncrementalBuild:
         if not (built and wheel and built.identity == self._recipe.identity and os.path.exists(self._tools.python)):
             return None
         try:
-            changes = Changes(self._recipe, workspace, wheel, built.files, files)
+            changes = Changes(self._recipe, workspace, wheel, built, files)
             if changes.work != Work.START_AFRESH:
                 self._history.move_checkout(self._commit, workspace.checkout)
                 return changes
@@ -73,7 +88,7 @@ class IncrementalBuild:
             self._log.note(f"Starting afresh because the workspace is damaged: {error}")
         return None
 
-    def _prepare_to_continue(self, changes: Changes, ended: int) -> bool:
+    def _prepare_to_continue(self, changes: Changes, ended: int, watching: Callable[[], Reads]) -> bool:
         source, recipe = self._workspace.source, self._recipe
         edited = [source / path for path in changes.needing(Work.RECOMPILE) if (source / path).exists()]
         # Build tools compare times. With a coarse clock, or one that was set back, an edit would look old.
@@ -82,7 +97,8 @@ class IncrementalBuild:
             return False
         try:
             if recipe.uses_ninja:
-                ninja.run_generators_again(source / BUILD_FOLDER, self._log, self._environ())
+                with watching():
+                    ninja.run_generators_again(source / BUILD_FOLDER, self._log, self._environ())
                 ninja.forget_configuration(source / BUILD_FOLDER)
             self._workspace.remove_untracked(recipe.staging)
         except (BuildError, GitError) as error:
@@ -90,13 +106,15 @@ class IncrementalBuild:
             return False
         return True
 
-    def _prepare_afresh(self) -> None:
+    def _prepare_afresh(self, watching: Callable[[], Reads]) -> None:
         source, recipe = self._workspace.source, self._recipe
         self._history.check_out(self._commit, self._workspace.checkout)
         recipe.prepare(source)
         self._tools.provide([*BuildSystem.of(source).requires, *recipe.tools(source)])
         recipe.set_up_tools(self._tools, self._log)
-        self._backend().install_own_requirements(recipe.backend_options(source))
+        options = recipe.backend_options(source)
+        with watching():
+            self._backend().install_own_requirements(options)
 
     def _backend(self) -> Backend:
         return Backend(self._workspace.source, self._tools, self._log, self._environ())
@@ -108,7 +126,7 @@ class IncrementalBuild:
             environ |= toolchain.cache_variables(launcher, environ) | recipe.cached_compilers(launcher)
         else:
             toolchain.mention_missing_cache()
-        environ[note_reads.CHECKOUT_VARIABLE] = str(self._workspace.checkout)
+        environ[note_copies.CHECKOUT_VARIABLE] = str(self._workspace.checkout)
         environ["PATH"] = os.pathsep.join([str(self._tools.folder / "bin"), environ["PATH"]])
         return {name: value for name, value in environ.items() if name not in _DROPPED_VARIABLES}
 

@@ -12,10 +12,12 @@ from ...system.errors import BuildError
 from ..build import BuildMethod
 from ..histories.git import GitHistory
 from ..histories.protocol import History
+from . import toolchain
 from .commands import Commands
 from .incremental import IncrementalBuild
 from .recipes import RECIPES, Recipe
 from .recipes.recipe import CUDA_VARIABLES, chosen_variables
+from .variables import build_variables, note_variables
 from .workspace import Workspace
 
 
@@ -32,9 +34,7 @@ class SourceInstaller:
         recipe = RECIPES.get(self._framework.name)
         if recipe is None or self._project.is_library or self._conf.build_command is not None:
             return None
-        environ = os.environ | self._environment.build_env_vars
-        environ.pop("PYTHONPATH", None)
-        return recipe({"PATH": os.defpath} | environ)
+        return recipe(self._environ)
 
     @property
     def _workspace(self) -> Workspace:
@@ -56,8 +56,26 @@ class SourceInstaller:
             return ()
         if self._recipe:
             return (self._recipe.identity,)
-        may_compile = self._project.is_library or self._conf.build_command is not None
-        return tuple(map("=".join, self._shell_variables.items())) if may_compile else ()
+        return (self._surroundings,) if self._runs_build_scripts else ()
+
+    @property
+    def _runs_build_scripts(self) -> bool:
+        conf = self._conf
+        return bool(self._recipe or self._project.is_library or conf.build_command or conf.install_command)
+
+    @cached_property
+    def _surroundings(self) -> str:
+        return _digest((toolchain.fingerprint(self._environ), build_variables(self._environ)))
+
+    @cached_property
+    def _environ(self) -> dict[str, str]:
+        environ = {"PATH": os.defpath, **os.environ, **self._environment.build_env_vars}
+        environ.pop("PYTHONPATH", None)
+        return environ
+
+    def mention_changed_variables(self) -> None:
+        if self._runs_build_scripts:
+            note_variables(self._workspace.folder / "variables.json", self._environ)
 
     @cached_property
     def _shell_variables(self) -> dict[str, str]:

@@ -25,6 +25,8 @@ class Built(Record):
     identity: str
     # By path from the folder that is built.
     files: dict[str, Blob]
+    # The files and folders that builds have read since the checkout was made, besides packaging them. None if unknown.
+    read: frozenset[str] | None
 
 
 class Workspace:

@@ -12,6 +12,7 @@ from ....system.errors import OpwatchError
 from .. import toolchain
 from ..backend import Tools
 from ..build_log import BuildLog
+from ..variables import SPEED_VARIABLES, build_variables
 
 BUILD_FOLDER = "build"
 _COMPILER_VARIABLES = (
@@ -19,8 +20,6 @@ _COMPILER_VARIABLES = (
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
 )
 CUDA_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDACXX", "CUDAHOSTCXX", "CUDAFLAGS", "NVCC", "NVCC_*_FLAGS")
-# These change how long a build takes, and not what it makes.
-_SPEED_VARIABLES = ("*_LAUNCHER", "*_PARALLEL_LEVEL", "USE_CCACHE", "CUPY_NUM_*")
 PROJECT_FILES = (
     *("doc/*", "docs/*", "benchmarks/*", "examples/*", "test/*", "tests/*", "*.md", "*.rst"),
     *(".github/*", ".circleci/*", ".ci/*", ".mailmap", ".cirrus.star", "azure-*.yml"),
@@ -37,7 +36,7 @@ def chosen_variables(environ: Mapping[str, str], patterns: Iterable[str]) -> dic
     return {
         name: hide(value)
         for name, value in sorted(environ.items())
-        if matches(name, wanted) and not matches(name, _SPEED_VARIABLES)
+        if matches(name, wanted) and not matches(name, SPEED_VARIABLES)
     }
 
 
@@ -48,7 +47,7 @@ class Recipe:
     ships_whole_packages = True
     # Files that take part in the build, although another rule might take them for harmless.
     build_scripts: tuple[str, ...] = ()
-    # Files that the build does not read, unless they turn out to be in the wheel or in Ninja's manifest.
+    # Files that take no part in the build, unless they turn out to be read, in the wheel or in Ninja's manifest.
     unused: tuple[str, ...] = PROJECT_FILES
     # The kinds of file whose edits the build tool follows to every object that they affect.
     tracked_suffixes: tuple[str, ...] = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".cuh", ".inc", ".S")
@@ -71,7 +70,7 @@ class Recipe:
 
     @cached_property
     def settings(self) -> dict[str, str]:
-        """All that decides what a commit's build contains. Results are comparable only if these are the same."""
+        """What is known to decide what a commit's build contains. Results are comparable only if these are the same."""
         compilers = {
             "C compiler": toolchain.compiler_version("CC", self.environ),
             "C++ compiler": toolchain.compiler_version("CXX", self.environ),
@@ -81,7 +80,8 @@ class Recipe:
     @cached_property
     def identity(self) -> str:
         """Objects and cached builds are reused only if this is the same."""
-        return hashlib.sha256(repr((self.settings, toolchain.fingerprint(self.environ))).encode()).hexdigest()[:16]
+        contents = self.settings, toolchain.fingerprint(self.environ), build_variables(self.environ)
+        return hashlib.sha256(repr(contents).encode()).hexdigest()[:16]
 
     def _defaults(self) -> dict[str, str]:
         return {}
