@@ -1,6 +1,5 @@
 """A sweep as a table for a terminal, as Markdown, and as a page with a plot."""
 
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from .gpu import gpu_notes
 from .numbers import outcome_cells, value_text
 from .output import ReportFiles, without_secrets, write_json
 from .pages import WWW, render
+from .reproduce import shell_line
 
 _OUTCOMES = {
     ExitCode.SLOWER: "something got slower",
@@ -42,7 +42,7 @@ def sweep_command(words: Sequence[str], row: SweepRow) -> str:
     axes = {"shape": row.shape_text, **row.axes, "threads": str(row.threads)}
     options = [word for name in axes if name not in row.settings and axes[name] for word in (f"--{name}", axes[name])]
     options += ["--metric", row.metric] * (row.metric != "time")
-    return shlex.join([*words, *options, *(word for name in row.settings for word in ("--set", axes[name]))])
+    return shell_line([*words, *options, *(word for name in row.settings for word in ("--set", axes[name]))], {})
 
 
 def as_text(report: SweepReport) -> str:
