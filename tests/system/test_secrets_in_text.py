@@ -6,10 +6,14 @@ import subprocess
 import sys
 
 import pytest
+from asv.config import Config
 
 from opwatch.builds.source.build_log import BuildLog
 from opwatch.model.case import Benchmark, Case, Metric
+from opwatch.project.project import Project
 from opwatch.report.reproduce import command_for
+from opwatch.report.site.facts import Commands
+from opwatch.results.table import Setup
 from opwatch.system import credentials
 from opwatch.system.credentials import hide, masked, remember_arguments, remember_variables
 from opwatch.system.errors import BuildError
@@ -106,6 +110,13 @@ def test_a_command_runs_as_before_once_its_placeholders_are_set_and_not_until_th
     assert subprocess.check_output(["/bin/sh", "-c", command], env=values, text=True) == f"{script}\n"
     unset = subprocess.run(["/bin/sh", "-c", command], env={}, text=True, capture_output=True)
     assert (unset.stdout, "TOKEN" in unset.stderr) == ("", True)
+
+
+def test_the_sites_commands_leave_out_a_token_in_a_repositorys_path():
+    url = f"https://git.example.invalid/{RANDOM}/x.git"
+    project = Project(Config.from_json({"repo": url, "opwatch": {"framework": "chainer"}}), options=["--repo", url])
+    command = Commands(project, []).compare(["A", "B"], Setup("machine", "environment"))
+    assert command.endswith('--repo https://git.example.invalid/"${URL_TOKEN:?}"/x.git')
 
 
 def test_a_builds_log_holds_no_secret(tmp_path):

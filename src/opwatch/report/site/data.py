@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,6 +19,7 @@ from ...results.steps import read_steps
 from ...results.store import STEPS, history_file
 from ...results.table import Run, Table
 from ..pages import pages_version
+from ..reproduce import shell_line
 from .accepted import Accepted
 from .changes import Change, broken_change, by_series_and_line, paired_changes, suspected_changes
 from .drift import unexplained_changes
@@ -117,7 +117,7 @@ class SiteData:
             "project": project.history_name if project.framework else str(project.conf.project),
             "history": project.history_name if project.framework else None,
             "noun": "operator" if project.framework else "benchmark",
-            "track": shlex.join(["opwatch", "track", *project.options]),
+            "track": shell_line(["opwatch", "track", *project.options], {}),
             "commit_url": project.conf.show_commit_url,
             "revisions": [{**one.model_dump(), **self._timeline.place(at)} for at, one in enumerate(revisions)],
             "head": self._timeline.head,

@@ -1,14 +1,13 @@
 """What the pages know of a series besides its points, and the command that measures it again."""
 
 import re
-import shlex
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from ...model.case import Case, Mode
 from ...project.project import Project
 from ...results.table import Setup
-from ..reproduce import command_for
+from ..reproduce import command_for, shell_line
 from .series import Series
 
 AXES = ("device", "pass", "metric", "dtype", "layout", "mode", "threads", "machine", "environment")
@@ -89,4 +88,4 @@ class Commands:
         if threads not in (None, str(self._project.config_as_written.get("opwatch", {}).get("threads", 1))):
             words += ["--threads", str(threads)]
         words += ["-E", setup.environment] * self._is_matrix
-        return command_for(case, words) if case else shlex.join(words)
+        return command_for(case, words) if case else shell_line(words, {})
