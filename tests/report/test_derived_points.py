@@ -26,5 +26,5 @@ def test_a_chart_gives_what_was_measured_and_a_step_what_else_changed(browser, t
         assert page.inner_text(".card h2").startswith("r2 to r3")
         page = visit(f"#operator?name={A}&at=r1")
         current, ended = (" ".join(one.split()) for one in page.locator(".multiples .card").all_inner_texts())
-        assert "measured alone as 12" in current and "paired: " in current
+        assert "measured alone as 12" in current and ", paired" in current
         assert "ended" in ended and "77" in ended

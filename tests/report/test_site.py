@@ -178,6 +178,7 @@ def test_export_has_a_row_for_each_case_and_revision_and_no_formula(tracked):
     tracked.run("opwatch", "export", "rows.parquet", "--bench", name)
     table = pyarrow.parquet.read_table(tracked.folder / "rows.parquet").to_pylist()
     assert [row["value"] for row in table] == [float(row["value"]) for row in rows if row["name"] == name]
-    stored = {commit: values[name] for commit, values in tracked.stored().items() if name in values}
+    revisions = {row["revision"] for row in table}
+    stored = {commit: own[name] for commit, own in tracked.stored().items() if commit in revisions and name in own}
     assert {row["revision"]: row["measured"] for row in table if row["measured"]} == stored != {}
     assert len(table) == 4

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -141,9 +142,9 @@ def test_each_view_shows_the_numbers_of_the_export(browser, tmp_path_factory, hi
     first, last = "r0", max(row["revision"] for row in rows)
     with visiting(browser, made.folder, SITE) as visit:
         for setup in {(row["machine"], row["environment"]) for row in rows}:
-            for name in "abc":
+            for name, ended in product("abc", ("False", "True")):
                 own = [row for row in rows if (row["machine"], row["environment"], row["operator"]) == (*setup, name)]
-                values = {row["revision"]: float(row["value"]) for row in own if row["value"]}
+                values = {row["revision"]: float(row["value"]) for row in own if row["value"] and row["ended"] == ended}
                 if not values:
                     continue
                 where = f"q={name}&machine={setup[0]}&environment={setup[1]}"
@@ -153,7 +154,9 @@ def test_each_view_shows_the_numbers_of_the_export(browser, tmp_path_factory, hi
                 if first in values and last in values:
                     size = max(values[last] / values[first], values[first] / values[last])
                     text = "no change" if size == 1 else f"{size:.{2 if size < 9.995 else 1}f}×"
-                    assert text in visit(f"#compare?base={first}&head={last}&{where}").inner_text("tr.item")
+                    items = visit(f"#compare?base={first}&head={last}&{where}").locator("tr.item").all_inner_texts()
+                    (item,) = (one for one in items if str("· ended" in one) == ended)
+                    assert text in item
         front = visit("#changes").inner_text(".tiles")
         assert visit("#changes?limit=99").inner_text(".tiles") == front
         assert "could not be drawn" not in visit("#overview").inner_text("main")

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from simulated import MILLISECOND, memory_lab
+from simulated import MILLISECOND, entry, memory_lab
 from site_files import data_of, points_of
 from tracking import WRONG, A, exported, points, run_alone, run_track, site_changes, stored_files, values_of
 
@@ -112,6 +112,16 @@ def test_the_times_of_a_hunt_make_no_step_in_a_measured_series(tmp_path):
     run_alone(lab, 4, 12)
     assert points(lab) == [6, 6, 6, 12, 12]
     assert measured(lab) == [6, 6, None, None, 12]
+
+
+def test_a_peak_of_memory_in_a_comparison_is_no_measured_value(tmp_path):
+    name, facts = "ops.track_memory", {"operator": "a", "metric": "memory", "is_exact": True, "cases": [{}]}
+    lab = memory_lab(tmp_path, [entry(name, unit="bytes", opwatch=facts)], lambda position, case: 1000 * (1 + position))
+    compared_at(lab, 0.94)
+    hunt(lab, "r0..r1", Selection(), 1.1)
+    rows = exported(lab, name)
+    assert [float(row["value"]) for row in rows] == pytest.approx([1000, 2000])
+    assert [row["measured"] for row in rows] == ["1000.0", ""]
 
 
 def test_the_times_of_a_comparison_are_shown_only_until_the_series_has_a_measured_value(tmp_path):

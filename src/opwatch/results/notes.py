@@ -31,7 +31,7 @@ class Ratio(NamedTuple):
     # The check that both sides passed.
     check: str
     verdict: Verdict
-    # Whether it is a time, and the case runs the same code on both sides.
+    # Whether it is a time or a peak of memory, and the case runs the same code on both sides.
     is_carried: bool
     rounds: int
     # The head over the base, and the ends of its interval. None for values that have no ratio.

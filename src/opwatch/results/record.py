@@ -51,7 +51,7 @@ def record_comparison(pair: tuple[RevisionResults, RevisionResults], comparison:
 
 def _ratio(finding: Finding, check: str) -> Ratio:
     case, found = finding.head, finding.estimate
-    is_carried = finding.basis == Basis.UNCHANGED and _is_a_time(case)
+    is_carried = finding.basis == Basis.UNCHANGED and _depends_on_process(case)
     estimate = (found.ratio, found.low, found.high) if found else None
     assert finding.base_value is not None
     return Ratio(
@@ -63,8 +63,10 @@ def _repeats(finding: Finding) -> bool:
     """Whether each side has one value, such as a count, that does not depend on how it is run."""
     base, head = set(finding.base_values), set(finding.head_values)
     is_shown = finding.rounds > 1 or base == head or finding.case.metric.is_exact
-    return not _is_a_time(finding.case) and len(base) == len(head) == 1 and is_shown
+    return not _depends_on_process(finding.case) and len(base) == len(head) == 1 and is_shown
 
 
-def _is_a_time(case: Case) -> bool:
-    return case.is_timing or case.metric.rounds is not None
+def _depends_on_process(case: Case) -> bool:
+    """A time does, and so does a peak of memory: in a comparison, it can be off by several percent."""
+    is_peak = case.benchmark.type == "peakmemory" or (case.operator is not None and case.metric.name == "memory")
+    return case.is_timing or case.metric.rounds is not None or is_peak

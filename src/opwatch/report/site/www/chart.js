@@ -17,7 +17,7 @@ export function pointText(site, series, at) {
   const note = series.noteAt(at) ?? (Number.isNaN(value) && NOT_TRIED);
   const spread = !Number.isNaN(low) && ` (middle half ${amount(low, series.unit)} to ${amount(high, series.unit)})`;
   const measured = isMeasuredApart(series, at) && `measured alone as ${amount(series.measured[at], series.unit)}`;
-  return [!Number.isNaN(value) && `${amount(value, series.unit)}${spread || ""}`, measured, note ? noteText(note) : "measured"].filter(Boolean).join(", ");
+  return [!Number.isNaN(value) && `${amount(value, series.unit)}${spread || ""}`, measured, isDerived(note) ? note[0] : note ? noteText(note) : "measured"].filter(Boolean).join(", ");
 }
 
 // Round numbers for a log axis. A narrow range gets evenly spaced ones.
