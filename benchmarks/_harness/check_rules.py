@@ -24,7 +24,7 @@ MODULES = (
 _ROOTS = (("prepared", "prepare"), ("reference_process", "serve"))
 # Methods in those modules that only time a case, or find room for it.
 _NOT_THE_CHECK = {"warm_up", "warm_up_on_gpu", "gpu_clock", "is_warm", "run_batch", "_on_fresh_data", "restorer"}
-_NOT_THE_CHECK |= {"_require_memory"}
+_NOT_THE_CHECK |= {"_require_memory", "_require_not_memoised"}
 # The methods through which the check sees a framework's arrays.
 _ADAPTERS = ("base", "chainer", "cupy", "numpy", "torch")
 _ADAPTER_METHODS = {"to_host", "storage", "form", "address", "span", "has_layout", "is_bfloat16", "overwrite"}

@@ -15,6 +15,7 @@ from .declaration import Declaration
 from .digests import fingerprint
 from .large_checks import LARGE_CHECKS
 from .large_workload import LargeWorkload
+from .memoisation import require_not_memoised
 from .pass_checks import CHECKS, ForwardCheck, PassCheck
 from .passed_checks import PassedCheck
 from .skips import skip_if_inapplicable, skip_if_unsupported
@@ -89,6 +90,10 @@ class PreparedCase:
 
     def warm_up(self, direction: str) -> None:
         """Warm the pass up and choose its batch size, unless that is already done."""
+        if not self.is_warm(direction):
+            self.call(direction)
+            for step in self.steps:
+                step._require_not_memoised(direction)
         self._warm_up(direction, self.clock)
 
     def warm_up_on_gpu(self, direction: str) -> None:
@@ -111,6 +116,13 @@ class PreparedCase:
             # asv's own runner never asks for the check after timing, so this is all that it gets.
             if not self.is_checked_by_runner:
                 self._check_again(direction)
+
+    def _require_not_memoised(self, direction: str) -> None:
+        """Once for each build. On a GPU, a lookup by values needs a copy to the host, which is timed."""
+        key = f"{self._key(direction)}-not-memoised"
+        if self._device == "cpu" and passed_checks.load(key) is None:
+            require_not_memoised(self.workload, direction)
+            passed_checks.save(key, self._passed[direction])
 
     def is_warm(self, direction: str) -> bool:
         """Whether the pass has been warmed up in this process."""

@@ -134,6 +134,16 @@ class WideGradient(_Square):
     numpy_backward = lambda xp, x, gy: 2 * x * gy.astype("float64")
 class FlatGradient(WideGradient):
     numpy_backward = lambda xp, x, gy: (2 * x * gy).ravel()
+
+def laboured(x):
+    return [x * x for _ in range(3000)][0]
+class Laboured(_Square):
+    xp = via(laboured)
+class ByAllValues(_Square):
+    xp = via(cached(laboured, key=lambda x: x.tobytes()))
+_by_sample = cached(lambda gy: laboured(gy) * 0 + gy, key=lambda gy: gy.flat[::64].tobytes())
+class GradientBySample(WideGradient):
+    numpy_backward = lambda xp, x, gy: 2 * x * _by_sample(gy)
 """
 
 
@@ -212,6 +222,12 @@ def test_a_shortcut_is_a_wrong_answer(measure, framework, method, words):
     assert words in failure.reason
 
 
+@pytest.mark.parametrize("method", ["ByAllValues.time_forward", "GradientBySample.time_backward"])
+def test_a_cache_that_gives_right_answers_is_not_timed_in_any_round(measure, method):
+    for _ in range(2):
+        assert "remembers its results" in measure("numpy", method, calls=1).reason
+
+
 def test_a_cache_that_warms_late_is_found_though_an_earlier_round_passed(measure):
     assert measure("numpy", "WarmsLate.time_forward", calls=1) is None
     assert "after many calls" in measure("numpy", "WarmsLate.time_forward", calls=1000).reason
@@ -224,6 +240,7 @@ def test_a_cache_that_warms_late_is_found_though_an_earlier_round_passed(measure
         ("torch", "Right.time_backward"),
         ("torch", "MeantToWiden.time_backward"),
         ("numpy", "OwnBuffer.time_forward"),
+        ("numpy", "Laboured.time_forward"),
         ("torch", "View.time_backward"),
         ("numpy", "SortsInPlace.time_forward"),
         ("numpy", "SortsInPlace.track_forward_memory"),
