@@ -17,6 +17,7 @@ from opwatch.measure.client import CaseFailed
 from opwatch.measure.comparison import compare
 from opwatch.measure.discovery import describe
 from opwatch.measure.options import WorkerOptions
+from opwatch.measure.solo import measure_alone
 from opwatch.measure.worker_pair import WorkerPair
 from opwatch.model.case import Device
 from opwatch.model.comparison import Plan
@@ -117,6 +118,16 @@ def test_a_wait_on_one_side_does_not_hide_a_slower_kernel_on_the_other(project):
     blind = (side.with_variables(SIMULATED_WITHOUT_CUPTI="1") for side in (base, head))
     comparison = compared(project, "TwoKernels.time_gpu", *blind)
     assert (comparison.exit_code(), "cupti-python" in comparison.findings[0].reason) == (2, True)
+
+
+def test_a_time_with_launch_gaps_is_no_point_of_a_series(project):
+    blind, options = build(SIMULATED_WITHOUT_CUPTI="1"), WorkerOptions(project.folder / "benchmarks")
+    with worker_for(blind, project.folder / "benchmarks") as worker:
+        suite = describe(worker, project.folder / "benchmarks")
+    cases = Selection(("Waits.time_gpu",), device=Device.CUDA).pick(suite.cases)
+    ((measurement,),) = measure_alone(lambda: blind, cases, options)
+    assert (measurement.samples, measurement.failure.status) == ((), "skipped")
+    assert "cupti-python" in measurement.failure.reason
 
 
 @pytest.mark.parametrize(("total", "is_fault"), [("2000", False), (str(2**33), True)])

@@ -225,7 +225,7 @@ def _alone(build: Build, cases: Sequence[Case], options: WorkerOptions, factor: 
 
 def _measure_once(build: Build, cases: Sequence[Case], options: WorkerOptions) -> list[Measurement]:
     once = replace(options, attributes={"rounds": 1})
-    return [one for finished in measure_alone(lambda: build, cases, once) for one in finished]
+    return [one for finished in measure_alone(lambda: build, cases, once, allows_launch_gaps=True) for one in finished]
 
 
 def _row(

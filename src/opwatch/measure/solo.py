@@ -23,6 +23,10 @@ from .options import WorkerOptions
 _GROUP_SIZES = {Device.CPU: 12, Device.CUDA: 96}
 # A save costs nearly as much as a quick case's round, so cases that finish close together are saved together.
 _SECONDS_BETWEEN_SAVES = 0.25
+_NEEDS_PROFILER = Failure(
+    Status.SKIPPED,
+    "it waits for the device, so only a profiler can time its kernels alone. Add cupti-python to matrix.req",
+)
 
 
 def run_context(packages: dict[str, str]) -> RunContext:
@@ -37,10 +41,12 @@ def measure_alone(
     options: WorkerOptions,
     only_rounds: Collection[int] | None = None,
     profile: bool = False,
+    allows_launch_gaps: bool = False,
 ) -> Iterator[list[Measurement]]:
     """Yields cases as they finish, or all of them at once if the build fails.
 
     `only_rounds` is for asv's --interleave-rounds. As in asv, rounds are numbered downwards, and the last is 1.
+    A GPU time that holds the gaps between launches is another quantity than the rest of its series, so it is skipped.
     """
 
     def round_numbers(case: Case) -> list[int]:
@@ -67,6 +73,8 @@ def measure_alone(
                     if seen:
                         context = context.model_copy(update={"gpu_conditions": seen.joined(context.gpu_conditions)})
                     so_far[case] = replace(so_far[case], context=context)
+                    if (work := so_far[case].gpu_work) and work.includes_gaps and not allows_launch_gaps:
+                        so_far[case] = Measurement(case, failure=_NEEDS_PROFILER, context=context)
                     failure = so_far[case].failure
                     del numbers[: len(numbers) if failure else 1]
                     finished += [] if numbers else [so_far[case]]
