@@ -78,6 +78,15 @@ def test_ordinary_text_stays_as_it_is(text):
     assert hide(text) == text
 
 
+@pytest.mark.parametrize("key", ["5c0e4f7b9d2e6a8c3b5f7d9e1a2c4e60", RANDOM, f"{RANDOM}=="])
+@pytest.mark.parametrize("arguments", ["{} 3", "-w {}", "--wandb={}", "--quiet {}"])
+def test_a_scripts_argument_with_the_form_of_a_key_is_one(key, arguments):
+    commit = "a1d8b17a5c0e4f7b9d2e6a8c3b5f7d9e1a2c4e61"
+    script = f"s.py --revision {commit} {arguments}"
+    remember_arguments(["compare", commit, "HEAD", "--script", script.format(key)])
+    assert masked(script.format(key)) == script.format("***")
+
+
 def test_only_the_variables_that_hold_secrets_are_hidden():
     harmless = {
         "PWD": os.getcwd(),

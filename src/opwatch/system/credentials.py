@@ -23,6 +23,7 @@ from .secret_patterns import (
     SECRET_PARAMETER,
     URL_IN_TEXT,
     Secret,
+    is_bare_key,
     is_secret,
     login_pattern,
     secrets_in,
@@ -52,8 +53,8 @@ def remember_secrets(texts: Iterable[str]) -> None:
             _remember(_password_in(url))
 
 
-def remember_arguments(words: Sequence[str]) -> None:
-    """A word may be a command line itself, as the value of --script is."""
+def remember_arguments(words: Sequence[str], are_of_script: bool = False) -> None:
+    """A word may be a command line itself, as the value of --script is. Only there can a bare word be a key."""
     for before, word in pairwise(["", *words]):
         # A pattern holds the name of a case, and the parameters in that are data.
         if before in ("--bench", "-b"):
@@ -61,10 +62,14 @@ def remember_arguments(words: Sequence[str]) -> None:
         option, _, value = (f"{before}={word}" if before.startswith("-") else word).partition("=")
         if option.startswith("-") and not value.startswith("--") and is_secret(option, value):
             _remember(value)
+        # A key in base64 may end with the sign that joins an option and its value.
+        name, bare = (option, value) if value.strip("=") else ("", word)
+        if are_of_script and is_bare_key(name, bare):
+            _remember(bare)
         remember_secrets([word])
         with suppress(ValueError):
             if len(inner := shlex.split(word)) > 1:
-                remember_arguments(inner)
+                remember_arguments(inner, are_of_script or option == "--script")
 
 
 def remember_variables(variables: Mapping[str, str]) -> None:

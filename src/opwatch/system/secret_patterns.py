@@ -63,6 +63,7 @@ _NO_SECRET = re.compile(
     r"(?i:true|false|none|null|yes|no|on|off|auto|basic|bearer)|[\d.]{0,5}|\*+\W*|\$[{(].*|\$[A-Z_]+|\{.*\}|<.*>|\[.*\]"
     r"|[~.]*/[\w./ -]*\.\w+"
 )
+_NAMES_A_DIGEST = re.compile(r"rev(ision)?$|commit|sha\d*$|md5|hash|digest|checksum", re.IGNORECASE)
 _SHORTEST_RANDOM = 16
 # Letters and digits that are drawn at random make runs of about two characters. Words make longer ones.
 _RUNS, _LONGEST_MEAN_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+"), 2.8
@@ -98,6 +99,14 @@ def is_secret(name: str, value: str) -> bool:
     if not is_named or (words.endswith("auth") and value.isalpha() and value.islower()):
         return bool(ISSUED_TOKEN.fullmatch(value) or _SIGNED.fullmatch(value.strip()))
     return not _NO_SECRET.fullmatch(value) and not (os.path.isabs(value) and os.path.exists(value))
+
+
+def is_bare_key(option: str, value: str) -> bool:
+    """Whether a script's argument has the form of a key, though nothing names it as one. `option` may be empty."""
+    has_form = re.fullmatch(r"(?=.*[a-f])(?=.*\d)[a-f\d]{32,}", value.lower()) or (
+        re.fullmatch(r"[\w+-]+=*", value) and _is_random(value)
+    )
+    return bool(has_form) and not _NAMES_A_DIGEST.search(option) and not os.path.exists(value)
 
 
 def _in_login_and_query(url: re.Match[str]) -> Iterator[Secret]:
