@@ -23,6 +23,8 @@ USED_UP, FILLED = "used_up", "filled"
 # Cold caches alone can make a call this much slower.
 _COLD_RATIO, _COLD_SECONDS = 1.25, 1e-4
 _USED_UP_RATIO = 2
+# Reading this much empties the processor's caches. They don't double the time of a call that is longer than this.
+_EVICTING_BYTES, _LONG_SECONDS = 256 << 20, 0.1
 # Of JAX, Numba and Triton.
 _JITTED_FUNCTIONS = {"PjitFunction", "CPUDispatcher", "CUDADispatcher", "JITFunction"}
 # At least as many calls as one process makes in a comparison.
@@ -44,6 +46,7 @@ def try_later_calls(
     limit = _COLD_RATIO * later + _COLD_SECONDS
     if first_seconds < limit or compiles:
         return {}
+    cold = min(_time_from_cold_caches(loaded, data) for _ in range(2)) if later < _LONG_SECONDS else later
     data.forget()
     fresh: list[float] = []
     end = perf_counter() + _SECONDS_OF_CALLS
@@ -61,7 +64,14 @@ def try_later_calls(
             return {}
         yield
     is_cache = has_gained and not has_lost
-    return {"state": USED_UP if min(fresh) > _USED_UP_RATIO * later and not is_cache else FILLED}
+    return {"state": USED_UP if min(fresh) > _USED_UP_RATIO * cold and not is_cache else FILLED}
+
+
+def _time_from_cold_caches(loaded: Loaded, data: OwnData) -> float:
+    """A later call, whose data is as far from the processor as that of freshly loaded code."""
+    data.restore()
+    (b"\1" * _EVICTING_BYTES).find(b"\0")
+    return loaded.timed_call()[1]
 
 
 def _compiles_at_first_call(holdings: Holdings) -> bool:

@@ -15,7 +15,8 @@ PASSWORD, PATH, QUERY = "p4711x", "q7ZxK2mVb9TfLw4RnY8cHd3J", "made_up_47110003"
 URL = f"https://me:{PASSWORD}@host/{PATH}?token={QUERY}"
 ARGUMENTS = f"--hf-token '{OPTION}' --url {URL} --max-tokens 128"
 SCRIPT = f"""
-    import os, sys, numpy
+    import os, sys, time, numpy
+    time.sleep(0.002)
     api_key = {WRITTEN!r}
     given = " ".join([*sys.argv[1:], os.environ["HUB_TOKEN"], api_key])
     print("using", given)
