@@ -30,7 +30,7 @@ def finishing(function: Callable[[], Any]) -> Callable[[], Any]:
 
 def _waits_of_torch(torch: Any) -> list[Wait]:
     # Apple's device can't be asked whether it has been used.
-    has_mps = hasattr(torch.backends, "mps") and torch.backends.mps.is_available()
+    has_mps = hasattr(getattr(torch, "backends", None), "mps") and torch.backends.mps.is_available()
     waits: list[Wait] = [torch.mps.synchronize] if has_mps else []
     # Each kind of device, a plugin's too, is a module of torch with these functions.
     for kind in [one for one in list(vars(torch).values()) if type(one) is type(torch) and _is_started(one)]:

@@ -16,8 +16,8 @@ SLEEP = "        __import__('time').sleep(0.003)\n"
 CASES = ("--bench", r"\.(Relu|Tanh)\.time_forward.*cpu", "--factor", "1.5")
 
 
-def exported(workspace):
-    workspace.run("opwatch", "export", "rows.csv")
+def exported(workspace, *options):
+    workspace.run("opwatch", "export", "rows.csv", *options)
     return list(csv.DictReader((workspace.folder / "rows.csv").read_text().splitlines()))
 
 
@@ -65,7 +65,7 @@ def test_hunt_sees_an_undone_regression_stores_it_and_resumes(workspace, reposit
     report = workspace.report(*arguments)
     assert summary(report) == {("commit", slow, "relu", "slower"), ("commit", mended, "relu", "faster")}
     assert {step["commit"]: step["cases"][0]["undone_by"] for step in report["steps"]} == {slow: mended, mended: None}
-    rows = exported(workspace)
+    rows = exported(workspace, "--repo", repository.folder)
     assert {row["revision"] for row in rows} == {start, slow, mended}
     assert {row["revision"] for row in rows if row["measured"]} == set(workspace.stored()) == {start}
     (log,) = (workspace.folder / "results").rglob("steps-*")
