@@ -14,7 +14,7 @@ from test_other_projects_history import Theirs
 
 from opwatch.builds.environments import open_environments
 from opwatch.project.project import Project
-from opwatch.results.stored_credentials import remove_stored_credentials
+from opwatch.results.migrations.stored_credentials import remove_stored_credentials
 from opwatch.system.errors import OpwatchError
 
 TOKEN = "made-up-4711"

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from opwatch.plugin.credentials import keep_credentials_from_asv
 from opwatch.project.history_names import git_history_name
 from opwatch.project.project import Project
-from opwatch.results.stored_credentials import remove_stored_credentials
+from opwatch.results.migrations.stored_credentials import remove_stored_credentials
 from opwatch.system import credentials
 from opwatch.system.credentials import hide, protect, with_credentials, without_credentials
 

@@ -5,7 +5,7 @@ import sys
 import click
 
 from ..asv_compat import safe_files
-from ..results import stored_credentials
+from ..results.migrations import stored_credentials
 from ..system.console import say, start_logging
 from ..system.exits import ExitCode, exit_code_of
 from . import comparing, history, own_work, project, results, sweep

@@ -7,7 +7,7 @@ from typing import Any
 from ..project.config_secrets import remember_config_secrets, take_secrets_out_of_matrix
 from ..project.location import protect_links
 from ..results.migrations.secret_environments import has_secret_environments, rename_secret_environments
-from ..results.stored_credentials import clean_asv_mirror, clean_asv_site
+from ..results.migrations.stored_credentials import clean_asv_mirror, clean_asv_site
 from ..system.credentials import protect, with_credentials
 from ..system.lock import exclusive
 from .stock import MEASURING_COMMANDS

@@ -11,7 +11,7 @@ from ..builds.histories import open_history
 from ..builds.histories.asv_repo import config_using
 from ..commands.publish import publish
 from ..project.project import Project
-from ..results import stored_credentials
+from ..results.migrations import stored_credentials
 from ..system.console import hide_credentials_in_logs
 from ..system.exits import exit_code_of, interruptible
 from ..system.text import did_you_mean

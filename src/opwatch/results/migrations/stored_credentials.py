@@ -8,17 +8,17 @@ from pathlib import Path
 
 from asv.util import UserError
 
-from ..project.history_names import without_digest
-from ..project.project import Project
-from ..system.console import say
-from ..system.credentials import hide_in_link, with_credentials, without_credentials
-from ..system.files import write_atomically
-from ..system.secret_patterns import URL_IN_TEXT
-from ..system.text import counted
-from .benchmark_list import BENCHMARKS_FILE
-from .merge import merge_results
-from .migrations.secret_environments import rename_secret_environments
-from .notes import SUFFIX
+from ...project.history_names import without_digest
+from ...project.project import Project
+from ...system.console import say
+from ...system.credentials import hide_in_link, with_credentials, without_credentials
+from ...system.files import write_atomically
+from ...system.secret_patterns import URL_IN_TEXT
+from ...system.text import counted
+from ..benchmark_list import BENCHMARKS_FILE
+from ..merge import merge_results
+from ..notes import SUFFIX
+from .secret_environments import rename_secret_environments
 
 # A history waits in here while it is merged. If the run is killed meanwhile, the next one finishes the merge.
 _JOINING = ".joining"
