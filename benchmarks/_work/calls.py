@@ -11,6 +11,7 @@ from time import perf_counter
 from typing import Any
 
 from .._clock import Clock
+from .cycles import CycleClock
 from .devices import wait_for_devices
 from .later_calls import FILLED, USED_UP
 from .loading import Loaded, preload
@@ -35,11 +36,12 @@ class _Timing:
         loaded = Loaded(work)
         data = OwnData(loaded.namespace, loaded.function)
         loaded.first_call()
-        self.clock = Clock(partial(wait_for_devices, loaded.waits), is_asynchronous=bool(loaded.waits))
+        self.clock = CycleClock(partial(wait_for_devices, loaded.waits), is_asynchronous=bool(loaded.waits))
         if on_fresh_state:
             data.forget()
             self.call = self.clock.after_untimed(loaded.load_again, lambda: loaded.call())
         else:
+            self.clock.cycle = work.noted("cycle") or 1
             self.call = self.clock.after_untimed(data.restore, loaded.call) if data.keep_changed() else loaded.call
         with reporting_failures():
             self.clock.calibrate(self.call)

@@ -7,8 +7,7 @@ warm, and a call on that fresh state is held against the later calls.
 from __future__ import annotations
 
 import sys
-from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -27,22 +26,15 @@ _USED_UP_RATIO = 2
 _EVICTING_BYTES, _LONG_SECONDS = 256 << 20, 0.1
 # Of JAX, Numba and Triton.
 _JITTED_FUNCTIONS = {"PjitFunction", "CPUDispatcher", "CUDADispatcher", "JITFunction"}
-# At least as many calls as one process makes in a comparison.
 _LEAST_CALLS, _SECONDS_OF_CALLS, _MOST_LOADS = 3, 0.3, 20
 
 
 def try_later_calls(
-    loaded: Loaded, data: OwnData, holdings: Holdings, first_seconds: float
+    loaded: Loaded, data: OwnData, holdings: Holdings, first_seconds: float, later_seconds: Sequence[float]
 ) -> Generator[None, None, dict[str, Any]]:
     """Pauses between long calls, so that each has the whole time limit. Returns facts for the trial."""
-    recent: deque[float] = deque(maxlen=_LEAST_CALLS)
-    end = perf_counter() + _SECONDS_OF_CALLS
-    while len(recent) < _LEAST_CALLS or perf_counter() < end:
-        data.restore()
-        recent.append(loaded.timed_call()[1])
-        yield from [None] * (recent[-1] > _SECONDS_OF_CALLS)
     compiles = _compiles_at_first_call(holdings)
-    later, (has_gained, has_lost) = min(recent), holdings.changes()
+    later, (has_gained, has_lost) = min(later_seconds[-_LEAST_CALLS:]), holdings.changes()
     limit = _COLD_RATIO * later + _COLD_SECONDS
     if first_seconds < limit or compiles:
         return {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .calls import call_benchmarks
+from .cycles import common_cycle, cycle_of, watch_calls
 from .downloads import Downloads
 from .folder import fresh_files, learn_from_trial
 from .holdings import Holdings
@@ -67,7 +68,16 @@ def _try_call(work: Work) -> Iterator[dict[str, Any] | None]:
         loaded.call()
     refuse_spent_iterators(loaded.namespace, loaded.function)
     yield None
-    later = yield from try_later_calls(loaded, data, holdings, seconds)
+
+    def timed_call() -> float:
+        data.restore()
+        return loaded.timed_call()[1]
+
+    watched = yield from watch_calls(timed_call)
+    cycle = common_cycle(cycle_of(watched), work.noted("cycle") or 1)
+    work.note("cycle", cycle)
+    facts.update(cycle=cycle, calls_watched=len(watched))
+    later = yield from try_later_calls(loaded, data, holdings, seconds, watched)
     if "state" in later and work.noted("state") != USED_UP:
         work.note("state", later["state"])
     yield {**facts, **later, "lines": count.lines, "downloaded": downloaded}

@@ -81,6 +81,26 @@ def test_a_statement_that_fills_a_cache_is_timed_both_ways(desk):
     assert {case["metric"]: case["verdict"] for case in report["cases"]} == {"time": "same", "first_call": "slower"}
 
 
+@pytest.mark.parametrize(
+    "is_slow",
+    [
+        "number % 8 == 7",
+        pytest.param("random.random() < 0.1", marks=pytest.mark.slow),
+        pytest.param("number > 60", marks=pytest.mark.slow),
+    ],
+)
+def test_a_cost_that_only_some_calls_pay_is_timed(desk, is_slow):
+    code = f"""
+import itertools, random
+numbers = itertools.count()
+def step():
+    number = next(numbers)
+    time.sleep(0.03 if {is_slow} and is_head else 0.001)
+"""
+    assert compare_step(desk, code, "--bench", "time_call")["time_call"]["verdict"] == "slower"
+    assert "calls in a row" in desk.output
+
+
 @pytest.mark.slow
 def test_used_up_state_that_cannot_be_made_again_is_incomplete(desk):
     once = "import multiprocessing; multiprocessing.set_start_method('fork')"

@@ -74,6 +74,8 @@ def try_sides(lab: Lab, sides: Sides, deadline: float) -> Trials:
         "results": _check(lab, sides, base_results, head_results, deadline),
         "restored": tuple(dict.fromkeys([*base.restored, *head.restored])),
         "state": next((state for state in State if state in (base.state, head.state)), None),
+        "cycle": head.cycle,
+        "calls_watched": min(base.calls_watched or 0, head.calls_watched or 0) or None,
         "doubts": tuple(_doubts(base, head)),
     }
     return Trials(facts.model_copy(update=found))

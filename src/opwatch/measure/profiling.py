@@ -90,6 +90,8 @@ def _profile(workers: list[Worker], case: Case, scratch: Path) -> list[Profile]:
     if any(proposal.times_first_call for proposal in proposals):
         seconds = max(seconds, _LONG_CALL_SECONDS)
     calls = max(1, min(math.ceil(_BLOCK_SECONDS / max(seconds, 1e-9)), _MAX_CALLS_IN_BLOCK))
+    # A sample that long is a cycle of unlike calls, and a shorter block might miss the slow ones.
+    calls = max([calls, *(one.calls for one in proposals if one.calls and one.calls * seconds > _BLOCK_SECONDS)])
     import_paths = {}
     for block in range(_BLOCKS if seconds < _LONG_CALL_SECONDS else 1):
         for side in Side:

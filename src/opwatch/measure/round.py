@@ -24,7 +24,7 @@ from .pair import NeedsAllCores, RoundOptions, RoundResult, SideFailed
 _WARM_UP_TURNS = 1
 _MIN_TURNS = 5
 _MIN_ROUND_SECONDS = 0.008
-# A call this long needs no warm-up, and is too costly to repeat five times.
+# A sample this long needs no warm-up, and is too costly to repeat five times.
 _LONG_CALL_SECONDS = 0.02
 _MIN_LONG_TURNS = 2
 _TURNS_AFTER_COSTLY_SETUP = 8
@@ -76,6 +76,7 @@ class Round:
         self._order = (options.first, options.first.other)
         self._pauses_idle_side = False
         self._samples_in_turn = [1, 1]
+        self._calls_in_sample = [1, 1]
         self._setup_seconds = 0.0
         self._gpu_watch: GpuWatch | None = None
 
@@ -232,7 +233,8 @@ class Round:
             chosen = base if are_similar else proposals[side]
             with _blaming(side):
                 self._workers[side].agree(chosen.calls, cpu=None if is_threaded else self._options.cpu)
-            sample_seconds = max(chosen.seconds * (chosen.calls or 1), 1e-5)
+            self._calls_in_sample[side] = chosen.calls or 1
+            sample_seconds = max(chosen.seconds * self._calls_in_sample[side], 1e-5)
             # On a GPU, each turn already starts with a call that is not timed.
             if sample_seconds < _LONG_SAMPLE_SECONDS and not self._workers[side].gpu:
                 self._samples_in_turn[side] = max(2, math.ceil(_TURN_SECONDS / sample_seconds))
@@ -245,7 +247,8 @@ class Round:
         while True:
             first.append(self._turn(self._order[0]))
             second.append(self._turn(self._order[1]))
-            shorter, longer = sorted((first[-1], second[-1]))
+            last = zip(self._order, (first[-1], second[-1]), strict=True)
+            shorter, longer = sorted(seconds * self._calls_in_sample[side] for side, seconds in last)
             is_long = shorter > _LONG_CALL_SECONDS or longer > 10 * _LONG_CALL_SECONDS
             dropped, needed = (0, _MIN_LONG_TURNS) if is_long else (_WARM_UP_TURNS, _MIN_TURNS)
             if len(first) - dropped < needed:

@@ -94,6 +94,9 @@ class Trial(Record):
     state: State | None = None
     # If its calls seem to use something up: why the code can't be loaded again for each.
     why_not_fresh: str | None = None
+    # The calls that a sample must hold, on this side and on those tried before, since only some of them pay a cost.
+    cycle: int = 1
+    calls_watched: int | None = None
 
 
 class ResultCheck(Record):
@@ -115,6 +118,9 @@ class WorkFacts(Record):
     import_seconds: tuple[float, float] | None = None
     restored: tuple[str, ...] = ()
     state: State | None = None
+    cycle: int = 1
+    # On the side that made fewer. A cost that only later calls pay is not seen.
+    calls_watched: int | None = None
     # Signs that the sides do different work, so that equal times would prove nothing.
     doubts: tuple[str, ...] = ()
 

@@ -8,6 +8,7 @@ from ..numbers import signed_seconds, value_text
 
 OPERATOR_HEADERS = ("added", "verdict", "calls", "base", "head", "operator", "inputs")
 _OPERATORS_SHOWN, _UNCHANGED_SHOWN, _NAMES_SHOWN, _SHAPES_SHOWN = 20, 5, 5, 3
+_FEW_CALLS = 32
 _STATES = {
     State.USED_UP: "A call uses something up, so the code is loaded afresh before each, with the clock stopped. "
     "time_later_call is without that.",
@@ -24,6 +25,10 @@ def work_lines(facts: WorkFacts) -> list[str]:
         lines.append(f"Its imports are not counted. In one run, they took {base} on the base and {head} on the head.")
     if facts.restored:
         lines.append(f"It changes its own data, which is put back before each call: {_some(facts.restored)}.")
+    if facts.cycle > 1:
+        lines.append(f"Some calls take longer than others, so each sample is the mean of {facts.cycle} calls in a row.")
+    elif facts.calls_watched and facts.calls_watched < _FEW_CALLS:
+        lines.append(f"Only {facts.calls_watched} calls in a row were tried. A cost that later ones pay is not timed.")
     return lines + ([_STATES[facts.state]] if facts.state else [])
 
 

@@ -1,0 +1,124 @@
+"""Finds a cost that only some calls pay, such as an optimiser's step in every sixteenth, or one long batch in ten.
+
+A comparison takes the median of its samples, which would drop such calls. So each sample must hold a whole cycle.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from itertools import dropwhile, groupby
+from pathlib import Path
+from statistics import median_low
+from time import perf_counter
+
+from .._clock import BATCH_SECONDS, Clock
+
+# Calls are watched until any one of these pairs is reached: so many calls, and so many seconds.
+_ENOUGH = ((200, 0.3), (32, 2), (3, 6))
+_SECONDS_BETWEEN_PAUSES, _LEAST_SECONDS = 0.3, 1e-9
+_LONGEST_PERIOD, _LEAST_REPEATS = 100, 3
+# A call stands out if it differs from the median by a ratio, and all that do count if they add up to a share of the
+# time. Noise is random, so a regular pattern can be much fainter.
+_REGULAR_RATIO, _REGULAR_SHARE = 1.2, 0.02
+_IRREGULAR_RATIO, _IRREGULAR_SHARE = 2, 0.05
+_ODD_CALLS_IN_CYCLE = 5
+_SCHEDULER_STATISTICS = Path("/proc/thread-self/schedstat")
+
+
+class CycleClock(Clock):
+    """Its batches are whole cycles."""
+
+    cycle = 1
+
+    def calibrate(self, call: Callable[[], object]) -> None:
+        if self.cycle == 1:
+            super().calibrate(call)
+        else:
+            self.batch_size = self.cycle
+            self.seconds_a_call = self._time_batch(call)
+            self.batch_size = self.calls_for(BATCH_SECONDS)
+
+    def calls_for(self, seconds: float) -> int:
+        return self.cycle * math.ceil(super().calls_for(seconds) / self.cycle)
+
+
+def watch_calls(timed_call: Callable[[], float]) -> Generator[None, None, list[float]]:
+    """Returns the seconds of each call. It pauses now and then, so that each call has the whole time limit."""
+    seconds: list[float] = []
+    quickest = math.inf
+    # A few odd calls may be noise, whose share then falls.
+    for patience in (1, 2):
+        start = paused = perf_counter()
+        before = len(seconds)
+        while not any(
+            len(seconds) - before >= patience * calls and perf_counter() - start >= patience * limit
+            for calls, limit in _ENOUGH
+        ):
+            waited = _seconds_waited()
+            taken = timed_call()
+            seconds.append(taken - (_seconds_waited() - waited))
+            quickest = min(quickest, taken)
+            if perf_counter() - paused > _SECONDS_BETWEEN_PAUSES:
+                yield
+                paused = perf_counter()
+        # A wait may have come just outside the call.
+        seconds = [max(one, quickest, _LEAST_SECONDS) for one in seconds]
+        if not 0 < _count_odd_calls(seconds) < _ODD_CALLS_IN_CYCLE:
+            break
+    return seconds
+
+
+def cycle_of(seconds: Sequence[float]) -> int:
+    """How many calls in a row take the same time wherever they start. It is 1 if all calls are alike."""
+    period = _period_of(seconds[-2 * _LEAST_REPEATS * _LONGEST_PERIOD :])
+    periods = [sum(seconds[end - period : end]) for end in range(period, len(seconds) + 1, period)]
+    if not (odd := _count_odd_calls(periods)):
+        return period
+    # The first cycle warms up, so it also gets past any lasting change in the calls.
+    usual = median_low(periods)
+    stretches = groupby(periods, lambda one: _is_odd(one / usual, _IRREGULAR_RATIO))
+    longest = max(len(list(calls)) for _, calls in stretches)
+    return period * min(len(periods), max(longest, math.ceil(_ODD_CALLS_IN_CYCLE * len(periods) / odd)))
+
+
+def common_cycle(one: int, other: int) -> int:
+    """For the two sides. A much longer cycle than either would cost more than it gains."""
+    multiple, longer = one * other // math.gcd(one, other), max(one, other)
+    return multiple if multiple <= 4 * longer else longer
+
+
+def _period_of(seconds: Sequence[float]) -> int:
+    shares = {}
+    for period in range(2, min(_LONGEST_PERIOD, len(seconds) // _LEAST_REPEATS) + 1):
+        # Noise only adds time, so the quickest call at each place in the period has none.
+        pattern = [min(seconds[place::period]) for place in range(period)]
+        shares[period] = _odd_share(pattern, _REGULAR_RATIO)
+    largest = max(shares.values(), default=0)
+    # Each multiple of the period shows it too.
+    return next((one for one, share in shares.items() if share > max(_REGULAR_SHARE, 0.8 * largest)), 1)
+
+
+def _count_odd_calls(seconds: Sequence[float]) -> int:
+    """0 if they take too little time to matter. Slow calls at the very start are only warming up."""
+    limit = _IRREGULAR_RATIO * median_low(seconds)
+    warm = list(dropwhile(lambda one: one > limit, seconds))
+    return len(_odd_parts(warm, _IRREGULAR_RATIO)) if _odd_share(warm, _IRREGULAR_RATIO) > _IRREGULAR_SHARE else 0
+
+
+def _odd_parts(seconds: Sequence[float], ratio: float) -> list[float]:
+    usual = median_low(seconds)
+    return [abs(one - usual) for one in seconds if _is_odd(one / usual, ratio)]
+
+
+def _is_odd(times_usual: float, ratio: float) -> bool:
+    return not 1 / ratio <= times_usual <= ratio
+
+
+def _odd_share(seconds: Sequence[float], ratio: float) -> float:
+    return sum(_odd_parts(seconds, ratio)) / sum(seconds)
+
+
+def _seconds_waited() -> float:
+    """For a CPU, behind other programs. That would look like a slow call."""
+    return int(_SCHEDULER_STATISTICS.read_bytes().split()[1]) / 1e9 if _SCHEDULER_STATISTICS.exists() else 0.0

@@ -1,0 +1,40 @@
+"""A sample of a user's function holds a whole cycle of its calls, and noise makes no cycle."""
+
+import random
+
+import pytest
+from support import SUITE, host_build, run_in
+
+
+def cycles_of(*series):
+    code = f"import json; from benchmarks._work.cycles import cycle_of; print([cycle_of(one) for one in {series}])"
+    return run_in(host_build("numpy"), code, cwd=SUITE.parent)
+
+
+def noisy(times, seed):
+    """With jitter, a few short stalls, and a slow stretch of the machine."""
+    draw = random.Random(seed)
+    start = draw.randrange(len(times))
+    return [
+        round(one * (1 + draw.expovariate(30)) * (1.3 if start < at < start + 60 else 1) + (draw.random() < 0.01), 3)
+        for at, one in enumerate(times)
+    ]
+
+
+@pytest.mark.parametrize(("period", "slow"), [(2, 1.5), (3, 1.4), (10, 20), (16, 3), (50, 100)])
+def test_a_regular_cost_gives_its_period(period, slow):
+    times = [slow if at % period == 1 else 1 for at in range(200)]
+    assert cycles_of(*(noisy(times, seed) for seed in range(10))) == [period] * 10
+
+
+def test_noise_and_a_warm_up_give_no_cycle():
+    assert set(cycles_of(*(noisy([30, 10, *[1] * 198], seed) for seed in range(30)))) == {1}
+
+
+def test_an_irregular_cost_gives_a_cycle_that_holds_several():
+    places = random.Random(0).sample(range(1, 200), 10)
+    assert cycles_of([30 if at in places else 1 for at in range(200)]) == [100]
+
+
+def test_one_cycle_gets_past_a_lasting_change():
+    assert cycles_of([1] * 60 + [30] * 70, [1] * 180 + [30] * 20) == [70, 180]
