@@ -94,7 +94,8 @@ def test_a_script_changes_no_file_by_any_route_and_each_run_finds_them_as_they_w
     home = lay_out(desk)
     desk.write("s.py", WRECKER + "wreck()" + WORK)
     before = contents(home)
-    desk.run("compare", *desk.sides, "--script", "s.py", "--factor", 5, "--json", "report.json")
+    longer_than_a_files_name = "s.py" + " --option 100" * 30
+    desk.run("compare", *desk.sides, "--script", longer_than_a_files_name, "--factor", 5, "--json", "report.json")
     assert json.loads((desk.folder / "report.json").read_text())["cases"][0]["rounds"] >= 3
     assert contents(home) == before
 

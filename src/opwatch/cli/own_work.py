@@ -80,11 +80,11 @@ def with_own_work(command: options.Command) -> options.Command:
 def _script(text: str, **shared: Any) -> OwnWork:
     """A file whose name has a space or a colon needs no further quotes, unless arguments follow."""
     try:
-        target, *arguments = [text] if _file_and_function(text)[0].is_file() else shlex.split(text) or [text]
+        target, *arguments = [text] if os.path.isfile(_file_and_function(text)[0]) else shlex.split(text) or [text]
     except ValueError as error:
         raise click.UsageError(f"Can't split '{text}' into a file and its arguments: {error}.") from error
     file, function = _file_and_function(target)
-    if not file.is_file():
+    if not os.path.isfile(file):
         raise click.UsageError(f"There is no file {file}.")
     file = file.resolve()
     arguments = [_from_folder(argument, file.parent) for argument in arguments]
