@@ -87,6 +87,16 @@ def test_a_scripts_argument_with_the_form_of_a_key_is_one(key, arguments):
     assert masked(script.format(key)) == script.format("***")
 
 
+@pytest.mark.parametrize("name", ["DB_PASS", "GH_PAT", "OPENAI_KEY", "S3_CREDS", "PASS", "PW", "SECRET_OF_HUB"])
+@pytest.mark.parametrize("value", ["v1Madeup11", "madeup1234", "made\\up\"it's"])
+def test_a_short_secret_is_known_by_a_usual_name(name, value):
+    remember_variables({name: value})
+    assert hide(f"refused {value}, of {[value]}") == "refused ***, of ['***']"
+    option = f"--{name.lower().replace('_', '-')}"
+    remember_arguments(["--script", shlex.join(["s.py", option, f"x{value[::-1]}"])])
+    assert masked(f"x{value[::-1]}") == "***"
+
+
 def test_only_the_variables_that_hold_secrets_are_hidden():
     harmless = {
         "PWD": os.getcwd(),

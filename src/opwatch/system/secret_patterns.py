@@ -51,10 +51,10 @@ _NAMED = tuple(
 )
 # A name that ends in one of these says that its value is a secret.
 _SECRET_NAME = re.compile(
-    r"(token|secret|password|passwd|passphrase|credentials?|authorization|cookie"
-    r"|(^|_)(auth|jwt|bearer|pwd)|(api|access|secret|private|license|account|app)_?key)(_?\d+)?$"
+    r"(token|secret|password|passwd|passphrase|credentials?|creds|authorization|cookie"
+    r"|(^|_)(auth|jwt|bearer|pwd|pw)|_pat|(db|pg|sql|redis|smtp|ftp|proxy|user|admin|root)_?pass|(api|access|secret|private|license|account|app)_?key)(_?\d+)?$"
 )
-# With one of these anywhere in the name, the value must look like a secret too.
+# With one of these anywhere in the name, the value must be more than plain words and numbers.
 _HINTING_NAME = re.compile(r"(^|_)(token|secret|password|pass|pw|key|pat|auth|sig|signature|sas|webhook)s?(_|$)")
 # The tokens of a language model.
 _MODELS_TOKEN = re.compile(r"(^|_)(pad|eos|bos|unk|sep|cls|mask|stop|start|end|next|first|last|per|max|min|num)_token$")
@@ -64,7 +64,7 @@ _NO_SECRET = re.compile(
     r"|[~.]*/[\w./ -]*\.\w+"
 )
 _NAMES_A_DIGEST = re.compile(r"rev(ision)?$|commit|sha\d*$|md5|hash|digest|checksum", re.IGNORECASE)
-_SHORTEST_RANDOM = 16
+_SHORTEST_PASSWORD, _SHORTEST_RANDOM = 6, 16
 # Letters and digits that are drawn at random make runs of about two characters. Words make longer ones.
 _RUNS, _LONGEST_MEAN_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+"), 2.8
 
@@ -93,7 +93,7 @@ def is_secret(name: str, value: str) -> bool:
     """Whether the whole value of a variable, an option or a keyword is a secret."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).lower().strip("_")
     is_named = (_SECRET_NAME.search(words) and not _MODELS_TOKEN.search(words)) or (
-        _HINTING_NAME.search(words) and _is_like_a_key(value)
+        _HINTING_NAME.search(words) and (_is_like_a_key(value) or _is_like_a_password(value))
     )
     # Such as `--auth kerberos`.
     if not is_named or (words.endswith("auth") and value.isalpha() and value.islower()):
@@ -132,6 +132,12 @@ def _in_path(url: re.Match[str]) -> Iterator[Secret]:
 def _is_like_a_key(value: str) -> bool:
     is_mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
     return bool(is_mixed and re.fullmatch(r"[\w+/=:.-]+", value) and re.search(r"[A-Za-z\d+/-]{16}", value))
+
+
+def _is_like_a_password(value: str) -> bool:
+    """A name such as `created_at_2024` or `layer4.weight` is not, nor is a sentence."""
+    is_name = all(re.fullmatch(r"[A-Za-z]*\d{0,2}|\d*", word) for word in re.split(r"[_./:, -]", value))
+    return len(value) >= _SHORTEST_PASSWORD and not is_name and not re.search(r"\s", value)
 
 
 def _is_random(word: str) -> bool:
