@@ -10,6 +10,7 @@ from opwatch.commands.compare import compare
 from opwatch.commands.hunt import hunt
 from opwatch.commands.track import track
 from opwatch.model.case import Device, Tier
+from opwatch.model.measurement import Failure, Status
 from opwatch.model.selection import Selection
 from opwatch.plugin.selection import selection_from
 from opwatch.report.output import ReportFiles
@@ -80,3 +81,17 @@ def test_each_alternative_of_a_pattern_is_measured(lab, tmp_path):
     compare(lab, "r0", "r1", Selection(("relu|conv2d",)), 1.1, ReportFiles(tmp_path / "a.json"))
     cases = json.loads((tmp_path / "a.json").read_text())["cases"]
     assert {case["operator"] for case in cases} == {"relu", "convolution_2d"}
+
+
+@pytest.mark.parametrize(
+    ("operators", "has_value_at", "exit_code"),
+    [(("prelu",), (), 2), (("relu", "prelu"), (), 2), (("relu", "prelu"), (1,), 0), ((), (), 0)],
+)
+def test_track_does_not_pass_if_what_was_named_is_always_skipped(tmp_path, capsys, operators, has_value_at, exit_code):
+    def true_value(position, case):
+        return Failure(Status.SKIPPED, "no GPU") if case.operator == "prelu" and position not in has_value_at else 0.001
+
+    lab = memory_lab(tmp_path, SUITE, true_value)
+    for _ in range(2):
+        assert track(lab, ["r0..r1"], Selection(operators=operators), 1.1) == exit_code
+        assert ("at any of these revisions" in capsys.readouterr().out) == bool(exit_code)

@@ -16,6 +16,7 @@ from ..labs.anchoring import anchor_series
 from ..labs.listing import find_cases
 from ..labs.protocol import Lab, open_store
 from ..labs.tracker import Tracker
+from ..model.case import Case
 from ..model.comparison import Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
@@ -89,7 +90,12 @@ def track(
     entries = read_accepted(project, history) if breakages else []
     accepted = accepted_reasons(entries, table.cases)
     findings = Findings(steps, breakages, accepted, [one for tracker in trackers for one in tracker.undecided])
-    had_failure = suite.broken or findings.unmended or any(tracker.had_failure for tracker in trackers)
+    with_points = set[Case]().union(*(tracker.cases_with_points(commits) for tracker in trackers))
+    # Another shard may have a name's other cases.
+    never_measured = [] if shard else _never_measured(selection, cases, with_points)
+    had_failure = (
+        never_measured or suite.broken or findings.unmended or any(tracker.had_failure for tracker in trackers)
+    )
     exit_code = ExitCode.COULD_NOT_MEASURE if had_failure else ExitCode.OK
     if receipt:
         finish_receipt(project.results_dir, receipt, exit_code)
@@ -98,11 +104,22 @@ def track(
     # asv warns once for each result file of a commit on no branch, and years of results can hold thousands.
     with log.set_level(logging.WARNING if project.framework else logging.ERROR):
         publish(project, history, table=table)
-    show(findings.text(project, history, factor))
+    if with_points or breakages or shard:
+        show(findings.text(project, history, factor))
+    for line in never_measured:
+        show(line)
     show(f"\nTo open the site: {_preview_command(project)}")
     if is_first_site and not project.has_our_site and project.settings.site is None:
         show(_SITE_HINT)
     return exit_code
+
+
+def _never_measured(selection: Selection, cases: Sequence[Case], with_points: set[Case]) -> list[str]:
+    """A skip is no failure, but a run that measured nothing of what was asked for is no pass."""
+    if not with_points:
+        return ["No selected case has a value at any of these revisions."]
+    left_out = selection.names_left_out(cases, with_points)
+    return [f"{option} '{name}' has no value at any of these revisions." for option, name in left_out]
 
 
 def _commits_to_track(lab: Lab, ranges: Sequence[str], measured: set[str]) -> list[str]:

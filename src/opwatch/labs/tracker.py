@@ -71,6 +71,13 @@ class Tracker:
                     steps[lineage.lines[commit]] += self._steps_at(commit, asked, lineage)
         return [step for own in steps.values() for step in mark_undone(own)]
 
+    def cases_with_points(self, commits: Sequence[str]) -> set[Case]:
+        """At any of the commits."""
+        left = set(self._cases)
+        for commit in reversed(commits):
+            left.difference_update(self._with_points(commit, list(left)))
+        return set(self._cases) - left
+
     def _steps_at(self, new: str, asked: Collection[str], lineage: Lineage) -> list[Step]:
         """Pairs the revision's points with those before them, where either revision was asked for."""
         tried: set[tuple[str, Case]] = set()
