@@ -199,18 +199,28 @@ def test_track_continues_the_series_of_stock_asv_and_stock_asv_reads_them(theirs
 
 
 @pytest.mark.slow
-def test_asvs_own_run_keeps_the_values_of_an_edited_benchmark(theirs):
+@pytest.mark.parametrize("edit", [("* 100", "* 900"), ("mem_list", "mem_list_renamed")])
+def test_asvs_own_run_keeps_the_values_of_an_edited_benchmark_and_goes_on_with_them(theirs, edit):
     run = ("run", f"{theirs.commits[1]}^!", "--bench", "mem_list", "--machine", "ci")
     theirs.asv(*run)
     try:
-        theirs.write("asv_bench/benchmarks/work.py", textwrap.dedent(BENCHMARKS).replace("* 100", "* 900"))
+        theirs.write("asv_bench/benchmarks/work.py", textwrap.dedent(BENCHMARKS).replace(*edit))
         theirs.asv(*run)
+        assert "ends, because" in theirs.output
     finally:
         theirs.write("asv_bench/benchmarks/work.py", textwrap.dedent(BENCHMARKS))
-    old, new = theirs.rows()
+    old, new = sorted(theirs.rows(), key=lambda row: row["ended"], reverse=True)
     assert (old["ended"], new["ended"]) == ("True", "False")
-    assert float(old["measured"]) < float(new["measured"])
+    assert (float(old["measured"]) < float(new["measured"])) == ("* 900" in edit)
     assert "mem_list" in theirs.asv("show", theirs.commits[1])
+    theirs.configure(opwatch={"site": "opwatch"})
+    theirs.asv("publish")
+    assert '"ended":true' in "".join(path.read_text() for path in theirs.html.rglob("operators/*.json"))
+    assert "Benchmarking" not in theirs.asv(*run, "-k")
+    assert {(row["version"], row["name"], row["ended"]) for row in theirs.rows()} == {
+        (old["version"], old["name"], "False"),
+        (new["version"], new["name"], "True"),
+    }
 
 
 @pytest.mark.slow

@@ -77,6 +77,16 @@ def test_a_value_that_may_be_derived_is_kept_and_not_called_measured(tmp_path, s
     assert {path: path.stat().st_mtime_ns for path in times} == times
 
 
+def test_a_peak_of_memory_that_a_comparison_wrote_is_not_called_measured(tmp_path):
+    lab, name = lab_with(tmp_path, "tests/released/samples/project/results"), "mine.GatedTanh.track_forward_memory"
+    (path,) = lab.project.results_dir.glob(f"*/{lab.history.commits[1][:8]}-*.json")
+    stored = json.loads(path.read_text())
+    stored["results"][name][stored["result_columns"].index("duration")] = 0
+    path.write_text(json.dumps(stored))
+    first, second = exported(lab, f"{name}('64x256', 'cpu')")
+    assert (first["measured"], second["measured"], bool(second["value"])) == (first["value"], "", True)
+
+
 def test_a_point_that_was_carried_over_still_says_so(tmp_path):
     lab = lab_with(tmp_path, "tests/samples/derived-format-1")
     (path,) = lab.project.results_dir.glob(f"*/{lab.history.commits[2][:8]}-*.opwatch")

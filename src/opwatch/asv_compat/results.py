@@ -91,6 +91,17 @@ def replace_saving_of_benchmarks(save: Callable[[], None]) -> None:
     Benchmarks.save = lambda self: save()
 
 
+def before_saving_benchmarks(prepare: Callable[[list[dict[str, Any]]], None]) -> None:
+    """Call back with every entry that `asv run` is about to write to benchmarks.json."""
+    save = Benchmarks.save
+
+    def prepare_and_save(self: Benchmarks) -> None:
+        prepare(list(self._all_benchmarks.values()))
+        save(self)
+
+    Benchmarks.save = prepare_and_save
+
+
 def set_packages(results: Results, packages: Mapping[str, str]) -> None:
     """Store the installed versions in place of the requested ones. asv's graphs ignore this field."""
     results._requirements = dict(packages)

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ..asv_compat import hooks
+from ..asv_compat.results import before_saving_benchmarks
 from ..builds.histories import open_history
+from ..model.suite import Suite
 from ..project.project import Project
+from ..results.benchmark_list import prepare_for_asvs_list
 from ..results.machines import machine_known_to_asv
 from ..results.notes import SUFFIX
 from ..results.recovery import recover
@@ -33,6 +36,8 @@ def run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Na
                 machine_known_to_asv(args.machine)
         if name in ("Run", "Continuous", "Find") and not (vars(args).get("dry_run") or vars(args).get("skip_save")):
             save_after_each_benchmark(results_dir, args)
+        if name in MEASURING_COMMANDS:
+            before_saving_benchmarks(lambda new: prepare_for_asvs_list(results_dir, Suite.from_asv(results_dir, new)))
         if name in READING_COMMANDS and any(results_dir.glob(f"*/{STANDARD}-*{SUFFIX}")):
             project = Project(conf)
             show_levels(name, project, open_history(project), args)

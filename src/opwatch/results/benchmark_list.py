@@ -7,15 +7,18 @@ from typing import Any
 from asv import util
 from asv.benchmarks import Benchmarks
 
-from ..asv_compat.results import require_asv_version
+from ..asv_compat.results import load_results, require_asv_version
 from ..model.base import Record
 from ..model.case import Benchmark
 from ..model.suite import Suite, require_no_secret_parameters
 from ..system.console import say
 from ..system.files import Damaged, parse, read_json
 from .endings import benchmark_endings, cases_with_results, changed_benchmarks
-from .former_series import remember_entries
+from .former_series import former_entries, remember_entries
+from .machines import machine_folders, result_files
 from .migrations.former_versions import update_versions, with_former_version
+from .notes import SUFFIX
+from .revision import RevisionResults
 
 BENCHMARKS_FILE = "benchmarks.json"
 # Marks the entry of a benchmark that is no longer declared, and is listed only because it has results.
@@ -64,11 +67,7 @@ def save_suite(results_dir: Path, suite: Suite) -> None:
         update_versions(results_dir, continued)
         updated = ({**one.asv_entry, "version": continued.get(one.name, one).version} for one in old.benchmarks)
         old = Suite.from_asv(results_dir, updated)
-    changed = [one for one in changed_benchmarks(old, suite) if not has_ended(one)]
-    stored = cases_with_results(results_dir, changed)
-    for message in benchmark_endings(old, suite, stored):
-        say(message)
-    remember_entries(results_dir, [one.asv_entry for one in changed if one.name in stored])
+    stored = _end_series(results_dir, old, suite)
     entries = {one.name: one.asv_entry for one in suite.benchmarks}
     for one in old.benchmarks:
         if has_ended(one) or any(file.holds(one) for file in suite.broken):
@@ -76,6 +75,33 @@ def save_suite(results_dir: Path, suite: Suite) -> None:
         elif one.name in stored:
             entries.setdefault(one.name, {**one.asv_entry, _ENDED: True})
     write_entries(results_dir, entries)
+
+
+def prepare_for_asvs_list(results_dir: Path, suite: Suite) -> None:
+    """asv's own run is about to list only that suite. The series that it ends stay, and those it resumes go on."""
+    old = load_suite(results_dir)
+    _end_series(results_dir, old, suite)
+    remember_entries(results_dir, [one.asv_entry for one in old.benchmarks if has_ended(one)])
+    former = {(one["name"], one.get("version")) for one in former_entries(results_dir)}
+    listed = {(case.name, case.version) for case in old.cases}
+    resumed = [
+        case
+        for case in suite.cases
+        if (case.benchmark.name, case.version) in former and (case.name, case.version) not in listed
+    ]
+    for path in (path for folder in machine_folders(results_dir) for path in result_files(folder) if resumed):
+        if path.with_suffix(SUFFIX).exists():
+            RevisionResults(load_results(path), results_dir, cases=resumed).save()
+
+
+def _end_series(results_dir: Path, old: Suite, new: Suite) -> dict[str, set[str]]:
+    """Returns the cases that have results, by the name of each benchmark that loses a series."""
+    changed = [one for one in changed_benchmarks(old, new) if not has_ended(one)]
+    stored = cases_with_results(results_dir, changed)
+    for message in benchmark_endings(old, new, stored):
+        say(message)
+    remember_entries(results_dir, [one.asv_entry for one in changed if one.name in stored])
+    return stored
 
 
 def _with_variants_of(old: Suite, suite: Suite) -> Suite:

@@ -1,4 +1,4 @@
-"""Series that ended when their benchmark, their case or the build settings were edited."""
+"""Series that ended when their benchmark was edited or removed, or their case or the build settings changed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -58,16 +58,21 @@ class Columns:
         self._any_case = {case.benchmark.name: case for case in suite.cases}
 
     def of(self, name: str, version: str | None, build: str | None = None) -> int | None:
-        """None if the benchmark is not listed at all. As in asv, a result without a version has the current one."""
+        """None if the benchmark is unknown. As in asv, a result without a version has the current one."""
         if (column := self._columns.get((name, version or "", build))) is not None:
             return column
-        if (relative := self._any_case.get(benchmark_of(name))) is None:
+        relative = self._any_case.get(benchmark_of(name)) or next(iter(self._former_cases[name].values()), None)
+        if relative is None:
             return None
         key = name, relative.version if version is None else version, build
         if key not in self._columns:
             self._columns[key] = len(self._columns)
             self.former.append(FormerSeries(self._case(name, key[1], relative), build))
         return self._columns[key]
+
+    @cached_property
+    def former_benchmarks(self) -> set[str]:
+        return {benchmark_of(name) for name, versions in self._former_cases.items() if versions}
 
     def _case(self, name: str, version: str, relative: Case) -> Case:
         today = self._suite.cases[self.current[name]] if name in self.current else None

@@ -190,12 +190,12 @@ class RunReader:
         gathered: dict[str, list[Any]] = defaultdict(list)
         others = []
         for name, row in stored["results"].items():
-            if name not in self._versions:
+            if name not in self._versions and name not in self.columns.former_benchmarks:
                 continue
             cells = dict(zip(stored["result_columns"], row, strict=False))
             version, params = cells.get("version"), cells.get("params") or []
             # As in asv, a result without a version belongs to any.
-            if version in (None, self._versions[name]):
+            if name in self._versions and version in (None, self._versions[name]):
                 indices, own_columns, unknown = self._placement(name, params)
             else:
                 indices, own_columns, unknown = [], [], dict(enumerate(case_names(name, params)))

@@ -76,10 +76,13 @@ def _unproven(stored: Mapping[str, Any], notes: Notes) -> Iterator[str]:
         if cells["duration"] > 0 and tried == 1:
             continue
         is_timing = benchmark.rpartition(".")[2].lower().startswith("time")
+        # A comparison's peak of memory is a whole number too, but differs from one that is measured alone.
+        may_be_compared_peak = cells["duration"] == 0 and benchmark.endswith("_memory")
         may_be_appended = cells["duration"] == 0 and bool(cells.get("samples"))
         calls, repeats = (cells.get(key) or [None] * len(names) for key in ("stats_number", "stats_repeat"))
         for (name, value), number, repeat in zip(values.items(), calls, repeats, strict=True):
             # A derived value is always a float, and has statistics only if it is a timing.
             has_own_samples = number and not (is_timing and number == 1 and (repeat <= _MOST_ROUNDS or may_be_appended))
-            if isinstance(value, float) and not is_nan(value) and not has_own_samples:
+            is_suspect = isinstance(value, float) or (may_be_compared_peak and isinstance(value, int))
+            if is_suspect and not is_nan(value) and not has_own_samples:
                 yield name
