@@ -150,7 +150,7 @@ def test_a_count_is_stored_exactly_and_may_start_from_zero(tmp_path):
 
 def test_a_reason_for_skipping_is_said_once(tmp_path, capsys):
     skip = Failure(Status.SKIPPED, "no CUDA device")
-    assert run_track(memory_lab(tmp_path, [A], lambda position, case: skip, revisions=3), "r0..r2") == 0
+    assert run_track(memory_lab(tmp_path, [A], lambda position, case: skip, revisions=3), "r0..r2") == 2
     assert capsys.readouterr().err.count("no CUDA device") == 1
 
 

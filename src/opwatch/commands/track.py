@@ -90,9 +90,9 @@ def track(
     entries = read_accepted(project, history) if breakages else []
     accepted = accepted_reasons(entries, table.cases)
     findings = Findings(steps, breakages, accepted, [one for tracker in trackers for one in tracker.undecided])
-    with_points = set[Case]().union(*(tracker.cases_with_points(commits) for tracker in trackers))
+    tried = {one.case for one in breakages}.union(*(tracker.cases_with_points(commits) for tracker in trackers))
     # Another shard may have a name's other cases.
-    never_measured = [] if shard else _never_measured(selection, cases, with_points)
+    never_measured = [] if shard else _never_measured(selection, cases, tried)
     had_failure = (
         never_measured or suite.broken or findings.unmended or any(tracker.had_failure for tracker in trackers)
     )
@@ -104,7 +104,7 @@ def track(
     # asv warns once for each result file of a commit on no branch, and years of results can hold thousands.
     with log.set_level(logging.WARNING if project.framework else logging.ERROR):
         publish(project, history, table=table)
-    if with_points or breakages or shard:
+    if tried or shard:
         show(findings.text(project, history, factor))
     for line in never_measured:
         show(line)
@@ -114,11 +114,11 @@ def track(
     return exit_code
 
 
-def _never_measured(selection: Selection, cases: Sequence[Case], with_points: set[Case]) -> list[str]:
+def _never_measured(selection: Selection, cases: Sequence[Case], tried: set[Case]) -> list[str]:
     """A skip is no failure, but a run that measured nothing of what was asked for is no pass."""
-    if not with_points:
+    if not tried:
         return ["No selected case has a value at any of these revisions."]
-    left_out = selection.names_left_out(cases, with_points)
+    left_out = selection.names_left_out(cases, tried)
     return [f"{option} '{name}' has no value at any of these revisions." for option, name in left_out]
 
 
