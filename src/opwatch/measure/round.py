@@ -28,7 +28,8 @@ _MIN_ROUND_SECONDS = 0.008
 _LONG_CALL_SECONDS = 0.02
 _MIN_LONG_TURNS = 2
 _TURNS_AFTER_COSTLY_SETUP = 8
-_MIN_BRIEF_TURNS, _MAX_BRIEF_TURNS = 3, 7
+# The second is the most that a brief look takes once its time is up.
+_MIN_BRIEF_TURNS, _SLOW_BRIEF_TURNS, _MAX_BRIEF_TURNS = 3, 7, 31
 # The standard error that is assumed for the log ratio of one turn on each side.
 _SINGLE_TURN_ERROR = 0.05
 _TURNS_ALONE = 3
@@ -270,12 +271,14 @@ class Round:
         """Enough to see a gross change. One turn each will do for a slow case, unless the two disagree."""
         first: list[float] = []
         second: list[float] = []
-        while len(first) < _MAX_BRIEF_TURNS:
+        end = time.perf_counter() + self._options.max_seconds
+        # More turns cost far less than the rounds that a look past the factor gets.
+        while len(first) < _MAX_BRIEF_TURNS and (len(first) < _SLOW_BRIEF_TURNS or time.perf_counter() < end):
             first.append(self._turn(self._order[0]))
             second.append(self._turn(self._order[1]))
-            lean = abs(statistics.median(map(math.log, second)) - statistics.median(map(math.log, first)))
-            # A few more turns cost far less than the rounds that a look past the factor gets.
-            agree = lean < min(_SINGLE_TURN_ERROR, self._options.target_error)
+            is_single = len(first) == 1
+            lean = math.log(second[0] / first[0]) if is_single else median_and_error(turn_log_ratios(first, second))[0]
+            agree = abs(lean) < min(_SINGLE_TURN_ERROR, self._options.target_error)
             if agree and (len(first) >= _MIN_BRIEF_TURNS or first[0] > _LONG_SAMPLE_SECONDS):
                 break
         return first, second

@@ -122,9 +122,9 @@ class SequentialTest:
                 self._test_for_change(self.false_alarm_rate)
 
     def accept_brief_look(self) -> bool:
-        """For unchanged code: settle on `same`, if the first few rounds are within the factor."""
-        # On a busy machine, a brief look can be far off. Two more rounds outvote it in the median, but not in the mean.
-        if abs(self.lean) > math.log(self.factor) or len(self.rounds) > SCREEN_LOOKS[0]:
+        """For unchanged code: settle on `same`, if the median of its rounds is within the factor."""
+        # On a busy machine, a brief look can be far off. Further rounds outvote it in the median, but not in the mean.
+        if abs(self.lean) > math.log(self.factor):
             return False
         rough = self._rough_estimate()
         self.verdict, self.estimate = Verdict.SAME, Estimate(math.exp(self.lean), rough.low, rough.high)
