@@ -1,11 +1,11 @@
 """Changes that come and go between the points of a search, and what it says of the revisions that it passed over."""
 
 import json
-import sysconfig
 from pathlib import Path
 
 import pytest
 from chainer_repository import Repository
+from quick_environment import QUICK_ENVIRONMENT
 from simulated import MILLISECOND, memory_lab, stepping
 from support import Workspace
 from test_walk import A, B, lab_with_diffs, run
@@ -21,17 +21,6 @@ from opwatch.report.output import ReportFiles
 ONLY_AT_R2 = stepping({A: {2: 10, 3: 0.1}})
 FOUND = {("commit", "r2", A, "r3"), ("commit", "r3", A, None)}
 BETWEEN_POINTS = ["r1", "r2", "r3", "r5", "r6", "r7"]
-# An asv plugin for a virtualenv without pip, which is made in a moment. It borrows asv_runner from the tests' own.
-QUICK_ENVIRONMENT = f"""
-import glob, pathlib, venv
-from asv.plugins.virtualenv import Virtualenv
-class Quick(Virtualenv):
-    tool_name = "quick"
-    def _setup(self):
-        venv.create(self._path, symlinks=True)
-        (site,) = glob.glob(self._path + "/lib/*/site-packages")
-        pathlib.Path(site, "borrowed.pth").write_text({sysconfig.get_path("purelib")!r})
-"""
 
 
 def not_measured(report, reason):

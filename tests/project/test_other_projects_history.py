@@ -7,11 +7,11 @@ import os
 import shlex
 import shutil
 import subprocess
-import sysconfig
 import textwrap
 
 import pytest
 from chainer_repository import BIN
+from quick_environment import QUICK_ENVIRONMENT
 
 from opwatch.asv_compat.results import add_measurement, load_results, stored_values
 from opwatch.model.measurement import Measurement
@@ -51,18 +51,6 @@ BENCHMARKS = """
         return [0] * 100
 """
 INSTALL = "import shutil, site; shutil.copytree('src', site.getsitepackages()[0], dirs_exist_ok=True)"
-# A virtualenv without pip, which is made in a moment. It borrows asv_runner and Pympler from the tests' own.
-QUICK_ENVIRONMENT = f"""
-    import glob, pathlib, venv
-    from asv.plugins.virtualenv import Virtualenv
-
-    class Quick(Virtualenv):
-        tool_name = "quick"
-        def _setup(self):
-            venv.create(self._path, symlinks=True)
-            (site,) = glob.glob(self._path + "/lib/*/site-packages")
-            pathlib.Path(site, "borrowed.pth").write_text({sysconfig.get_path("purelib")!r})
-"""
 COLUMNS = ["result", "params", "version"]
 MISSING = "f" * 40
 
@@ -85,7 +73,7 @@ class Theirs:
         self.commits = [self.commit(delay, size, "#" * number) for number, (delay, size) in changes]
         self.write("asv_bench/benchmarks/__init__.py", "")
         self.write("asv_bench/benchmarks/work.py", textwrap.dedent(BENCHMARKS))
-        self.write("asv_bench/quick_environment.py", textwrap.dedent(QUICK_ENVIRONMENT))
+        self.write("asv_bench/quick_environment.py", QUICK_ENVIRONMENT)
         self.configure()
 
     def write(self, name, text):
