@@ -11,6 +11,7 @@ from tracking import WRONG, A, declare, exported, points, run_alone, run_track, 
 
 from opwatch.labs.protocol import open_store
 from opwatch.model.measurement import Measurement
+from opwatch.results.former_series import former_entries, remember_entries
 from opwatch.results.merge import merge_results
 from opwatch.results.record import record_measurements
 
@@ -128,3 +129,10 @@ def test_a_kill_between_the_writes_of_a_save_loses_no_value(tmp_path, monkeypatc
         run_track(lab)
     run_track(lab)
     assert [round(float(row["value"]) * 1e3) for row in exported(lab)] == [1, 7, 7]
+
+
+def test_the_description_of_an_ended_series_keeps_no_secret_that_an_earlier_release_listed(tmp_path):
+    listed = {"name": "m.time_a", "params": [], "code": "def time_a(): login(token='made-up-4711')"}
+    for _ in range(2):
+        remember_entries(tmp_path, [listed])
+    assert former_entries(tmp_path) == ({**listed, "code": "def time_a(): login(token='***')"},)

@@ -49,11 +49,12 @@ def _write_json(path: str, data: Any, api_version: int | None = None, compact: b
 
 
 def _without_secrets_in_code(entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: public_entry(one) if isinstance(one, dict) else one for name, one in entries.items()}
+
+
+def public_entry(entry: Mapping[str, Any]) -> dict[str, Any]:
     """asv keeps each benchmark's code only to show it on the site, which may be more public than the repository."""
-    return {
-        name: {**one, "code": hide(one["code"])} if isinstance(one, dict) and isinstance(one.get("code"), str) else one
-        for name, one in entries.items()
-    }
+    return {**entry, "code": hide(entry["code"])} if isinstance(entry.get("code"), str) else dict(entry)
 
 
 def _save_benchmarks(self: Benchmarks) -> None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..asv_compat.safe_files import public_entry
 from ..model.base import Record
 from ..model.case import Case, Device, Variant
 from ..model.suite import Suite
@@ -35,7 +36,7 @@ def remember_entries(results_dir: Path, entries: Iterable[Mapping[str, Any]]) ->
         return
     stored = FORMER_FORMAT.read_or_set_aside(results_dir / FORMER_FILE)
     known = list(stored.benchmarks) if stored else []
-    known += (dict(one) for one in entries if one not in known)
+    known += (one for one in map(public_entry, entries) if one not in known)
     FORMER_FORMAT.write(results_dir / FORMER_FILE, _Entries(benchmarks=tuple(known)))
 
 
