@@ -24,6 +24,8 @@ class Clock:
         self.seconds_a_call = BATCH_SECONDS
         self._wait_for_device = wait_for_device
         self.batch_size = 1
+        # While a profiler runs, it is stopped whenever the clock is.
+        self.profiler: Any = None
         self._untimed_seconds = 0.0
         self._untimed_seconds_a_call = 0.0
 
@@ -36,8 +38,12 @@ class Clock:
         """Stop the clock for an action that comes before each call."""
         self._wait_for_device()
         start = perf_counter()
+        if self.profiler:
+            self.profiler.disable()
         action()
         self._wait_for_device()
+        if self.profiler:
+            self.profiler.enable()
         self._untimed_seconds_a_call = perf_counter() - start
         self._untimed_seconds += self._untimed_seconds_a_call
 

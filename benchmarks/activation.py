@@ -19,9 +19,6 @@ class _AllTiers(Operator):
     large_case = True
 
 
-_Founding = _AllTiers  # The former name, which projects may import.
-
-
 def _shifted(x: Any) -> Any:
     """Subtract each row's maximum, as a stable softmax does."""
     return x - x.max(axis=1, keepdims=True)

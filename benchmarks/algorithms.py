@@ -1,4 +1,4 @@
-"""The keywords and operands that make an operator of another family take another algorithm."""
+"""The keywords and operands that make an operator of another module take another algorithm."""
 
 import numpy as np
 

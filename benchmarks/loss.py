@@ -19,9 +19,6 @@ class _AllTiers(Operator):
     large_case = True
 
 
-_Founding = _AllTiers  # The former name, which projects may import.
-
-
 class SigmoidCrossEntropy(_AllTiers):
     inputs = lambda shape: {
         "x": normal(shape),

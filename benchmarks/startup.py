@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 
 from . import _frameworks
-from ._harness.digests import fingerprint
-from ._harness.facts import benchmark_facts
-from ._harness.library import is_left_out
-from ._harness.metric import ONE_SHOT_FACTOR, MetricInfo
+from ._contract.facts import BenchmarkFacts, CaseFacts, MetricFacts, Tier
+from ._harness.asv.metric import ONE_SHOT_FACTOR
+from ._harness.declare.library import is_left_out
+from ._harness.identity.digests import fingerprint
+from ._harness.suite import in_catalogue
 
-_METRIC = MetricInfo(name="import", unit="seconds", least_factor=ONE_SHOT_FACTOR, rounds=3, cost_ms=10_000)
+_METRIC = MetricFacts("import", least_factor=ONE_SHOT_FACTOR, rounds=3, cost_ms=10_000)
 
 
 def _seconds_to_import() -> float:
@@ -22,7 +23,11 @@ def _seconds_to_import() -> float:
     else:
         # The adapters import NumPy, so only the framework's own share is timed.
         suite = str(Path(_frameworks.__file__).parent.parent)
-        prepare = f"import sys; sys.path.append({suite!r}); import _frameworks"
+        # A bare package stands in for the suite, whose own `__init__.py` would import the framework.
+        prepare = (
+            "import sys, types; suite = sys.modules['suite'] = types.ModuleType('suite'); "
+            f"suite.__path__ = [{suite!r}]; from suite import _frameworks"
+        )
         load = "_frameworks.under_test().load()"
     code = f"{prepare}; from time import perf_counter as now; start = now(); {load}; print(now() - start)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
@@ -34,19 +39,15 @@ def _seconds_to_import() -> float:
 class Import:
     params = [["cpu"]]
     param_names = ["device"]
-    unit = _METRIC.unit
+    unit = "seconds"
     version = fingerprint("import", 1)
 
     def track_import(self, device: str) -> float:
         return _seconds_to_import()
 
-    vars(track_import)["opwatch"] = benchmark_facts(
-        _METRIC,
-        module=__name__,
-        operator="import",
-        direction=None,
-        cases=[{"tier": "standard", "device": "cpu", "shape": []}],
-    )
+    vars(track_import)["opwatch"] = BenchmarkFacts(
+        _METRIC, (CaseFacts(Tier.STANDARD),), operator="import", in_catalogue=in_catalogue(__name__)
+    ).as_attribute()
 
 
 if is_left_out(__name__):

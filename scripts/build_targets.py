@@ -1,4 +1,4 @@
-"""Measures the figures of docs/building.md, on a clone of NumPy. It needs compilers, pkg-config and ccache."""
+"""Measures the figures of docs/figures.md, on a clone of NumPy. It needs compilers, pkg-config and ccache."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""`make gpu-check`: prove the GPU code on this machine's device, offline, and write one report. See docs/gpus.md.
+"""`make gpu-check`: prove the GPU code on this device, offline, and write one report. See docs/reference/gpus.md.
 
 This file needs only the standard library, because opwatch's own dependencies may have come as wheels.
 """
@@ -7,15 +7,11 @@ import argparse
 import shutil
 import subprocess
 import sys
+from ctypes.util import find_library
 
 from gpu_check import ROOT, WHEELS, WORK
 
-
-def has_gpu() -> bool:
-    if shutil.which("nvidia-smi") is None:
-        return False
-    answer = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True)
-    return answer.returncode == 0 and bool(answer.stdout.strip())
+_NO_GPU = "There is no GPU: NVIDIA's driver is missing, or lists none. Nothing was checked."
 
 
 def unpack_wheels() -> None:
@@ -35,14 +31,17 @@ def main() -> int:
     parser.add_argument("--in-this-process", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not arguments.in_this_process:
-        if not has_gpu():
-            sys.exit("There is no GPU: nvidia-smi lists none. Nothing was checked.")
         unpack_wheels()
     sys.path[1:1] = [str(ROOT / "src"), str(WORK / "packages" / "host")]
     try:
         from gpu_check import parts
+
+        from opwatch.system.nvml import gpus
     except ImportError as error:
-        sys.exit(f"{error}. Run `make gpu-wheels` where there is a network, and bring {WHEELS.name}/ here.")
+        advice = f"{error}. Run `make gpu-wheels` where there is a network, and bring {WHEELS.name}/ here."
+        sys.exit(advice if find_library("nvidia-ml") else f"{_NO_GPU}\n{advice}")
+    if not gpus():
+        sys.exit(_NO_GPU)
     if arguments.in_this_process:
         return parts.run_here(arguments.parts[0], WORK)
     return parts.run_each(arguments.parts, WORK, [sys.executable, __file__, "--in-this-process"])

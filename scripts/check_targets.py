@@ -130,7 +130,7 @@ def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], ru
 @click.option("--stock", default=2, help="Runs of each engine, on each kind of commit.")
 @click.option("--torch", default=3, help="Runs on the PyTorch installed beside this script.")
 def main(identical: int, loaded: int, slowed: int, slight: int, stock: int, torch: int) -> None:
-    # These figures are about the full test, which footprints would spare identical code.
+    # These figures are about measuring in full, which identical code would be spared.
     os.environ["OPWATCH_ALL"] = "1"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -13,10 +13,11 @@ import click
 from chainer_repository import ROOT
 
 from opwatch.builds.build import Build, suite_variables
+from opwatch.contract.facts import Device, Mode, Tier
 from opwatch.measure.client import Worker
 from opwatch.measure.discovery import describe_build
 from opwatch.measure.options import WorkerOptions
-from opwatch.model.case import Case, Device, Mode, Tier
+from opwatch.model.case import Case
 from opwatch.model.measurement import Failure
 from opwatch.model.selection import Selection
 from opwatch.project.settings import Settings
@@ -62,9 +63,7 @@ def main(
     with tempfile.TemporaryDirectory() as checked:
         build = Build(framework, str(Path(python).absolute()), suite_variables(Settings(framework=framework)))
         build = build.with_variables(OPWATCH_CHECKED=checked)
-        cases = [
-            one for one in wide_timings(build, bench, Device(device)) if compiles or one.variant.mode != Mode.COMPILE
-        ]
+        cases = [one for one in wide_timings(build, bench, Device(device)) if compiles or one.mode != Mode.COMPILE]
         cases = random.Random(0).sample(cases, sample) if sample else cases
         failures = failures_of(build, cases, jobs)
     for case in sorted(failures, key=lambda case: case.name):

@@ -9,7 +9,7 @@ from scratch_project import ScratchProject
 
 TANH, KNOBS, DATA = "chainer/functions/activation/tanh.py", "chainer/utils/knobs.py", "chainer/utils/knobs.txt"
 CASES = ("--bench", r"\.(Tanh|Sigmoid|Relu)\.time_", "--factor", "1.03")
-# Each of these can make tanh repeat a little of its work: too little for the brief look to catch.
+# Each of these can make tanh repeat a little of its work: too little for the brief timing to catch.
 KNOBS_SOURCE = """
 import os
 import numpy

@@ -17,11 +17,11 @@ from scratch_project import ScratchProject
 from opwatch.builds.builder import Builder
 from opwatch.builds.histories import open_history
 from opwatch.builds.targets import resolve_target
-from opwatch.measure.comparison import survey
+from opwatch.contract.facts import Device, Tier
+from opwatch.measure.comparison import match_cases
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.pair import RoundOptions
 from opwatch.measure.worker_pair import WorkerPair
-from opwatch.model.case import Device, Tier
 from opwatch.model.selection import Selection
 from opwatch.model.verdict import Side
 from opwatch.project.config_files import open_project
@@ -86,7 +86,7 @@ def print_parent_bias(folder: Path, parents: int, children: int = 3) -> None:
     project = open_project(folder / "asv.conf.json")
     build = Builder(project).build(resolve_target(project, open_history(project), "7.8.1"))
     with WorkerPair.of(build, build, WorkerOptions.of(project)) as pair:
-        findings = survey(pair, Selection(("time_forward",), Tier.SMOKE, Device.CPU), 1.03).findings
+        findings = match_cases(pair, Selection(("time_forward",), Tier.SMOKE, Device.CPU), 1.03).findings
         groups: list[list[list[float]]] = [[[] for _ in range(parents)] for _ in findings]
         for parent in range(parents):
             pair.new_parents(findings[0].cases)

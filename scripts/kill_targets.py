@@ -38,7 +38,7 @@ _SHARE_IN_START_UP = 0.4
 _TURNS = ("track", "asv run -k", "hunt", "track", "asv run -k", "asv run -k")
 
 Command = Sequence[str]
-Work = dict[tuple[str, ...], float]
+Finished = dict[tuple[str, ...], float]
 
 
 def plant_history(repository: Repository) -> None:
@@ -68,24 +68,24 @@ def survivors(variable: str, value: str) -> list[str]:
         time.sleep(0.1)
 
 
-def finished_work(results: Path) -> Work:
+def finished_values(results: Path) -> Finished:
     """Each stored point and paired ratio. Raises ValueError for a file that does not open."""
-    work: Work = {}
+    finished: Finished = {}
     for path in results.rglob("[!.]*.*"):
         data = json.loads(path.read_bytes())
         for name, (values, params, *_) in data.get("results", {}).items():
             for case, value in zip(case_names(name, params), values or (), strict=False):
                 if value is None or not math.isnan(value):
-                    work["point", data["commit_hash"], case] = value
+                    finished["point", data["commit_hash"], case] = value
         for key, outcomes in data.get("comparisons", {}).items():
-            work |= {("journal", key, case): outcome["ratio"] for case, outcome in outcomes.items()}
+            finished |= {("journal", key, case): outcome["ratio"] for case, outcome in outcomes.items()}
         for pairing in data.get("pairings", []):
             # A search may take a better ratio later, so only a decided one counts as finished.
             for ratio in (one for one in map(Ratio._make, pairing["ratios"]) if one.is_decided):
-                work["pair", pairing["base"], path.name, ratio.name] = ratio.estimate[0] if ratio.estimate else 0
+                finished["pair", pairing["base"], path.name, ratio.name] = ratio.estimate[0] if ratio.estimate else 0
         for step in data.get("steps", []):
-            work |= {("step", step["commit"], case["name"]): case["ratio"] for case in step["cases"]}
-    return work
+            finished |= {("step", step["commit"], case["name"]): case["ratio"] for case in step["cases"]}
+    return finished
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class Trials:
         self._folder, self._command, self._mark = folder, command, secrets.token_hex(8)
         self._results = folder / "results"
         self._points: set[tuple[str, ...]] = set()
-        self._work: Work = {}
+        self._finished: Finished = {}
         self._clear()
         started = time.monotonic()
         if faults := self.finish():
@@ -167,7 +167,7 @@ class Trials:
         if interruption.exit_codes and exit_code not in interruption.exit_codes and not is_pythons_own:
             faults.append(f"ignored: exit code {exit_code} after {seconds:.1f} s: {output[-2000:]}")
         faults += self._check_kept()
-        return Outcome(True, exit_code, seconds, len(self._work), faults)
+        return Outcome(True, exit_code, seconds, len(self._finished), faults)
 
     def finish(self) -> list[str]:
         """Let a run go to its end. Returns the faults."""
@@ -177,10 +177,10 @@ class Trials:
 
     def _check_kept(self) -> list[str]:
         try:
-            before, after = self._work, finished_work(self._results)
+            before, after = self._finished, finished_values(self._results)
         except ValueError as error:
             return [f"lost: a stored file does not open: {error}"]
-        self._work = after
+        self._finished = after
         faults = [f"lost: {key}" for key in before.keys() - after.keys()]
         changed = {key for key in before.keys() & after.keys() if before[key] != after[key]}
         if "hunt" in self._command:
@@ -191,7 +191,7 @@ class Trials:
     def _check_finished(self, exit_code: int, output: str) -> list[str]:
         faults = [f"failed to resume: exit code {exit_code}: {output[-2000:]}"] if exit_code else []
         faults += self._check_kept()
-        points = {key for key, value in self._work.items() if key[0] == "point" and value}
+        points = {key for key, value in self._finished.items() if key[0] == "point" and value}
         self._points = self._points or points
         faults += [f"lost: never measured {key}" for key in self._points - points]
         faults += [f"left behind: {path}" for path in self._results.rglob(".*")]
@@ -200,7 +200,7 @@ class Trials:
         return faults
 
     def _clear(self) -> None:
-        self._work = {}
+        self._finished = {}
         for name in ("results", "html", "env/builds"):
             shutil.rmtree(self._folder / name, ignore_errors=True)
 

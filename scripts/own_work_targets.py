@@ -1,4 +1,4 @@
-"""Measures the figures of docs/own-work.md. The models need `transformers` installed beside opwatch and PyTorch."""
+"""Measures the figures of docs/figures.md. The models need `transformers` installed beside opwatch and PyTorch."""
 
 import json
 import os

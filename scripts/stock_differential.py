@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from chainer_repository import BIN, Repository
 from planted_projects import KINDS, MODES, Planted, generate, has_matrix, library_source
@@ -42,14 +43,16 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Result:
+class Differential:
+    """How the two engines judged one project."""
+
     rows: list[Row]
     # How the exit code or the output of our `asv continuous` would have let a CI script pass.
     gate_faults: list[str]
 
 
 class GeneratedProject:
-    def __init__(self, folder: Path, env_dir: Path, planted: Sequence[Planted]) -> None:
+    def __init__(self, folder: Path, env_dir: Path, planted: Sequence[Planted], **own_config: object) -> None:
         self._folder = folder
         self._kinds = {one.kind for one in planted}
         for name in ("source", "benchmarks"):
@@ -61,7 +64,7 @@ class GeneratedProject:
         repository = Repository(folder / "repository", folder / "source")
         (repository.folder / "library.py").write_text(library_source(planted, at_head=True))
         self._commits = repository.first, repository.commit("Plant the changes")
-        config = {
+        config: dict[str, Any] = {
             "version": 1,
             "project": "library",
             "repo": "repository",
@@ -75,9 +78,11 @@ class GeneratedProject:
                 "req": {"pympler": []} if any("def mem_" in one.module for one in planted) else {},
                 "env_nobuild": {"MODE": MODES if has_matrix(planted) else MODES[:1]},
             },
+            **own_config,
         }
         (folder / "stock.json").write_text(json.dumps({**config, "results_dir": "stock-results"}))
-        (folder / "ours.json").write_text(json.dumps({**config, "plugins": [".opwatch.plugin"]}))
+        plugins = [*config.get("plugins", []), ".opwatch.plugin"]
+        (folder / "ours.json").write_text(json.dumps({**config, "plugins": plugins}))
 
     def failed_by_stock(self) -> set[tuple[str, str]]:
         """Pairs of a module and a mode. `asv continuous` prints no table after a failure, so `asv compare` is read."""
@@ -129,8 +134,9 @@ def _mode_in(text: str) -> str:
     return match[1] if (match := re.search(r"-MODE(\w)", text)) else MODES[0]
 
 
-def run_both(folder: Path, env_dir: Path, planted: Sequence[Planted]) -> Result:
-    project = GeneratedProject(folder, env_dir, planted)
+def run_both(folder: Path, env_dir: Path, planted: Sequence[Planted], **own_config: object) -> Differential:
+    """`own_config` has further keys for both engines' configs."""
+    project = GeneratedProject(folder, env_dir, planted, **own_config)
     stock, ours = project.failed_by_stock(), project.failed_by_us()
     rows = [
         Row(one, *(frozenset(mode for kind, mode in failed if kind == one.kind) for failed in (stock, ours)))
@@ -138,7 +144,7 @@ def run_both(folder: Path, env_dir: Path, planted: Sequence[Planted]) -> Result:
     ]
     # One change of a value and one failure, since stock asv ends differently for the two.
     gated = {row.planted.fails: row.planted for row in rows if row.stock and row.planted.is_worse}
-    return Result(rows, [fault for one in gated.values() if (fault := project.gate_fault(one))])
+    return Differential(rows, [fault for one in gated.values() if (fault := project.gate_fault(one))])
 
 
 def _cells(row: Row) -> list[str]:
@@ -157,11 +163,11 @@ def main() -> int:
     gate_faults: list[str] = []
     with tempfile.TemporaryDirectory() as scratch:
         for position, seed in enumerate(args.seeds):
-            result = run_both(Path(scratch, str(position)), Path(scratch, "env"), generate(seed, args.size, args.kind))
+            found = run_both(Path(scratch, str(position)), Path(scratch, "env"), generate(seed, args.size, args.kind))
             headers = [f"seed {seed}", "planted", "stock fails in", "we fail in", ""]
-            print(tabulate(map(_cells, result.rows), headers), *result.gate_faults, "", sep="\n", flush=True)
-            rows += result.rows
-            gate_faults += result.gate_faults
+            print(tabulate(map(_cells, found.rows), headers), *found.gate_faults, "", sep="\n", flush=True)
+            rows += found.rows
+            gate_faults += found.gate_faults
     worse = [row for row in rows if row.planted.is_worse]
     missed = sum(row.is_missed for row in rows)
     print(

@@ -1,5 +1,6 @@
 """Refreshes the copy of uPlot that the dashboard ships. To move to another release, change both constants."""
 
+import argparse
 import hashlib
 import subprocess
 import tarfile
@@ -13,6 +14,7 @@ VENDOR = Path(__file__).resolve().parent.parent / "src/opwatch/report/site/www/v
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["npm", "pack", "--silent", f"uplot@{VERSION}"], cwd=folder, check=True)
         (archive,) = Path(folder).iterdir()

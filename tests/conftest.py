@@ -3,13 +3,14 @@ import os
 import pytest
 from asv.config import Config
 from chainer_repository import Repository, download_source
+from faulty_cuda import compile_driver, load_driver_from
 from hypothesis import settings
 from support import Workspace
 
 from opwatch.builds.environments import open_environments
 from opwatch.builds.histories import open_history
 from opwatch.project.project import Project
-from opwatch.system.hardware import gpus
+from opwatch.system.nvml import gpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -29,6 +30,27 @@ def pytest_runtest_setup(item):
 def env_dir(tmp_path_factory):
     """Shared, so that each environment and release is made once."""
     return tmp_path_factory.mktemp("env")
+
+
+@pytest.fixture(scope="session")
+def driver_folder(tmp_path_factory):
+    compile_driver(folder := tmp_path_factory.mktemp("driver"))
+    return folder
+
+
+@pytest.fixture
+def fake_driver(driver_folder, monkeypatch):
+    """A machine with one sound GPU. Call it to change the answers of the driver, or of the CuPy that fails."""
+
+    def answer(**answers):
+        for name, value in answers.items():
+            monkeypatch.setenv(f"FAKE_{name.upper()}", str(value))
+        gpus.cache_clear()
+
+    load_driver_from(driver_folder, monkeypatch)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    yield answer
+    gpus.cache_clear()
 
 
 @pytest.fixture

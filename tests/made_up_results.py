@@ -4,7 +4,7 @@ import csv
 import json
 import math
 
-from simulated import entry, memory_lab
+from simulation.projects import entry, memory_lab
 
 from opwatch.commands.export import export
 from opwatch.commands.publish import publish
@@ -15,10 +15,10 @@ FAILED, SKIPPED, UNBUILT, OLD_VERSION = "failed", "skipped", "unbuilt", "old ver
 USUAL = ("one", "py-threads1")
 
 
-def operator(name, family="ops", **facts):
+def operator(name, module="ops", **facts):
     case = {"work": "64x64", "dtype": "float32", "layout": "contiguous", **facts.pop("case", {})}
     own = {"operator": name, "pass": "forward", "metric": "time", "cases": [case], **facts}
-    return entry(f"{family}.{name.title()}{facts.get('implementation') or ''}.time_forward", opwatch=own)
+    return entry(f"{module}.{name.title()}{facts.get('implementation') or ''}.time_forward", opwatch=own)
 
 
 class MadeUp:

@@ -33,14 +33,6 @@ def wait_for(path, process):
         time.sleep(0.05)
 
 
-def path_with_gpu(folder, name="NVIDIA Test, 1.2.3"):
-    """A PATH on which this machine seems to be other hardware."""
-    folder.mkdir(exist_ok=True)
-    (folder / "nvidia-smi").write_text(f"#!/bin/sh\necho '{name}'\n")
-    (folder / "nvidia-smi").chmod(0o755)
-    return f"{folder}{os.pathsep}{os.environ['PATH']}"
-
-
 def host_build(framework, **variables):
     """The framework as installed beside the tests. CuPy is the simulated one."""
     own = {"PYTHONPATH": SIMULATED_CUDA} if framework == "cupy" else {}

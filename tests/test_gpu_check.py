@@ -24,15 +24,15 @@ def gpu_check(tmp_path):
     return run
 
 
-def test_it_fails_without_a_gpu(gpu_check, tmp_path):
-    done = gpu_check("", PATH=str(tmp_path))
+def test_it_fails_without_a_gpu(gpu_check, fake_driver):
+    fake_driver(count=0)
+    done = gpu_check("")
     assert (done.returncode, "There is no GPU" in done.stderr) == (2, True)
 
 
 @pytest.mark.slow
 def test_it_goes_on_past_a_failure_and_writes_one_report(gpu_check, tmp_path):
-    simulated = {"PYTHONPATH": SIMULATED_CUDA, "PATH": f"{SIMULATED_CUDA}{os.pathsep}{os.environ['PATH']}"}
-    done = gpu_check("answers-chainer bicubic", OPWATCH_WORKLOAD_TIER="smoke", **simulated)
+    done = gpu_check("answers-chainer bicubic", OPWATCH_WORKLOAD_TIER="smoke", PYTHONPATH=SIMULATED_CUDA)
     assert (done.returncode, "1 of 2 parts hold" in done.stdout) == (2, True), done.stdout + done.stderr
     report = (tmp_path / "gpu-check/report.md").read_text()
     for row in ("| answers-chainer | FAILS |", "| bicubic | holds |", "| roi | not run |", "| torch channels_last |"):

@@ -3,14 +3,15 @@
 import csv
 from dataclasses import replace
 
-from simulated import MILLISECOND, entry, suite_of
+from simulation.projects import MILLISECOND, entry, suite_of
 from site_files import changes_of, data_of
 
 from opwatch.asv_compat import safe_files
 from opwatch.commands.export import export
 from opwatch.commands.track import track
+from opwatch.contract.messages import Status
 from opwatch.labs.protocol import open_store
-from opwatch.model.measurement import Failure, Measurement, Status
+from opwatch.model.measurement import Failure, Measurement
 from opwatch.model.selection import Selection
 from opwatch.results.benchmark_list import save_suite
 from opwatch.results.record import record_measurements

@@ -1,7 +1,7 @@
 """Framework adapters: each hides one framework's arrays, devices, backward pass and API changes.
 
-To add a framework, add a file here with a subclass of `Framework`. This package must not import the rest of the
-suite, because `startup.py` imports it alone.
+To add a framework, add a file here with a subclass of `Framework`. This package must not import the harness
+or a declaration, because `startup.py` times the framework's import with the adapters alone.
 """
 
 import contextlib
@@ -10,8 +10,10 @@ import importlib
 import os
 import pkgutil
 
+from .._contract import envvars
+from .._unmeasurable import Unsupported
 from .allocator import settle_allocator
-from .base import Framework, Unsupported
+from .base import Framework
 
 __all__ = ["ADAPTERS", "Framework", "Unsupported", "preload", "under_test"]
 
@@ -27,7 +29,7 @@ ADAPTERS = _find_adapters()
 
 def under_test() -> type[Framework]:
     """The adapter that OPWATCH_FRAMEWORK names."""
-    name = os.environ.get("OPWATCH_FRAMEWORK", "chainer")
+    name = os.environ.get(envvars.FRAMEWORK, "chainer")
     if name not in ADAPTERS:
         raise ValueError(f"OPWATCH_FRAMEWORK is '{name}', but must be one of {', '.join(sorted(ADAPTERS))}")
     return ADAPTERS[name]
@@ -35,10 +37,10 @@ def under_test() -> type[Framework]:
 
 def preload() -> None:
     """Import the framework without starting CUDA or a thread pool, neither of which survives a fork."""
-    if os.environ.get("OPWATCH_DESCRIBE_ONLY"):
+    if os.environ.get(envvars.DESCRIBE_ONLY):
         return
     # A comparison sets this for a plain benchmark that lives among operators.
-    if not os.environ.get("OPWATCH_PLAIN_ALLOCATOR"):
+    if not os.environ.get(envvars.PLAIN_ALLOCATOR):
         settle_allocator()
     # An import makes many objects and little garbage, so collecting meanwhile would only slow every worker's start.
     gc.disable()

@@ -14,7 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from .base import CannotMeasure, is_at_least
+from .._contract import envvars
+from .._unmeasurable import CannotMeasure
+from .base import is_at_least
 
 _CACHE_LINE_BYTES = 64
 # Places in the table of NumPy's C API, which are fixed from 1.22 on.
@@ -34,7 +36,7 @@ class _Handler(ctypes.Structure):
 
 def align_new_arrays() -> Any:
     """Returns the allocator that NumPy had before, or None if arrays are left as they are."""
-    if not os.environ.get("OPWATCH_ALIGN") or (installer := _installer()) is None:
+    if not os.environ.get(envvars.ALIGN) or (installer := _installer()) is None:
         return None
     set_handler, aligned = installer
     return set_handler(aligned)

@@ -9,12 +9,13 @@ import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from .gpu import Gpu
+from .._contract import envvars
+from .._gpu.device import Gpu
+from .._unmeasurable import Unsupported
 
 _first_import_errors: dict[str, Exception] = {}
 # Python's operators, each with its function's name in NumPy.
@@ -56,21 +57,6 @@ _ARRAY_METHODS |= {"cumsum", "diagonal", "dot", "max", "mean", "min", "nonzero",
 _ARRAY_METHODS |= {"searchsorted", "std", "sum", "take", "trace", "transpose", "var"}
 
 
-class Unsupported(NotImplementedError):
-    """The case needs a device, an API or memory that is not available. asv treats this as a skip."""
-
-
-class MissingCompanion(Unsupported):
-    """A package beside the framework can't be imported, which is not the revision's fault.
-
-    The worker recognises this class by its name.
-    """
-
-
-class CannotMeasure(Exception):
-    """The framework has changed under the adapter, so a number would not mean what it should. It is never a skip."""
-
-
 class Framework:
     """A framework, configured for one case. The defaults suit arrays with NumPy's interface."""
 
@@ -106,11 +92,11 @@ class Framework:
     # Increase it when an edit to the adapter changes the timed work. That starts new series for this framework.
     method: ClassVar[int] = 1
     # Set for a case on `cuda`.
-    gpu: "Gpu | None" = None
+    gpu: Gpu | None = None
 
     def __init__(self, device: str, library_off: str | None) -> None:
         self.device = device
-        self.threads = int(os.environ.get("OPWATCH_THREADS", "1"))
+        self.threads = int(os.environ.get(envvars.THREADS, "1"))
         self.module = self.load()
         # Passed to each implementation as its first argument.
         self.api = self.module
@@ -124,7 +110,7 @@ class Framework:
     def load(cls) -> Any:
         """Import the framework, and make sure that the code under test comes from its build."""
         module, name = _import(cls.name), library_under_test() or cls.name
-        tested, build = _import(name), os.environ.get("OPWATCH_BUILD")
+        tested, build = _import(name), os.environ.get(envvars.BUILD)
         # A namespace package has no file.
         origin = getattr(tested, "__file__", None) or next(iter(getattr(tested, "__path__", ())), "")
         if build and not Path(origin).is_relative_to(build):
@@ -178,7 +164,7 @@ class Framework:
         plain = getattr(self.module, function)
         return lambda x, *others: plain(x, *others, out=x)
 
-    def use_gpu(self, gpu: "Gpu") -> None:
+    def use_gpu(self, gpu: Gpu) -> None:
         self.gpu = gpu
         gpu.release_cached_memory()
 
@@ -311,21 +297,13 @@ class Framework:
         raise Unsupported(f"{self.name} has no automatic differentiation")
 
 
-def require_names(owner: Any, *names: str, to: str) -> None:
-    """Fail if a name has moved. Python would let us set it all the same, to no effect."""
-    for name in names:
-        if not hasattr(owner, name):
-            where = getattr(owner, "__name__", type(owner).__name__)
-            raise CannotMeasure(f"this revision has no {where}.{name}, which opwatch needs to {to}")
-
-
 def is_at_least(module: Any, least: str) -> bool:
     return _release(module.__version__) >= _release(least)
 
 
 def library_under_test() -> str | None:
     """The import name of the library that the project tracks, if it does not track the framework itself."""
-    return os.environ.get("OPWATCH_LIBRARY") or None
+    return os.environ.get(envvars.LIBRARY) or None
 
 
 def _import(name: str) -> Any:

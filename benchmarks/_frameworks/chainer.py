@@ -13,11 +13,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._gpu.cupy_device import CuPyGpu
+from .._gpu.guard import require_working_gpu
+from .._unmeasurable import Unsupported
 from .alignment import align_new_arrays
-from .base import Framework, Unsupported, callables_in, functions_in
+from .base import Framework, callables_in, functions_in
 from .cupy import empty_kernel_cache, gpu_of
-from .cupy_gpu import CuPyGpu
-from .gpu_guard import require_working_gpu
 
 
 class Chainer(Framework):

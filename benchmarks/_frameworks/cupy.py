@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .base import CannotMeasure, Framework
-from .cupy_gpu import CuPyGpu
-from .gpu_guard import require_working_gpu
+from .._gpu.cupy_device import CuPyGpu
+from .._gpu.guard import require_working_gpu
+from .._unmeasurable import CannotMeasure
+from .base import Framework
 
 # CuPy reads this at each compilation, but ignores it for nvcc, and old releases lack it.
 _IGNORE_DISK_CACHE = "CUPY_CACHE_IN_MEMORY"

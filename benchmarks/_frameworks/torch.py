@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._gpu.guard import require_working_gpu
+from .._gpu.torch_device import TorchGpu
+from .._unmeasurable import CannotMeasure, MissingCompanion, Unsupported, require_names
 from . import torch_modes
-from .base import CannotMeasure, Framework, MissingCompanion, Unsupported, callables_in, functions_in, require_names
-from .gpu_guard import require_working_gpu
-from .torch_gpu import TorchGpu
+from .base import Framework, callables_in, functions_in
 
 _PROFILED_CALLS = 10
 _gpu_of = cache(TorchGpu)

@@ -9,7 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .base import CannotMeasure, Unsupported, is_at_least, require_names
+from .._contract import envvars
+from .._unmeasurable import CannotMeasure, Unsupported, require_names
+from .base import is_at_least
 
 _CODE_CACHE, _TO_EMPTY = "torch._inductor.codecache", "empty the compiler's cache"
 # The names in that module of the folders for precompiled headers, and where we put them.
@@ -31,7 +33,7 @@ def start_compiler(torch: Any) -> None:
     # A pool of compilers would stay behind, on the cores that are being timed.
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     # The working folder is the worker's own, and is deleted with it.
-    _cache_in(os.path.join(os.environ.get("OPWATCH_CHECKED") or os.getcwd(), "compiled"))
+    _cache_in(os.path.join(os.environ.get(envvars.CHECKED) or os.getcwd(), "compiled"))
     _private("torch._inductor.config", "compile_threads", to="compile in one process").compile_threads = 1
     # A backward pass that overwrites what was saved for it could run only once.
     if is_at_least(torch, "2.7") or hasattr(_private("torch._functorch.config", to="compile"), "donated_buffer"):

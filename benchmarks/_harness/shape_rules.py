@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .cases import Case
+from .declare.cases import Case
 
 ShapeRule = Callable[[Case], Iterable[Case]]
 # A large case has this many times the declared elements. For most, that is 16 MB an array.

@@ -6,7 +6,7 @@ from functools import cache
 
 SUITE = __name__.partition(".")[0]
 # The files that ship with opwatch. They are listed because a user's files may be in the same folder.
-FAMILIES = (
+CATALOGUE_MODULES = (
     "activation",
     "algorithms",
     "arithmetic",
@@ -48,8 +48,8 @@ def in_suite(module_name: str) -> bool:
 
 @cache
 def in_catalogue(module_name: str) -> bool:
-    """Whether the module is one of opwatch's own families, and not a project's file of the same name."""
-    if not in_suite(module_name) or family_of(module_name) not in FAMILIES:
+    """Whether the module is one of opwatch's own, and not a project's file of the same name."""
+    if not in_suite(module_name) or name_in_suite(module_name) not in CATALOGUE_MODULES:
         return False
     catalogue = os.path.dirname(os.path.dirname(__file__))
     return os.path.samefile(os.path.dirname(sys.modules[module_name].__file__ or ""), catalogue)
@@ -60,6 +60,6 @@ def folders_named(name: str) -> list[str]:
     return [os.path.join(folder, name) for folder in sys.modules[SUITE].__path__]
 
 
-def family_of(module_name: str) -> str:
+def name_in_suite(module_name: str) -> str:
     """A module's dotted name below the benchmarks package, which is how asv's benchmark names start."""
     return module_name.partition(".")[2]

@@ -1,4 +1,4 @@
-"""What the `wide` tier varies for each kind of operator. docs/variants.md describes the fields."""
+"""What the `wide` tier varies for each kind of operator. docs/reference/operators.md describes the fields."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,8 +1,9 @@
 """Time of the first forward call in a new process, which includes any planning and kernel compilation."""
 
 from .._harness import STANDARD, WIDE, Case, Metric, PreparedCase
-from .._harness.declaration import Declaration
-from .._harness.metric import ONE_SHOT_FACTOR
+from .._harness.asv.metric import ONE_SHOT_FACTOR
+from .._harness.declare.declaration import Declaration
+from .._harness.variants.generator import rules_of
 
 # The driver, NVRTC and PyTorch each keep compiled kernels on disk, and read these once, as CUDA starts.
 _WITHOUT_KERNEL_CACHES = {"CUDA_CACHE_DISABLE": "1", "USE_PYTORCH_KERNEL_CACHE": "0"}
@@ -16,11 +17,12 @@ def _first_standard_case(operator: type[Declaration], cases: list[Case]) -> list
 
 def _inference_of_planner(operator: type[Declaration], cases: list[Case]) -> list[Case]:
     """For an operator that plans, but whose declaration has no first-call series."""
-    return [case for case in cases if case.mode == "inference" and operator.variant_rules().plans > operator.plans]
+    is_wanted = rules_of(operator).plans and not operator.plans
+    return [case for case in cases if case.variation.mode == "inference" and is_wanted]
 
 
 def _compiled(operator: type[Declaration], cases: list[Case]) -> list[Case]:
-    return [case for case in cases if case.mode == "compile" and not case.steps]
+    return [case for case in cases if case.variation.mode == "compile" and not case.variation.steps]
 
 
 def _seconds(case: PreparedCase, direction: str) -> float:

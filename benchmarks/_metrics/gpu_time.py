@@ -1,12 +1,12 @@
 """The time that the device spends on one call, from a cold cache. `time` also has the cost of dispatch."""
 
 from .._harness import Case, Metric, PreparedCase
-from .._harness.declaration import Declaration
+from .._harness.declare.declaration import Declaration
 
 
 def _of_one_shape(operator: type[Declaration], cases: list[Case]) -> list[Case]:
     """A case of changing shapes is about planning, which happens on the host."""
-    return [case for case in cases if not case.steps]
+    return [case for case in cases if not case.variation.steps]
 
 
 GPU_TIME = Metric(

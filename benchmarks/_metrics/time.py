@@ -9,7 +9,7 @@ TIME = Metric(
     setup=PreparedCase.warm_up,
     measure=PreparedCase.run_batch,
     select_variants=lambda operator, cases: cases,
-    series_version=lambda work_version, name: work_version,
+    series_version=lambda version, name: version,
     shares_process=True,
     cost_ms=400,
 )

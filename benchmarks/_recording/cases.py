@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
 
 from .._clock import Clock
+from .._contract.facts import BenchmarkFacts, CaseFacts, Device, MetricFacts, Pass
 from .._frameworks import Unsupported, under_test
 from .._work.devices import wait_for_devices, waits_in_use
 from .calls import Call
@@ -15,6 +17,7 @@ from .recording import dispatcher_under_test, short_name
 
 # Increase it when an edit to the replay changes the timed work. A call's own digest is in its label.
 _METHOD = "replay-1"
+_METRIC = MetricFacts("time", shares_process=True, cost_ms=300)
 
 
 def cases_for(module_name: str, framework: str, calls: Sequence[Call]) -> dict[str, type]:
@@ -71,27 +74,21 @@ def _asv_method(recording: str, direction: str, calls: Sequence[Call]) -> Callab
         self.clock.run_batch(self._run)
 
     devices, operator = sorted({call.device for call in calls}), short_name(calls[0])
+    cases = tuple(_case_facts(call) if call.device == device else None for call, device in product(calls, devices))
+    facts = BenchmarkFacts(_METRIC, cases, f"{recording}.{operator}", aliases=(operator,), pass_=Pass(direction))
     method.__name__ = f"time_{direction}"
     vars(method).update(
         params=[[call.label for call in calls], devices],
         pretty_source=f"{calls[0].name}, {direction}: see {recording}.py",
-        opwatch={
-            "operator": f"{recording}.{operator}",
-            "aliases": [operator],
-            "pass": direction,
-            "metric": "time",
-            "shares_process": True,
-            "cost_ms": 300,
-            "cases": [_case_facts(call) if call.device == device else None for call, device in product(calls, devices)],
-        },
+        opwatch=facts.as_attribute(),
     )
     return method
 
 
-def _case_facts(call: Call) -> dict[str, Any]:
-    facts = {"device": call.device, "work": call.label}
+def _case_facts(call: Call) -> CaseFacts:
+    facts = CaseFacts(device=Device(call.device), work=call.label)
     if not call.arrays:
         return facts
     first = call.arrays[0]
     layout = "contiguous" if first.strides is None else "broadcast" if 0 in first.strides else "strided"
-    return {**facts, "shape": list(first.shape), "dtype": first.dtype, "layout": layout}
+    return replace(facts, shape=tuple(first.shape), dtype=first.dtype, layout=layout)

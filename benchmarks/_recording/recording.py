@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from .._contract.facts import Pass
+from .._contract.own_work import RecordedCall, Recording
 from .._frameworks import under_test
 from .array_calls import ArrayDispatcher
 from .calls import Call
@@ -28,8 +30,8 @@ def short_name(call: Call) -> str:
     return ".".join(parts[1:] if parts[0] in ("numpy", "cupy") else parts[1:2])
 
 
-def record(function: Callable[[], Any], namespace: dict[str, Any]) -> dict[str, Any]:
-    """The fields of the host's `Recording`. Each call in it has been replayed once."""
+def record(function: Callable[[], Any], namespace: dict[str, Any]) -> Recording:
+    """Each call in the recording has been replayed once."""
     dispatcher, tally = dispatcher_under_test(), Tally()
     dispatcher.record(function, namespace, tally)
     longest = set(sorted(tally.calls, key=lambda key: -tally.seconds.get(key, 0.0))[:_MOST_CALLS])
@@ -44,15 +46,15 @@ def record(function: Callable[[], Any], namespace: dict[str, Any]) -> dict[str, 
             left_out[call.name] = f"it fails on other values: {type(error).__name__}: {error}"
             continue
         calls.append(
-            {
-                "name": short_name(call) if call.made_with is not None else call.name.removesuffix(".default"),
-                "pass": call.direction,
-                "shapes": [one.shape for one in call.arrays],
-                "dtypes": [one.dtype for one in call.arrays],
-                "calls": call.times,
-                "seconds": tally.seconds.get(key, 0.0),
-                "label": call.label,
-                "source": repr(call),
-            }
+            RecordedCall(
+                name=short_name(call) if call.made_with is not None else call.name.removesuffix(".default"),
+                pass_=Pass(call.direction),
+                shapes=tuple(one.shape for one in call.arrays),
+                dtypes=tuple(one.dtype for one in call.arrays),
+                calls=call.times,
+                seconds=tally.seconds.get(key, 0.0),
+                label=call.label,
+                source=repr(call),
+            )
         )
-    return {"calls": calls, "left_out": left_out, "threads": dispatcher.threads()}
+    return Recording(tuple(calls), left_out, dispatcher.threads())

@@ -11,20 +11,21 @@ from time import perf_counter
 from typing import Any
 
 from .._clock import Clock
+from .._contract.facts import BenchmarkFacts, MetricFacts
+from .._contract.own_work import State
 from .cycles import CycleClock
 from .devices import wait_for_devices
-from .later_calls import FILLED, USED_UP
 from .loading import Loaded, preload
 from .own_data import OwnData
 from .work import Work, reporting_failures
 
 # A first call can't be batched or interleaved, so it is noisy.
-_FIRST_CALL_FACTS = {"metric": "first_call", "least_factor": 1.3, "rounds": 5, "cases": [{}]}
+_FIRST_CALL_FACTS = BenchmarkFacts(MetricFacts("first_call", least_factor=1.3, rounds=5))
 # By what the trials found of the code's state: each timing's method, its metric, and whether its state is fresh.
 _TIMINGS = {
     None: [("time_call", "time", False)],
-    FILLED: [("time_call", "time", False), ("time_fresh_call", "first_call", True)],
-    USED_UP: [("time_call", "time", True), ("time_later_call", "later_call", False)],
+    State.FILLED: [("time_call", "time", False), ("time_fresh_call", "first_call", True)],
+    State.USED_UP: [("time_call", "time", True), ("time_later_call", "later_call", False)],
 }
 
 
@@ -66,7 +67,7 @@ def call_benchmarks(work: Work) -> dict[str, type]:
             timing.clock.run_batch(timing.call)
 
         run.__name__ = name
-        vars(run).update(opwatch={"metric": metric, "cases": [{}]}, setup=setup)
+        vars(run).update(opwatch=BenchmarkFacts(MetricFacts(metric)).as_attribute(), setup=setup)
         return run
 
     class Statement:
@@ -101,6 +102,6 @@ def call_benchmarks(work: Work) -> dict[str, type]:
         def track_first_call(self) -> float:
             return Loaded(work).first_call()[1]
 
-        vars(track_first_call).update(opwatch=_FIRST_CALL_FACTS)
+        vars(track_first_call).update(opwatch=_FIRST_CALL_FACTS.as_attribute())
 
     return {"Function": Function} if work.script else {"Statement": Statement}

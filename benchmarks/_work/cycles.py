@@ -8,11 +8,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Generator, Sequence
 from itertools import dropwhile, groupby
-from pathlib import Path
 from statistics import median_low
 from time import perf_counter
 
 from .._clock import BATCH_SECONDS, Clock
+from .._contract.cpu_wait import seconds_waited
 
 # Calls are watched until any one of these pairs is reached: so many calls, and so many seconds.
 _ENOUGH = ((200, 0.3), (32, 2), (3, 6))
@@ -23,7 +23,6 @@ _LONGEST_PERIOD, _LEAST_REPEATS = 100, 3
 _REGULAR_RATIO, _REGULAR_SHARE = 1.2, 0.02
 _IRREGULAR_RATIO, _IRREGULAR_SHARE = 2, 0.05
 _ODD_CALLS_IN_CYCLE = 5
-_SCHEDULER_STATISTICS = Path("/proc/thread-self/schedstat")
 
 
 class CycleClock(Clock):
@@ -55,9 +54,10 @@ def watch_calls(timed_call: Callable[[], float]) -> Generator[None, None, list[f
             len(seconds) - before >= patience * calls and perf_counter() - start >= patience * limit
             for calls, limit in _ENOUGH
         ):
-            waited = _seconds_waited()
+            # A wait for a CPU would look like a slow call.
+            waited = seconds_waited()
             taken = timed_call()
-            seconds.append(taken - (_seconds_waited() - waited))
+            seconds.append(taken - (seconds_waited() - waited))
             quickest = min(quickest, taken)
             if perf_counter() - paused > _SECONDS_BETWEEN_PAUSES:
                 yield
@@ -117,8 +117,3 @@ def _is_odd(times_usual: float, ratio: float) -> bool:
 
 def _odd_share(seconds: Sequence[float], ratio: float) -> float:
     return sum(_odd_parts(seconds, ratio)) / sum(seconds)
-
-
-def _seconds_waited() -> float:
-    """For a CPU, behind other programs. That would look like a slow call."""
-    return int(_SCHEDULER_STATISTICS.read_bytes().split()[1]) / 1e9 if _SCHEDULER_STATISTICS.exists() else 0.0

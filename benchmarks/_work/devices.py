@@ -8,16 +8,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-Wait = Callable[[], Any]
 
-
-def waits_in_use() -> list[Wait]:
+def waits_in_use() -> list[Callable[[], Any]]:
     """The framework's own call, for each device that has been used so far."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     return [*(_waits_of_torch(torch) if torch else ()), *(_waits_of_cupy(cupy) if cupy else ())]
 
 
-def wait_for_devices(waits: list[Wait] | None = None) -> None:
+def wait_for_devices(waits: list[Callable[[], Any]] | None = None) -> None:
     for wait in waits_in_use() if waits is None else waits:
         wait()
 
@@ -28,10 +26,10 @@ def finishing(function: Callable[[], Any]) -> Callable[[], Any]:
     return (lambda: wait_for(function())) if wait_for else function
 
 
-def _waits_of_torch(torch: Any) -> list[Wait]:
+def _waits_of_torch(torch: Any) -> list[Callable[[], Any]]:
     # Apple's device can't be asked whether it has been used.
     has_mps = hasattr(getattr(torch, "backends", None), "mps") and torch.backends.mps.is_available()
-    waits: list[Wait] = [torch.mps.synchronize] if has_mps else []
+    waits: list[Callable[[], Any]] = [torch.mps.synchronize] if has_mps else []
     # Each kind of device, a plugin's too, is a module of torch with these functions.
     for kind in [one for one in list(vars(torch).values()) if type(one) is type(torch) and _is_started(one)]:
         # Waiting for a device that is not in use would start it.
@@ -46,7 +44,7 @@ def _is_started(module: Any) -> bool:
     return "synchronize" in names and "is_initialized" in names and bool(module.is_initialized())
 
 
-def _waits_of_cupy(cupy: Any) -> list[Wait]:
+def _waits_of_cupy(cupy: Any) -> list[Callable[[], Any]]:
     # Its pool answers only for the current device, so the others are found from their arrays.
     has_several = cupy.cuda.is_available() and cupy.cuda.runtime.getDeviceCount() > 1
     arrays = (one for one in gc.get_objects() if issubclass(type(one), cupy.ndarray)) if has_several else ()

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+from .._contract import envvars
 from .files import METHODS, Files, Places
 from .work import Work
 
@@ -39,7 +40,7 @@ def fresh_files(work: Work, only_to_import: bool = False) -> Files:
     """From now on, this process finds the files as the user left them, and can't change theirs."""
     files = files_for(work)
     files.renew(() if only_to_import else work.noted("changed") or ())
-    build = hashlib.sha256(os.fsencode(sys.prefix + os.environ.get("OPWATCH_BUILD", ""))).hexdigest()[:16]
+    build = hashlib.sha256(os.fsencode(sys.prefix + os.environ.get(envvars.BUILD, ""))).hexdigest()[:16]
     for name in _COMPILER_CACHES:
         os.environ[name] = os.path.join(work.scratch, "compiled", build, name.lower())
         os.makedirs(os.environ[name], exist_ok=True)

@@ -8,16 +8,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from time import perf_counter
-from typing import Any
 
+from .._contract.own_work import State, Trial
 from .holdings import Holdings
 from .loading import Loaded
 from .own_data import OwnData
 from .work import WorkFailed
-
-# In both cases, both kinds of call are timed. This only decides which of them is the code's `time`.
-USED_UP, FILLED = "used_up", "filled"
 
 # Cold caches alone can make a call this much slower.
 _COLD_RATIO, _COLD_SECONDS = 1.25, 1e-4
@@ -30,14 +28,14 @@ _LEAST_CALLS, _SECONDS_OF_CALLS, _MOST_LOADS = 3, 0.3, 20
 
 
 def try_later_calls(
-    loaded: Loaded, data: OwnData, holdings: Holdings, first_seconds: float, later_seconds: Sequence[float]
-) -> Generator[None, None, dict[str, Any]]:
-    """Pauses between long calls, so that each has the whole time limit. Returns facts for the trial."""
+    trial: Trial, loaded: Loaded, data: OwnData, holdings: Holdings, later_seconds: Sequence[float]
+) -> Generator[None, None, Trial]:
+    """Pauses between long calls, so that each has the whole time limit. Returns the trial, with any state found."""
     compiles = _compiles_at_first_call(holdings)
     later, (has_gained, has_lost) = min(later_seconds[-_LEAST_CALLS:]), holdings.changes()
     limit = _COLD_RATIO * later + _COLD_SECONDS
-    if first_seconds < limit or compiles:
-        return {}
+    if trial.seconds < limit or compiles:
+        return trial
     cold = min(_time_from_cold_caches(loaded, data) for _ in range(2)) if later < _LONG_SECONDS else later
     data.forget()
     fresh: list[float] = []
@@ -50,13 +48,14 @@ def try_later_calls(
             Holdings(loaded.own_modules()).map_pages()
             fresh.append(loaded.timed_call()[1])
         except WorkFailed as error:
-            is_suspect = has_lost and first_seconds > _USED_UP_RATIO * limit
-            return {"why_not_fresh": str(error)} if is_suspect else {}
+            is_suspect = has_lost and trial.seconds > _USED_UP_RATIO * limit
+            return replace(trial, why_not_fresh=str(error)) if is_suspect else trial
         if fresh[-1] < limit:
-            return {}
+            return trial
         yield
     is_cache = has_gained and not has_lost
-    return {"state": USED_UP if min(fresh) > _USED_UP_RATIO * cold and not is_cache else FILLED}
+    # In both states, both kinds of call are timed. The state only decides which of them is the code's `time`.
+    return replace(trial, state=State.USED_UP if min(fresh) > _USED_UP_RATIO * cold and not is_cache else State.FILLED)
 
 
 def _time_from_cold_caches(loaded: Loaded, data: OwnData) -> float:

@@ -15,7 +15,7 @@ from time import perf_counter
 from types import ModuleType
 from typing import Any
 
-from .devices import Wait, finishing, wait_for_devices, waits_in_use
+from .devices import finishing, wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, fresh_files
 from .imports import ImportWatch
@@ -43,7 +43,7 @@ class Loaded:
         self._name = name if name not in sys.modules else f"_{name}"
         self._import_path = list(sys.path)
         # For the devices that the first call has used.
-        self.waits: list[Wait] | None = None
+        self.waits: list[Callable[[], Any]] | None = None
         self._files = fresh_files(work)
         if downloads:
             self._files.watch()

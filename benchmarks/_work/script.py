@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from .._contract.own_work import Trial
 from .folder import fresh_files, learn_from_trial
 from .work import Work, WorkFailed
 
@@ -44,11 +45,12 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
     return Script
 
 
-def try_script(work: Work, suite_folder: str) -> dict[str, Any]:
+def try_script(work: Work, suite_folder: str) -> Trial:
     reply = _run_once(work, suite_folder, is_trial=True)
     if reply["seconds"] < _LEAST_SECONDS:
         raise WorkFailed("it does next to nothing. To time one of its functions, write FILE:FUNCTION")
-    return {**reply, "downloaded": learn_from_trial(work, reply["received"])}
+    downloaded = tuple(learn_from_trial(work, reply["received"]))
+    return Trial(reply["seconds"], import_seconds=reply["import_seconds"], lines=reply["lines"], downloaded=downloaded)
 
 
 def _run_once(work: Work, suite_folder: str, is_trial: bool = False, profile: str | None = None) -> dict[str, Any]:

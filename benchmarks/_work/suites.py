@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import faulthandler
-import importlib
 from collections.abc import Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from .._contract.own_work import Recording, State, Trial
 from .calls import call_benchmarks
 from .cycles import common_cycle, cycle_of, watch_calls
 from .downloads import Downloads
 from .folder import fresh_files, learn_from_trial
 from .holdings import Holdings
-from .later_calls import USED_UP, try_later_calls
+from .later_calls import try_later_calls
 from .lines import LineCount
 from .loading import Loaded
 from .own_data import OwnData, refuse_spent_iterators
@@ -40,25 +41,26 @@ def inspections(suite_folder: str) -> dict[str, type]:
         def track_trial(self) -> dict[str, Any] | None:
             """The host calls this until it returns something, and gives each call the time of one run."""
             if work.script and not work.function:
-                return try_script(work, suite_folder)
+                return asdict(try_script(work, suite_folder))
             # If it hangs, this shows where.
             faulthandler.dump_traceback_later(0.9 * work.timeout)
-            return next(steps)
+            trial = next(steps)
+            return asdict(trial) if trial else None
 
         def track_recording(self) -> dict[str, Any]:
-            return _record(work)
+            return asdict(_record(work))
 
     return {"Inspect": Inspect}
 
 
-def _try_call(work: Work) -> Iterator[dict[str, Any] | None]:
+def _try_call(work: Work) -> Iterator[Trial | None]:
     result_folder, downloads = Path.cwd(), Downloads()
     loaded = Loaded(work, downloads)
     data, holdings = OwnData(loaded.namespace, loaded.function), Holdings(loaded.own_modules())
     returned, seconds = loaded.first_call()
     changed = data.keep_changed()
     results = save_results({"result": returned, **changed}, result_folder)
-    facts = {"seconds": seconds, "restored": list(changed), "results": results}
+    trial = Trial(seconds, restored=tuple(changed), results=tuple(results))
     del returned, changed
     downloaded = learn_from_trial(work, downloads.digests())
     yield None
@@ -76,22 +78,24 @@ def _try_call(work: Work) -> Iterator[dict[str, Any] | None]:
     watched = yield from watch_calls(timed_call)
     cycle = common_cycle(cycle_of(watched), work.noted("cycle") or 1)
     work.note("cycle", cycle)
-    facts.update(cycle=cycle, calls_watched=len(watched))
-    later = yield from try_later_calls(loaded, data, holdings, seconds, watched)
-    if "state" in later and work.noted("state") != USED_UP:
-        work.note("state", later["state"])
-    yield {**facts, **later, "lines": count.lines, "downloaded": downloaded}
+    trial = replace(trial, lines=count.lines, downloaded=tuple(downloaded), cycle=cycle, calls_watched=len(watched))
+    trial = yield from try_later_calls(trial, loaded, data, holdings, watched)
+    if trial.state and work.noted("state") != State.USED_UP:
+        work.note("state", trial.state)
+    yield trial
 
 
-def _record(work: Work) -> dict[str, Any]:
+def _record(work: Work) -> Recording:
     loaded = Loaded(work)
     data = OwnData(loaded.namespace, loaded.function)
     # The first call may do more than the others, such as making an optimiser's state.
     loaded.first_call()
     data.keep_changed()
     data.restore()
-    if work.noted("state") == USED_UP:
+    if work.noted("state") == State.USED_UP:
         loaded.load_again()
-    recording = importlib.import_module(".._recording.recording", __package__)
+    # Imported late, because it needs NumPy, which other work may lack.
+    from .._recording.recording import record
+
     with reporting_failures():
-        return dict(recording.record(loaded.call, loaded.namespace))
+        return record(loaded.call, loaded.namespace)

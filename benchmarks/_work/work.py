@@ -9,43 +9,23 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
+
+from .._contract import envvars
+from .._contract.own_work import WorkOrder
 
 _CATALOGUE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
-@dataclass(frozen=True)
-class Work:
-    """The fields of the host's `OwnWork`, and some of its project."""
-
-    statement: str | None
-    setup: str
-    script: str | None
-    source: str
-    function: str | None
-    arguments: Sequence[str]
-    # Where it runs: the script's folder, or for a statement the user's.
-    folder: str
-    timeout: float
-    # Its statements that import installed modules, as far as they come before all others.
-    leading_imports: Sequence[str]
-    framework: str | None
-    # The import name of the code under test.
-    package: str
-    version: str
-    # A key of `files.METHODS`.
-    protection: str
-    # The temporary folder of the whole command, and the folder in which downloads are kept.
-    scratch: str
-    downloads: str
+class Work(WorkOrder):
+    """The host's order, with the notes that its runs leave for each other."""
 
     @classmethod
     def from_host(cls) -> Work:
         """The arguments may hold a secret, so they come in a file that goes when the command ends."""
-        return cls(**json.loads(Path(os.environ["OPWATCH_WORK"]).read_text()))
+        return cls(**json.loads(Path(os.environ[envvars.WORK]).read_text()))
 
     def noted(self, name: str) -> Any:
         """What a trial on either side has found out for the later runs, or None."""
@@ -102,7 +82,7 @@ def close_input() -> None:
 
 def require_package_from_build(work: Work) -> None:
     """Otherwise both sides would run the same code, and pass."""
-    module, build = sys.modules.get(work.package), os.environ.get("OPWATCH_BUILD")
+    module, build = sys.modules.get(work.package), os.environ.get(envvars.BUILD)
     if module is None and work.framework:
         raise WorkFailed(f"it never imports {work.package}, so the sides can't differ")
     origin = getattr(module, "__file__", None)

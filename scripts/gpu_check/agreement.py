@@ -3,13 +3,15 @@
 import math
 from typing import NamedTuple
 
-from opwatch.measure.client import CaseFailed, Worker
-from opwatch.model.case import Case, Tier
-from opwatch.model.measurement import Failure, Status
+from opwatch.contract.facts import Tier
+from opwatch.contract.messages import Status
+from opwatch.measure.client import Worker
+from opwatch.model.case import Case
+from opwatch.model.measurement import CaseFailed, Failure
 from opwatch.report.numbers import value_text
 
 from .builds import build_of, cases_of
-from .result import Result, table
+from .result import PartResult, table
 from .running import FAILURE_HEADERS, failure_rows, measure_each, median_seconds
 
 _LEAST_KERNEL_SECONDS = 50e-6
@@ -28,12 +30,12 @@ class _Times(NamedTuple):
         return self.by_events / self.by_profiler - 1
 
 
-def check_agreement(framework: str, deadline: float) -> Result:
+def check_agreement(framework: str, deadline: float) -> PartResult:
     build = build_of(framework)
     cases = cases_of(build, lambda case: case.times_device and case.tier == Tier.STANDARD)
     largest: dict[str, Case] = {}
     for case in sorted(cases, key=lambda case: math.prod(case.shape)):
-        largest |= {} if case.variant.library_off else {case.benchmark.name: case}
+        largest |= {} if case.facts.library_off else {case.benchmark.name: case}
     found = measure_each(build, list(largest.values()), deadline, _both_times)
     failures = {case.name: one for case, one in found.items() if isinstance(one, Failure)}
     timed = {case: one for case, one in found.items() if isinstance(one, _Times)}
@@ -52,7 +54,7 @@ def check_agreement(framework: str, deadline: float) -> Result:
         table(["gpu_time", "profiler", "difference", "case"], rows),
         table(FAILURE_HEADERS, failure_rows(failures.items())),
     )
-    return Result(
+    return PartResult(
         holds=0 < near == len(long) - waiting and not failures,
         summary=(
             f"{near} of {len(long) - waiting} within 5%; {waiting} wait for the device and are not judged; "
@@ -67,4 +69,4 @@ def _both_times(worker: Worker) -> _Times:
     if listed.why_unlisted:
         raise CaseFailed(Failure(Status.SKIPPED, listed.why_unlisted))
     launches, by_profiler = (sum(one[column] for one in listed.kernels.values()) for column in (0, 1))
-    return _Times(seconds, by_profiler, launches, worker.gpu_work().is_profiled)
+    return _Times(seconds, by_profiler, launches, worker.gpu_effort().is_profiled)

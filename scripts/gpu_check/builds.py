@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from opwatch.builds.build import CATALOGUE, Build
+from opwatch.builds.build import Build
 from opwatch.builds.environments.installed import installed_build
+from opwatch.contract import CATALOGUE
 from opwatch.measure.discovery import describe_build
 from opwatch.model.case import Case
 from opwatch.project.settings import Settings

@@ -9,16 +9,16 @@ from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
-from opwatch.measure.gpu_watch import conditions_so_far
-from opwatch.model.case import Tier
+from opwatch.contract.facts import Tier
+from opwatch.gpu.watch import conditions_so_far
+from opwatch.gpu.wording import conditions_text
 from opwatch.report.comparison.markdown import code_span
-from opwatch.report.gpu import conditions_text
 from opwatch.system.errors import OpwatchError
-from opwatch.system.hardware import gpus
+from opwatch.system.nvml import gpus
 
 from .agreement import check_agreement
 from .answers import check_answers
-from .result import Result, table
+from .result import PartResult, table
 from .verdicts import check_identical, check_planted
 from .workloads import WORKLOADS, print_workload
 
@@ -27,12 +27,12 @@ _SECONDS, _SECONDS_TO_KILL = 440, 470
 _PACKAGES_NAMED = ("torch", "cupy", "numpy")
 
 
-def _workload(name: str, deadline: float) -> Result:
-    return print_workload(name, deadline, Tier.parse(os.environ.get("OPWATCH_WORKLOAD_TIER", Tier.FULL)))
+def _workload(name: str, deadline: float) -> PartResult:
+    return print_workload(name, deadline, Tier(os.environ.get("OPWATCH_WORKLOAD_TIER", Tier.FULL)))
 
 
 # The most valuable first: a timing means nothing until answers are right and the clock is true.
-PARTS: dict[str, Callable[[float], Result]] = {
+PARTS: dict[str, Callable[[float], PartResult]] = {
     "answers-torch": partial(check_answers, "torch"),
     "answers-cupy": partial(check_answers, "cupy"),
     "profiler-torch": partial(check_agreement, "torch"),
@@ -51,7 +51,7 @@ def run_here(name: str, folder: Path) -> int:
     try:
         result = PARTS[name](time.monotonic() + _SECONDS)
     except OpwatchError as error:
-        result = Result(holds=False, summary=str(error))
+        result = PartResult(holds=False, summary=str(error))
     if state := conditions_text(conditions_so_far()):
         result = result.model_copy(update={"details": f"GPU state: {state}.\n\n{result.details}"})
     _file_of(name, folder).write_text(result.model_dump_json())
@@ -77,30 +77,29 @@ def run_each(names: Sequence[str], folder: Path, command: Sequence[str]) -> int:
     return int(held < len(chosen))
 
 
-def _run_apart(command: Sequence[str], file: Path) -> Result:
+def _run_apart(command: Sequence[str], file: Path) -> PartResult:
     started, setting = time.monotonic(), _setting()
     try:
         done = subprocess.run(command, timeout=_SECONDS_TO_KILL, stderr=subprocess.PIPE, text=True)
         lines = "\n".join(f"    {line}" for line in done.stderr.splitlines())
-        crash = Result(holds=False, summary=f"it ended with status {done.returncode}", details=lines)
-        result = Result.model_validate_json(file.read_text()) if done.returncode == 0 else crash
+        crash = PartResult(holds=False, summary=f"it ended with status {done.returncode}", details=lines)
+        result = PartResult.model_validate_json(file.read_text()) if done.returncode == 0 else crash
     except subprocess.TimeoutExpired:
-        result = Result(holds=False, summary=f"it was stopped after {_SECONDS_TO_KILL} s")
+        result = PartResult(holds=False, summary=f"it was stopped after {_SECONDS_TO_KILL} s")
     result = result.model_copy(update={"seconds": time.monotonic() - started, "setting": setting})
     file.write_text(result.model_dump_json())
     return result
 
 
 def _setting() -> str:
-    devices = [f"{gpu.name} (driver {gpu.driver})" for gpu in gpus()]
     packages = {f"{one.name} {one.version}" for one in distributions() if one.name.startswith(_PACKAGES_NAMED)}
     variables = [f"{name}={value}" for name, value in os.environ.items() if name.startswith("OPWATCH_")]
-    return ", ".join([f"{datetime.now():%Y-%m-%d %H:%M}", *devices, *sorted(packages), *variables])
+    return ", ".join([f"{datetime.now():%Y-%m-%d %H:%M}", *map(str, gpus()), *sorted(packages), *variables])
 
 
 def _write_report(folder: Path) -> None:
     files = {name: _file_of(name, folder) for name in PARTS}
-    results = {name: Result.model_validate_json(file.read_text()) for name, file in files.items() if file.exists()}
+    results = {name: PartResult.model_validate_json(file.read_text()) for name, file in files.items() if file.exists()}
     rows = [
         [name, _verdict(one), f"{one.seconds:.0f} s", one.summary]
         if (one := results.get(name))
@@ -112,7 +111,7 @@ def _write_report(folder: Path) -> None:
     (folder / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
-def _verdict(result: Result) -> str:
+def _verdict(result: PartResult) -> str:
     return "holds" if result.holds else "FAILS"
 
 

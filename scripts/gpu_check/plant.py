@@ -10,9 +10,9 @@ from functools import cache
 from time import perf_counter
 from typing import Any
 
-from benchmarks._frameworks.gpu import Gpu
-from benchmarks._gpu_clock import GpuClock
-from benchmarks._harness.prepared import PreparedCase
+from benchmarks._gpu.clock import GpuClock
+from benchmarks._gpu.device import Gpu
+from benchmarks._harness.asv.prepared import PreparedCase
 
 # For the forward pass of each "operator label": where to add time, and how many seconds.
 _PLANTS = json.loads(os.environ.get("OPWATCH_PLANTS", "{}"))

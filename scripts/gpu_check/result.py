@@ -7,7 +7,7 @@ from opwatch.model.base import Record
 from opwatch.report.comparison.markdown import code_span, table_row
 
 
-class Result(Record):
+class PartResult(Record):
     holds: bool
     # One line, for the table at the top of the report.
     summary: str

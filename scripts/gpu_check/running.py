@@ -10,12 +10,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from opwatch.builds.build import CATALOGUE, Build
-from opwatch.measure.client import CaseFailed, Worker
-from opwatch.measure.gpu_watch import watch_of
+from opwatch.builds.build import Build
+from opwatch.contract import CATALOGUE
+from opwatch.contract.facts import Tier
+from opwatch.contract.messages import Status
+from opwatch.gpu.watch import watch_of
+from opwatch.measure.client import Worker
 from opwatch.measure.options import WorkerOptions
-from opwatch.model.case import Case, Tier
-from opwatch.model.measurement import Failure, Status
+from opwatch.model.case import Case
+from opwatch.model.measurement import CaseFailed, Failure
 from opwatch.system.errors import OutOfTime
 
 OUT_OF_TIME = Failure(Status.TIMEOUT, "the part's time ran out first")
@@ -62,7 +65,7 @@ def by_setup(cases: Iterable[Case]) -> list[list[Case]]:
 
 def _sharing_setup(case: Case) -> Case:
     """A case of full size would get a new process, and so draw its inputs again for each pass and metric."""
-    return replace(case, tier=Tier.STANDARD) if case.tier == Tier.FULL else case
+    return replace(case, facts=replace(case.facts, tier=Tier.STANDARD)) if case.tier == Tier.FULL else case
 
 
 def measure_each(
@@ -96,7 +99,7 @@ def median_seconds(worker: Worker) -> float:
 
 def is_empty_twin(case: Case, failure: Failure) -> bool:
     """Whether a case with cuDNN off was skipped. That is right if the plain case does not use cuDNN either."""
-    return failure.is_skip and not failure.is_machine_fault and case.variant.library_off is not None
+    return failure.is_skip and not failure.is_machine_fault and case.facts.library_off is not None
 
 
 def failure_rows(failures: Iterable[tuple[str, Failure]]) -> list[list[str]]:

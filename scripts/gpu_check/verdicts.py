@@ -10,11 +10,13 @@ from pathlib import Path
 
 from asv.util import pick_n
 
-from opwatch.builds.build import CATALOGUE, Build
+from opwatch.builds.build import Build
+from opwatch.contract import CATALOGUE
+from opwatch.contract.facts import Device, Pass, Tier
 from opwatch.measure.comparison import compare
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.worker_pair import WorkerPair
-from opwatch.model.case import Case, Device, Pass, Tier
+from opwatch.model.case import Case
 from opwatch.model.comparison import Comparison, Finding, Plan
 from opwatch.model.measurement import Failure
 from opwatch.model.selection import Selection
@@ -24,7 +26,7 @@ from opwatch.system.errors import OpwatchError
 from opwatch.system.exits import ExitCode
 
 from .builds import build_of, cases_of
-from .result import Result, table
+from .result import PartResult, table
 from .running import FAILURE_HEADERS, failure_rows, measure_each, median_seconds
 
 _FAMILIES = ("activation", "pointwise")
@@ -32,7 +34,7 @@ _RUNS, _OPERATORS_IN_A_RUN = 10, 2
 _PLANTS_OF_A_KIND, _SLOWDOWN, _SHARE_TO_FIND = 20, 0.05, 0.95
 
 
-def check_identical(framework: str, runs: range, deadline: float) -> Result:
+def check_identical(framework: str, runs: range, deadline: float) -> PartResult:
     """Each round of a run starts two processes, so all ten runs may not fit in one part."""
     build = build_of(framework)
     operators = _timings_by_operator(build, _RUNS * _OPERATORS_IN_A_RUN)
@@ -46,10 +48,10 @@ def check_identical(framework: str, runs: range, deadline: float) -> Result:
         rows += [[str(run + 1), *_cells(one)] for one in comparison.findings if one.verdict != Verdict.SAME]
     details = table(["run", *OUTCOME_HEADERS, "case", "why"], rows)
     summary = f"{failed} of {len(runs)} runs fail" + f"; the time ran out in {unfinished}" * bool(unfinished)
-    return Result(holds=not failed and not unfinished, summary=summary, details=details)
+    return PartResult(holds=not failed and not unfinished, summary=summary, details=details)
 
 
-def check_planted(framework: str, deadline: float) -> Result:
+def check_planted(framework: str, deadline: float) -> PartResult:
     build = build_of(framework)
     operators = _timings_by_operator(build, _PLANTS_OF_A_KIND)
     # Dispatch is most of a small case's time, and the kernel most of a large one's.
@@ -69,7 +71,7 @@ def check_planted(framework: str, deadline: float) -> Result:
     rows = [[places.get(one.case, ""), *_cells(one)] for one in findings if one.case in places or one.case in slower]
     failures = failure_rows((case.name, one) for case, one in times.items() if isinstance(one, Failure))
     tables = table(["planted in", *OUTCOME_HEADERS, "case", "why"], rows), table(FAILURE_HEADERS, failures)
-    return Result(
+    return PartResult(
         holds=all(found.count(place) >= _SHARE_TO_FIND * len(operators) for place in ("kernel", "dispatch")),
         summary=(
             f"{found.count('kernel')} of {len(operators)} found in a kernel by gpu_time, and "
@@ -83,7 +85,7 @@ def _timings_by_operator(build: Build, count: int) -> list[list[Case]]:
     """The forward timings of that many elementwise operators, evenly spaced among those that have a large case."""
     by_owner = defaultdict(list)
     for case in cases_of(build, lambda case: case.is_timing and case.device == Device.CUDA):
-        is_plain = case.variant.layout == "contiguous" and not case.variant.library_off and case.pass_ == Pass.FORWARD
+        is_plain = case.facts.layout == "contiguous" and not case.facts.library_off and case.pass_ == Pass.FORWARD
         if is_plain and case.benchmark.module in _FAMILIES and Tier.STANDARD.includes(case.tier):
             by_owner[case.setup_key[0]].append(case)
     operators = [own for own in by_owner.values() if _large(own)]
@@ -93,11 +95,11 @@ def _timings_by_operator(build: Build, count: int) -> list[list[Case]]:
 
 
 def _large(cases: Sequence[Case]) -> list[Case]:
-    return [case for case in cases if case.is_large]
+    return [case for case in cases if case.facts.is_large]
 
 
 def _small(cases: Sequence[Case]) -> list[Case]:
-    smallest = min((case for case in cases if not case.is_large), key=lambda case: math.prod(case.shape))
+    smallest = min((case for case in cases if not case.facts.is_large), key=lambda case: math.prod(case.shape))
     return [case for case in cases if case.setup_key == smallest.setup_key]
 
 

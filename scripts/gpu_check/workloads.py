@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from opwatch.builds.build import Build
-from opwatch.model.case import Case, Device, Pass, Tier
+from opwatch.contract.facts import Device, Pass, Tier
+from opwatch.model.case import Case
 from opwatch.model.measurement import Failure
 from opwatch.report.numbers import value_text
 
 from .builds import CHAINER_RELEASES, build_of, cases_of
-from .result import Result, table
+from .result import PartResult, table
 from .running import FAILURE_HEADERS, check_all, failure_rows, is_empty_twin, measure_each, median_seconds
 
 # Checks run side by side, and get this share of the time. The timings then find them passed.
@@ -36,11 +37,11 @@ class Workload:
 
 
 def _is_contiguous(case: Case) -> bool:
-    return case.variant.layout == "contiguous"
+    return case.facts.layout == "contiguous"
 
 
 def _uses_libraries(case: Case) -> bool:
-    return case.variant.library_off is None
+    return case.facts.library_off is None
 
 
 def _is_plain(case: Case) -> bool:
@@ -60,7 +61,7 @@ WORKLOADS = {
 }
 
 
-def print_workload(name: str, deadline: float, tier: Tier = Tier.FULL) -> Result:
+def print_workload(name: str, deadline: float, tier: Tier = Tier.FULL) -> PartResult:
     workload, found = WORKLOADS[name], {}
     for position, side in enumerate(workload.sides):
         seconds = (deadline - time.monotonic()) / (len(workload.sides) - position)
@@ -73,7 +74,7 @@ def print_workload(name: str, deadline: float, tier: Tier = Tier.FULL) -> Result
     wanted = {(side, case.operator, case.device) for side, case in found}
     timed = {(side, case.operator, case.device) for side, case in found.keys() - failures.keys()}
     reasons = failure_rows((f"{side}: {case.name}", one) for (side, case), one in failures.items())
-    return Result(
+    return PartResult(
         holds=not missing and timed == wanted and {operator for _, operator, _ in timed} == set(workload.operators),
         summary=(
             f"{len(found) - len(failures)} timings at the sizes of the {tier} tier; {missing} are missing, "
@@ -91,7 +92,7 @@ def _cases(workload: Workload, build: Build, tier: Tier) -> list[Case]:
     """Each operator at the sizes of that tier, or else of the next below. The smallest come first."""
 
     def is_wanted(case: Case) -> bool:
-        is_float32 = case.variant.dtype == "float32"
+        is_float32 = case.facts.dtype == "float32"
         return case.is_timing and is_float32 and case.device in workload.devices and workload.has(case)
 
     listed, chosen = cases_of(build, is_wanted), []
@@ -133,7 +134,7 @@ def _row_order(case: Case) -> tuple[object, ...]:
 
 
 def _variant(side: str, case: Case) -> str:
-    layout, library = case.variant.layout, case.variant.library_off
+    layout, library = case.facts.layout, case.facts.library_off
     words = [side, case.implementation, layout != "contiguous" and layout, library and f"{library} off"]
     return " ".join(word for word in words if word)
 

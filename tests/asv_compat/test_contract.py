@@ -15,6 +15,7 @@ from opwatch import asv_compat
 
 EXPECTED = {
     "asv.util:write_json": "path data api_version compact",
+    "asv.util:which": "filename paths",
     "asv.environment:get_environments": "conf env_specifiers verbose",
     "asv.environment:_parse_matrix_entries": "entries",
     "asv.commands.compare:get_environments": "conf env_specifiers verbose",

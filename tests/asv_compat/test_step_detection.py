@@ -5,7 +5,7 @@ import pytest
 from asv.graph import Graph, make_summary_graph
 
 from opwatch.asv_compat.graphs import ArrayGraph, _summary
-from opwatch.asv_compat.step_detection import Series, by_shortcut, by_solver
+from opwatch.asv_compat.step_detection import Curve, by_shortcut, by_solver
 
 LENGTH = 120
 
@@ -41,7 +41,7 @@ def test_the_shortcut_nearly_always_answers_as_the_solver_does(noise):
         steps = sum((np.arange(LENGTH) >= rng.integers(LENGTH)) * rng.normal(0, 0.3) for _ in range(rng.integers(3)))
         values = np.where(rng.random(LENGTH) < 0.03, np.nan, np.exp(steps + noise(rng)))
         weights = np.where(rng.random(LENGTH) < 0.2, np.nan, rng.lognormal(5, 0.3, LENGTH))
-        series = Series(2 * np.arange(LENGTH), values, weights)
+        series = Curve(2 * np.arange(LENGTH), values, weights)
         if (found := by_shortcut(series)) is not None:
             agreements.append(found == by_solver(series))
     assert len(agreements) >= (80 if noise in (noisy, exact) else 25)
@@ -50,7 +50,7 @@ def test_the_shortcut_nearly_always_answers_as_the_solver_does(noise):
 
 def test_a_jump_in_the_newest_revision_needs_no_solver():
     values = np.append(np.exp(noisy(np.random.default_rng(0))), 2)
-    series = Series(np.arange(LENGTH + 1), values, np.full(LENGTH + 1, np.nan))
+    series = Curve(np.arange(LENGTH + 1), values, np.full(LENGTH + 1, np.nan))
     assert by_shortcut(series) == by_solver(series)
     assert by_shortcut(series)[-1] == (LENGTH, LENGTH + 1, 2, 2, 0)
 

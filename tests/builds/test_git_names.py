@@ -2,7 +2,7 @@
 
 import pytest
 from git_graphs import START, Repo, line
-from simulated import memory_lab, stepping
+from simulation.projects import memory_lab, stepping
 
 from opwatch.builds.histories.asv_repo import AsvRepo
 from opwatch.builds.histories.git_names import AmbiguousRevision
@@ -62,9 +62,10 @@ def test_a_bad_range_names_its_fault(repo, text, message):
 
 
 @pytest.mark.parametrize("name", ["worktree", "team/x", "fix"])
-def test_a_side_that_is_both_a_revision_and_something_else_is_ambiguous(repo, tmp_path, name):
+def test_a_side_that_is_both_a_revision_and_something_else_is_ambiguous(repo, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
     project = memory_lab(tmp_path, ["ops.time_a"], stepping({})).project
-    project.location, project.started_in = str(repo.folder), tmp_path
+    project.location = str(repo.folder)
     Repo(tmp_path / "team/x").commit()
     with pytest.raises(AmbiguousRevision):
         resolve_target(project, repo.history(), name)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import wait_for
+from support import Workspace, wait_for
 from tiny_projects import AT_FIRST, LIKE_CUPY, LIKE_NUMPY, LIKE_TORCH, Bench, TinyRepo, evaluate, report_of, wheel_with
 
 from opwatch.builds.environments.library_installer import outdate_build_output
@@ -26,6 +26,14 @@ KERNEL = {"src/kernel.c": ("return 1", "return 2")}
 HEADER = {"include/value.h": ("1", "2")}
 EVERY_SOURCE = ["flags.c", "generated.c", "header.c", "kernel.c"]
 EXTRA = "int extra(void) { return 1; }\n"
+# Benchmarks that store what the build answers.
+ANSWERS = """
+import torch
+def track_kernel():
+    return torch.report()["kernel"]
+def track_python():
+    return torch.report()["python"]
+"""
 
 
 @pytest.fixture
@@ -34,6 +42,26 @@ def bench(tmp_path):
     bench = Bench(tmp_path, TinyRepo(tmp_path / "repo", LIKE_TORCH), TorchRecipe)
     bench.first_site = bench.build(bench.repo.first)
     return bench
+
+
+def test_track_compiles_nothing_for_a_python_edit_and_measures_each_commits_own_code(tmp_path, env_dir):
+    repo = TinyRepo(tmp_path / "repo", LIKE_TORCH)
+    python, kernel = repo.change({"torch/__init__.py": ("PYTHON = 1", "PYTHON = 2")}), repo.change(KERNEL)
+    project = Workspace(tmp_path / "project", env_dir, "torch", repo=repo.folder, benchmark_dir="own")
+    (project.folder / "own").mkdir()
+    (project.folder / "own/__init__.py").touch()
+    (project.folder / "own/answers.py").write_text(ANSWERS)
+    bench = Bench(tmp_path, repo, TorchRecipe)
+    for commit, compiled in [(repo.first, EVERY_SOURCE), (python, []), (kernel, ["kernel.c"])]:
+        (tmp_path / "calls").write_text("")
+        project.run("opwatch", "track", f"{commit}^!", **bench.environ)
+        assert bench.compiled == compiled
+        # Every run asks the compiler for its version, by preprocessing an empty file.
+        assert compiled or all(call.endswith("-E /dev/null") for call in bench.calls)
+    assert project.stored() == {
+        commit: {"answers.track_kernel": in_c, "answers.track_python": in_python}
+        for commit, in_c, in_python in [(repo.first, 1, 1), (python, 1, 2), (kernel, 2, 2)]
+    }
 
 
 def test_each_edit_compiles_only_what_it_affects_going_forth_and_back(bench):

@@ -4,12 +4,10 @@ import base64
 import hashlib
 import io
 import json
-import os
 import sys
 import threading
 import zipfile
 from contextlib import ExitStack
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -27,7 +25,6 @@ from opwatch.system.errors import OpwatchError
 
 TOKEN = "made-up-index-token"
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-NO_SETTINGS = PipSettings(None, (), (), False, (), None, ())
 
 
 def wheel(release):
@@ -75,7 +72,7 @@ class Handler(BaseHTTPRequestHandler):
 def serve(monkeypatch):
     """Starts an index, and returns its URL."""
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(PipSettings, "read", lambda: NO_SETTINGS)
+    monkeypatch.setattr(PipSettings, "read", lambda *environ: PipSettings())
     with ExitStack() as stack:
 
         def start(*releases, login=None, failures=None, yanked=()):
@@ -143,7 +140,7 @@ def test_a_new_token_continues_the_history_and_none_is_stored(serve, tmp_path):
 def test_the_newest_release_is_one_that_pips_constraints_allow(serve, tmp_path, monkeypatch, capsys):
     (tmp_path / "outer.txt").write_text("# Limits\n-c inner.txt\ntorch<1; python_version<'3'\n")
     (tmp_path / "inner.txt").write_text("Torch<2.2  # A reason\ntorchvision<0.16\n")
-    settings = replace(NO_SETTINGS, constraint_files=(str(tmp_path / "outer.txt"),))
+    settings = PipSettings(constraint_files=(str(tmp_path / "outer.txt"),))
     monkeypatch.setattr(PipSettings, "read", lambda: settings)
     project = project_on(serve("torch-2.1.0", "torch-2.2.0", "torchvision-0.16.0"), tmp_path)
     history = open_history(project)
@@ -175,12 +172,9 @@ def test_a_yanked_release_is_mentioned_only_if_the_user_asked_for_it(serve, tmp_
 
 @pytest.mark.real
 def test_a_release_installs_through_a_login_and_without_its_missing_companion(serve, tmp_path, monkeypatch, capsys):
-    for name in [name for name in os.environ if name.startswith("PIP_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    monkeypatch.setenv("PIP_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
-    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", serve("torch-2.1.0+other"))
+    settings = PipSettings(extra_index_urls=(serve("torch-2.1.0+other"),))
+    monkeypatch.setattr(PipSettings, "read", lambda *environ: settings)
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache"))
     project = project_on(logged_in(serve("torch-2.1.0", login=f"me:{TOKEN}"), f"me:{TOKEN}"), tmp_path)
     history = open_history(project)
     host = SimpleNamespace(python=PYTHON, build_env_vars={}, find_executable=lambda name: sys.executable)
@@ -200,3 +194,5 @@ def test_an_environment_that_has_lost_a_package_or_its_code_is_noticed(tmp_path)
     assert incomplete_packages(tmp_path, ["NumPy", "six", "other; os_name == 'nt'"]) == ["numpy", "six"]
     (site / "numpy.py").touch()
     assert incomplete_packages(tmp_path, ["NumPy"]) == []
+    (site / "numpy-1.26.4.dist-info/RECORD").write_text("numpy.py,,no size\n")
+    assert incomplete_packages(tmp_path, []) == ["numpy"]

@@ -6,10 +6,14 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+from asv.config import Config
 from git_graphs import Repo
 
+from opwatch.builds.histories import open_history
 from opwatch.builds.histories.git import GitHistory
 from opwatch.builds.histories.mirrors import Remote
+from opwatch.project.project import Project
+from opwatch.results.access import writing_in
 from opwatch.system.errors import OpwatchError
 
 pytestmark = pytest.mark.real
@@ -76,13 +80,17 @@ def test_a_refusal_does_not_repeat_the_credentials(served, tmp_path, credentials
     assert SECRET not in f"{caught.value} {caught.value.__cause__}"
 
 
-def test_a_mirror_that_stores_credentials_is_cleaned_whatever_its_name(served, tmp_path, capsys):
+@pytest.mark.parametrize("credentials", [f"name:{SECRET}", f"name:{PASSWORD}", f"a@b.c:p@{SECRET}", SECRET])
+def test_a_mirror_that_stores_credentials_is_cleaned_whatever_its_name(served, tmp_path, capsys, credentials):
     repo, url = served
-    old = repo.clone(tmp_path / "mirrors/by-old-token", "--mirror")
-    old.git("config", "remote.origin.url", url.format(f"name:{SECRET}"))
-    GitHistory(url.format(f"name:{PASSWORD}"), tmp_path / "mirrors/repo").fetch()
+    old = repo.clone(tmp_path / "env/mirrors/by-old-token", "--mirror")
+    old.git("config", "remote.origin.url", url.format(credentials))
+    old.git("update-ref", "-m", f"clone: from {url.format(credentials)}", "refs/heads/logged", "HEAD")
+    config = {"repo": url.format(f"name:{PASSWORD}"), "opwatch": {"framework": "chainer"}}
+    with writing_in(project := Project(Config.from_json(config), folder=tmp_path)):
+        assert open_history(project).resolve("HEAD") == repo.git("rev-parse", "HEAD")
     assert leaks(tmp_path) == []
-    assert "replace the token" in capsys.readouterr().err
+    assert "token should be replaced" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

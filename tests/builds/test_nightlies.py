@@ -24,7 +24,7 @@ from opwatch.system.errors import OpwatchError
 @pytest.fixture
 def index(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(PipSettings, "read", lambda: PipSettings(None, (), (), False, (), None, ()))
+    monkeypatch.setattr(PipSettings, "read", lambda: PipSettings())
     monkeypatch.chdir(tmp_path)
     with serve_wheels(tmp_path / "index") as index:
         yield index

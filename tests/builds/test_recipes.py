@@ -5,15 +5,14 @@ import os
 from dataclasses import replace
 
 import pytest
-from simulated import memory_lab
+from simulation.projects import memory_lab
 from support import Workspace
 from tiny_projects import LIKE_TORCH, TinyRepo, report_of
 from tqdm import tqdm
 from tracking import A, points, run_track, values_of
 
-from opwatch.builds.build import BuildMethod
+from opwatch.builds.build import BuildMethod, digest
 from opwatch.builds.environments import open_environments
-from opwatch.builds.environments.layered import digest
 from opwatch.builds.histories import open_history
 from opwatch.builds.source import build_log
 from opwatch.builds.source.build_log import cause_in
@@ -22,13 +21,12 @@ from opwatch.project.config_files import open_project
 from opwatch.system.errors import BuildError, OpwatchError
 
 MESON = '[build-system]\nrequires = []\nbuild-backend = "mesonpy"\n'
-NVIDIA_SMI = 'case "$*" in *compute_cap*) printf "9.0\\n8.6\\n9.0\\n";; *) echo GPU;; esac'
 
 
 def machine(folder, **programs):
     """The variables of a machine that has only these programs, and compilers."""
     for name, script in {"cc": "", "c++": "", **programs}.items():
-        path = folder / name.replace("_", "-")
+        path = folder / name
         path.write_text(f"#!/bin/sh\n{script}\n")
         path.chmod(0o755)
     return {"PATH": str(folder)}
@@ -41,21 +39,23 @@ def tree(folder, files):
     return folder
 
 
-def test_without_a_gpu_pytorch_is_built_without_cuda_or_tests(tmp_path):
+def test_without_a_gpu_pytorch_is_built_without_cuda_or_tests(tmp_path, fake_driver):
+    fake_driver(count=0)
     defaults = TorchRecipe(machine(tmp_path)).defaults
     assert [defaults[name] for name in ("USE_CUDA", "BUILD_TEST", "CMAKE_BUILD_TYPE")] == ["0", "0", "Release"]
     assert defaults["BLAS"] in ("MKL", "OpenBLAS") and "TORCH_CUDA_ARCH_LIST" not in defaults
 
 
-def test_only_the_local_architectures_are_built(tmp_path):
-    environ = machine(tmp_path, nvidia_smi=NVIDIA_SMI, nvcc="echo 'release 12.4, V12.4.131'")
+def test_only_the_local_architectures_are_built(tmp_path, fake_driver):
+    fake_driver(count=3, capability_1=86)
+    environ = machine(tmp_path, nvcc="echo 'release 12.4, V12.4.131'")
     torch, cupy = TorchRecipe(environ).settings, CupyRecipe(environ).settings
     assert (torch["USE_CUDA"], torch["TORCH_CUDA_ARCH_LIST"], torch["nvcc"]) == ("1", "8.6;9.0", "12.4.131")
     assert cupy["CUPY_NVCC_GENERATE_CODE"] == "arch=compute_86,code=sm_86;arch=compute_90,code=sm_90"
 
 
-def test_the_users_variables_win_and_only_those_that_change_the_build_count(tmp_path):
-    environ = machine(tmp_path, nvidia_smi=NVIDIA_SMI)
+def test_the_users_variables_win_and_only_those_that_change_the_build_count(tmp_path, fake_driver):
+    environ = machine(tmp_path)
     own = {"BLAS": "BLIS", "DEBUG": "1", "TORCH_CUDA_ARCH_LIST": "7.5", "CFLAGS": "-O1"}
     recipe = TorchRecipe(environ | own)
     assert own.items() <= recipe.settings.items()
@@ -76,10 +76,10 @@ def test_a_missing_tool_is_not_blamed_on_the_commit(tmp_path, recipe, variables,
 
 
 @pytest.mark.parametrize("recipe", [TorchRecipe, CupyRecipe])
-def test_a_gpu_without_nvcc_is_refused(tmp_path, recipe, monkeypatch):
+def test_a_gpu_without_nvcc_is_refused(tmp_path, recipe, monkeypatch, fake_driver):
     monkeypatch.setattr("opwatch.builds.source.toolchain.find_nvcc", lambda environ: None)
     with pytest.raises(OpwatchError, match="Install the CUDA toolkit"):
-        recipe(machine(tmp_path, nvidia_smi=NVIDIA_SMI)).prepare(tmp_path)
+        recipe(machine(tmp_path)).prepare(tmp_path)
 
 
 @pytest.mark.parametrize(

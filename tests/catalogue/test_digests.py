@@ -125,7 +125,7 @@ def test_editing_a_reference_checks_again_and_keeps_the_series(declare):
 
 def test_editing_a_tolerance_checks_again(declare, monkeypatch):
     before = declare(SOURCE).Mine
-    monkeypatch.setitem(sys.modules["digested._harness.checks"].TOLERANCES, "float32", 1e-5)
+    monkeypatch.setitem(sys.modules["digested._harness.check.tolerances"].TOLERANCES, "float32", 1e-5)
     assert declare(SOURCE).Mine.check_version != before.check_version
 
 
@@ -155,7 +155,7 @@ def test_a_file_lists_only_the_operators_that_it_declares(workspace):
 
 def test_kept_normal_values_are_those_that_the_generator_gives(declare):
     declare("")
-    normals = importlib.import_module("digested._harness.normals")
+    normals = importlib.import_module("digested._harness.declare.normals")
     whole = normals.generator("x").standard_normal(3003, "float32")
     assert all((normals.standard_normals("x", size) == whole[:size]).all() for size in (7, 1000, 3, 3003))
 

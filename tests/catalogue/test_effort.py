@@ -6,17 +6,17 @@ from support import host_build, run_in
 pytestmark = pytest.mark.real
 
 EFFORTS = """
-import json, warnings
+import dataclasses, json, warnings
 from benchmarks import convolution, linalg, loss, pointwise, recurrent, sparse
-from benchmarks._harness.effort import bytes_moved, flops
+from benchmarks._harness.asv.effort import bytes_moved, flops
 from benchmarks._harness import PreparedCase
-from benchmarks._harness.prepared import prepare
+from benchmarks._harness.asv.prepared import prepare
 
 warnings.simplefilter("ignore")
 class ConstantWeights(linalg.Linear):
     inputs = lambda shape, width: {**(given := linalg.Linear.inputs(shape, width)), "W": given["W"].constant()}
 large = linalg.Linear.cases_by_label["256x1024 width=512 large"]
-large.only_device = "cpu"
+large.variation = dataclasses.replace(large.variation, only_device="cpu")
 cases = {
     "linear": prepare(linalg.Linear, "128x512 width=512", "cpu"),
     "constant": prepare(ConstantWeights, "128x512 width=512", "cpu"),

@@ -22,7 +22,7 @@ def test_pytorch_is_timed_by_its_events_and_its_profiler_lists_only_the_calls_ow
         assert worker.gpu == "0000:01:00.0"
         assert min(worker.run().samples) == pytest.approx(0.001, rel=0.001)
         assert worker.kernels().kernels == {"torch_tanh": (1, pytest.approx(0.001, rel=0.001))}
-        assert worker.gpu_work().bytes == 2 * 64 * 256 * 4
+        assert worker.gpu_effort().bytes == 2 * 64 * 256 * 4
 
 
 @pytest.mark.parametrize(("has_cudnn", "twin_skips"), [("", True), ("1", False)])
@@ -33,7 +33,7 @@ def test_chainers_plain_cases_run_with_or_without_cudnn(release_build, has_cudnn
     with worker_for(build, only_modules=("activation",)) as worker:
         ended = {case: worker.try_case(case, run_once=True) for case in cases_of(worker, "tanh") if case.is_timing}
     assert {case.metric.name for case in ended} == {"time", "gpu_time"}
-    skipped = {(case.variant.library_off, failure.reason) for case, failure in ended.items() if failure}
+    skipped = {(case.facts.library_off, failure.reason) for case, failure in ended.items() if failure}
     assert (
         skipped == {("cudnn", "this CuPy has no cuDNN, so the plain case already runs without it")}
         if twin_skips

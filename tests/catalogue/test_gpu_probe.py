@@ -6,37 +6,32 @@ import sys
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
+import pynvml
 import pytest
-from faulty_cuda import CUPY, compile_driver
+from faulty_cuda import CUPY
 
-from opwatch.builds.build import CATALOGUE
-
-
-@pytest.fixture(scope="module")
-def driver_file(tmp_path_factory):
-    return compile_driver(tmp_path_factory.mktemp("driver"))
+from opwatch.contract import CATALOGUE
 
 
 @pytest.fixture(scope="module")
 def probe():
     """It is imported apart from the suite, which would load a framework."""
-    package = ModuleType("adapters_alone")
-    package.__path__ = [str(CATALOGUE / "_frameworks")]
+    package = ModuleType("bare_catalogue")
+    package.__path__ = [str(CATALOGUE)]
     sys.modules[package.__name__] = package
-    return importlib.import_module("adapters_alone.gpu_probe")
+    return importlib.import_module("bare_catalogue._gpu.probe")
 
 
 @pytest.fixture(autouse=True)
-def machine(probe, driver_file, monkeypatch, tmp_path):
+def machine(probe, fake_driver, monkeypatch, tmp_path):
     """A sound machine with a toolkit. Call it to change the answers of the driver, or of CuPy."""
-    monkeypatch.setattr(probe.Driver, "load", lambda: probe.Driver(ctypes.CDLL(str(driver_file))))
+    monkeypatch.setenv("OPWATCH_PYNVML", pynvml.__file__)
     monkeypatch.setattr(sys.modules[probe.diagnose.__module__], "has_device_files", lambda: True)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     (tmp_path / "include").mkdir()
     (tmp_path / "include/vector_types.h").touch()
     monkeypatch.setenv("CUDA_PATH", str(tmp_path))
     monkeypatch.setattr(sys, "path", [one for one in sys.path if not one.endswith("site-packages")])
-    return lambda **answers: [monkeypatch.setenv(f"FAKE_{key.upper()}", str(one)) for key, one in answers.items()]
+    return fake_driver
 
 
 @pytest.fixture
@@ -75,7 +70,7 @@ def described(fault):
 
 @pytest.mark.parametrize("framework", ["cupy", "chainer"])
 def test_a_kernel_that_runs_is_no_fault_and_the_driver_is_not_asked(probe, cupy, monkeypatch, framework):
-    monkeypatch.setattr(probe.Driver, "load", raising(AssertionError()))
+    monkeypatch.setattr(ctypes, "CDLL", raising(AssertionError()))
     assert probe.gpu_fault(framework) is None
 
 
@@ -115,10 +110,28 @@ def test_a_failure_of_cupy_gets_its_remedy(probe, cupy, machine, answers, kind, 
 
 def test_a_missing_driver_is_a_fault_only_beside_a_gpu(probe, cupy, machine, monkeypatch):
     machine(status=35)
-    monkeypatch.setattr(probe.Driver, "load", lambda: None)
+    monkeypatch.setattr(ctypes, "CDLL", raising(OSError()))
     assert described(probe.gpu_fault("cupy")).startswith("unusable: there is a GPU, but the driver's library")
     monkeypatch.setattr(sys.modules[probe.diagnose.__module__], "has_device_files", lambda: False)
     assert probe.gpu_fault("cupy").kind == "no_gpu"
+
+
+def test_the_gpu_that_cuda_uses_is_described_and_not_nvmls_first(probe, cupy, machine):
+    machine(status=209, count=2, capability_0=90, capability_1=120, mode_0=3)
+    assert "compute capability, 12.0" in probe.gpu_fault("cupy").cause
+    assert probe.sharing_fault() is None
+
+
+@pytest.mark.parametrize("lacking", ["bindings", "library"])
+@pytest.mark.parametrize(("status", "words"), [(35, "Update the driver"), (209, "no kernels"), (46, "busy")])
+def test_without_nvml_an_error_code_still_clears_the_revision(
+    probe, cupy, machine, monkeypatch, lacking, status, words
+):
+    if lacking == "bindings":
+        monkeypatch.delenv("OPWATCH_PYNVML")
+    machine(status=status, nvml_init=pynvml.NVML_ERROR_LIBRARY_NOT_FOUND if lacking == "library" else 0)
+    found = described(probe.gpu_fault("cupy"))
+    assert found.startswith("unusable") and words in found
 
 
 def test_a_hidden_gpu_is_named_as_such(probe, cupy, machine, monkeypatch):
@@ -169,10 +182,9 @@ def test_an_exclusive_gpu_runs_one_process_but_no_comparison(probe, cupy, machin
 
 def test_chainer_is_sent_to_its_config_for_cupy_and_for_cudnn(probe, cupy, monkeypatch):
     chainer = SimpleNamespace(cuda=SimpleNamespace(available=True, cudnn_enabled=True, cupy=cupy))
-    adapter = SimpleNamespace(name="chainer", load=lambda: chainer)
-    assert probe.first_fault(adapter) is None
+    assert probe.first_fault("chainer", lambda: chainer) is None
     chainer.cuda.cudnn_enabled, cupy.__version__ = False, "14.0.1"
-    assert described(probe.first_fault(adapter)).startswith("no_cudnn: CuPy 14.0.1 has no cuDNN")
+    assert described(probe.first_fault("chainer", lambda: chainer)).startswith("no_cudnn: CuPy 14.0.1 has no cuDNN")
     monkeypatch.setitem(sys.modules, "cupy", None)
-    fault = probe.first_fault(adapter)
+    fault = probe.first_fault("chainer", lambda: chainer)
     assert fault.kind == "cpu_only" and "configs/chainer-cuda.json" in fault.remedy

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from support import SUITE, Workspace, host_build, run_in, worker_for
 
+from opwatch.contract.facts import Device, Tier
 from opwatch.measure.discovery import declared_suite, describe
-from opwatch.model.case import Device, Tier
 from opwatch.model.selection import Selection
 
 pytestmark = pytest.mark.real
@@ -138,6 +138,29 @@ def test_an_operator_whose_rows_depend_on_each_other_is_not_blamed(faults):
     assert (failure.status, "large_case = False" in failure.reason) == ("skipped", True)
 
 
+FIRST_CALLS = """
+import json
+from benchmarks._harness import PreparedCase
+from benchmarks.pointwise import Exp
+
+def verdict(error):
+    prepared = PreparedCase(Exp, "256x1024 large", "cuda")
+    output = prepared.workload.forward()
+    output[100:101, 77] += error
+    try:
+        prepared.check_first_call(output)
+    except AssertionError as wrong:
+        return str(wrong)
+print(json.dumps([verdict(0), verdict(1)]))
+"""
+
+
+def test_every_row_of_a_first_call_is_compared_with_the_tile():
+    right, wrong = run_in(host_build("cupy", OPWATCH_LARGE_MB="1"), FIRST_CALLS)
+    assert right is None
+    assert "the output is wrong: at (100, 77)" in wrong
+
+
 def test_a_small_device_skips_and_names_the_variable():
     with worker_for(host_build("cupy", SIMULATED_FREE_BYTES=str(10**9))) as worker:
         cases = {case.name: case for case in describe(worker, SUITE).cases}
@@ -193,16 +216,16 @@ def test_a_bad_size_is_named():
 
 # Runs large cases on the CPU, where nothing else does.
 ON_THE_CPU = """
-import importlib, json, re
+import dataclasses, importlib, json, re
 from benchmarks._harness import PreparedCase
-from benchmarks._harness.suite import FAMILIES
+from benchmarks._harness.suite import CATALOGUE_MODULES
 
 passed = []
-for family in FAMILIES:
-    for name, operator in list(vars(importlib.import_module(f"benchmarks.{{family}}")).items()):
+for module in CATALOGUE_MODULES:
+    for name, operator in list(vars(importlib.import_module(f"benchmarks.{{module}}")).items()):
         for case in vars(operator).get("cases_by_label", {{}}).values() if isinstance(operator, type) else ():
-            if case.only_device == "cuda" and re.fullmatch({names!r}, name):
-                case.only_device = "cpu"
+            if case.variation.only_device == "cuda" and re.fullmatch({names!r}, name):
+                case.variation = dataclasses.replace(case.variation, only_device="cpu")
                 prepared = PreparedCase(operator, case, "cpu")
                 for direction in ("forward", "backward"):
                     if operator.has_pass(direction, case):

@@ -80,7 +80,7 @@ def test_a_broken_numpy_does_not_vouch_for_itself(workspace):
         assert worker.try_case(case).status == "wrong"
 
 
-def test_the_catalogue_is_as_wide_as_the_readme_says():
+def test_the_catalogue_is_as_wide_as_the_docs_say():
     owners, import_errors = read_catalogue(SUITE, ["chainer", "torch", "cupy", "numpy"], Selection(tier=None))
     timed = {case: frameworks for case, frameworks in owners.items() if case.is_timing}
     assert not import_errors
@@ -91,8 +91,9 @@ def test_the_catalogue_is_as_wide_as_the_readme_says():
 
     counts = [len(operators(name)) for name in (None, "torch", "chainer", "numpy", "cupy")]
     assert "{} operators: {} in PyTorch, {} in Chainer, {} in NumPy and {} in CuPy".format(*counts) in " ".join(
-        (ROOT / "README.md").read_text().split()
+        (ROOT / "docs" / "figures.md").read_text().split()
     )
+    assert f"{counts[0]} deep-learning operators" in " ".join((ROOT / "README.md").read_text().split())
     assert operators(tier="standard") | operators(tier="wide") == operators()
     assert all(re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", name) for name in operators())
 
@@ -138,8 +139,30 @@ def test_versus_pairs_each_variant_with_its_nearest_and_says_where_a_library_los
     assert "Did you mean 'softmax'?" in workspace.run("opwatch", "versus", "softmx", "--framework", "numpy", expect=2)
 
 
+def test_an_implementation_runs_only_in_the_frameworks_that_it_has_code_for(workspace):
+    workspace.write(
+        "mine.py",
+        """
+        from .activation import Softmax
+        class Mine(Softmax):
+            name, implementation = "softmax", "mine"
+            numpy = lambda np, x: x
+        class Portable(Mine):
+            implementation = "portable"
+            xp = lambda xp, x: x
+        class Smaller(Softmax):
+            cases = Softmax.cases[:1]
+        """,
+    )
+    frameworks = {}
+    for case in workspace.report("list", "--bench", r"^mine\.")["cases"]:
+        frameworks.setdefault(case["name"].split(".")[1], set()).update(case["frameworks"])
+    everywhere = {"chainer", "cupy", "numpy", "torch"}
+    assert frameworks == {"Mine": {"numpy"}, "Portable": {"numpy", "cupy"}, "Smaller": everywhere}
+
+
 def test_the_guide_to_adding_an_operator_works(workspace):
-    guide = (ROOT / "docs/operators.md").read_text()
+    guide = (ROOT / "docs/reference/operators.md").read_text()
     code = re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1]
     assert len(code.splitlines()) < 20
     workspace.write("my_operators.py", code)

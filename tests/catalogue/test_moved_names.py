@@ -3,8 +3,8 @@
 import pytest
 from support import host_build, run_in, worker_for
 
+from opwatch.contract.messages import Status
 from opwatch.measure.discovery import describe
-from opwatch.model.measurement import Status
 
 pytestmark = pytest.mark.real
 

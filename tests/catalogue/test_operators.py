@@ -4,9 +4,9 @@ import pytest
 from support import SUITE, host_build, run_in, worker_for
 
 from opwatch.commands.list import read_catalogue
-from opwatch.measure.client import CaseFailed
+from opwatch.contract.facts import Tier
 from opwatch.measure.discovery import describe
-from opwatch.model.case import Tier
+from opwatch.model.measurement import CaseFailed
 from opwatch.model.selection import Selection
 
 pytestmark = pytest.mark.real
@@ -121,11 +121,11 @@ def test_unpooling_agrees_between_layouts():
         host_build("torch"),
         """
         import json
-        from benchmarks._harness.prepared import PreparedCase
+        from benchmarks._harness.asv.prepared import PreparedCase
         from benchmarks.pooling import MaxUnpool2D as op
         a, b = (PreparedCase(op, label, "cpu").workload for label in op.params[0] if label.startswith("10x15x5x5"))
         print(json.dumps([float(abs(a.outputs()[0] - b.outputs()[0]).max()),
-                          float(abs(a.gradients()["x"] - b.gradients()["x"]).max())]))
+                          float(abs(a.backward()[0] - b.backward()[0]).max())]))
         """,
     )
     assert max(differences) <= 1e-6

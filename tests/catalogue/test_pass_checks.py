@@ -3,8 +3,8 @@
 import pytest
 from support import Workspace, host_build, worker_for
 
-from opwatch.measure.client import CaseFailed
 from opwatch.measure.discovery import describe
+from opwatch.model.measurement import CaseFailed
 
 pytestmark = pytest.mark.real
 

@@ -37,8 +37,8 @@ class TwoSteps(Power):
 PATHS = """
     import json
     from benchmarks import spelt
-    from benchmarks._harness.prepared import prepare
-    from benchmarks._harness.spellings import bind_spelling
+    from benchmarks._harness.asv.prepared import prepare
+    from benchmarks._harness.variants.spellings import bind_spelling
 
     class Witness:
         __pow__ = lambda x, y: f"x ** {y}"
@@ -50,10 +50,10 @@ PATHS = """
     paths = {}
     for operator in (spelt.Power, spelt.Positive, spelt.Total, spelt.TwoSteps):
         for label, case in operator.variants_by_label.items():
-            if case.spelling:
+            if spelling := case.variation.spelling:
                 prepared = prepare(operator, label, "cpu")
                 prepared.call("forward")
-                call = bind_spelling(operator.xp, case.spelling, prepared.framework, case.values, {"x": Witness()})
+                call = bind_spelling(operator.xp, spelling, prepared.framework, case.values, {"x": Witness()})
                 paths[f"{operator.name} {label}"] = call()
     print(json.dumps(paths))
 """

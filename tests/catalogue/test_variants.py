@@ -6,9 +6,9 @@ import pytest
 from check_variants import failures_of, wide_timings
 from support import SUITE, Workspace, host_build, worker_for
 
+from opwatch.contract.facts import Device, Mode, Tier
+from opwatch.contract.messages import Status
 from opwatch.measure.discovery import declared_suite, describe
-from opwatch.model.case import Device, Mode, Tier
-from opwatch.model.measurement import Status
 from opwatch.project.frameworks import FRAMEWORKS
 
 pytestmark = pytest.mark.real
@@ -22,7 +22,7 @@ def listed():
 
 
 def operators_with(suite, **variant):
-    return {case.operator for case in suite.cases if vars(case.variant).items() >= variant.items() and case.work}
+    return {case.operator for case in suite.cases if vars(case.facts).items() >= variant.items() and case.work}
 
 
 def test_the_catalogue_is_as_wide_as_the_docs_say(listed):
@@ -40,12 +40,12 @@ def test_the_catalogue_is_as_wide_as_the_docs_say(listed):
 
 def test_variants_change_no_declared_case(listed):
     def declared(suite):
-        return {(case.name, case.version, case.index) for case in suite.cases if not case.benchmark.is_generated}
+        return {(case.name, case.version, case.index) for case in suite.cases if not case.benchmark.facts.is_generated}
 
     plain = declared_suite(SUITE, "torch")
-    assert not any(one.is_generated for one in plain.benchmarks)
+    assert not any(one.facts.is_generated for one in plain.benchmarks)
     assert declared(plain) == declared(listed["torch"])
-    assert {case.tier for case in listed["torch"].cases if case.benchmark.is_generated} == {Tier.WIDE}
+    assert {case.tier for case in listed["torch"].cases if case.benchmark.facts.is_generated} == {Tier.WIDE}
 
 
 @pytest.mark.parametrize("framework", ["torch", "numpy", "chainer", "cupy"])
@@ -53,8 +53,10 @@ def test_every_declared_case_and_a_sample_of_the_variants_are_right(framework, r
     # At their full size, the large cases would take minutes on the simulated GPU.
     build = release_build("7.8.1") if framework == "chainer" else host_build(framework, OPWATCH_LARGE_MB="1")
     cases = wide_timings(build, device=Device.CUDA if framework == "cupy" else Device.CPU)
-    variants = [case for case in cases if case.benchmark.is_generated and case.variant.mode != Mode.COMPILE]
-    chosen = [case for case in cases if not case.benchmark.is_generated] + random.Random(0).sample(variants, SAMPLE)
+    variants = [case for case in cases if case.benchmark.facts.is_generated and case.mode != Mode.COMPILE]
+    chosen = [case for case in cases if not case.benchmark.facts.is_generated] + random.Random(0).sample(
+        variants, SAMPLE
+    )
     failures = failures_of(build, chosen)
     # The CPU build has no torchvision.
     assert {case.name: why.reason for case, why in failures.items() if not why.lacks_companion} == {}

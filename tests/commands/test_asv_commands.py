@@ -1,5 +1,6 @@
 """Stock asv commands and `opwatch track`, on real Chainer."""
 
+import hashlib
 import json
 import math
 import re
@@ -10,7 +11,7 @@ import pytest
 from chainer_repository import ROOT
 from support import RELU
 
-from opwatch.system.hardware import gpus
+from opwatch.system.nvml import gpus
 
 pytestmark = pytest.mark.real
 
@@ -35,6 +36,13 @@ def test_track_shows_the_upsampling_speed_up_and_measures_nothing_twice(workspac
     assert [path.read_text() for path in workspace.result_files()] == before
     shown = workspace.run("asv", "show", "v2.1.0", "--bench", "upsampling_2d.*backward")
     assert ("Upsampling2D.time_backward" in shown, "time_forward" in shown) == (True, False)
+
+
+def test_set_commit_hash_renames_what_is_measured_and_builds_nothing_else(workspace):
+    workspace.run("asv", "run", "v2.1.0^!", "--set-commit-hash", "v2.0.2", *ONLY_RELU)
+    (path,) = workspace.result_files()
+    assert path.name.startswith(hashlib.sha1(b"chainer==2.0.2").hexdigest()[:8])
+    assert re.findall(r'"chainer": ?"([^"]+)"', path.with_suffix(".opwatch").read_text()) == ["2.1.0"]
 
 
 def test_asv_profile_runs_a_case_in_our_environment(workspace):
@@ -132,7 +140,7 @@ def test_a_broken_file_is_named_and_costs_only_itself(workspace):
 @pytest.mark.skipif(bool(gpus()), reason="needs a machine without a GPU")
 def test_cupy_without_a_gpu_says_so_in_one_line(workspace):
     output = workspace.run("asv", "run", "--config", ROOT / "configs/cupy.json", expect=2)
-    assert output == "CuPy needs an NVIDIA GPU, and nvidia-smi finds none on this machine.\n"
+    assert output == "CuPy needs an NVIDIA GPU, and this machine has none that the driver lists.\n"
 
 
 @pytest.mark.parametrize(

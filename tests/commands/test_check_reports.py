@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import click
 import pytest
-from simulated import MILLISECOND, entry, memory_lab, stepping
+from simulation.lab import MemoryEnvironment, MemoryLab
+from simulation.projects import MILLISECOND, entry, memory_lab, stepping
 
 from opwatch.asv_compat import safe_files
 from opwatch.cli.options import OUTPUT_FILE
@@ -15,9 +16,9 @@ from opwatch.commands.compare import compare
 from opwatch.commands.continuous import Display, continuous
 from opwatch.commands.explain import explain
 from opwatch.commands.merge import merge_reports
-from opwatch.labs.memory.lab import MemoryEnvironment, MemoryLab
+from opwatch.contract.messages import Status
 from opwatch.model.comparison import ComparisonInterrupted
-from opwatch.model.measurement import Failure, RunContext, Status
+from opwatch.model.measurement import Failure, RunContext
 from opwatch.model.selection import Selection
 from opwatch.model.shards import Shard
 from opwatch.model.verdict import Outcome, Verdict

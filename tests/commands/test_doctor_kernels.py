@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import pytest
 from asv.config import Config
-from faulty_cuda import CUPY, compile_driver
+from faulty_cuda import CUPY
 from made_up_wheels import write_wheel
 from support import run_in
 
@@ -14,14 +14,9 @@ from opwatch.builds.environments import open_environments
 from opwatch.builds.histories import open_history
 from opwatch.commands import doctor as command
 from opwatch.project.project import PLUGIN, Project
-from opwatch.system.hardware import Gpu
+from opwatch.results.access import writing_in
 
 EXISTING = [f"existing:{sys.executable}"]
-
-
-@pytest.fixture(scope="module")
-def driver_folder(tmp_path_factory):
-    return compile_driver(tmp_path_factory.mktemp("driver")).parent
 
 
 @pytest.fixture
@@ -35,23 +30,19 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def doctor(tmp_path, monkeypatch, driver_folder):
-    """Returns the exit code, and the lines about kernels."""
+def doctor(tmp_path, monkeypatch, fake_driver):
+    """Returns the exit code, and the lines about one topic."""
     (tmp_path / "installed").mkdir()
     (tmp_path / "installed/cupy.py").write_text(CUPY)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "installed"))
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(driver_folder))
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(command, "gpus", lambda: [Gpu("NVIDIA Test", "550.1")])
-    monkeypatch.setattr(command, "gpu_process_ids", lambda: [])
     monkeypatch.setattr(command, "_history", lambda project: "not asked")
     monkeypatch.setattr(command, "_noise", lambda project: [])
 
-    def run(project, *arguments):
+    def run(project, *arguments, topic="kernel"):
         code = command.doctor(lambda: project, tmp_path / "doctor.json", *arguments)
         checks = json.loads((tmp_path / "doctor.json").read_text())["checks"]
         return code, [
-            f"{one['status']} {one['finding']} {one.get('advice')}" for one in checks if one["topic"] == "kernel"
+            f"{one['status']} {one['finding']} {one.get('advice')}" for one in checks if one["topic"] == topic
         ]
 
     return run
@@ -74,6 +65,26 @@ def test_an_installed_framework_is_tried(doctor, project, monkeypatch, variables
     assert line.startswith("problem" if code else "ok") and words in line
 
 
+@pytest.mark.parametrize(
+    ("framework", "answers", "line"),
+    [
+        ("numpy", {}, "ok NVIDIA Test (driver 550.54.15)"),
+        (
+            "numpy",
+            {"count": 2, "pid_0": 12, "pid_1": 3},
+            "warning NVIDIA Test (driver 550.54.15), NVIDIA Test (driver 550.54.15), in use by process 3, 12 ",
+        ),
+        ("numpy", {"init": 100, "nvml_init": 12}, "ok no NVIDIA GPU"),
+        ("numpy", {"init": 100, "nvml_init": 9}, "warning NVIDIA's driver lists no GPU: Driver Not Loaded"),
+        ("cupy", {"init": 100, "nvml_init": 12}, "problem no NVIDIA GPU CuPy needs an NVIDIA GPU"),
+    ],
+)
+def test_the_driver_and_the_gpus_users_are_named(doctor, project, fake_driver, framework, answers, line):
+    fake_driver(**answers)
+    _, (found,) = doctor(project(framework=framework), topic="gpu")
+    assert found.startswith(line)
+
+
 @pytest.mark.real
 @pytest.mark.slow
 @pytest.mark.skipif(not version("torch").endswith("+cpu"), reason="needs PyTorch's CPU wheel")
@@ -88,7 +99,7 @@ def test_numpy_has_no_kernel_to_try(doctor, project):
 
 
 def test_another_run_is_not_disturbed(doctor, project):
-    with project().exclusive():
+    with writing_in(project()):
         _, (line,) = doctor(project(), EXISTING)
     assert line.startswith("warning none was launched")
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from chainer_repository import BIN
-from kill_targets import SIGNALS, Trials, by_signal, commands, finished_work, plant_history, survivors
+from kill_targets import SIGNALS, Trials, by_signal, commands, finished_values, plant_history, survivors
 from support import Workspace, wait_for
 
 pytestmark = pytest.mark.real
@@ -56,20 +56,21 @@ def test_a_kill_at_a_random_moment_loses_nothing(workspace, repository, seed, na
     ("command", "number", "exit_code"),
     [
         (("opwatch", "track"), signal.SIGKILL, -9),
-        (("opwatch", "track"), signal.SIGTERM, 143),
-        (("asv", "run", "-k"), signal.SIGTERM, 143),
+        pytest.param(("opwatch", "track"), signal.SIGTERM, 143, marks=pytest.mark.slow),
+        pytest.param(("asv", "run", "-k"), signal.SIGTERM, 143, marks=pytest.mark.slow),
     ],
 )
-@pytest.mark.slow
 def test_a_killed_run_leaves_no_worker_and_resumes_case_by_case(gated, command, number, exit_code):
     with gated.start(*command, *ONE_RELEASE, GATE=str(gated.gate)) as process:
         wait_for(gated.gate, process)
         process.send_signal(number)
-        process.communicate()
-    assert process.returncode == exit_code
-    assert survivors("GATE", str(gated.gate)) == []
+        # Its output is not read to the end, because a process that survived could hold the pipe open for ever.
+        assert process.wait() == exit_code
+        assert survivors("GATE", str(gated.gate)) == []
+    assert list(gated.stored().values()) == [{"gated.track_a_first": 1}]
     gated.run(*command, *ONE_RELEASE)
     assert gated.notes.read_text().split() == ["first", "gate"]
+    assert list(gated.stored().values()) == [{"gated.track_a_first": 1, "gated.track_b_gate": 1}]
 
 
 def test_another_projects_run_keeps_its_finished_benchmarks(gated, tmp_path):
@@ -104,11 +105,11 @@ def test_a_second_run_waits_and_then_finds_the_work_done(gated):
 
 def test_a_write_that_fails_leaves_every_file_as_it_was(gated):
     gated.run("opwatch", "track", *ONE_RELEASE)
-    before = finished_work(gated.folder / "results")
+    before = finished_values(gated.folder / "results")
     limited = ["sh", "-c", 'ulimit -f 1; exec "$@"', "sh", BIN / "asv", "run", *ONE_RELEASE]
     done = subprocess.run(limited, cwd=gated.folder, capture_output=True, text=True)
     assert (done.returncode, "Can't write" in done.stderr) == (2, True), done.stderr
-    assert finished_work(gated.folder / "results") == before
+    assert finished_values(gated.folder / "results") == before
     assert list((gated.folder / "results").rglob(".*")) == []
 
 

@@ -163,6 +163,12 @@ def test_list_and_track_know_only_the_library(fastroi):
 
 
 @pytest.mark.real
+def test_a_sweep_times_the_librarys_own_kernel(fastroi):
+    (case,) = fastroi.report("sweep", "roi_pooling_2d", *FORWARD)["cases"]
+    assert (case["name"].partition(".")[0], case["seconds"] > 0.02, case["rounds"]) == ("kernels", True, 5)
+
+
+@pytest.mark.real
 def test_versus_shows_a_right_kernel_and_refuses_a_wrong_one(fastroi):
     cases = fastroi.report("versus", "roi_pooling_2d", "--framework", "chainer", *FORWARD)["cases"]
     assert [(case["variant"], case["against"]) for case in cases] == [
@@ -174,7 +180,7 @@ def test_versus_shows_a_right_kernel_and_refuses_a_wrong_one(fastroi):
     (fastroi.repo / "fastroi/__init__.py").write_text(textwrap.dedent(POOL.format(before="", after=" * 1.01")))
     cases = fastroi.report("versus", "roi_pooling_2d", "--framework", "chainer=WORKTREE", *FORWARD, expect=3)["cases"]
     assert cases[1]["seconds"] is None
-    assert "fastroi is refused" in fastroi.output
+    assert "Your own code fails or gives a wrong answer in 1 case" in fastroi.output
 
 
 @pytest.mark.real

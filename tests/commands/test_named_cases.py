@@ -3,14 +3,15 @@
 import json
 
 import pytest
-from simulated import entry, memory_lab, stepping
+from simulation.projects import entry, memory_lab, stepping
 
 from opwatch.commands.bisect import bisect
 from opwatch.commands.compare import compare
 from opwatch.commands.hunt import hunt
 from opwatch.commands.track import track
-from opwatch.model.case import Device, Tier
-from opwatch.model.measurement import Failure, Status
+from opwatch.contract.facts import Device, Tier
+from opwatch.contract.messages import Status
+from opwatch.model.measurement import Failure
 from opwatch.model.selection import Selection
 from opwatch.plugin.selection import selection_from
 from opwatch.report.output import ReportFiles

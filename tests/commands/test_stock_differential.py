@@ -1,7 +1,8 @@
 """Whatever stock asv rightly fails, opwatch fails too."""
 
 import pytest
-from planted_projects import KINDS, generate
+from planted_projects import KINDS, Planted, generate
+from quick_environment import QUICK_ENVIRONMENT
 from stock_differential import run_both
 
 
@@ -10,8 +11,14 @@ def test_consecutive_seeds_go_through_every_kind():
 
 
 @pytest.mark.real
-@pytest.mark.slow
 def test_both_engines_fail_a_generated_project_in_the_same_environments(tmp_path):
-    result = run_both(tmp_path / "project", tmp_path / "env", generate(0, 1, ["matrix"]))
-    assert [(row.stock, row.ours) for row in result.rows] == [({"b"}, {"b"})]
-    assert result.gate_faults == []
+    (tmp_path / "quick_environment.py").write_text(QUICK_ENVIRONMENT)
+    # These count and do not time, so no load on the machine can change a verdict.
+    planted = [Planted("matrix", 3, 50, True), Planted("crashes", False, True, True), Planted("track", 3, 3, False)]
+    found = run_both(tmp_path, tmp_path / "env", planted, environment_type="quick", plugins=[".quick_environment"])
+    assert {row.planted.kind: (row.stock, row.ours) for row in found.rows} == {
+        "matrix": ({"b"}, {"b"}),
+        "crashes": ({"a", "b"}, {"a", "b"}),
+        "track": (set(), set()),
+    }
+    assert found.gate_faults == []

@@ -4,7 +4,7 @@ import csv
 import json
 from dataclasses import replace
 
-from simulated import memory_lab, stepping
+from simulation.projects import memory_lab, stepping
 
 from opwatch.asv_compat import safe_files
 from opwatch.commands.bisect import bisect

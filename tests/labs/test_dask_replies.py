@@ -1,49 +1,26 @@
 """The client takes only data from a cluster, whose workers run the code under test. The cluster is on loopback."""
 
-import contextlib
 import os
-import subprocess
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 import planted_replies
 import pytest
 from asv.config import Config
-from chainer_repository import BIN
 from distributed import Client
-from support import wait_for
-from test_dask import LOOPBACK
 
+from opwatch.contract.messages import BrokenModule, Coverage, Status
 from opwatch.labs.dask.cluster import connect
 from opwatch.labs.dask.job import Job
 from opwatch.model.comparison import Comparison, Finding
 from opwatch.model.footprint import CodeChange, CodeList
-from opwatch.model.measurement import Failure, Measurement, RunContext, Status
-from opwatch.model.suite import BrokenModule, Suite
+from opwatch.model.measurement import Failure, Measurement, RunContext
+from opwatch.model.suite import Suite
 from opwatch.model.verdict import Estimate, Side, Verdict
 from opwatch.project.project import Project
 from opwatch.system.errors import BuildError, OpwatchError
 
 pytestmark = pytest.mark.real
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cluster")
-    file, environ = folder / "scheduler.json", {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
-    with contextlib.ExitStack() as stack:
-        for arguments in (("worker", "--no-nanny", "--local-directory", folder), ("scheduler", "--port", "0")):
-            command = [BIN / "dask", *arguments, "--scheduler-file", file, *LOOPBACK]
-            process = subprocess.Popen(
-                command, cwd=folder, env=environ, stderr=stack.enter_context((folder / f"{arguments[0]}.log").open("w"))
-            )
-            stack.callback(process.wait)
-            stack.callback(process.kill)
-        wait_for(file, process)
-        with Client(scheduler_file=str(file)) as client:
-            client.wait_for_workers(1, timeout=120)
-            address = client.scheduler.address
-        yield address
 
 
 def run_on(address, folder, action):
@@ -79,7 +56,7 @@ def test_a_pickle_that_a_worker_sends_is_not_loaded_by_the_client(address, tmp_p
 
 def test_results_arrive_whole_and_errors_keep_their_kind(address, tmp_path):
     entry = {"name": "a.time_b", "params": [["1", "2"]], "code": "pass"}
-    suite = Suite.from_asv(PurePath("suite"), [entry], [BrokenModule("c", PurePath("c.py"), "no")])
+    suite = Suite.from_asv(PurePath("suite"), [entry], [BrokenModule("c", "c.py", "no")])
     first, second = suite.cases
     findings = (
         Finding(first, first, 1.1, Verdict.SLOWER, estimate=Estimate(2.0, 1.9, float("inf")), base_values=(1.0,)),
@@ -90,6 +67,7 @@ def test_results_arrive_whole_and_errors_keep_their_kind(address, tmp_path):
         Comparison(("a", "b"), contexts, 1.1, suite, findings, code_change=CodeChange(frozenset({"f"}))),
         Measurement(first, value={"object": ["object", 0]}, profile=b"\xff"),
         {"a": CodeList(functions={"f.py": frozenset({"f"})}, names=frozenset())},
+        Coverage("numpy", ("add",), ("cov",)),
     ]
     arrived = run_on(address, tmp_path, partial(planted_replies.give_back, sent))
     assert (arrived, repr(arrived[1:])) == (sent, repr(sent[1:]))

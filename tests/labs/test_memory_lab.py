@@ -4,7 +4,7 @@ import csv
 import json
 
 import pytest
-from simulated import MILLISECOND, memory_lab, stepping
+from simulation.projects import MILLISECOND, memory_lab, stepping
 from site_files import changes_of
 
 from opwatch.asv_compat import safe_files
@@ -15,7 +15,8 @@ from opwatch.commands.export import export
 from opwatch.commands.hunt import hunt
 from opwatch.commands.merge import merge_reports
 from opwatch.commands.track import track
-from opwatch.model.measurement import Failure, Status
+from opwatch.contract.messages import Status
+from opwatch.model.measurement import Failure
 from opwatch.model.selection import Selection
 from opwatch.model.shards import Shard
 from opwatch.report.output import ReportFiles

@@ -6,10 +6,10 @@ import platform
 import pytest
 from support import host_build
 
+from opwatch.contract.facts import Tier
 from opwatch.measure.comparison import compare
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.worker_pair import WorkerPair
-from opwatch.model.case import Tier
 from opwatch.model.comparison import Plan
 from opwatch.model.selection import Selection
 

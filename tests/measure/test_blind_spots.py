@@ -1,14 +1,14 @@
-"""Changes that a case meets without naming them, and what a brief look may call `same`."""
+"""Changes that a case meets without naming them, and what a brief timing may call `same`."""
 
 import math
 import random
 from pathlib import Path
 
 import pytest
-from simulated import MILLISECOND, suite_of
+from simulation.pair import Noise, SimulatedPair, VirtualClock
+from simulation.projects import MILLISECOND, suite_of
 from test_footprints import affected, trace
 
-from opwatch.labs.memory.pair import Noise, SimulatedPair, VirtualClock
 from opwatch.measure.comparison import compare
 from opwatch.model.comparison import FALSE_ALARM_RATE, Plan
 from opwatch.model.selection import Selection

@@ -6,7 +6,7 @@ from textwrap import dedent
 import pytest
 
 from opwatch.builds.build import Build
-from opwatch.measure.comparison import survey
+from opwatch.measure.comparison import match_cases
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.pair import RoundOptions
 from opwatch.measure.worker_pair import WorkerPair
@@ -148,7 +148,7 @@ def trace(folder, edits, benchmarks=BENCHMARKS):
     (folder / "benchmarks" / "suite.py").write_text(benchmarks)
     options = RoundOptions(Side.BASE, cpu=None, target_error=1, max_seconds=0, traces=True)
     with WorkerPair.of(*builds, WorkerOptions(folder / "benchmarks", attributes={"sample_time": 0.002})) as pair:
-        comparison = survey(pair, Selection(), 1.1, compares_code=True)
+        comparison = match_cases(pair, Selection(), 1.1, compares_code=True)
         if comparison.code_change.why_all_are_affected:
             return comparison.code_change, {}
         return comparison.code_change, {

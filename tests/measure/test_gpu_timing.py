@@ -1,6 +1,7 @@
 """`gpu_time`, its reports and the watch on the device, through real workers on the simulated GPU."""
 
 import inspect
+import json
 import os
 import sys
 from dataclasses import replace
@@ -10,21 +11,27 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 from simulated_cuda import pynvml as simulated_nvml
-from support import SIMULATED_CUDA, Workspace, host_build, path_with_gpu, run_in, worker_for
+from support import SIMULATED_CUDA, Workspace, host_build, run_in, worker_for
 
-from opwatch.measure import gpu_watch, profiling
-from opwatch.measure.client import CaseFailed
+from opwatch.commands.sweep import sweep
+from opwatch.contract.facts import Device
+from opwatch.gpu import watch as gpu_watch
+from opwatch.gpu.wording import conditions_text
+from opwatch.labs import open_local_lab
+from opwatch.measure import profiling
 from opwatch.measure.comparison import compare
 from opwatch.measure.discovery import describe
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.solo import measure_alone
 from opwatch.measure.worker_pair import WorkerPair
-from opwatch.model.case import Device
 from opwatch.model.comparison import Plan
+from opwatch.model.measurement import CaseFailed
 from opwatch.model.selection import Selection
+from opwatch.model.sweep import Grid
+from opwatch.project.config_files import open_project
 from opwatch.report.explanation import explanation_text
-from opwatch.report.gpu import conditions_text
-from opwatch.system import gpu
+from opwatch.report.output import ReportFiles
+from opwatch.system import nvml
 
 pytestmark = pytest.mark.real
 
@@ -77,12 +84,14 @@ def project(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def device(monkeypatch):
     """The simulated device's sensors, in good health."""
-    monkeypatch.setattr(gpu, "pynvml", simulated_nvml)
+    monkeypatch.setattr(nvml, "pynvml", simulated_nvml)
     monkeypatch.setattr(simulated_nvml, "device", SimpleNamespace(**vars(simulated_nvml.device)))
     monkeypatch.setattr(gpu_watch, "_PAUSES", (0, 0))
     monkeypatch.setattr(gpu_watch, "_watches", {})
-    monkeypatch.setattr(gpu, "earlier_processes", frozenset)
-    return simulated_nvml.device
+    monkeypatch.setattr(nvml, "earlier_processes", frozenset)
+    nvml.gpus.cache_clear()
+    yield simulated_nvml.device
+    nvml.gpus.cache_clear()
 
 
 def build(**variables):
@@ -125,9 +134,19 @@ def test_a_time_with_launch_gaps_is_no_point_of_a_series(project):
     with worker_for(blind, project.folder / "benchmarks") as worker:
         suite = describe(worker, project.folder / "benchmarks")
     cases = Selection(("Waits.time_gpu",), device=Device.CUDA).pick(suite.cases)
-    ((measurement,),) = measure_alone(lambda: blind, cases, options)
+    ((measurement,),) = measure_alone(blind, cases, options)
     assert (measurement.samples, measurement.failure.status) == ((), "skipped")
     assert "cupti-python" in measurement.failure.reason
+
+
+def test_a_sweep_keeps_a_time_with_launch_gaps_and_says_so(project, monkeypatch, tmp_path):
+    monkeypatch.setenv("PYTHONPATH", SIMULATED_CUDA)
+    monkeypatch.setenv("SIMULATED_WITHOUT_CUPTI", "1")
+    selection, files = Selection(tier=None, metrics=("gpu_time",)), ReportFiles(tmp_path / "a.json")
+    with open_local_lab(open_project(project.folder / "asv.conf.json")) as lab:
+        assert sweep(lab, "Waits", [sys.executable], Grid(), selection, 1.03, files) == 0
+    (row,) = json.loads(files.json.read_text())["cases"]
+    assert (row["includes_launch_gaps"], row["rounds"], bool(row["throughput"])) == (["head"], 5, True)
 
 
 @pytest.mark.parametrize(("total", "is_fault"), [("2000", False), (str(2**33), True)])
@@ -159,7 +178,7 @@ STOCK_RUNNER = """
     for name in ("InPlace", "Waits", "Matrix"):
         benchmark = get_benchmark_from_name(os.path.abspath("benchmarks"), f"mine.{name}.time_gpu_forward-0")
         assert not benchmark.do_setup()
-        found[name] = {**benchmark.do_run(), **benchmark.func.__self__.gpu_work("forward")}
+        found[name] = {**benchmark.do_run(), **vars(benchmark.func.__self__.gpu_effort("forward"))}
     print(json.dumps(found))
 """
 
@@ -202,8 +221,9 @@ def test_sides_on_different_gpus_are_not_compared(project):
 def test_a_gpu_that_only_the_head_cannot_use_is_no_pass_and_no_fault_of_the_head(project, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         f"import sys; sys.path.insert(0, {str(project.folder)!r})\n"
-        "from benchmarks._frameworks import gpu_diagnosis, gpu_guard\n"
-        "gpu_guard._first_fault = lambda name: gpu_diagnosis.GpuFault('the driver is too old', 'Update it.')\n"
+        "from benchmarks._contract.gpu_fault import GpuFault\n"
+        "from benchmarks._gpu import guard\n"
+        "guard._first_fault = lambda name: GpuFault('the driver is too old', 'Update it.')\n"
     )
     head = build(PYTHONPATH=os.pathsep.join([str(tmp_path), SIMULATED_CUDA]))
     comparison = compared(project, "Matrix.time_forward", build(), head)
@@ -220,17 +240,15 @@ def test_a_cpu_case_never_runs_in_a_process_that_has_started_cuda(project):
         worker.try_case(on_gpu)
         assert worker.gpu == "0000:01:00.0"
         # It would share the process, but for its device.
-        worker.open(replace(cases["later.track_pid"], metric=on_gpu.metric))
+        later = cases["later.track_pid"]
+        facts = replace(later.benchmark.facts, metric=on_gpu.metric)
+        worker.open(replace(later, benchmark=replace(later.benchmark, facts=facts)))
         assert (worker.gpu, worker._cases_in_child) == (None, 1)
     (project.folder / "benchmarks/later.py").unlink()
 
 
-def test_the_command_reports_rates_and_the_devices_state(project, tmp_path):
-    variables = {
-        "PYTHONPATH": SIMULATED_CUDA,
-        "PATH": path_with_gpu(tmp_path / "bin"),
-        "SIMULATED_KERNEL_SECONDS": "0.001",
-    }
+def test_the_command_reports_rates_and_the_devices_state(project):
+    variables = {"PYTHONPATH": SIMULATED_CUDA, "SIMULATED_KERNEL_SECONDS": "0.001"}
     sides = sys.executable, sys.executable
     report = project.report("compare", *sides, "--op", "matrix", "--metric", "gpu_time", "--factor", "1.2", **variables)
     (case,) = report["cases"]
@@ -276,7 +294,7 @@ def test_a_spoilt_round_is_discarded_and_timed_again(device, sensors, discarded)
 
 @pytest.mark.parametrize(("busy", "discarded"), [([8, 9], 0), ([7], 1)])
 def test_in_a_container_an_earlier_process_is_told_from_ours(device, monkeypatch, busy, discarded):
-    monkeypatch.setattr(gpu, "earlier_processes", lambda: frozenset([7]))
+    monkeypatch.setattr(nvml, "earlier_processes", lambda: frozenset([7]))
     vars(device).update(processes=lambda: [7, 8, 9], busy=at_first([busy], []))
     seen = watched()[1]
     assert (seen.other_processes, seen.discarded_rounds) == (1, discarded)

@@ -3,11 +3,11 @@
 import pytest
 from support import host_build, run_in
 
+from opwatch.contract.facts import Tier
 from opwatch.measure import worker_pair
 from opwatch.measure.comparison import compare
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.worker_pair import WorkerPair
-from opwatch.model.case import Tier
 from opwatch.model.comparison import ComparisonInterrupted, Plan
 from opwatch.model.selection import Selection
 from opwatch.system.hardware import usable_cpus

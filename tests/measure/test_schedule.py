@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 from scipy import stats
-from simulated import MILLISECOND, entry, suite_of
+from simulation.pair import Noise, SimulatedPair, VirtualClock
+from simulation.projects import MILLISECOND, entry, suite_of
 
-from opwatch.labs.memory.pair import Noise, SimulatedPair, VirtualClock
+from opwatch.contract.messages import Status
 from opwatch.measure.comparison import compare
 from opwatch.model.comparison import FALSE_ALARM_RATE, ComparisonInterrupted, Plan
-from opwatch.model.measurement import Failure, Status
+from opwatch.model.measurement import Failure
 from opwatch.model.selection import Selection
 from opwatch.model.verdict import LEVEL, Side
 

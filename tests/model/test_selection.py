@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opwatch.model.case import Benchmark, Case, Metric, Tier
+from opwatch.contract.facts import BenchmarkFacts, CaseFacts, MetricFacts, Tier
+from opwatch.model.case import Benchmark, Case
 from opwatch.model.patterns import branches
 from opwatch.model.selection import Selection
 from opwatch.plugin.selection import selection_from
@@ -33,12 +34,12 @@ def released_cases():
     """The first release's cases of one method, with a few aliases and a plain benchmark."""
     rows = json.loads((Path(__file__).parents[1] / "released/samples/cases.json").read_text())
     for owner, operator, methods, _, arguments in rows:
-        benchmark = Benchmark(f"{owner}.{methods.split()[0]}")
+        facts = BenchmarkFacts(MetricFacts("time"), operator=operator, aliases=ALIASES.get(operator, ()))
+        benchmark = Benchmark(f"{owner}.{methods.split()[0]}", facts)
         for one in (one for one in arguments if "cuda" not in one):
             tier = Tier.FULL if operator == "prelu" else Tier.STANDARD
-            name, aliases = f"{benchmark.name}({one})", ALIASES.get(operator, ())
-            yield Case(name, benchmark, Metric("time"), tier=tier, operator=operator, aliases=aliases)
-    yield Case("plain.Suite.time_read('a|b')", Benchmark("plain.Suite.time_read"), Metric("time"))
+            yield Case(f"{benchmark.name}({one})", benchmark, CaseFacts(tier))
+    yield Case("plain.Suite.time_read('a|b')", Benchmark("plain.Suite.time_read"))
 
 
 CASES = list(dict.fromkeys(released_cases()))
@@ -57,6 +58,9 @@ def warnings(*patterns):
     [
         ("argsort|add_at|softmax", "argsort add_at softmax"),
         ("^(?:argsort|softmax)$", "argsort softmax"),
+        # Its family, and its module.
+        ("attention.scaled_dot_product_attention", "attention"),
+        ("recurrent.attention", "attention"),
         ("(softmax|unpool)", "softmax max_unpool_2d max_unpool_3d"),
         ("conv2d", "convolution_2d grouped_convolution_2d"),
         ("Conv2d", "convolution_2d grouped_convolution_2d"),

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opwatch.model.case import Benchmark, Case, Metric
+from opwatch.contract.facts import BenchmarkFacts, CaseFacts, MetricFacts
+from opwatch.model.case import Benchmark, Case
 from opwatch.model.comparison import Plan
 from opwatch.model.shards import Shard, estimated_ms, split
 
@@ -16,7 +17,9 @@ COSTS_AND_SHAPES = st.tuples(
 @given(st.lists(COSTS_AND_SHAPES, max_size=40), st.integers(1, 9), st.randoms())
 def test_shards_hold_each_case_once_are_even_and_ignore_the_order(facts, count, random):
     cases = [
-        Case(f"case {index}", Benchmark("any"), Metric("any", cost_ms=cost), shape=shape)
+        Case(
+            f"case {index}", Benchmark("any", BenchmarkFacts(MetricFacts("any", cost_ms=cost))), CaseFacts(shape=shape)
+        )
         for index, (cost, shape) in enumerate(facts)
     ]
     parts = split(cases, count)

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opwatch.model.case import Benchmark, Case, Metric, Mode, Pass, Tier, Variant
+from opwatch.contract.facts import BenchmarkFacts, CaseFacts, MetricFacts, Pass, Tier
+from opwatch.model.case import Benchmark, Case
 from opwatch.model.selection import Selection
 from opwatch.model.sweep import parse_shape, parse_value
 from opwatch.system.errors import OpwatchError
@@ -14,13 +15,8 @@ from opwatch.system.errors import OpwatchError
 CASES = [
     Case(
         f"f.Op.time_{direction}('{tier} {dtype}')",
-        Benchmark("f.Op.time"),
-        Metric("time"),
-        tier=tier,
-        variant=Variant(dtype=dtype, layout="contiguous", mode=Mode.TRAIN),
-        operator="op",
-        aliases=("conv",),
-        pass_=direction,
+        Benchmark("f.Op.time", BenchmarkFacts(MetricFacts("time"), operator="op", aliases=("conv",), pass_=direction)),
+        CaseFacts(tier, work=dtype, dtype=dtype, layout="contiguous"),
     )
     for tier, dtype, direction in product(Tier, ["float32", "float64", "int8"], Pass)
 ]
@@ -35,7 +31,7 @@ def test_wide_and_full_each_include_standard_but_not_each_other():
 
 def test_a_repeated_option_is_a_union_and_different_ones_intersect():
     picked = Selection(tier=Tier.SMOKE, dtypes=("int8", "float64"), passes=("backward",)).pick(CASES)
-    assert [(case.variant.dtype, case.pass_) for case in picked] == [("float64", "backward"), ("int8", "backward")]
+    assert [(case.facts.dtype, case.pass_) for case in picked] == [("float64", "backward"), ("int8", "backward")]
 
 
 def test_a_value_that_no_case_has_is_named():
@@ -47,7 +43,8 @@ def test_a_value_that_no_case_has_is_named():
 
 
 def test_a_name_in_the_wide_tier_does_not_change_what_a_pattern_means_in_another():
-    new = Case("g.conv.time()", Benchmark("g.conv.time"), Metric("time"), tier=Tier.WIDE, operator="other")
+    benchmark = Benchmark("g.conv.time", BenchmarkFacts(MetricFacts("time"), operator="other"))
+    new = Case("g.conv.time()", benchmark, CaseFacts(Tier.WIDE))
     assert Selection(("conv",)).pick([*CASES, new]) == Selection(("conv",)).pick(CASES)
 
 

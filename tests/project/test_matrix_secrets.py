@@ -14,7 +14,7 @@ from test_other_projects_history import Theirs
 
 from opwatch.builds.environments import open_environments
 from opwatch.project.project import Project
-from opwatch.results.migrations.stored_credentials import remove_stored_credentials
+from opwatch.results.access import writing_in
 from opwatch.system.errors import OpwatchError
 
 TOKEN = "made-up-4711"
@@ -41,6 +41,11 @@ def own_variables(monkeypatch):
 def holding(secret, *folders):
     paths = [path for folder in folders for path in folder.rglob("*")]
     return [path for path in paths if secret in path.name or (path.is_file() and secret.encode() in path.read_bytes())]
+
+
+def migrate(project):
+    with writing_in(project):
+        pass
 
 
 def project_with(folder, **config):
@@ -158,10 +163,10 @@ def store_with_token(folder, token):
 
 def test_results_that_were_stored_with_a_token_become_those_of_the_plain_environment(tmp_path, capsys):
     store_with_token(tmp_path, TOKEN)
-    remove_stored_credentials(project_with(tmp_path))
+    migrate(project_with(tmp_path))
     assert files_in(tmp_path / "results/chainer") == files_in(SAMPLE)
     assert "should be replaced" in capsys.readouterr().err
-    remove_stored_credentials(project_with(tmp_path))
+    migrate(project_with(tmp_path))
     assert capsys.readouterr().err == ""
 
 
@@ -169,9 +174,9 @@ def test_a_renaming_that_was_cut_short_is_finished(tmp_path, monkeypatch):
     store_with_token(tmp_path, TOKEN)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         unlink = Path.unlink
-        patch.setattr(Path, "unlink", lambda path: unlink(path) or 1 / (path.suffix != ".json"))
-        remove_stored_credentials(project_with(tmp_path))
-    remove_stored_credentials(project_with(tmp_path))
+        patch.setattr(Path, "unlink", lambda path, **how: unlink(path, **how) or 1 / (path.suffix != ".json"))
+        migrate(project_with(tmp_path))
+    migrate(project_with(tmp_path))
     assert files_in(tmp_path / "results/chainer") == files_in(SAMPLE)
 
 
@@ -179,7 +184,7 @@ def test_a_requirements_url_loses_its_login(tmp_path):
     name = SAMPLES_NAME.replace("-threads", "-pip+git+https___{}host_x.git-threads")
     store_under(tmp_path, name.format(f"{TOKEN}@"), params={f"pip+git+https://{TOKEN}@host/x.git": ""})
     store_under(tmp_path / "expected", name.format(""), params={"pip+git+https://host/x.git": ""})
-    remove_stored_credentials(project_with(tmp_path))
+    migrate(project_with(tmp_path))
     assert files_in(tmp_path / "results/chainer") == files_in(tmp_path / "expected/results/chainer")
 
 
@@ -188,7 +193,7 @@ def test_results_of_one_revision_under_two_tokens_are_both_kept(tmp_path):
     for path in tmp_path.glob("results/chainer/*/????????-*.json"):
         path.write_text(path.read_text().replace('"date": ', '"date": 1'))
     shutil.copytree(SAMPLE, tmp_path / "results/chainer", dirs_exist_ok=True)
-    remove_stored_credentials(project_with(tmp_path))
+    migrate(project_with(tmp_path))
     kept, sample = files_in(tmp_path / "results/chainer"), files_in(SAMPLE)
     assert sample.items() < kept.items() and holding(TOKEN, tmp_path) == []
     for name in (name for name in sample if SAMPLES_NAME in name):

@@ -11,8 +11,8 @@ from support import Workspace
 
 from opwatch.commands.init import init
 from opwatch.commands.list import list_cases
+from opwatch.contract.facts import Tier
 from opwatch.measure.options import WorkerOptions
-from opwatch.model.case import Tier
 from opwatch.model.selection import Selection
 from opwatch.project import settings
 from opwatch.project.config_files import NoProject, open_project, read_config

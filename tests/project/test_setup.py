@@ -47,7 +47,7 @@ def test_a_wheel_makes_a_project_that_tracks_the_packaged_catalogue(tmp_path, en
     project = tmp_path / "new projé"
     run(programs / "opwatch", "init", project, "--framework", "chainer", cwd=tmp_path)
     (project / "env").symlink_to(env_dir)
-    example = (ROOT / "docs/operators.md").read_text().partition("```python\n")[2].partition("```")[0]
+    example = (ROOT / "docs/reference/operators.md").read_text().partition("```python\n")[2].partition("```")[0]
     (project / "benchmarks/my_operators.py").write_text(example)
     selection = ("--bench", r"\.(Tanh|GatedTanh)\.time_forward.*(64x256|256x1024)'", "--device", "cpu")
     run(programs / "opwatch", "track", "2.1.0^!", *selection, cwd=project)

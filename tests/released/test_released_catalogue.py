@@ -18,22 +18,24 @@ from asv_runner.discovery import disc_benchmarks
 
 print(json.dumps({one.name: one.version for one in disc_benchmarks(sys.argv[1])}))
 """
-MISSING_NAMES = """
-import importlib, json, sys
+# What the user docs name. The catalogue's classes are pinned by their cases' names.
+DOCUMENTED_IMPORTS = """
+from benchmarks._harness import Case, Metric, Operator, Product, shape_rules, staged
+from benchmarks._harness import derived, distinct, drawn, indexes, integers, mask, normal, numbers, uniform
+from benchmarks._harness.variant_rules import CONVOLUTION, COPYING, FACTORISATION, GENERAL, IMAGE, NO_VARIANTS
+from benchmarks._harness.variant_rules import POINTWISE, POOLING, PRODUCT, REALS, REDUCTION, ROW_WISE, SORTING
+from benchmarks._harness.variant_rules import TRANSFORM
+from benchmarks import _references, _sizes
+from benchmarks._recording import Array, Call, Named, cases_for
+from benchmarks.roi import BINS, RoiPooling2D
 
-modules = json.loads(sys.argv[1])
-print(json.dumps([
-    f"{module}.{name}"
-    for module, names in modules.items()
-    for name in names.split()
-    if not hasattr(importlib.import_module(f"benchmarks.{module}"), name)
-]))
+print("true")
 """
 
 
-def in_suite(framework, code, argument):
+def in_suite(framework, code, *arguments):
     environ = os.environ | {"OPWATCH_FRAMEWORK": framework, "OPWATCH_DESCRIBE_ONLY": "1"}
-    command = [sys.executable, "-c", code, argument]
+    command = [sys.executable, "-c", code, *arguments]
     done = subprocess.run(command, cwd=CATALOGUE.parent, env=environ, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
@@ -77,5 +79,5 @@ def test_no_series_ends(found, framework):
     assert {name for name, version in released.items() if found[framework].get(name, "")[:8] != version} == set()
 
 
-def test_declarations_can_import_what_they_could():
-    assert in_suite("numpy", MISSING_NAMES, json.dumps(sample("imports.json"))) == []
+def test_declarations_can_import_what_the_docs_offer():
+    assert in_suite("numpy", DOCUMENTED_IMPORTS)

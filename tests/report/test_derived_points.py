@@ -1,11 +1,11 @@
 """The pages say which points are derived, which series have ended, and what else changed with a step."""
 
 import pytest
-from simulated import entry, memory_lab
+from simulation.pair import SimulatedPair
+from simulation.projects import entry, memory_lab
 from site_visits import visiting
 from tracking import A, declare, run_alone, run_track, values_of
 
-from opwatch.labs.memory.pair import SimulatedPair
 from opwatch.model.measurement import RunContext
 
 pytestmark = pytest.mark.real

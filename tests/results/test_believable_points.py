@@ -4,14 +4,15 @@ import json
 from dataclasses import replace
 
 import pytest
-from simulated import entry, memory_lab
+from simulation.pair import Noise
+from simulation.projects import entry, memory_lab
 from site_files import points_of
 from tracking import WRONG, A, checked_by, declare, exported, points, run_track, site_changes, values_of
 
 from opwatch.commands.hunt import hunt
-from opwatch.labs.memory.pair import Noise
+from opwatch.contract.messages import Status
 from opwatch.labs.protocol import open_store
-from opwatch.model.measurement import Failure, Measurement, Status
+from opwatch.model.measurement import Failure, Measurement
 from opwatch.model.selection import Selection
 from opwatch.results.benchmark_list import save_suite
 from opwatch.results.merge import merge_results

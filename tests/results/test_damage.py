@@ -9,9 +9,9 @@ import shutil
 import pytest
 from asv.machine import Machine
 from chainer_repository import ROOT
+from faulty_cuda import with_listed_gpu
 from hypothesis import given
 from hypothesis import strategies as st
-from support import path_with_gpu
 
 from opwatch.asv_compat.results import load_results
 from opwatch.results.notes import NOTES_FORMAT
@@ -93,15 +93,15 @@ def test_a_host_name_does_not_split_a_series(monkeypatch):
 @pytest.mark.real
 def test_other_hardware_never_joins_a_series_and_results_say_what_they_ran_on(workspace, tmp_path):
     workspace.write("plain.py", PLAIN)
-    run, gpu = ("asv", "run", "v2.1.0^!", "--bench", "^plain"), path_with_gpu(tmp_path / "bin")
+    run, gpu = ("asv", "run", "v2.1.0^!", "--bench", "^plain"), with_listed_gpu(tmp_path / "driver")
     workspace.run(*run)
     (first,) = workspace.result_files()
-    assert "other hardware" in workspace.run(*run, "--machine", first.parent.name, expect=2, PATH=gpu)
+    assert "other hardware" in workspace.run(*run, "--machine", first.parent.name, expect=2, **gpu)
     shutil.move(first, tmp_path)
-    workspace.run(*run, PATH=gpu)
+    workspace.run(*run, **gpu)
     (second,) = workspace.result_files()
     assert second.parent != first.parent
     stored, context = json.loads(second.read_text()), json.loads(second.with_suffix(".opwatch").read_text())["context"]
     assert (stored["params"]["gpu"], stored["params"]["cpu"]) == ("NVIDIA Test", Hardware.detect().cpu)
-    assert (stored["env_vars"]["threads"], context["gpu_driver"]) == ("1", "1.2.3")
+    assert (stored["env_vars"]["threads"], context["gpu_driver"]) == ("1", "550.54.15")
     assert context["packages"]["chainer"] == "2.1.0"

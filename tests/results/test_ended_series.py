@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from asv.results import Results
-from simulated import entry, memory_lab
+from simulation.projects import entry, memory_lab
 from site_files import data_of, points_of
 from tracking import WRONG, A, declare, exported, points, run_alone, run_track, stored_files, values_of
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from simulated import MILLISECOND, entry, memory_lab
+from simulation.projects import MILLISECOND, entry, memory_lab
 from site_files import data_of, points_of
 from tracking import WRONG, A, exported, points, run_alone, run_track, site_changes, stored_files, values_of
 

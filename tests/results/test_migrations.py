@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 from chainer_repository import ROOT
-from simulated import memory_lab
+from simulation.projects import memory_lab
 from tracking import exported, stored_files
 
 from opwatch.commands.publish import publish

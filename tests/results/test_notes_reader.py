@@ -4,15 +4,16 @@ import json
 
 import numpy as np
 
-from opwatch.results.basis import Basis, Standard
 from opwatch.results.notes_reader import NotesReader
+from opwatch.results.provenance import Provenance
+from opwatch.results.store import update_standard
 
 NAMES = [f"a.time_it({number})" for number in range(6)]
 BASES = [None, *({"check": check, "build": build} for check in ("now", "then") for build in ("now", "then"))]
 
 
 def test_each_file_is_judged_by_its_own_bases(tmp_path):
-    standard = Standard.set(tmp_path / "standard", {"a.time_it": "now"}, "now", has_results=False)
+    standard = update_standard(tmp_path / "standard", {"a.time_it": "now"}, "now", has_results=False)
     reader, rng, path = NotesReader(standard, NAMES), np.random.default_rng(0), tmp_path / "notes.opwatch"
     for _ in range(100):
         bases = {name: basis for name in NAMES if (basis := BASES[rng.integers(len(BASES))])}
@@ -23,7 +24,7 @@ def test_each_file_is_judged_by_its_own_bases(tmp_path):
             path.unlink()
         has_result = rng.random(len(NAMES)) < 0.8
         notes, stale = reader.read(path, has_result)
-        known = {name: Basis(**basis) for name, basis in bases.items()} if state == "sound" else {}
+        known = {name: Provenance(**basis) for name, basis in bases.items()} if state == "sound" else {}
         verdicts = {column: standard.staleness(name, known.get(name)) for column, name in enumerate(NAMES)}
         assert stale == {column: why for column, why in verdicts.items() if why and has_result[column]}
         assert notes.subject == ("Read" if state == "sound" else "")

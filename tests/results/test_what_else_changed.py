@@ -3,14 +3,13 @@
 import json
 
 import pytest
-from simulated import memory_lab
+from simulation.pair import SimulatedPair
+from simulation.projects import memory_lab
 from site_files import changes_of
-from support import path_with_gpu
 from tracking import WRONG, A, B, run_track, values_of
 
 from opwatch.commands.hunt import hunt
 from opwatch.commands.publish import publish
-from opwatch.labs.memory.pair import SimulatedPair
 from opwatch.labs.protocol import open_store
 from opwatch.measure.solo import run_context
 from opwatch.model.measurement import Measurement, RunContext
@@ -69,11 +68,10 @@ def test_a_wrong_answer_that_came_with_another_numpy_names_it(tmp_path, capsys):
     assert [(one["kind"], one["verdict"]) for one in changes_of(lab.project.html_dir)] == [("range", "broken")]
 
 
-def test_the_machines_own_toolkit_is_recorded(tmp_path, monkeypatch):
+def test_the_machines_own_toolkit_is_recorded(tmp_path, monkeypatch, fake_driver):
     monkeypatch.delenv("CUDA_PATH", raising=False)
-    monkeypatch.setenv("PATH", path_with_gpu(tmp_path / "bin"))
-    (tmp_path / "bin/nvcc").write_text("#!/bin/sh\necho 'Cuda compilation tools, release 12.4, V12.4.131'\n")
-    (tmp_path / "bin/nvcc").chmod(0o755)
-    monkeypatch.setattr("opwatch.measure.solo.gpus", hardware.gpus.__wrapped__)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    (tmp_path / "nvcc").write_text("#!/bin/sh\necho 'Cuda compilation tools, release 12.4, V12.4.131'\n")
+    (tmp_path / "nvcc").chmod(0o755)
     monkeypatch.setattr("opwatch.measure.solo.cuda_toolkit", hardware.cuda_toolkit.__wrapped__)
     assert run_context({}).cuda_toolkit == "12.4.131"

@@ -2,21 +2,20 @@
 
 import json
 from dataclasses import replace
-from pathlib import PurePath
 from unittest.mock import Mock
 
 import pytest
 from git_graphs import START, Repo, line
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from simulated import entry, memory_lab
+from simulation.projects import entry, memory_lab
 from site_files import changes_of
 from tracking import A, B, declare, exported, points, run_track, site_changes, site_data, stored_files, values_of
 
 from opwatch.builds.histories.git import GitHistory
 from opwatch.commands.publish import publish
+from opwatch.contract.messages import BrokenModule
 from opwatch.labs.protocol import open_store
-from opwatch.model.suite import BrokenModule
 from opwatch.results.benchmark_list import save_suite
 from opwatch.results.lineage import Lineage
 from opwatch.system.errors import OpwatchError
@@ -109,7 +108,7 @@ def test_a_long_range_is_announced_without_a_git_call_for_each_commit(tmp_path, 
 
 
 def test_a_file_that_cannot_be_imported_keeps_its_history(lab, capsys):
-    declare(lab, "other.time_c", broken=[BrokenModule("ops", PurePath("ops.py"), "SyntaxError")])
+    declare(lab, "other.time_c", broken=[BrokenModule("ops", "ops.py", "SyntaxError")])
     assert run_track(lab) == 2
     assert "ends" not in capsys.readouterr().err
     assert points(lab) == [1, 2]

@@ -19,6 +19,30 @@ def nvmlInit():
     pass
 
 
+def nvmlShutdown():
+    pass
+
+
+def nvmlSystemGetDriverVersion():
+    return "0.0"
+
+
+def nvmlSystemGetCudaDriverVersion_v2():
+    return 13000
+
+
+def nvmlDeviceGetName(handle):
+    return "Simulated GPU"
+
+
+def nvmlDeviceGetCudaComputeCapability(handle):
+    return 9, 0
+
+
+def nvmlDeviceGetComputeMode(handle):
+    return 0
+
+
 def nvmlDeviceGetHandleByPciBusId(pciBusId):
     return device
 

@@ -12,6 +12,7 @@ def _with_driver(name, *others, load=ctypes.CDLL, **options):
     if name != "libcuda.so.1":
         return load(name, *others, **options)
     return SimpleNamespace(
+        cuInit=lambda flags: 0,
         cuDeviceGet=lambda device, number: 0,
         cuDeviceGetPCIBusId=lambda text, size, device: setattr(text, "value", b"0000:01:00.0"),
     )

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opwatch.plugin.credentials import keep_credentials_from_asv
-from opwatch.project.history_names import git_history_name
+from opwatch.project.location import git_history_name
 from opwatch.project.project import Project
-from opwatch.results.migrations.stored_credentials import remove_stored_credentials
+from opwatch.results.access import prepare_to_read, writing_in
 from opwatch.system import credentials
 from opwatch.system.credentials import hide, protect, with_credentials, without_credentials
 
@@ -73,6 +73,11 @@ def project_at(folder, url, **config):
     return Project(Config.from_json({"repo": url, "opwatch": {"framework": "chainer"}, **folders, **config}))
 
 
+def migrate(project):
+    with writing_in(project):
+        pass
+
+
 def store_as_released(folder, url, evidence, part=slice(None)):
     """Returns the history's results folder, which has that part of the sample's revisions."""
     name = git_history_name("chainer", url)
@@ -105,12 +110,12 @@ def test_histories_of_old_tokens_join_without_loss(tmp_path, capsys):
     store_as_released(tmp_path, with_token(1), ["site"], slice(0, 1))
     store_as_released(tmp_path, with_token(2), ["mirror"], slice(1, None))
     project = project_at(tmp_path, with_token(3))
-    remove_stored_credentials(project)
+    migrate(project)
     assert [path.name for path in (tmp_path / "results").iterdir()] == [git_history_name("chainer", URL)]
     assert values_in(tmp_path / "results" / project.history_name) == values_in(SAMPLE) != {}
     assert TOKEN not in str(contents(tmp_path))
     assert "should be replaced" in capsys.readouterr().err
-    remove_stored_credentials(project)
+    migrate(project)
     assert capsys.readouterr().err == ""
 
 
@@ -119,7 +124,7 @@ def test_a_join_that_was_killed_is_finished(tmp_path):
     old, name = store_as_released(tmp_path, with_token(1), [], slice(1, None)), git_history_name("chainer", URL)
     (tmp_path / "results/.joining").mkdir()
     old.rename(tmp_path / "results/.joining" / name)
-    remove_stored_credentials(project_at(tmp_path, URL))
+    migrate(project_at(tmp_path, URL))
     assert values_in(tmp_path / "results" / name) == values_in(SAMPLE)
     assert not (tmp_path / "results/.joining").exists()
 
@@ -127,13 +132,14 @@ def test_a_join_that_was_killed_is_finished(tmp_path):
 def test_reading_finds_the_old_folder_and_changes_nothing(tmp_path):
     old = store_as_released(tmp_path, with_token(1), ["site", "mirror"])
     before = contents(tmp_path)
-    assert project_at(tmp_path, with_token(2)).results_dir == old
+    prepare_to_read(project := project_at(tmp_path, with_token(2)))
+    assert project.results_dir == old
     assert contents(tmp_path) == before
 
 
 def test_a_folder_of_unknown_origin_is_pointed_out_and_left(tmp_path, capsys):
     old = store_as_released(tmp_path, with_token(1), [])
-    remove_stored_credentials(project_at(tmp_path, with_token(2)))
+    migrate(project_at(tmp_path, with_token(2)))
     assert values_in(old) == values_in(SAMPLE)
     assert f"If {old} holds" in capsys.readouterr().err
 

@@ -9,11 +9,11 @@ import pytest
 from asv.config import Config
 
 from opwatch.builds.source.build_log import BuildLog
-from opwatch.model.case import Benchmark, Case, Metric
+from opwatch.model.case import Benchmark, Case
 from opwatch.project.project import Project
 from opwatch.report.reproduce import command_for
-from opwatch.report.site.facts import Commands
-from opwatch.results.table import Setup
+from opwatch.report.site.facts import ReproduceCommands
+from opwatch.results import table
 from opwatch.system import credentials
 from opwatch.system.credentials import hide, masked, remember_arguments, remember_variables
 from opwatch.system.errors import BuildError
@@ -122,7 +122,7 @@ def test_a_command_runs_as_before_once_its_placeholders_are_set_and_not_until_th
     remember_variables({"HUB_TOKEN": "hub-4713"})
     remember_arguments(["--script", script])
     show = [sys.executable, "-c", "import sys; print(sys.argv[2])"]
-    command = command_for(Case("a", Benchmark("a"), Metric("time")), [*show, "--script", script])
+    command = command_for(Case("a", Benchmark("a")), [*show, "--script", script])
     values = {"TOKEN": SECRET, "URL_LOGIN": "me:short", "TOKEN_2": "other-4712", "HUB_TOKEN": "hub-4713"}
     assert not any(value in command for value in values.values())
     assert masked(command) == command and shlex.split(command)
@@ -134,7 +134,7 @@ def test_a_command_runs_as_before_once_its_placeholders_are_set_and_not_until_th
 def test_the_sites_commands_leave_out_a_token_in_a_repositorys_path():
     url = f"https://git.example.invalid/{RANDOM}/x.git"
     project = Project(Config.from_json({"repo": url, "opwatch": {"framework": "chainer"}}), options=["--repo", url])
-    command = Commands(project, []).compare(["A", "B"], Setup("machine", "environment"))
+    command = ReproduceCommands(project, []).compare(["A", "B"], table.Testbed("machine", "environment"))
     assert command.endswith('--repo https://git.example.invalid/"${URL_TOKEN:?}"/x.git')
 
 

@@ -11,5 +11,5 @@ from .read_only import ReadOnly
 
 __all__ = ["METHODS", "Files", "Places"]
 
-# By the values of the host's `Protection`.
+# By the values of the contract's `Protection`.
 METHODS: dict[str, type[Files]] = {"overlay": Overlay, "landlock": ReadOnly, "none": Files}

@@ -6,7 +6,7 @@ import ctypes
 import os
 import re
 import struct
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
@@ -22,7 +22,7 @@ class Mount(NamedTuple):
     is_read_only: bool
 
 
-@cache
+@lru_cache
 def _libc() -> ctypes.CDLL:
     return ctypes.CDLL(None, use_errno=True)
 

@@ -9,6 +9,8 @@ from typing import Any
 from asv import environment
 from asv.plugins.virtualenv import Virtualenv
 
+from .config_folder import paths_from
+
 
 @dataclass(frozen=True)
 class MatrixRow:
@@ -26,6 +28,14 @@ class MatrixRow:
 def matrix_rows(conf: Any, pythons: Sequence[str], chosen_explicitly: bool) -> list[MatrixRow]:
     rows = environment.iter_matrix("virtualenv", [str(python) for python in pythons], conf, chosen_explicitly)
     return [MatrixRow(*environment._parse_matrix_entries(row)) for row in rows]
+
+
+def asv_environments(
+    conf: Any, config_folder: Path, specifiers: Sequence[str] | None, verbose: bool = True
+) -> list[Any]:
+    """Those of the config's matrix, or those that `-E` specifiers select."""
+    with paths_from(config_folder):
+        return list(environment.get_environments(conf, specifiers, verbose))
 
 
 def asv_variables(asv_environment: Any) -> dict[str, str]:
@@ -47,11 +57,12 @@ def forget_builds(asv_environment: Any) -> None:
 class CustomVirtualenv(Virtualenv):
     """A virtualenv that asv names and keeps track of, but that a subclass creates in its own way."""
 
-    def __init__(self, conf: Any, row: MatrixRow) -> None:
+    def __init__(self, conf: Any, config_folder: Path, row: MatrixRow) -> None:
         # The base class reads these to work out its folder. Virtualenv's constructor is passed over,
         # because it looks for the interpreter only on PATH.
         self._python, self._requirements = row.python, dict(row.requirements)
-        environment.Environment.__init__(self, conf, row.python, self._requirements, dict(row.variables))
+        with paths_from(config_folder):
+            environment.Environment.__init__(self, conf, row.python, self._requirements, dict(row.variables))
 
     @property
     def folder(self) -> Path:
@@ -66,8 +77,9 @@ class CustomVirtualenv(Virtualenv):
 
 
 class ExistingInterpreter(environment.ExistingEnvironment):
-    def __init__(self, conf: Any, row: MatrixRow) -> None:
-        super().__init__(conf, row.python, {}, dict(row.variables))
+    def __init__(self, conf: Any, config_folder: Path, row: MatrixRow) -> None:
+        with paths_from(config_folder):
+            super().__init__(conf, row.python, {}, dict(row.variables))
 
     @property
     def executable(self) -> str:

@@ -10,7 +10,7 @@ from asv.graph import Graph, GraphSet, make_summary_graph, resample_data
 from pydantic_core import to_json
 
 from .result_arrays import Layout, ResultArrays
-from .step_detection import Series, Step, detect_all
+from .step_detection import AsvPlateau, Curve, detect_all
 
 # A summary bridges a gap that is no longer than this share of its series.
 _LONGEST_BRIDGE = 0.1
@@ -32,7 +32,7 @@ class ArrayGraph(Graph):
         # The properties below make these only for a publisher that asks.
         del self.data_points, self.data_weights
         self.n_series, self.scalar_series = values.shape[1], is_scalar
-        self._steps: list[list[Step]] | None = None
+        self._steps: list[list[AsvPlateau]] | None = None
         self._all = revisions, values, weights
         shown = _without_empty_ends(values)
         self.revisions, self.values, self.weights = revisions[shown], values[shown], weights[shown]
@@ -48,8 +48,8 @@ class ArrayGraph(Graph):
     def _by_revision(self, numbers: np.ndarray) -> dict[int, list[Any]]:
         return {revision: [row] for revision, row in zip(self._all[0].tolist(), _as_lists(numbers), strict=True)}
 
-    def series(self) -> list[Series]:
-        return [Series(self.revisions, *pair) for pair in zip(self.values.T, self.weights.T, strict=True)]
+    def series(self) -> list[Curve]:
+        return [Curve(self.revisions, *pair) for pair in zip(self.values.T, self.weights.T, strict=True)]
 
     def get_steps(self) -> list[Any]:
         # asv's version looks at every series on each call, and is called for each series.

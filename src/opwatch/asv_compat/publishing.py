@@ -6,7 +6,6 @@ it is shown one benchmark of each file, and the whole file then goes where it pu
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
 from functools import cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from ..model.case import Case
 from ..model.suite import Suite
 from .graphs import ArrayGraphSet
 from .result_arrays import Layout, ResultArrays, read_result_arrays
+from .stand_ins import replaced
 
 # Given a file's machine, environment and commit: the values to show in place of the stored ones.
 DerivedValues = Callable[[str, str, str], Iterable[tuple[Case, float]]]
@@ -74,28 +74,15 @@ def publish_asv_site(
     for file in files:
         layout.put(file, derived(file.params["machine"], file.env_name, file.commit_hash))
     graphs = _SortedFiles(layout)
-    stand_ins = (
+    with replaced(
         (Benchmarks, "load", lambda conf, regex=None: benchmarks),
         (publish, "get_repo", lambda conf: repo),
         (publish, "GraphSet", lambda: graphs),
         (publish, "iter_results", lambda folder: (_Sample(file, layout) for file in files)),
         (regressions, "iter_results", lambda folder: (_dates_of(file, layout) for file in files)),
-    )
-    with ExitStack() as stack:
-        for owner, name, stand_in in stand_ins:
-            stack.enter_context(_replaced(owner, name, stand_in))
+    ):
         publish.Publish.run(conf, None, pull=False)
     return DetectedSteps(graphs, graphs.commits, [repo.get_branch_name(branch) for branch in conf.branches])
-
-
-@contextmanager
-def _replaced(owner: Any, name: str, stand_in: Callable[..., Any]) -> Iterator[None]:
-    stock = vars(owner)[name]
-    setattr(owner, name, stand_in)
-    try:
-        yield
-    finally:
-        setattr(owner, name, stock)
 
 
 class _Sample:

@@ -86,20 +86,9 @@ def after_loading(change: Callable[[Results], None]) -> None:
     Results.load = staticmethod(load_and_change)
 
 
-def replace_saving_of_benchmarks(save: Callable[[], None]) -> None:
-    """Replace the method with which `asv run` writes benchmarks.json."""
-    Benchmarks.save = lambda self: save()
-
-
-def before_saving_benchmarks(prepare: Callable[[list[dict[str, Any]]], None]) -> None:
-    """Call back with every entry that `asv run` is about to write to benchmarks.json."""
-    save = Benchmarks.save
-
-    def prepare_and_save(self: Benchmarks) -> None:
-        prepare(list(self._all_benchmarks.values()))
-        save(self)
-
-    Benchmarks.save = prepare_and_save
+def replace_saving_of_benchmarks(save: Callable[[Mapping[str, Any]], None]) -> None:
+    """Replace the method with which `asv run` writes benchmarks.json. `save` gets every entry, by its name."""
+    Benchmarks.save = lambda self: save(self._all_benchmarks)
 
 
 def set_packages(results: Results, packages: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ import inspect
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from asv_runner import _aux, discovery
@@ -81,7 +81,7 @@ def _is_imported_operator(benchmark: Any) -> bool:
     return home is not found_in and is_in_suite and is_listed_at_home
 
 
-def _benchmark_named(root: str, name: str, attributes: dict[str, Any] | None) -> Any:
+def _benchmark_named(root: str, name: str, attributes: Mapping[str, Any] | None) -> Any:
     """Left alone, asv lists the whole suite to find a benchmark of the packaged catalogue, which is not in `root`."""
     stock = discovery.disc_benchmarks
 
@@ -105,7 +105,8 @@ def _benchmark_named(root: str, name: str, attributes: dict[str, Any] | None) ->
 class LoadedBenchmark:
     """One case of a benchmark, imported into this process."""
 
-    def __init__(self, root: str, name: str, attributes: dict[str, Any] | None = None) -> None:
+    def __init__(self, root: str, name: str, attributes: Mapping[str, Any] | None = None) -> None:
+        self.folder = root
         # asv_runner's own object, for its public methods.
         self.asv = _benchmark_named(root, name, attributes)
         # The object that the benchmark is a method of, if any.

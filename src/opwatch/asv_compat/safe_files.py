@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from asv import util
-from asv.benchmarks import Benchmarks
 from asv.results import Results
 
-from ..model.suite import require_no_secret_parameters
 from ..system.console import say
 from ..system.credentials import hide
 from ..system.errors import OpwatchError
@@ -17,7 +15,6 @@ from ..system.files import Damaged, write_atomically
 from .results import load_results
 
 _stock_load_data = Results.load_data
-_stock_save_benchmarks = Benchmarks.save
 
 
 class _LeftOut(OpwatchError):
@@ -32,7 +29,6 @@ def install() -> None:
     util.write_json = _write_json
     Results.load = staticmethod(_load)
     Results.load_data = _load_data
-    Benchmarks.save = _save_benchmarks
 
 
 def _write_json(path: str, data: Any, api_version: int | None = None, compact: bool = False) -> None:
@@ -55,11 +51,6 @@ def _without_secrets_in_code(entries: Mapping[str, Any]) -> dict[str, Any]:
 def public_entry(entry: Mapping[str, Any]) -> dict[str, Any]:
     """asv keeps each benchmark's code only to show it on the site, which may be more public than the repository."""
     return {**entry, "code": hide(entry["code"])} if isinstance(entry.get("code"), str) else dict(entry)
-
-
-def _save_benchmarks(self: Benchmarks) -> None:
-    require_no_secret_parameters(self.values())
-    _stock_save_benchmarks(self)
 
 
 def _load(path: str, machine_name: str | None = None) -> Results:

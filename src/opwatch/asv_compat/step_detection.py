@@ -11,14 +11,14 @@ from ..stats.plain_steps import plain_steps
 from .parallel import map_on_all_cores
 
 # asv's form: the first revision, one past the last, the level, the least value and the mean deviation.
-Step = tuple[int, int, float, float, float]
+AsvPlateau = tuple[int, int, float, float, float]
 
 # asv's solver gets through this many points in a few seconds, so up to here it gets them all.
 SOLVER_ONLY_POINTS = 50_000
 _POINTS_FOR_ONE_PROCESS = 2_000
 
 
-class Series(NamedTuple):
+class Curve(NamedTuple):
     """NaN stands for a missing value or weight."""
 
     revisions: np.ndarray
@@ -26,18 +26,18 @@ class Series(NamedTuple):
     weights: np.ndarray
 
 
-def detect_all(series: Sequence[Series]) -> list[list[Step]]:
+def detect_all(series: Sequence[Curve]) -> list[list[AsvPlateau]]:
     points = sum(len(one.values) for one in series)
     detect = partial(_detect, tries_shortcut=points > SOLVER_ONLY_POINTS)
     return map_on_all_cores(detect, series, is_worth_it=points > _POINTS_FOR_ONE_PROCESS)
 
 
-def _detect(series: Series, tries_shortcut: bool) -> list[Step]:
+def _detect(series: Curve, tries_shortcut: bool) -> list[AsvPlateau]:
     steps = by_shortcut(series) if tries_shortcut else None
     return by_solver(series) if steps is None else steps
 
 
-def by_solver(series: Series) -> list[Step]:
+def by_solver(series: Curve) -> list[AsvPlateau]:
     # An infinite value would stop the solver.
     values = np.where(np.isfinite(series.values), series.values, np.nan)
     return [
@@ -46,7 +46,7 @@ def by_solver(series: Series) -> list[Step]:
     ]
 
 
-def by_shortcut(series: Series) -> list[Step] | None:
+def by_shortcut(series: Curve) -> list[AsvPlateau] | None:
     """None if only the solver can tell."""
     has_value, has_weight = np.isfinite(series.values), ~np.isnan(series.weights)
     revisions, values = series.revisions[has_value], series.values[has_value]

@@ -1,19 +1,19 @@
 """A build: the code under test, installed and ready to run."""
 
+import hashlib
 import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pynvml
+
+from ..contract import CATALOGUE, envvars
 from ..project.settings import Settings
 
-PACKAGE = Path(__file__).parent.parent
-# A wheel has the catalogue inside the package. A checkout has it at its root.
-CATALOGUE = PACKAGE / "catalogue" if (PACKAGE / "catalogue").is_dir() else PACKAGE.parent.parent / "benchmarks"
-
 THREAD_VARIABLES = (
-    "OPWATCH_THREADS",
+    envvars.THREADS,
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -52,22 +52,24 @@ class BuildMethod(str):
         return method
 
 
+def digest(value: object) -> str:
+    """Stands for some settings in a folder's name or a `build_method`. Stored results depend on how it is made."""
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:8]
+
+
 def suite_variables(settings: Settings) -> dict[str, str | None]:
     """The variables that tell the operator suite what to measure. A project with its own benchmarks gets none."""
     if settings.framework is None:
         return {}
     return {
-        "OPWATCH_FRAMEWORK": settings.framework,
-        "OPWATCH_CATALOGUE": str(CATALOGUE),
-        "OPWATCH_LIBRARY": settings.package,
+        envvars.FRAMEWORK: settings.framework,
+        envvars.CATALOGUE: str(CATALOGUE),
+        envvars.PYNVML: pynvml.__file__,
+        envvars.LIBRARY: settings.package,
         # A fixed NumPy can compute the references itself, and the host's Python can't import a library's benchmarks.
-        "OPWATCH_REFEREE": None if settings.package else sys.executable,
+        envvars.REFEREE: None if settings.package else sys.executable,
         **dict.fromkeys(THREAD_VARIABLES, str(settings.threads)),
     }
-
-
-def with_threads(build: Build, count: int) -> Build:
-    return build.with_variables(**dict.fromkeys(THREAD_VARIABLES, str(count)))
 
 
 def path_with(python: str) -> str:

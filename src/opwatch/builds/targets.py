@@ -59,7 +59,7 @@ def resolve_target(project: Project, history: History, name: str) -> Target:
             _require_no_revision(history, name, f"{WORKING_TREE} for the working tree")
         return _working_tree(project, WORKING_TREE, project.location)
     # Links are not followed, because a virtual environment's python is a link to another interpreter.
-    path = Path(os.path.abspath(project.started_in / os.path.expanduser(name)))
+    path = Path(os.path.abspath(os.path.expanduser(name)))
     if (os.sep in name or name in (".", "..")) and (found := _target_at(project, path)):
         if is_git_repository(project.location) and not name.startswith((".", "~", os.sep)):
             _require_no_revision(history, name, f".{os.sep}{name} for the path")

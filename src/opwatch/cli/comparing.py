@@ -8,18 +8,21 @@ import click
 
 from ..commands.calibrate import calibrate as run_calibrate
 from ..commands.compare import compare as run_compare
+from ..commands.compare_work import WorkOptions
 from ..commands.explain import explain as run_explain
-from ..commands.own_work import WorkOptions
 from ..commands.versus import versus as run_versus
-from ..model.case import Tier
+from ..contract.facts import Tier
+from ..labs import open_local_lab
 from ..model.selection import Selection
+from ..own_work.lab import WorkLab
 from ..project.config_files import open_project
 from . import options
+from .help import Section, SectionedCommand, option_in
 from .own_work import with_own_work
 from .selecting import with_selection
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("base")
 @click.argument("head")
 @with_own_work
@@ -31,10 +34,15 @@ from .selecting import with_selection
 @options.allow_incomplete_option
 @options.effort_options
 @click.option("--by-operator", is_flag=True, help="Also rank the operators that the function or statement dispatches.")
-@click.option("--ignore-results", is_flag=True, help="Pass even if it computes different results on the two sides.")
+@option_in(
+    Section.OWN_WORK,
+    "--ignore-results",
+    is_flag=True,
+    help="Pass even if it computes different results on the two sides.",
+)
 @options.with_report_files
 def compare(by_operator: bool, ignore_results: bool, **arguments: Any) -> int:
-    """Check whether HEAD is slower than BASE.
+    """Check whether HEAD is slower than BASE, on your script or on the catalogue of operators.
 
     A side is a revision, a Python interpreter, a virtual environment, or WORKTREE for the repository with its
     uncommitted edits. Exits with 0 if nothing got slower, 1 if something did, 2 if it could not measure or left
@@ -43,7 +51,7 @@ def compare(by_operator: bool, ignore_results: bool, **arguments: Any) -> int:
     return run_compare(work_options=WorkOptions(by_operator, ignore_results), **arguments)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("side", default="HEAD")
 @options.with_local_lab
 @with_selection(Tier.SMOKE)
@@ -53,14 +61,14 @@ def compare(by_operator: bool, ignore_results: bool, **arguments: Any) -> int:
 )
 @options.json_option
 def calibrate(**arguments: Any) -> int:
-    """Find the smallest --factor that this machine can hold.
+    """Find the smallest change (--factor) that this machine can tell from noise.
 
     Compares SIDE (default: the newest revision) with itself, as it is and with slowdowns injected.
     """
     return run_calibrate(**arguments)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("base")
 @click.argument("head")
 @with_own_work
@@ -71,22 +79,23 @@ def calibrate(**arguments: Any) -> int:
 @options.json_option
 @click.option(
     "--profiles",
-    type=options.Output(is_folder=True),
+    type=options.OutputPath(is_folder=True),
     default="profiles",
     show_default=True,
     help="The folder to save the profiles in.",
 )
 def explain(selection: Selection, **arguments: Any) -> int:
-    """Rank functions by the time that HEAD added to the case that --bench names.
+    """Name the functions that got slower between BASE and HEAD.
 
-    If several cases match, it takes the one that changed most.
+    It profiles your script, or the case that --op or --bench names. If several cases match, it takes
+    the one that changed most.
     """
-    if not (selection.patterns or selection.operators or arguments["lab"].project.work):
+    if not (selection.patterns or selection.operators or isinstance(arguments["lab"], WorkLab)):
         raise click.UsageError("Name the case with --bench or --op, or your own code with --script or --stmt.")
     return run_explain(selection=selection, **arguments)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("operators", nargs=-1, metavar="[OPERATOR]...")
 @options.frameworks_option
 @options.config_option
@@ -95,7 +104,7 @@ def explain(selection: Selection, **arguments: Any) -> int:
 @options.budget_option
 @options.json_option
 def versus(operators: tuple[str, ...], config: Path | None, selection: Selection, **arguments: Any) -> int:
-    """Time each OPERATOR across frameworks, implementations, layouts, devices and libraries."""
-    return run_versus(
-        open_project(config), selection=replace(selection, operators=(*operators, *selection.operators)), **arguments
-    )
+    """Rank the ways to run an operator: frameworks, implementations, layouts, devices and libraries."""
+    selection = replace(selection, operators=(*operators, *selection.operators))
+    with open_local_lab(open_project(config)) as lab:
+        return run_versus(lab, selection=selection, **arguments)

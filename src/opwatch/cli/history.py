@@ -11,11 +11,15 @@ from ..commands.hunt import hunt as run_hunt
 from ..commands.track import track as run_track
 from ..model.selection import Selection
 from . import options
+from .help import Section, SectionedCommand, option_in
 from .own_work import with_own_work
 from .selecting import with_selection
 
-allow_incomplete_option = click.option(
-    "--allow-incomplete", is_flag=True, help="Exit with 0 even if the time budget ran out or a change is undecided."
+allow_incomplete_option = option_in(
+    Section.RARE,
+    "--allow-incomplete",
+    is_flag=True,
+    help="Exit with 0 even if the time budget ran out or a change is undecided.",
 )
 
 
@@ -28,7 +32,7 @@ _NOT_REPEATED = {
 _TYPED = "opwatch.typed"
 
 
-class _Search(click.Command):
+class _Search(SectionedCommand):
     """Keeps the options as they were typed, since some are used up while they are parsed."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -54,7 +58,7 @@ def _options_for_bisect(selection: Selection) -> list[str]:
     return words
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("ranges", nargs=-1, metavar="[RANGE]...")
 @options.with_any_lab
 @with_selection()
@@ -65,8 +69,9 @@ def _options_for_bisect(selection: Selection) -> list[str]:
 )
 @click.option("--retry", is_flag=True, help="Also try the cases that failed or were skipped before.")
 def track(**arguments: Any) -> int:
-    """Measure what is missing in each RANGE, its start included, confirm what moved, and publish the site.
+    """Measure a range of revisions, store the results, and publish the dashboard.
 
+    It measures what is missing in each RANGE, its start included, and confirms what moved.
     With no RANGE: the revisions measured before and all newer ones, or at first the newest three. A project with its
     own benchmarks starts at its newest measured commit.
     """
@@ -85,9 +90,9 @@ def track(**arguments: Any) -> int:
 @allow_incomplete_option
 @options.json_option
 def bisect(**arguments: Any) -> int:
-    """Find the commits behind every case that differs between GOOD and BAD.
+    """Find the release or commit behind a difference between GOOD and BAD.
 
-    A date, such as 2024-11-12, means that day's nightly wheel.
+    It follows every case that differs. A date, such as 2024-11-12, means that day's nightly wheel.
     """
     return run_bisect(options=_options_for_bisect(arguments["selection"]), **arguments)
 
@@ -102,17 +107,24 @@ def bisect(**arguments: Any) -> int:
 @options.budget_option
 @allow_incomplete_option
 @options.json_option
-@click.option(
+@option_in(
+    Section.RARE,
     "--points",
     type=click.IntRange(min=2),
     default=DEFAULT_POINTS,
     show_default=True,
-    help="Revisions at which every case is measured.",
+    help="How many evenly spaced revisions get every case measured.",
 )
-@click.option(
-    "--sweep-only", is_flag=True, help="Build fewer commits, and miss a change that is undone between two points."
+@option_in(
+    Section.RARE,
+    "--sweep-only",
+    is_flag=True,
+    help="Build only the --points and what bisecting needs. It misses a change that is undone between two.",
 )
-@click.option("--resume/--afresh", default=True, help="Whether to use the comparisons of earlier hunts.")
+@option_in(Section.RARE, "--resume/--afresh", default=True, help="Whether to use the comparisons of earlier hunts.")
 def hunt(**arguments: Any) -> int:
-    """Audit RANGE and list every step in it, largest first. Run it again to resume."""
+    """List every change of speed in a range, even one that was undone before its end.
+
+    The largest comes first. Run it again to resume.
+    """
     return run_hunt(options=_options_for_bisect(arguments["selection"]), **arguments)

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -12,21 +13,23 @@ import click
 from ..builds.build import THREAD_VARIABLES
 from ..builds.histories.nightlies import use_nightlies_if_named
 from ..labs import open_lab
-from ..model.own_work import OwnWork
+from ..labs.protocol import Lab
 from ..model.shards import Shard
+from ..own_work.lab import open_work_lab
+from ..own_work.project import project_for_work
+from ..own_work.work import OwnWork
 from ..project.config_files import open_project
 from ..project.frameworks import FRAMEWORKS
-from ..project.own_work import open_for_work
-from ..project.project import Project
 from ..report.output import ReportFiles, require_writable
 from ..system.hardware import limit_cores
 from ..system.text import did_you_mean
+from .help import Section, option_in
 
 Command = Callable[..., int]
 
 
-class Output(click.Path):
-    """A file or folder to write to. It is tried at once, and made absolute because opening a project changes folder."""
+class OutputPath(click.Path):
+    """A file or folder to write to. It is tried at once, so that a mistake costs no measuring."""
 
     def __init__(self, is_folder: bool = False) -> None:
         super().__init__(file_okay=not is_folder, dir_okay=is_folder, writable=True, readable=False, path_type=Path)
@@ -34,7 +37,7 @@ class Output(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         given = Path(os.fsdecode(super().convert(value, param, ctx)))
         if os.path.exists(given) and not given.is_file() and not given.is_dir():
-            return given.absolute()  # A pipe or a device, such as /dev/stdout, is written in place.
+            return given  # A pipe or a device, such as /dev/stdout, is written in place.
         path = Path(os.path.realpath(given))
         if self.file_okay and os.path.isdir(path):
             self.fail(f"{path} is a folder.", param, ctx)
@@ -42,7 +45,7 @@ class Output(click.Path):
         return path
 
 
-OUTPUT_FILE = Output()
+OUTPUT_FILE = OutputPath()
 
 
 class Above(click.FloatRange):
@@ -66,7 +69,11 @@ class OneOf(click.Choice[str]):
         return super().get_invalid_choice_message(value, ctx) + did_you_mean(str(value), self.choices)
 
 
-framework_option = click.option("--framework", type=OneOf(FRAMEWORKS), help="Default: that of asv.conf.json.")
+framework_option = click.option(
+    "--framework",
+    type=OneOf(FRAMEWORKS),
+    help="Default: the one that your code imports, or that of asv.conf.json. `list` shows all.",
+)
 frameworks_option = click.option(
     "--framework",
     "frameworks",
@@ -80,15 +87,21 @@ repo_option = click.option(
     metavar="PATH_OR_URL",
     help="Use this git repository's commits, not releases. `nightlies` means nightly wheels, as does naming a date.",
 )
-config_option = click.option(
-    "--config", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="An asv config."
+config_option = option_in(
+    Section.RARE, "--config", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="An asv config."
 )
 json_option = click.option("--json", "json_file", type=OUTPUT_FILE, help="Also write the result as JSON.")
 factor_option = click.option(
-    "--factor", type=Above(1), default=1.03, show_default=True, help="The smallest ratio that counts as a change."
+    "--factor",
+    type=Above(1),
+    default=1.03,
+    show_default=True,
+    metavar="RATIO",
+    help="The smallest ratio that counts as a change.",
 )
 budget_option = click.option("--time-budget", type=Above(0), metavar="SECONDS", help="Stop measuring after this long.")
-allow_incomplete_option = click.option(
+allow_incomplete_option = option_in(
+    Section.RARE,
     "--allow-incomplete",
     is_flag=True,
     help="Pass even if a case was never looked at, still looks slower, or fails on both sides.",
@@ -112,7 +125,8 @@ def _set_threads(context: click.Context, option: click.Parameter, count: int | N
         context.meta["threads"] = count
 
 
-threads_option = click.option(
+threads_option = option_in(
+    Section.RARE,
     "--threads",
     type=click.IntRange(min=1),
     metavar="N",
@@ -124,9 +138,12 @@ threads_option = click.option(
 
 def effort_options(command: Command) -> Command:
     """`--all` and `--jobs`. They apply to the whole process, so nothing is passed."""
-    all_help = "Give every case the full test, even one that runs no changed code."
-    measure_all = click.option("--all", is_flag=True, expose_value=False, callback=_set_measure_all, help=all_help)
-    jobs = click.option(
+    all_help = "Measure every case in full, even one that runs no changed code."
+    measure_all = option_in(
+        Section.RARE, "--all", is_flag=True, expose_value=False, callback=_set_measure_all, help=all_help
+    )
+    jobs = option_in(
+        Section.RARE,
         "--jobs",
         type=click.IntRange(min=1),
         metavar="N",
@@ -140,7 +157,8 @@ def effort_options(command: Command) -> Command:
 def with_environments(command: Command) -> Command:
     """Passes `environments`, as asv's `-E` specifiers. It goes above the decorator that passes `lab`."""
 
-    @click.option(
+    @option_in(
+        Section.RARE,
         "-E",
         "--environment",
         "specifiers",
@@ -148,7 +166,7 @@ def with_environments(command: Command) -> Command:
         metavar="NAME",
         help="An environment's name, or TYPE:PYTHON as in asv; repeatable. Default: the config's whole matrix.",
     )
-    @click.option("--python", "pythons", multiple=True, metavar="VERSION", help="The same as -E :VERSION.")
+    @option_in(Section.RARE, "--python", "pythons", multiple=True, metavar="VERSION", help="The same as -E :VERSION.")
     @wraps(command)
     def run(specifiers: tuple[str, ...], pythons: tuple[str, ...], **others: Any) -> int:
         return command(environments=(*specifiers, *(f":{python}" for python in pythons)), **others)
@@ -161,10 +179,22 @@ def project_options(command: Command) -> Command:
     return framework_option(repo_option(config_option(command)))
 
 
-def _open(config: Path | None, framework: str | None, repo: str | None, work: OwnWork | None) -> Project:
-    project = open_for_work(work, config, framework, repo) if work else open_project(config, framework, repo)
+def _open_lab(
+    config: Path | None,
+    framework: str | None,
+    repo: str | None,
+    work: OwnWork | None,
+    specifiers: Sequence[str],
+    scheduler: str | None = None,
+    machine: str | None = None,
+) -> AbstractContextManager[Lab]:
+    project = project_for_work(work, config, framework, repo) if work else open_project(config, framework, repo)
     use_nightlies_if_named(project, _revisions_typed())
-    return project
+    if machine and scheduler is None and project.framework:
+        raise click.UsageError("--machine needs --scheduler.")
+    if work:
+        return open_work_lab(project, work, machine, specifiers)
+    return open_lab(project, scheduler, machine, specifiers)
 
 
 def _revisions_typed() -> list[str]:
@@ -180,8 +210,7 @@ def with_local_lab(command: Command) -> Command:
     @project_options
     @wraps(command)
     def run(framework: str | None, repo: str | None, config: Path | None, **others: Any) -> int:
-        project = _open(config, framework, repo, others.pop("work", None))
-        with open_lab(project, specifiers=others.get("environments", ())) as lab:
+        with _open_lab(config, framework, repo, others.pop("work", None), others.get("environments", ())) as lab:
             return command(lab=lab, **others)
 
     return run
@@ -191,9 +220,17 @@ def with_any_lab(command: Command) -> Command:
     """Passes `lab` and `shard`, for a command that can run on many machines."""
 
     @project_options
-    @click.option("--shard", metavar="I/N", help="Take part I of N of the cases. `opwatch merge` joins the parts.")
-    @click.option("--scheduler", metavar="ADDRESS", help="Measure on the workers of this Dask scheduler.")
-    @click.option(
+    @option_in(
+        Section.MANY_MACHINES,
+        "--shard",
+        metavar="I/N",
+        help="Take part I of N of the cases. `opwatch merge` joins the parts.",
+    )
+    @option_in(
+        Section.MANY_MACHINES, "--scheduler", metavar="ADDRESS", help="Measure on the workers of this Dask scheduler."
+    )
+    @option_in(
+        Section.MANY_MACHINES,
         "--machine",
         metavar="NAME",
         help="With --scheduler: the kind of hardware to use. In a project with its own benchmarks: as in asv.",
@@ -209,10 +246,8 @@ def with_any_lab(command: Command) -> Command:
         **others: Any,
     ) -> int:
         parsed_shard = None if shard is None else Shard.parse(shard)
-        project = _open(config, framework, repo, others.pop("work", None))
-        if machine and scheduler is None and project.framework:
-            raise click.UsageError("--machine needs --scheduler.")
-        with open_lab(project, scheduler, machine, others.get("environments", ())) as lab:
+        work, specifiers = others.pop("work", None), others.get("environments", ())
+        with _open_lab(config, framework, repo, work, specifiers, scheduler, machine) as lab:
             return command(lab=lab, shard=parsed_shard, **others)
 
     return run
@@ -224,7 +259,9 @@ def with_report_files(command: Command) -> Command:
     @json_option
     @click.option("--markdown", type=OUTPUT_FILE, help="Also write a pull request comment.")
     @click.option("--html", type=OUTPUT_FILE, help="Also write a self-contained page.")
-    @click.option("--all-rows", is_flag=True, help="List every case. By default a long report only counts the same.")
+    @option_in(
+        Section.RARE, "--all-rows", is_flag=True, help="List every case. By default a long report only counts the same."
+    )
     @wraps(command)
     def run(json_file: Path | None, markdown: Path | None, html: Path | None, all_rows: bool, **others: Any) -> int:
         named = [path for path in (json_file, markdown, html) if path and (path.is_file() or not path.exists())]

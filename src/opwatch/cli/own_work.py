@@ -1,18 +1,17 @@
 """The options that name a user's own work, and the `record` command."""
 
 import os
-import shlex
 from functools import wraps
-from pathlib import Path
 from typing import Any
 
 import click
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ..commands.record import record as run_record
-from ..model.own_work import OwnWork
-from ..project.work_code import without_indent
+from ..own_work.code import without_indent
+from ..own_work.work import OwnWork, script_work
 from . import options
+from .help import Section, SectionedCommand, option_in
 
 
 def _requirements(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -23,7 +22,8 @@ def _requirements(context: click.Context, option: click.Parameter, values: tuple
 
 
 def _shared_options(command: options.Command) -> options.Command:
-    packages = click.option(
+    packages = option_in(
+        Section.OWN_WORK,
         "--with",
         "packages",
         multiple=True,
@@ -31,11 +31,19 @@ def _shared_options(command: options.Command) -> options.Command:
         callback=_requirements,
         help="Install this too, in one version for both sides; repeatable.",
     )
-    timeout = click.option(
-        "--timeout", type=options.Above(0), metavar="SECONDS", help="For one run of it. Default: the config's, or 60."
+    timeout = option_in(
+        Section.OWN_WORK,
+        "--timeout",
+        type=options.Above(0),
+        metavar="SECONDS",
+        help="For one run of it. Default: the config's, or 60.",
     )
-    writes = click.option(
-        "--allow-writes", "may_write", is_flag=True, help="Let it change your real files, in each of its many runs."
+    writes = option_in(
+        Section.OWN_WORK,
+        "--allow-writes",
+        "may_write",
+        is_flag=True,
+        help="Let it change your real files, in each of its many runs.",
     )
     return packages(timeout(writes(command)))
 
@@ -60,7 +68,7 @@ def with_own_work(command: options.Command) -> options.Command:
             raise click.UsageError("Give --script, or --stmt with its --setup, but not both.")
         work = None
         if script is not None:
-            work = _script(script, **shared)
+            work = script_work(script, **shared)
         elif statements:
             statement, setup = without_indent(statements), without_indent(setups)
             work = OwnWork(statement=statement, setup=setup, folder=os.getcwd(), **shared)
@@ -77,46 +85,19 @@ def with_own_work(command: options.Command) -> options.Command:
     return run
 
 
-def _script(text: str, **shared: Any) -> OwnWork:
-    """A file whose name has a space or a colon needs no further quotes, unless arguments follow."""
-    try:
-        target, *arguments = [text] if os.path.isfile(_file_and_function(text)[0]) else shlex.split(text) or [text]
-    except ValueError as error:
-        raise click.UsageError(f"Can't split '{text}' into a file and its arguments: {error}.") from error
-    file, function = _file_and_function(target)
-    if not os.path.isfile(file):
-        raise click.UsageError(f"There is no file {file}.")
-    file = file.resolve()
-    arguments = [_from_folder(argument, file.parent) for argument in arguments]
-    return OwnWork(script=str(file), function=function, arguments=tuple(arguments), folder=str(file.parent), **shared)
-
-
-def _file_and_function(target: str) -> tuple[Path, str | None]:
-    file, _, function = target.rpartition(":")
-    names_function = file and all(map(str.isidentifier, function.split("."))) and not os.path.isfile(target)
-    return Path(os.path.expanduser(file if names_function else target)), function if names_function else None
-
-
-def _from_folder(argument: str, folder: Path) -> str:
-    """The script runs in its own folder, so a path from the user's is rewritten."""
-    if folder == Path.cwd() or not os.path.exists(argument):
-        return argument
-    path = Path(argument).resolve()
-    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
-
-
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("function", metavar="FILE:FUNCTION")
 @click.argument("side", required=False)
 @click.option("--name", required=True, help="Of the file in the benchmark folder, and so of its cases.")
 @options.project_options
 @_shared_options
 def record(function: str, packages: tuple[str, ...], timeout: float | None, may_write: bool, **arguments: Any) -> int:
-    """Save the operators that a function dispatches, as cases that --bench NAME selects.
+    """Save the operators that your function calls, as benchmarks to track.
 
-    It runs on SIDE. Without one, it uses the framework that is installed beside opwatch, or else the newest revision.
+    --bench NAME then selects them. It runs on SIDE. Without one, it uses the framework that is installed beside
+    opwatch, or else the newest revision.
     """
-    work = _script(function, packages=packages, timeout=timeout, may_write=may_write)
+    work = script_work(function, packages=packages, timeout=timeout, may_write=may_write)
     if work.function is None:
         raise click.UsageError(f"Name the function to record, as in {function}:main.")
     return run_record(work, **arguments)

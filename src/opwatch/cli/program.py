@@ -5,44 +5,29 @@ import sys
 import click
 
 from ..asv_compat import safe_files
-from ..results.migrations import stored_credentials
 from ..system.console import say, start_logging
 from ..system.exits import ExitCode, exit_code_of
 from . import comparing, history, own_work, project, results, sweep
-
-
-class _Commands(click.Group):
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Wrap each command's first sentence, where click would cut it off."""
-        rows = [(name, self.commands[name].get_short_help_str(limit=sys.maxsize)) for name in self.list_commands(ctx)]
-        with formatter.section("Commands"):
-            formatter.write_dl(rows)
+from .help import CommandsByJob
 
 
 @click.group(
-    cls=_Commands,
-    commands=[
-        project.init,
-        project.doctor,
-        project.list_cases,
-        history.track,
-        comparing.compare,
-        comparing.calibrate,
-        history.bisect,
-        history.hunt,
-        comparing.explain,
-        comparing.versus,
-        sweep.sweep,
-        own_work.record,
-        results.export,
-        results.merge,
-        project.coverage,
-    ],
+    cls=CommandsByJob,
+    jobs={
+        "Find out whether it got slower": [comparing.compare, comparing.calibrate],
+        "Find out where": [history.bisect, history.hunt, comparing.explain],
+        "Time an operator's sizes and implementations": [sweep.sweep, comparing.versus],
+        "Keep a history": [history.track, own_work.record, results.export, results.merge],
+        "Set up a project": [project.init, project.doctor, project.list_cases, project.coverage],
+    },
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="opwatch")
 def cli() -> None:
-    """Track the speed of deep-learning operators across the history of their frameworks."""
+    """Track the speed of deep-learning operators across the history of their frameworks.
+
+    For your own script, start with: opwatch compare OLD NEW --script slow.py
+    """
 
 
 def _run() -> int:
@@ -61,5 +46,4 @@ def _run() -> int:
 def run() -> int:
     start_logging()
     safe_files.install()
-    stored_credentials.install()
     return exit_code_of(_run)

@@ -9,13 +9,15 @@ from ..commands.coverage import coverage as run_coverage
 from ..commands.doctor import doctor as run_doctor
 from ..commands.init import init as run_init
 from ..commands.list import list_cases as run_list
+from ..labs import open_local_lab
 from ..project.config_files import open_project
 from ..project.frameworks import DEFAULT_FRAMEWORK, FRAMEWORKS
 from . import options
+from .help import SectionedCommand
 from .selecting import with_selection
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--framework", type=options.OneOf(FRAMEWORKS), help=f"What a new project tracks. Default: {DEFAULT_FRAMEWORK.name}."
@@ -39,7 +41,7 @@ def init(folder: Path | None, **arguments: Any) -> int:
     return run_init(folder, **arguments)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @options.project_options
 @options.threads_option
 @options.with_environments
@@ -55,7 +57,7 @@ def doctor(framework: str | None, repo: str | None, config: Path | None, **argum
     return run_doctor(lambda: open_project(config, framework, repo), **arguments)
 
 
-@click.command("list")
+@click.command("list", cls=SectionedCommand)
 @options.project_options
 @with_selection(default_tier=None)
 @click.option("--cases", "every_case", is_flag=True, help="Show a line for each case. The JSON always has them all.")
@@ -68,10 +70,11 @@ def list_cases(framework: str | None, repo: str | None, config: Path | None, **a
     return run_list(open_project(config, repo=repo), framework, **arguments)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @options.frameworks_option
 @options.config_option
 @options.json_option
 def coverage(frameworks: tuple[str, ...], config: Path | None, json_file: Path | None) -> int:
     """List the frameworks' public functions that have no benchmark."""
-    return run_coverage(open_project(config), frameworks, json_file)
+    with open_local_lab(open_project(config), measures=False) as lab:
+        return run_coverage(lab, frameworks, json_file)

@@ -11,22 +11,26 @@ from ..model.selection import Selection
 from ..project.config_files import open_project
 from ..report.output import ReportFiles
 from . import options
+from .help import SectionedCommand
 from .selecting import with_selection
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("file", type=options.OUTPUT_FILE, required=False)
 @options.project_options
 @with_selection(default_tier=None)
 def export(
     file: Path | None, framework: str | None, repo: str | None, config: Path | None, selection: Selection
 ) -> int:
-    """Write one row for each case and revision: Parquet if FILE ends in .parquet, else CSV; with no FILE, print it."""
+    """Write the stored results as CSV or Parquet.
+
+    There is a row for each case and revision. It is Parquet if FILE ends in .parquet. With no FILE, CSV is printed.
+    """
     project, threads = open_project(config, framework, repo), click.get_current_context().meta.get("threads")
     return run_export(project, open_history(project), selection, file, threads)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(exists=True, path_type=Path))
 @options.project_options
 @options.with_report_files
@@ -39,12 +43,12 @@ def merge(
     files: ReportFiles,
     allow_incomplete: bool,
 ) -> int:
-    """Join the JSON reports of all shards, or join results folders into this project's.
+    """Join what several machines have measured.
 
+    It takes the JSON reports of all shards, or results folders to join into this project's.
     Exits as the whole run would have, or with 2 if a shard is missing.
     """
-    # Made absolute now, because opening the project changes the working folder.
-    folders = [path.absolute() for path in paths if path.is_dir()]
+    folders = [path for path in paths if path.is_dir()]
     if not folders:
         return merge_reports(paths, files, allow_incomplete)
     if len(folders) < len(paths):

@@ -9,8 +9,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ..model.case import Device, Mode, Pass, Tier
+from ..contract import envvars
+from ..contract.facts import Device, Mode, Pass, Tier
 from ..model.selection import Selection
+from .help import Section, option_in
 from .options import Command, OneOf, threads_option
 
 LAYOUTS = ("contiguous", "channels_last", "strided", "transposed", "broadcast")
@@ -21,25 +23,34 @@ _VARIANT_METHOD = re.compile(r"(time_forward|time_backward|first_call|compile_ti
 
 def with_selection(default_tier: Tier | None = Tier.STANDARD) -> Callable[[Command], Command]:
     """Passes `selection`. A command that shows every tier by default ignores OPWATCH_TIER and OPWATCH_DEVICE."""
-    tier_variable, device_variable = ("OPWATCH_TIER", "OPWATCH_DEVICE") if default_tier else (None, None)
+    tier_variable, device_variable = (envvars.TIER, "OPWATCH_DEVICE") if default_tier else (None, None)
 
     def decorate(command: Command) -> Command:
         @click.option("--bench", "-b", multiple=True, metavar="REGEX", help="Searched in each case's name; repeatable.")
         @click.option("--op", multiple=True, metavar="NAME", help="An operator, by our name or the framework's.")
-        @click.option("--pass", "passes", multiple=True, type=OneOf(Pass))
-        @click.option("--metric", "metrics", multiple=True, metavar="NAME", help="Such as time, gpu_time or memory.")
-        @click.option("--dtype", "dtypes", multiple=True, metavar="NAME", help="Such as float32 or bfloat16.")
-        @click.option("--layout", "layouts", multiple=True, type=OneOf(LAYOUTS))
-        @click.option("--mode", "modes", multiple=True, type=OneOf(Mode))
+        @option_in(Section.CASES, "--pass", "passes", multiple=True, type=OneOf(Pass))
+        @option_in(
+            Section.CASES,
+            "--metric",
+            "metrics",
+            multiple=True,
+            metavar="NAME",
+            help="Such as time, gpu_time or memory.",
+        )
+        @option_in(
+            Section.CASES, "--dtype", "dtypes", multiple=True, metavar="NAME", help="Such as float32 or bfloat16."
+        )
+        @option_in(Section.CASES, "--layout", "layouts", multiple=True, type=OneOf(LAYOUTS))
+        @option_in(Section.CASES, "--mode", "modes", multiple=True, type=OneOf(Mode))
         @click.option(
             "--tier",
             type=OneOf(Tier),
             default=default_tier and str(default_tier),
             envvar=tier_variable,
-            show_default=True if default_tier else "full, and the declared or stored cases of wide",
+            show_default=True if default_tier else "full, and also wide, without variants that were never measured",
             help="full adds large cases to standard, and wide adds more operators and generated variants.",
         )
-        @click.option("--device", type=OneOf(Device), envvar=device_variable, help="Default: both.")
+        @option_in(Section.CASES, "--device", type=OneOf(Device), envvar=device_variable, help="Default: both.")
         @threads_option
         @wraps(command)
         def run(
@@ -51,7 +62,7 @@ def with_selection(default_tier: Tier | None = Tier.STANDARD) -> Callable[[Comma
             if not is_named and (wants_variant or any(map(_VARIANT_METHOD.search, bench))):
                 tier = Tier.WIDE
             # The benchmark suite generates variants only if this says "wide".
-            os.environ["OPWATCH_TIER"] = str(tier or Tier.FULL)
+            os.environ[envvars.TIER] = str(tier or Tier.FULL)
             selection = Selection(
                 bench, Tier(tier) if tier else None, Device(device) if device else None, op, **filters
             )

@@ -6,11 +6,14 @@ from typing import Any
 import click
 
 from ..commands.sweep import sweep as run_sweep
-from ..model.case import GPU_TIME, Device, Mode, Pass
+from ..contract.facts import Device, Mode, Pass
+from ..labs import open_local_lab
+from ..model.case import GPU_TIME
 from ..model.selection import Selection
 from ..model.sweep import Grid, parse_shape, parse_value
 from ..project.config_files import open_project
 from . import options
+from .help import SectionedCommand
 from .selecting import LAYOUTS
 
 
@@ -38,7 +41,7 @@ def _settings(assignments: tuple[str, ...]) -> dict[str, list[Any]]:
     return settings
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("operator", metavar="OP")
 @click.argument("sides", nargs=-1, metavar="[[BASE] HEAD]")
 @options.project_options
@@ -62,7 +65,9 @@ def sweep(
     device: str | None,
     **given: Any,
 ) -> int:
-    """Time one operator over a grid, on one build or paired on two.
+    """Time one operator over a grid of shapes and types, on one build or paired on two.
+
+    OP is an operator's name, or the name of a class that implements it, such as one of your own.
 
     An axis that is not given has the value of the operator's declared case. With no side, it uses the framework that
     is installed beside opwatch, or else the newest revision.
@@ -75,5 +80,5 @@ def sweep(
     )
     on_device = Device(device) if device else None
     selection = Selection(tier=None, device=on_device, passes=tuple(given["pass"]), metrics=(given["metric"],))
-    project = open_project(config, framework, repo)
-    return run_sweep(project, given["operator"], sides, grid, selection, given["factor"], given["files"])
+    with open_local_lab(open_project(config, framework, repo)) as lab:
+        return run_sweep(lab, given["operator"], sides, grid, selection, given["factor"], given["files"])

@@ -8,22 +8,23 @@ from pathlib import Path
 from ..builds.histories.routes import Route, route_between
 from ..builds.histories.source_commits import ends_on_main
 from ..builds.targets import RevisionTarget
-from ..labs.listing import find_cases
 from ..labs.protocol import Lab, deadline
-from ..labs.search import Search
-from ..labs.source_ranges import with_source_ranges
 from ..model.comparison import Plan
+from ..model.question import Purpose
 from ..model.selection import Selection
 from ..model.verdict import Verdict
 from ..report.output import empty_old_reports, write_json
 from ..report.reproduce import bisect_from_source
 from ..report.steps import search_text
-from ..stats.narrowing import Narrowing
-from ..stats.questions import Outcomes, Purpose, changed, has_run, is_in_doubt
+from ..search.listing import find_cases
+from ..search.positions.narrowing import Narrowing
+from ..search.positions.questions import Outcomes, changed, has_run, is_in_doubt
+from ..search.range_search import Search
+from ..search.source_ranges import with_source_ranges
 from ..system.console import show
 from ..system.errors import OpwatchError, OutOfTime
 from ..system.exits import ExitCode
-from .own_work import require_work_to_run
+from .compare_work import require_work_to_run
 
 
 def bisect(

@@ -8,10 +8,11 @@ from ..labs.protocol import Lab
 from ..model.comparison import Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
+from ..own_work.lab import WorkLab
 from ..report.output import ReportFiles, empty_old_reports, show_comparison
 from ..system.exits import ExitCode
-from .check import Check, Request
-from .own_work import WorkOptions, compare_work
+from .compare_work import WorkOptions, compare_work
+from .comparison_run import ComparisonRequest, ComparisonRun
 
 
 def compare(
@@ -31,8 +32,8 @@ def compare(
     lab.history.fetch()
     sides = resolve_target(lab.project, lab.history, base), resolve_target(lab.project, lab.history, head)
     empty_old_reports(files.json, files.markdown, files.html)
-    request = Request(selection, Plan(factor), time_budget, shard, allow_incomplete)
+    request = ComparisonRequest(selection, Plan(factor), time_budget, shard, allow_incomplete)
     chosen = choose_environments(lab, sides, environments)
-    if lab.project.work:
+    if isinstance(lab, WorkLab):
         return compare_work(chosen, sides, request, work_options or WorkOptions(), files)
-    return Check(chosen, sides, request).run(lambda report: show_comparison(report, files))
+    return ComparisonRun(chosen, sides, request).run(lambda report: show_comparison(report, files))

@@ -16,7 +16,7 @@ from ..results.record import record_comparison, record_measurements
 from ..results.revision import NO_SAMPLES, SampleOptions
 from ..system.console import show
 from ..system.exits import ExitCode
-from .check import Check, Request
+from .comparison_run import ComparisonRequest, ComparisonRun
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def continuous(
         """A comparison's turns are no samples of a series, so each side is measured alone for them."""
         for one in (one for one in environments if samples.record and one.name in compared):
             cases = [finding.cases for finding in compared[one.name].findings if not finding.failure]
-            work = {target: [both[side] for both in cases] for side, target in enumerate((base, head))}
-            for target, finished in one.lab.measure(work) if cases else ():
+            by_side = {target: [both[side] for both in cases] for side, target in enumerate((base, head))}
+            for target, finished in one.lab.measure(by_side) if cases else ():
                 record_measurements(stores[one.name].revision(target.commit), finished, samples)
         return report
 
@@ -70,8 +70,8 @@ def continuous(
         show(as_text(report, not display.only_changed, display.sort_by_name, flag="--no-only-changed"))
         show(f"\n{asv_summary(report)}")
 
-    request = Request(selection, Plan(factor, times_base_alone=True))
-    return Check(environments, (base, head), request, store).run(present, record_samples)
+    request = ComparisonRequest(selection, Plan(factor, times_base_alone=True))
+    return ComparisonRun(environments, (base, head), request, store).run(present, record_samples)
 
 
 def _show_output_of_failures(comparison: Comparison) -> None:

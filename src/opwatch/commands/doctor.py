@@ -4,26 +4,29 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 from asv.util import UserError
 
-from ..builds.environments import open_environments
+from ..builds.environments import open_environments, operator_environments
+from ..builds.environments.installed import InstalledEnvironment
 from ..builds.histories import open_history
 from ..builds.histories.git_command import git
-from ..builds.kernel_trial import driver_fault
+from ..gpu.health import examine_driver, try_kernel
+from ..model.diagnosis import Diagnosis, Health, ok, problem, warning
 from ..project.config_files import NoProject
 from ..project.project import PLUGIN, Project
 from ..report.output import write_json
+from ..results.access import prepare_to_read, writing_in
 from ..system.console import show
 from ..system.exits import ExitCode
-from ..system.hardware import Hardware, gpu_process_ids, gpus
+from ..system.hardware import Hardware
 from ..system.lock import is_locked
 from ..system.noise import loop_time_spread, noise_sources
+from ..system.nvml import gpus
 from ..system.text import counted, one_line
-from .diagnosis import Diagnosis, Health, ok, problem, warning
-from .doctor_kernels import try_kernels
 
 _WARN_BELOW_GB = 1
 _STOP_BELOW_GB = 0.1
@@ -61,9 +64,9 @@ def _examine(open_project: Callable[[], Project], specifiers: Sequence[str], may
         yield _attempt("history", lambda: _history(project), "Check `repo`, the network and pip's index-url.")
         yield from _damaged_files(project)
     yield from _disks(project)
-    yield _gpu(project)
+    yield examine_driver(project.framework if project else None)
     if project and project.framework and project.framework.can_use_gpu and (gpus() or specifiers or may_build):
-        yield from try_kernels(project, specifiers, may_build)
+        yield from _kernels(project, specifiers, may_build)
     yield ok("machine", f"results are stored as {Hardware.detect().name}")
     yield from _noise(project)
 
@@ -102,6 +105,7 @@ def _history(project: Project) -> str:
 
 
 def _damaged_files(project: Project) -> Iterator[Diagnosis]:
+    prepare_to_read(project)
     if files := sorted(project.results_dir.rglob("*.damaged*")):
         finding = f"{counted(len(files), 'damaged file')} set aside, such as {files[0]}"
         yield warning("results", finding, "Restore what matters from a backup, then delete them.")
@@ -126,23 +130,22 @@ def _disks(project: Project | None) -> Iterator[Diagnosis]:
             yield ok("disk", finding)
 
 
-def _gpu(project: Project | None) -> Diagnosis:
-    if gpus():
-        finding = ", ".join(f"{gpu.name} (driver {gpu.driver})" for gpu in gpus())
-        if users := gpu_process_ids():
-            advice = "Wait for them, or set CUDA_VISIBLE_DEVICES to an idle GPU."
-            return warning("gpu", f"{finding}, in use by process {', '.join(users)}", advice)
-        return ok("gpu", finding)
-    needs_gpu = project and project.framework and project.framework.needs_gpu
-    if (fault := driver_fault()) and fault.kind == "unusable":
-        return (problem if needs_gpu else warning)("gpu", fault.cause, fault.remedy)
-    if project and project.framework and needs_gpu:
-        return problem(
-            "gpu", "nvidia-smi finds no GPU", f"{project.framework.title} needs an NVIDIA GPU and its driver."
-        )
-    if shutil.which("nvidia-smi"):
-        return warning("gpu", "nvidia-smi finds no GPU", "Run it to see why. Until then, cuda cases skip.")
-    return ok("gpu", "no NVIDIA GPU, so cuda cases are skipped")
+def _kernels(project: Project, specifiers: Sequence[str], may_build: bool) -> Iterator[Diagnosis]:
+    with ExitStack() as stack:
+        try:
+            environments = operator_environments(project, specifiers)
+            if project.env_dir.is_dir() and is_locked(project.env_dir):
+                yield warning(
+                    "kernel", "none was launched, since that would disturb another run", "Try again after it."
+                )
+                return
+            if not all(isinstance(one, InstalledEnvironment) for one in environments):
+                stack.enter_context(writing_in(project, measures=False))
+        except (UserError, OSError) as error:
+            yield problem("kernel", f"none was launched: {one_line(str(error))}", "Mend that, and try again.")
+            return
+        for environment in environments:
+            yield try_kernel(project, environment, may_build)
 
 
 def _noise(project: Project | None) -> Iterator[Diagnosis]:

@@ -10,14 +10,14 @@ from ..labs.matrix import choose_environments
 from ..labs.protocol import Lab
 from ..model.comparison import Plan
 from ..model.selection import Selection
-from ..report.comparison.assembly import setup_of
+from ..report.comparison.assembly import circumstances_of
 from ..report.comparison.terminal import facts_text
 from ..report.explanation import explanation_text
 from ..report.output import write_json
 from ..system.console import say, show
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
-from .own_work import require_work_to_run
+from .compare_work import require_work_to_run
 
 
 def explain(
@@ -48,7 +48,7 @@ def explain(
         say(f"Of the {len(measured)} cases that match, this one changed most.")
 
     explanation = environment.lab.explain(sides, chosen.case, save_in=profiles)
-    setup = setup_of(environment, comparison)
+    setup = circumstances_of(environment, comparison)
     show(explanation_text(chosen.outcome(), explanation, facts_text(comparison.labels, [setup])))
     if explanation.functions:
         show(f"\nThe profiles are in {profiles}")

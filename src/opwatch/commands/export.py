@@ -7,6 +7,7 @@ from ..measure.discovery import select
 from ..model.selection import Selection
 from ..project.project import Project
 from ..report.export import as_csv, as_parquet, tidy_rows
+from ..results.access import prepare_to_read
 from ..results.lineage import Lineage
 from ..results.machines import machine_folders
 from ..results.migrations.secret_environments import public_names
@@ -21,6 +22,7 @@ def export(
     project: Project, history: History, selection: Selection, file: Path | None = None, threads: int | None = None
 ) -> ExitCode:
     """Without a file, it prints CSV. With `threads`, only the series of that thread count are written."""
+    prepare_to_read(project)
     if not machine_folders(project.results_dir):
         raise OpwatchError(
             f"{project.results_dir} has no results. Run `opwatch track` first, with the same --framework and --repo."

@@ -9,16 +9,12 @@ from pathlib import Path
 
 from ..builds.histories.routes import Route, route_of_range
 from ..builds.targets import RevisionTarget
-from ..labs.anchoring import anchor_series
-from ..labs.listing import find_cases
 from ..labs.protocol import Lab, deadline, open_store
-from ..labs.search import Search
-from ..labs.source_ranges import with_source_ranges
-from ..labs.walking import walk_between_points
 from ..model.comparison import Comparison, Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
 from ..model.steps import StepKind
+from ..own_work.lab import WorkLab
 from ..report.output import empty_old_reports, write_json
 from ..report.reproduce import bisect_from_source
 from ..report.steps import search_text
@@ -26,11 +22,16 @@ from ..results.benchmark_list import save_suite
 from ..results.receipts import finish_receipt, start_receipt
 from ..results.record import record_comparison
 from ..results.table import read_table
-from ..stats.sweep import Swept, sweep
+from ..search.anchoring import anchor_series
+from ..search.listing import find_cases
+from ..search.positions.survey import Surveyed, survey
+from ..search.range_search import Search
+from ..search.source_ranges import with_source_ranges
+from ..search.suspect_commits import walk_between_points
 from ..system.console import say, show
 from ..system.errors import BuildError, OpwatchError
 from ..system.exits import ExitCode
-from .own_work import require_work_to_run
+from .compare_work import require_work_to_run
 
 DEFAULT_POINTS = 17
 
@@ -82,13 +83,13 @@ def hunt(
     search = Search(lab, route, cases, plan, journal, store_points)
     search.omissions += [*suite.import_errors, *doubts]
     with search.stage():
-        sweeps = _sweep_each_side(lab, search, route, points)
-        if not any(swept.seen for swept in sweeps) and not shard:
+        surveys = _survey_each_side(lab, search, route, points)
+        if not any(surveyed.seen for surveyed in surveys) and not shard:
             raise OpwatchError("No selected case runs at two revisions of this range.")
-        if any(swept.was_thinned for swept in sweeps):
+        if any(surveyed.was_thinned for surveyed in surveys):
             search.note_unfinished()
         if not sweep_only:
-            walk_between_points(lab, search, commits, [ends for swept in sweeps for ends in pairwise(swept.points)])
+            walk_between_points(lab, search, commits, [ends for one in surveys for ends in pairwise(one.points)])
     with search.stage():
         search.narrowing.run()
     report = search.report().model_copy(update={"shard": mark})
@@ -98,7 +99,7 @@ def hunt(
         step for step in report.steps if step.kind == StepKind.COMMIT or (report.finished and not report.undecided)
     )
     store.step_log().add(step.model_copy(update={"side": None}) for step in final if step.side or not report.fork)
-    if not search.interrupt and not project.work:
+    if not search.interrupt and not isinstance(lab, WorkLab):
         with search.stage():
             anchor_series(lab, read_table(project, history), set(commits), cases, plan.deadline)
     exit_code = report.exit_code(allow_incomplete or project.settings.allow_incomplete)
@@ -112,22 +113,22 @@ def hunt(
     return exit_code
 
 
-def _sweep_each_side(lab: Lab, search: Search, route: Route, points: int) -> list[Swept]:
-    """Sweep the commits that only one end has, the head's first."""
+def _survey_each_side(lab: Lab, search: Search, route: Route, points: int) -> list[Surveyed]:
+    """Survey the commits that only one end has, the head's first."""
     stretches = [(leg.own_start, leg.end) for leg in route.legs]
     if route.base and route.merge_base is None:
         stretches = [route.ends]
     longest = max(last - first for first, last in stretches)
-    sweeps = []
+    surveys = []
     for start, last in (stretch for stretch in stretches if stretch[0] < stretch[1]):
         first = search.first_that_builds(start, last)
         if first > start:
             say(f"Starting at {lab.history.label(route.commits[first])}, since the revisions before it don't build.")
         count = 1 + math.ceil((points - 1) * (last - start) / longest)
-        swept = sweep(search.narrowing, first, last, search.cases, count, search.seconds_to_sweep)
-        sweeps.append(swept)
-        if swept.points[-1] < last:
-            reached, end = (lab.history.label(route.commits[position]) for position in (swept.points[-1], last))
+        surveyed = survey(search.narrowing, first, last, search.cases, count, search.seconds_to_survey)
+        surveys.append(surveyed)
+        if surveyed.points[-1] < last:
+            reached, end = (lab.history.label(route.commits[position]) for position in (surveyed.points[-1], last))
             search.omissions.append(f"Nothing after {reached} was searched, because {end} does not build.")
-    search.note_never_ran(sorted(search.cases.keys() - {name for swept in sweeps for name in swept.seen}))
-    return sweeps
+    search.note_never_ran(sorted(search.cases.keys() - {name for surveyed in surveys for name in surveyed.seen}))
+    return surveys

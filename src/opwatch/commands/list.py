@@ -8,12 +8,14 @@ from pathlib import Path
 from asv.util import UserError
 
 from ..builds.targets import RevisionTarget
+from ..contract import envvars
+from ..contract.messages import BrokenModule
 from ..labs import open_lab
-from ..labs.frameworks import catalogue_part
 from ..measure.discovery import declared_suite, declared_suites, select
 from ..model.case import Case
+from ..model.families import families_of
 from ..model.selection import Selection
-from ..model.suite import BrokenModule, Suite
+from ..model.suite import Suite
 from ..project.frameworks import DEFAULT_FRAMEWORK, FRAMEWORKS
 from ..project.project import Project
 from ..report.catalogue import Catalogue, cases_text, catalogue_json, operators_text
@@ -21,6 +23,7 @@ from ..report.output import write_json
 from ..system.console import say, show
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
+from .frameworks import catalogue_part
 
 # By the name of the framework. The benchmarks of another asv project belong to none.
 _Suites = Mapping[str | None, Suite]
@@ -39,8 +42,9 @@ def list_cases(
     else:
         suites = _operator_suites(project, frameworks) if project.framework else _own_suites(project, frameworks)
     catalogue, import_errors = _select_from(suites, selection)
-    show(cases_text(catalogue) if every_case else operators_text(catalogue))
-    write_json(json_file, catalogue_json(catalogue))
+    families = families_of(case for suite in suites.values() for case in suite.cases)
+    show(cases_text(catalogue) if every_case else operators_text(catalogue, families))
+    write_json(json_file, catalogue_json(catalogue, families))
     for error in import_errors:
         say(error)
     return ExitCode.COULD_NOT_MEASURE if import_errors else ExitCode.OK
@@ -92,7 +96,7 @@ def _library_suites(project: Project, framework: str | None) -> _Suites:
     fixed, folder = str(project.settings.framework), project.benchmark_dir
     if framework not in (None, fixed):
         return {framework: catalogue_part(declared_suite(folder, framework))}
-    own = declared_suite(folder, fixed, OPWATCH_LIBRARY=project.package)
+    own = declared_suite(folder, fixed, **{envvars.LIBRARY: project.package})
     if any(one.needs_build for one in own.broken):
         own = _in_a_build(project) or own
     if not own.cases and not own.broken:

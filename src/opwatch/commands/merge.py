@@ -7,6 +7,7 @@ from ..model.comparison_report import ComparisonReport
 from ..project.project import Project
 from ..report.output import ReportFiles, show_comparison, write_json
 from ..report.steps import search_text
+from ..results.access import writing_in
 from ..results.merge import merge_results
 from ..results.migrations.secret_environments import rename_secret_environments
 from ..results.shard_reports import join_reports
@@ -29,7 +30,7 @@ def merge_reports(paths: Sequence[Path], files: ReportFiles, allow_incomplete: b
 
 
 def merge_folders(project: Project, folders: Sequence[Path]) -> ExitCode:
-    with project.exclusive():
+    with writing_in(project):
         merged = merge_results(project, folders)
         rename_secret_environments(project.results_root, project.html_root, project.env_dir)
     show(f"Merged {counted(merged.files, 'result file')} into {project.results_root}. Next: `asv publish`.")

@@ -13,10 +13,10 @@ from ..builds.histories.asv_repo import config_using
 from ..builds.histories.protocol import History
 from ..project.project import Project
 from ..report.site.accepted import read_accepted
-from ..report.site.data import SiteData
+from ..report.site.data_files import SiteData
 from ..report.site.layout import DATA_FOLDER, add_pages, sites_in, write_landing_page
 from ..results.machines import load_machine, machine_folders
-from ..results.table import Table, read_table
+from ..results.table import ResultTable, read_table
 from ..system.errors import OpwatchError
 from ..system.files import Damaged, replacing_folder
 
@@ -38,7 +38,7 @@ def publish(
     history: History,
     range_spec: str | None = None,
     folder: Path | None = None,
-    table: Table | None = None,
+    table: ResultTable | None = None,
 ) -> None:
     """Without a folder, it writes to the config's, and also updates the landing page above that.
 

@@ -5,19 +5,20 @@ import keyword
 import sys
 from pathlib import Path
 
-from ..builds.build import CATALOGUE
 from ..builds.targets import resolve_target
-from ..labs import open_lab
-from ..labs.replays import record_on
-from ..model.own_work import OwnWork, Recording
+from ..contract import CATALOGUE
+from ..contract.own_work import Recording
+from ..own_work.lab import open_work_lab
+from ..own_work.project import framework_of
+from ..own_work.replays import record_on
+from ..own_work.suites import recorded_code
+from ..own_work.work import OwnWork
 from ..project.config_files import open_project
 from ..project.config_search import find_config
 from ..project.frameworks import framework_named
 from ..project.location import RELEASES, absolute
-from ..project.own_work import framework_of, use_work
 from ..project.project import Project
 from ..project.scaffold import make_project
-from ..project.work_suites import recorded_code
 from ..system.console import say, show
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
@@ -48,8 +49,7 @@ def record(
     if not is_recording and any(path.exists() for path in (file, file.with_suffix(""), CATALOGUE / file.name)):
         raise OpwatchError(f"There are benchmarks named {name} already. Choose another --name.")
     is_installed = project.tracks_releases and not work.packages and importlib.util.find_spec(project.package)
-    use_work(project, work)
-    with open_lab(project) as lab:
+    with open_work_lab(project, work) as lab:
         lab.history.fetch()
         target = resolve_target(project, lab.history, side or (sys.executable if is_installed else "HEAD"))
         (recording,) = record_on(lab, [target])

@@ -1,17 +1,17 @@
 """`asv run` and `asv find`: measure one revision of the operator suite. asv chooses the revisions."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from asv.console import log
 from asv.util import human_value
 from asv_runner.statistics import get_err
 
-from ..builds.build import Build
-from ..measure.options import WorkerOptions
-from ..measure.solo import measure_alone
+from ..builds.targets import Target
+from ..labs.protocol import Lab
 from ..model.case import Case
 from ..model.measurement import Measurement
+from ..model.sampling import Sampling
 from ..report.failures import failure_lines
 from ..report.numbers import value_text
 from ..results.record import record_measurements
@@ -22,9 +22,7 @@ from ..results.revision import RevisionResults, SampleOptions
 class RunFlags:
     """asv's options for what is measured, kept and shown."""
 
-    # The rounds to take now, with --interleave-rounds.
-    only_rounds: Collection[int] | None
-    profile: bool
+    sampling: Sampling
     samples: SampleOptions
     show_stderr: bool
     # With --quick, a value is one cold call, which never replaces a stored one.
@@ -32,16 +30,11 @@ class RunFlags:
 
 
 def run(
-    build: Callable[[], Build],
-    cases: Sequence[Case],
-    results: RevisionResults,
-    options: WorkerOptions,
-    flags: RunFlags,
-    skips_said: set[str],
+    lab: Lab, target: Target, cases: Sequence[Case], results: RevisionResults, flags: RunFlags, skips_said: set[str]
 ) -> None:
     """Each case is saved as soon as it finishes, so an interrupted run loses at most the cases in progress."""
     measurements: list[Measurement] = []
-    for finished in measure_alone(build, cases, options, flags.only_rounds, flags.profile):
+    for _, finished in lab.measure({target: cases}, flags.sampling):
         record_measurements(results, finished, flags.samples, replace_values=not flags.is_quick)
         measurements += finished
         for measurement in finished:

@@ -12,10 +12,7 @@ from asv.console import log
 from asv.util import pick_n
 
 from ..builds.histories.ranges import including_start, oldest_first, on_branches
-from ..labs.anchoring import anchor_series
-from ..labs.listing import find_cases
 from ..labs.protocol import Lab, open_store
-from ..labs.tracker import Tracker
 from ..model.case import Case
 from ..model.comparison import Plan
 from ..model.selection import Selection
@@ -24,13 +21,16 @@ from ..project.project import Project
 from ..report.failures import failure_lines
 from ..report.site.accepted import accepted_reasons, read_accepted
 from ..report.site.layout import DATA_FOLDER
-from ..report.tracking import Findings
+from ..report.tracking import TrackSummary
 from ..results.benchmark_list import save_suite
 from ..results.breakages import find_breakages
 from ..results.lineage import Lineage
 from ..results.receipts import finish_receipt, start_receipt
 from ..results.recovery import require_no_conflict
-from ..results.table import Setup, read_table
+from ..results.table import Testbed, read_table
+from ..search.anchoring import anchor_series
+from ..search.listing import find_cases
+from ..search.tracker import Tracker
 from ..system.console import say, show
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
@@ -84,12 +84,12 @@ def track(
     if sum(anchor_series(one, table, set(commits), cases) for one in labs):
         table = read_table(project, history)
     lineage, selected = Lineage(history, table.commits, project.branches), set(cases)
-    setups = {Setup(store.machine.name, one.environment.name) for one in labs}
-    own = (one for one in find_breakages(table, lineage) if one.setup in setups and one.case in selected)
+    testbeds = {Testbed(store.machine.name, one.environment.name) for one in labs}
+    own = (one for one in find_breakages(table, lineage) if one.testbed in testbeds and one.case in selected)
     breakages = [one for one in own if not one.commits.isdisjoint(commits)]
     entries = read_accepted(project, history) if breakages else []
     accepted = accepted_reasons(entries, table.cases)
-    findings = Findings(steps, breakages, accepted, [one for tracker in trackers for one in tracker.undecided])
+    findings = TrackSummary(steps, breakages, accepted, [one for tracker in trackers for one in tracker.undecided])
     tried = {one.case for one in breakages}.union(*(tracker.cases_with_points(commits) for tracker in trackers))
     # Another shard may have a name's other cases.
     never_measured = [] if shard else _never_measured(selection, cases, tried)
@@ -150,7 +150,7 @@ def _commits_since_last_run(lab: Lab, in_each_environment: Sequence[set[str]], m
 
 
 def _preview_command(project: Project) -> str:
-    asv, folder = Path(sys.executable).with_name("asv"), project.started_in
+    asv, folder = Path(sys.executable).with_name("asv"), Path.cwd()
     program = asv.relative_to(folder) if asv.is_relative_to(folder) else asv
     option, path = "--html-dir", project.html_dir
     if project.framework is None and project.config_file and project.config_file != folder / "asv.conf.json":

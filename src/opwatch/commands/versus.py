@@ -1,40 +1,40 @@
-"""`opwatch versus`: time the same work across frameworks, devices, layouts and libraries, in pairs."""
+"""`opwatch versus`: time the same computation across frameworks, devices, layouts and libraries, in pairs."""
 
-import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..builds.build import Build
-from ..labs.frameworks import build_frameworks, catalogue_part
-from ..measure.client import Worker
-from ..measure.comparison import run_schedule
-from ..measure.discovery import declared_suite, describe_build, report_import_errors, select_to_run
-from ..measure.options import WorkerOptions
-from ..measure.worker_pair import WorkerPair
-from ..model.case import Case, Device
+from ..builds.configured import ConfiguredTarget
+from ..contract.facts import Device
+from ..contract.messages import GpuEffort
+from ..labs.protocol import Lab, deadline
+from ..measure.discovery import declared_suite, report_import_errors, select_to_run
+from ..model.case import Case
 from ..model.comparison import Finding, Plan
-from ..model.gpu import GpuWork
+from ..model.measurement import Failure
 from ..model.patterns import of_operator
+from ..model.sampling import Sampling
 from ..model.selection import Selection
 from ..model.suite import Suite
 from ..model.versus import Entry
 from ..project.frameworks import FRAMEWORKS
-from ..project.project import Project
 from ..report.output import write_json
 from ..report.versus import versus_json, versus_text
 from ..system.console import progress, say, show
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from ..system.text import counted
+from .frameworks import build_frameworks, catalogue_part
 
-# The entries that do the same work, the plainest first.
+# The entries of one computation, the plainest first.
 _Table = list[Entry]
+# By the name of the framework.
+_Targets = Mapping[str, ConfiguredTarget]
 
 
 def versus(
-    project: Project,
+    lab: Lab,
     frameworks: Sequence[str],
     selection: Selection,
     factor: float,
@@ -42,40 +42,37 @@ def versus(
     json_file: Path | None = None,
 ) -> ExitCode:
     """The first framework is the baseline."""
+    project = lab.project
     _require_operators(project.benchmark_dir, selection.operators)
-    with project.exclusive():
-        builds, options = build_frameworks(project, frameworks), WorkerOptions.of(project)
-        plan = Plan(factor, time.monotonic() + project.settings.seconds_allowed(time_budget))
-        suites = {name: _suite_of(project, name, build) for name, build in builds.items()}
-        tables = _with_failures(_tables_of_same_work(suites, selection, project.is_library), builds, options)
-        baselines = {entry: baseline for table in tables for entry, baseline in _choose_baselines(table).items()}
-        findings = _compare_with_baselines(baselines, builds, options, plan)
+    targets = build_frameworks(lab, frameworks)
+    # A table ranks different cases, so all its times must be of one kind: with freed memory kept.
+    plan = Plan(factor, deadline(lab, time_budget), times_page_faults=False)
+    suites = {name: _suite_of(lab, name, target) for name, target in targets.items()}
+    tables = _with_failures(lab, targets, _tables_of(lab, suites, selection))
+    baselines = {entry: baseline for table in tables for entry, baseline in _choose_baselines(table).items()}
+    findings = _compare_with_baselines(lab, targets, baselines, plan)
     tables = [_with_results(table, baselines, findings) for table in tables]
 
-    sides = {name: build.label for name, build in builds.items()}
+    sides = {name: target.label for name, target in targets.items()}
     show(versus_text(tables, sides))
     write_json(json_file, versus_json(tables, sides))
+    own = [entry for table in tables for entry in table if not entry.case.benchmark.facts.in_catalogue]
+    if failed := [entry for entry in own if entry.failure and not entry.failure.is_skip]:
+        say(f"Your own code fails or gives a wrong answer in {counted(len(failed), 'case')}.")
+        return ExitCode.BROKEN
     if project.is_library and (suite := suites.get(str(project.settings.framework))):
-        own = [entry for table in tables for entry in table if entry.case.benchmark.is_users_own]
-        if (exit_code := _judge_library(project.package, own, suite)) != ExitCode.OK:
-            return exit_code
+        # A table of the catalogue's implementations alone must not pass for a check of the library's.
+        if not any(entry.seconds for entry in own):
+            say(f"No implementation of {project.package} was timed beside another. Check your files in {suite.folder}.")
+            return ExitCode.COULD_NOT_MEASURE
+        if suite.broken:
+            return ExitCode.COULD_NOT_MEASURE
     if any(entry.is_machine_fault for table in tables for entry in table):
         say("Some cases could not use the GPU, so the tables are incomplete.")
         return ExitCode.COULD_NOT_MEASURE
     if not any(entry.seconds for table in tables for entry in table):
         raise OpwatchError("No selected case runs in two ways here, so there is nothing to put side by side.")
     return ExitCode.OK
-
-
-def _judge_library(package: str, own: Sequence[Entry], suite: Suite) -> ExitCode:
-    """A table of the catalogue's implementations alone must not pass for a check of the library's."""
-    if failed := [entry for entry in own if entry.failure and not entry.failure.is_skip]:
-        say(f"{package} is refused: it fails or gives a wrong answer in {counted(len(failed), 'case')}.")
-        return ExitCode.BROKEN
-    if not any(entry.seconds for entry in own):
-        say(f"No implementation of {package} was timed beside another. Check your files in {suite.folder}.")
-        return ExitCode.COULD_NOT_MEASURE
-    return ExitCode.COULD_NOT_MEASURE if suite.broken else ExitCode.OK
 
 
 def _require_operators(folder: Path, operators: tuple[str, ...]) -> None:
@@ -91,13 +88,14 @@ def _require_operators(folder: Path, operators: tuple[str, ...]) -> None:
         Selection(tier=None, operators=operators).pick(cases)
 
 
-def _suite_of(project: Project, framework: str, build: Build) -> Suite:
-    suite = describe_build(build, project.benchmark_dir)
-    lacks_library = project.is_library and framework != project.settings.framework
+def _suite_of(lab: Lab, framework: str, target: ConfiguredTarget) -> Suite:
+    suite = lab.discover([target], in_build=True)
+    lacks_library = lab.project.is_library and framework != lab.project.settings.framework
     return report_import_errors(catalogue_part(suite) if lacks_library else suite)
 
 
-def _tables_of_same_work(suites: Mapping[str, Suite], selection: Selection, is_library: bool) -> list[_Table]:
+def _tables_of(lab: Lab, suites: Mapping[str, Suite], selection: Selection) -> list[_Table]:
+    is_library = lab.project.is_library
     entries: list[Entry] = []
     for framework, suite in suites.items():
         entries += sorted(
@@ -105,17 +103,17 @@ def _tables_of_same_work(suites: Mapping[str, Suite], selection: Selection, is_l
         )
     if is_library:
         # Last, so that the library is compared with the catalogue's implementations, and not they with it.
-        entries.sort(key=lambda entry: entry.case.benchmark.is_users_own)
+        entries.sort(key=lambda entry: not entry.case.benchmark.facts.in_catalogue)
     cases = list(dict.fromkeys(entry.case for entry in entries))
-    selected = set(select_to_run(selection, cases))
+    selected = set(select_to_run(selection, cases, lab.has_gpu))
     tables: dict[tuple[str, ...], _Table] = defaultdict(list)
     for entry in entries:
         if entry.case in selected:
-            tables[entry.work].append(entry)
+            tables[entry.computation].append(entry)
     if is_library and not selection.operators and not selection.patterns:
-        tables = {work: table for work, table in tables.items() if table[-1].case.benchmark.is_users_own}
-    forward_first = sorted(tables, key=lambda work: (*work[:2], work[2] != "forward", work[3:]))
-    kept = [tables[work] for work in forward_first if len(tables[work]) > 1]
+        tables = {key: table for key, table in tables.items() if not table[-1].case.benchmark.facts.in_catalogue}
+    forward_first = sorted(tables, key=lambda key: (*key[:2], key[2] != "forward", key[3:]))
+    kept = [tables[key] for key in forward_first if len(tables[key]) > 1]
     if kept and (alone := selection.names_left_out(cases, (entry.case for table in kept for entry in table))):
         names = ", ".join(f"'{name}'" for _, name in alone)
         raise OpwatchError(f"No selected case of {names} runs in two ways here. Leave it out, or add a --framework.")
@@ -127,17 +125,16 @@ def _plainest_first(entry: Entry) -> list[tuple[bool, str]]:
     return [(value not in plain, value or "") for value in entry.axes]
 
 
-def _with_failures(tables: list[_Table], builds: Mapping[str, Build], options: WorkerOptions) -> list[_Table]:
+def _with_failures(lab: Lab, targets: _Targets, tables: list[_Table]) -> list[_Table]:
     """Try each entry once, so that none is compared with a baseline that can't run."""
-    entries, failures = [entry for table in tables for entry in table], {}
+    entries = [entry for table in tables for entry in table]
+    failures: dict[tuple[ConfiguredTarget, Case], Failure | None] = {}
+    cases = {target: [one.case for one in entries if one.framework == name] for name, target in targets.items()}
     with progress(len(entries), "checking") as bar:
-        for framework, build in builds.items():
-            with Worker(build, options) as worker:
-                own = (entry for entry in entries if entry.framework == framework)
-                for entry in sorted(own, key=lambda entry: entry.case.device):
-                    failures[entry] = worker.try_case(entry.case)
-                    bar.update()
-    return [[replace(entry, failure=failures[entry]) for entry in table] for table in tables]
+        for target, finished in lab.measure(cases, Sampling(checks_only=True)):
+            failures |= {(target, one.case): one.failure for one in finished}
+            bar.update(len(finished))
+    return [[replace(one, failure=failures[targets[one.framework], one.case]) for one in table] for table in tables]
 
 
 def _choose_baselines(table: _Table) -> dict[Entry, Entry]:
@@ -147,35 +144,34 @@ def _choose_baselines(table: _Table) -> dict[Entry, Entry]:
 
 
 def _compare_with_baselines(
-    baselines: Mapping[Entry, Entry], builds: Mapping[str, Build], options: WorkerOptions, plan: Plan
+    lab: Lab, targets: _Targets, baselines: Mapping[Entry, Entry], plan: Plan
 ) -> dict[Entry, Finding]:
     by_frameworks: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry, baseline in baselines.items():
         by_frameworks[baseline.framework, entry.framework].append(entry)
     findings: dict[Entry, Finding] = {}
     for (base, head), entries in by_frameworks.items():
-        with WorkerPair.of(builds[base], builds[head], options) as pair:
-            unmeasured = [Finding(baselines[entry].case, entry.case, plan.factor) for entry in entries]
-            findings.update(zip(entries, run_schedule(pair, unmeasured, plan), strict=True))
+        pairs = [Finding(baselines[entry].case, entry.case, plan.factor) for entry in entries]
+        findings.update(zip(entries, lab.compare((targets[base], targets[head]), pairs, plan).findings, strict=True))
     return findings
 
 
 def _with_results(table: _Table, baselines: Mapping[Entry, Entry], findings: Mapping[Entry, Finding]) -> _Table:
     """Each time is its baseline's time multiplied by the ratio, so that the times in a table agree with the ratios."""
     seconds: dict[Entry, float] = {}
-    work: dict[Entry, GpuWork] = {}
+    on_gpu: dict[Entry, GpuEffort] = {}
     for entry in table:
         if (finding := findings.get(entry)) and finding.estimate and finding.base_value:
             seconds[entry] = seconds.setdefault(baselines[entry], finding.base_value) * finding.estimate.ratio
-            if finding.gpu_work:
-                work[baselines[entry]], work[entry] = finding.gpu_work
+            if finding.gpu_effort:
+                on_gpu[baselines[entry]], on_gpu[entry] = finding.gpu_effort
     return [
         replace(
             one,
             baseline=baselines.get(one),
             finding=findings.get(one),
             seconds=seconds.get(one),
-            gpu_work=work.get(one),
+            gpu_effort=on_gpu.get(one),
         )
         for one in table
     ]

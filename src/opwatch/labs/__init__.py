@@ -1,13 +1,12 @@
-"""Where revisions are built and measured, behind one protocol: this machine, a Dask cluster, or a simulation."""
+"""Where revisions are built and measured, behind one protocol: this machine, or a Dask cluster."""
 
 import importlib.util
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..builds.build import CATALOGUE
 from ..builds.histories import open_history
-from ..project.own_work import hand_over_work
 from ..project.project import Project
+from ..results.access import writing_in
 from ..system.errors import OpwatchError
 from .local import LocalLab
 from .matrix import chosen_python
@@ -25,9 +24,7 @@ def open_lab(
     python = chosen_python(specifiers)
     if scheduler is None:
         project.require_device()
-        with project.exclusive():
-            if project.work:
-                hand_over_work(project, CATALOGUE)
+        with writing_in(project):
             yield LocalLab(project, open_history(project, python), machine_name=machine_name)
         return
     if python and python not in map(str, project.conf.pythons):
@@ -37,5 +34,12 @@ def open_lab(
     from .dask.cluster import connect
     from .dask.lab import DaskLab
 
-    with project.exclusive(), connect(scheduler, project, machine_name) as cluster:
+    with writing_in(project), connect(scheduler, project, machine_name) as cluster:
         yield DaskLab(LocalLab(project, open_history(project, python)), cluster)
+
+
+@contextmanager
+def open_local_lab(project: Project, measures: bool = True) -> Iterator[Lab]:
+    """This machine, locked as by `open_lab`, for a command that finds out by itself which frameworks can run here."""
+    with writing_in(project, measures=measures):
+        yield LocalLab(project)

@@ -1,37 +1,43 @@
 """The lab that builds and measures on this machine."""
 
+import copy
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from ..builds.build import Build
 from ..builds.builder import Builder
+from ..builds.configured import AnyTarget, ConfiguredTarget
 from ..builds.environments import open_environments
 from ..builds.environments.protocol import Environment
+from ..builds.histories import open_history
 from ..builds.histories.protocol import History
-from ..builds.targets import RevisionTarget, Target
+from ..builds.targets import Target
+from ..contract.messages import Coverage, Status
 from ..measure import comparison, discovery, profiling
 from ..measure.footprints import recording
 from ..measure.options import WorkerOptions
 from ..measure.solo import measure_alone
 from ..measure.worker_pair import WorkerPair
 from ..model.case import Case
-from ..model.comparison import Comparison, OnFinished, Plan
+from ..model.comparison import Comparison, OnFinished, Pairing, Plan
 from ..model.explanation import Explanation
 from ..model.footprint import CodeList
-from ..model.measurement import Machine, Measurement
-from ..model.selection import Selection
+from ..model.measurement import Failure, Machine, Measurement
+from ..model.sampling import FOR_A_SERIES, Sampling
 from ..model.suite import Suite
 from ..project.project import Project
 from ..results.machines import machine_for_hardware, machine_known_to_asv
 from ..results.recovery import recover
 from ..system.console import say
 from ..system.errors import BuildError
-from ..system.hardware import Hardware, gpus
-from .protocol import Sides
+from ..system.hardware import Hardware
+from ..system.nvml import gpus
+from .protocol import AnySides, OneSide, Sides
 
 
 class LocalLab:
@@ -40,17 +46,24 @@ class LocalLab:
     def __init__(
         self,
         project: Project,
-        history: History,
+        history: History | None = None,
         environment: Environment | None = None,
         options: WorkerOptions | None = None,
         machine_name: str | None = None,
     ) -> None:
-        """The defaults are the config's first environment, its worker options, and this machine's usual name."""
+        """By default: the config's history, first environment and worker options, and this machine's usual name."""
         self.project = project
-        self.history = history
+        self._history = history
         self._builder = Builder(project, environment)
+        # For targets of other frameworks.
+        self._other_builders: dict[Project, Builder] = {}
         self.options = options or WorkerOptions.of(project)
         self._machine_name = machine_name
+
+    @cached_property
+    def history(self) -> History:
+        # Opened only when needed, since a lab may be used for other frameworks alone.
+        return self._history or open_history(self.project)
 
     @property
     def environment(self) -> Environment:
@@ -61,10 +74,13 @@ class LocalLab:
         return bool(gpus())
 
     def in_each_environment(self, specifiers: Sequence[str] | None = None) -> list["LocalLab"]:
-        return [
-            LocalLab(self.project, self.history, environment, self.options, self._machine_name)
-            for environment in open_environments(self.project, specifiers)
-        ]
+        return [self._in(environment) for environment in open_environments(self.project, specifiers)]
+
+    def with_options(self, **changes: Any) -> "LocalLab":
+        """The same lab and builds, with other values for some fields of its `WorkerOptions`."""
+        lab = copy.copy(self)
+        lab.options = replace(self.options, **changes)
+        return lab
 
     def now(self) -> float:
         return time.monotonic()
@@ -75,36 +91,54 @@ class LocalLab:
             return machine_known_to_asv(self._machine_name)
         return machine_for_hardware(Hardware.detect(), self.project.results_dir, self._machine_name)
 
-    def build(self, targets: Sequence[Target]) -> None:
+    def build(self, targets: Sequence[AnyTarget]) -> None:
         for target in targets:
-            self._builder.build(target)
+            self.build_of(target)
 
-    def build_of(self, target: Target) -> Build:
-        return self._builder.build(target).with_variables(**self.options.variables)
+    def build_of(self, target: AnyTarget) -> Build:
+        if not isinstance(target, ConfiguredTarget):
+            return self._builder.build(target).with_variables(**self.options.variables)
+        builder = self._builder
+        if target.project:
+            builder = self._other_builders.setdefault(target.project, Builder(target.project))
+        build = builder.build(target.target).with_variables(**{**target.variables, **self.options.variables})
+        return replace(build, label=target.label)
 
-    def discover(self, targets: Sequence[Target]) -> Suite:
-        bare = self.environment.bare_build() or self._first_that_builds(targets)
-        bare = bare.with_variables(**self.options.variables)
-        builders = [partial(self.build_of, target) for target in targets]
-        return discovery.discover(bare, builders, self.project.benchmark_dir)
+    def discover(self, targets: Iterable[AnyTarget], in_build: bool = False) -> Suite:
+        folder = self.options.benchmark_dir
+        if in_build:
+            return discovery.describe_build(self.build_of(next(iter(targets))), folder)
+        if (bare := self.environment.bare_build()) is None:
+            targets = list(targets)
+            bare = self._first_that_builds(targets)
+        builders = (partial(self.build_of, target) for target in targets)
+        return discovery.discover(bare.with_variables(**self.options.variables), builders, folder)
 
-    def survey(self, sides: Sides, selection: Selection, factor: float) -> Comparison:
+    def match_cases(self, sides: AnySides, pairing: Pairing, factor: float) -> Comparison:
         with self._pair(sides) as pair:
-            return comparison.survey(pair, selection, factor)
+            return comparison.match_cases(pair, pairing, factor)
 
     def compare(
-        self, sides: Sides, selection: Selection, plan: Plan, on_finished: OnFinished | None = None
+        self, sides: AnySides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None
     ) -> Comparison:
         plan = replace(plan, measures_all=plan.measures_all or self.project.settings.measure_all)
         with self._pair(sides, plan.only_modules) as pair:
-            return comparison.compare(pair, selection, plan, on_finished)
+            return comparison.compare(pair, pairing, plan, on_finished)
 
     def measure(
-        self, work: Mapping[RevisionTarget, Sequence[Case]]
-    ) -> Iterator[tuple[RevisionTarget, list[Measurement]]]:
-        for target, cases in work.items():
-            for finished in measure_alone(partial(self._builder.build, target), cases, self.options):
+        self, cases: Mapping[OneSide, Sequence[Case]], sampling: Sampling = FOR_A_SERIES
+    ) -> Iterator[tuple[OneSide, list[Measurement]]]:
+        for target, own in cases.items():
+            try:
+                build = self.build_of(target)
+            except BuildError as error:
+                yield target, [Measurement(case, failure=Failure(Status.UNBUILT, str(error))) for case in own]
+                continue
+            for finished in measure_alone(build, own, self.options, sampling):
                 yield target, finished
+
+    def coverage(self, target: AnyTarget) -> Coverage:
+        return discovery.coverage_of(self.build_of(target), self.options.benchmark_dir)
 
     def list_code(self, target: Target, cases: Sequence[Case]) -> dict[str, CodeList] | None:
         environment, package = self.environment, self.project.package
@@ -112,22 +146,27 @@ class LocalLab:
         return recording.cached(
             self.project.env_dir / "footprints",
             key,
-            lambda: recording.list_code(self._builder.build(target), cases, self.options, package),
+            lambda: recording.list_code(self.build_of(target), cases, self.options, package),
         )
 
     def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
-        base, head = map(self._builder.build, sides)
+        base, head = map(self.build_of, sides)
         return profiling.explain((base, head), case, self.options, self.project.package, save_in)
 
-    def _first_that_builds(self, targets: Sequence[Target]) -> Build:
+    def _in(self, environment: Environment) -> "LocalLab":
+        lab = copy.copy(self)
+        lab._builder = Builder(self.project, environment)  # noqa: SLF001 - it is of this class
+        return lab
+
+    def _first_that_builds(self, targets: Sequence[AnyTarget]) -> Build:
         """One commit that does not build must not stop a run over many."""
         for target in targets[:-1]:
             try:
-                return self._builder.build(target)
+                return self.build_of(target)
             except BuildError as error:
                 say(str(error))
-        return self._builder.build(targets[-1])
+        return self.build_of(targets[-1])
 
-    def _pair(self, sides: Sides, only_modules: tuple[str, ...] | None = None) -> AbstractContextManager[WorkerPair]:
-        base, head = map(self._builder.build, sides)
+    def _pair(self, sides: AnySides, only_modules: tuple[str, ...] | None = None) -> AbstractContextManager[WorkerPair]:
+        base, head = map(self.build_of, sides)
         return WorkerPair.of(base, head, replace(self.options, only_modules=only_modules))

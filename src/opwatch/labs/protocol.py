@@ -1,24 +1,28 @@
 """What every kind of lab offers. Commands measure through this alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from ..builds.configured import AnyTarget
 from ..builds.environments.protocol import Environment
 from ..builds.histories.protocol import History
-from ..builds.targets import RevisionTarget, Target
+from ..builds.targets import Target
+from ..contract.messages import Coverage
 from ..model.case import Case
-from ..model.comparison import Comparison, OnFinished, Plan
+from ..model.comparison import Comparison, OnFinished, Pairing, Plan
 from ..model.explanation import Explanation
 from ..model.footprint import CodeList
 from ..model.measurement import Machine, Measurement
-from ..model.selection import Selection
+from ..model.sampling import FOR_A_SERIES, Sampling
 from ..model.suite import Suite
 from ..project.project import Project
 from ..results.store import Store
 
 # The base, and then the head.
 Sides = tuple[Target, Target]
+AnySides = tuple[AnyTarget, AnyTarget]
+OneSide = TypeVar("OneSide", bound=AnyTarget)
 
 
 class Lab(Protocol):
@@ -49,22 +53,29 @@ class Lab(Protocol):
     def machine(self) -> Machine:
         """The machine that its results are stored under."""
 
-    def build(self, targets: Sequence[Target]) -> None: ...
+    def build(self, targets: Sequence[AnyTarget]) -> None: ...
 
-    def discover(self, targets: Sequence[Target]) -> Suite:
-        """List the benchmarks. The targets are built, in turn, only if that needs the code under test."""
+    def discover(self, targets: Iterable[AnyTarget], in_build: bool = False) -> Suite:
+        """List the benchmarks. The targets are built, in turn, only if that needs the code under test.
 
-    def survey(self, sides: Sides, selection: Selection, factor: float) -> Comparison:
+        With `in_build`, they are listed as the first target has them, even if they could be listed without it.
+        """
+
+    def match_cases(self, sides: AnySides, pairing: Pairing, factor: float) -> Comparison:
         """The comparison that `compare` would make, with nothing measured."""
 
     def compare(
-        self, sides: Sides, selection: Selection, plan: Plan, on_finished: OnFinished | None = None
-    ) -> Comparison: ...
+        self, sides: AnySides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None
+    ) -> Comparison:
+        """Measure pairs of cases, one on each side, until each pair has a verdict."""
 
     def measure(
-        self, work: Mapping[RevisionTarget, Sequence[Case]]
-    ) -> Iterator[tuple[RevisionTarget, list[Measurement]]]:
-        """Measure each revision alone, and yield its measurements as they finish."""
+        self, cases: Mapping[OneSide, Sequence[Case]], sampling: Sampling = FOR_A_SERIES
+    ) -> Iterator[tuple[OneSide, list[Measurement]]]:
+        """Measure each target's cases alone, and yield them as they finish. If it can't be built, they all fail."""
+
+    def coverage(self, target: AnyTarget) -> Coverage:
+        """Which of the framework's public functions have a benchmark."""
 
     def list_code(self, target: Target, cases: Sequence[Case]) -> dict[str, CodeList] | None:
         """The code that each case runs, for those that do run. None if that can't be traced."""

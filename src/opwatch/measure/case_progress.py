@@ -36,7 +36,7 @@ class CaseProgress:
             head_values=(*finding.head_values, *head_values),
             changed_functions=result.footprint.functions if result.footprint else finding.changed_functions,
             gpu_conditions=all_joined([finding.gpu_conditions, result.gpu_conditions]),
-            gpu_work=result.gpu_work,
+            gpu_effort=result.gpu_effort,
         )
         self.test.add(-result.log_ratio if finding.case.benchmark.higher_is_better else result.log_ratio, result.error)
         self.is_affected = result.footprint.is_affected if result.footprint else self.is_affected

@@ -7,33 +7,42 @@ until the caller ends it, because new memory pages or a new CUDA context would c
 import contextlib
 import math
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 
 from ..builds.build import Build
-from ..model.case import Case, Device
-from ..model.coverage import Coverage
-from ..model.gpu import GpuWork
-from ..model.measurement import Failure, Status
+from ..contract.facts import Device
+from ..contract.messages import (
+    Coverage,
+    GpuEffort,
+    ImportTrace,
+    Kernels,
+    Launch,
+    Proposal,
+    RunResult,
+    Status,
+    Traced,
+    Watch,
+)
+from ..contract.requests import FAILURE, REPLY, CaseRequests, ChildRequests, ParentRequests, Request
+from ..model.base import validator_of
+from ..model.case import Case
+from ..model.measurement import CaseFailed, Failure
 from ..model.suite import Suite
 from ..system.errors import OpwatchError, stop_if_disk_is_full
-from ..system.gpu import earlier_processes
-from . import messages
-from .options import Launch, WorkerOptions
+from ..system.nvml import earlier_processes
+from .options import WorkerOptions
 from .process import Exited, WorkerProcess
 
 _IMPORT_SECONDS = 120.0
-_Reply = TypeVar("_Reply", bound=BaseModel)
-
-
-class CaseFailed(Exception):
-    def __init__(self, failure: Failure, deserves_retry: bool = False) -> None:
-        super().__init__(failure.reason)
-        self.failure = failure
-        # True if the process had run other cases, one of which may be to blame.
-        self.deserves_retry = deserves_retry
+_Reply = TypeVar("_Reply")
+_Arguments = ParamSpec("_Arguments")
+# A method of one of the contract's protocols.
+_Request = Callable[Concatenate[Any, _Arguments], _Reply]
 
 
 def why_not_a_number(value: object) -> Failure | None:
@@ -41,6 +50,11 @@ def why_not_a_number(value: object) -> Failure | None:
     if isinstance(value, int | float) and math.isfinite(value):
         return None
     return Failure(Status.FAILED if value is None else Status.SKIPPED, f"it returned {value!r}, not a number")
+
+
+@cache
+def _validator_for(request: Callable[..., Any]) -> TypeAdapter[Any]:
+    return validator_of(get_type_hints(request)["return"])
 
 
 class Worker:
@@ -56,7 +70,7 @@ class Worker:
         # What the last case printed.
         self.output = ""
         # What importing the benchmarks has run, if they were described with a watch.
-        self.imports: messages.ImportTrace | None = None
+        self.imports: ImportTrace | None = None
         # The PCI bus id of the GPU that the child has started CUDA on.
         self.gpu: str | None = None
         self._options = options
@@ -97,53 +111,52 @@ class Worker:
     def end_child(self) -> None:
         """The next case gets a new child of the same parent."""
         if self._cases_in_child:
-            self._send("quit")
+            self._send(ChildRequests.quit)
             self._wait_for_child_exit()
 
     # Requests to the parent.
 
-    def start_describing(self, watch: messages.Watch | None = None) -> None:
-        only_modules = self._options.only_modules
-        self._send_to_parent("describe", watch=watch and watch.model_dump(mode="json"), only_modules=only_modules)
+    def start_describing(self, watch: Watch | None = None) -> None:
+        self._send_to_parent(ParentRequests.describe, only_modules=self._options.only_modules, watch=watch)
         self._parent_has_imports = True
 
     def start_importing_all(self) -> None:
         """Import what `start_describing` would, but list nothing. `finish_describing` then gives an empty suite."""
-        self._send_to_parent("import_all", only_modules=self._options.only_modules)
+        self._send_to_parent(ParentRequests.import_all, only_modules=self._options.only_modules)
         self._parent_has_imports = True
 
     def finish_describing(self) -> Suite:
-        description = self._receive_as(messages.Description)
+        description = self._receive(ParentRequests.describe)
         self._is_safe_to_fork, self.imports = description.is_safe_to_fork, description.imports
         if self.imports and not self._is_safe_to_fork:
-            self.imports = self.imports.model_copy(update={"doubt": "may leave threads or processes running"})
+            self.imports = replace(self.imports, doubt="may leave threads or processes running")
         return Suite.from_asv(self._options.benchmark_dir, description.benchmarks, description.broken)
 
     def packages(self) -> dict[str, str]:
-        self._send_to_parent("packages")
+        self._send_to_parent(ParentRequests.packages)
         try:
-            return self._receive_as(messages.Packages).packages
+            return self._receive(ParentRequests.packages)
         except CaseFailed as error:
             raise OpwatchError(f"Can't start a worker in {self.build.label}: {error}") from error
 
     def coverage(self) -> Coverage:
-        self._send_to_parent("coverage")
-        return self._receive_as(Coverage)
+        self._send_to_parent(ParentRequests.coverage)
+        return self._receive(ParentRequests.coverage)
 
     def start_loading(self, case: Case) -> None:
         """Start the parent. If it may, it also imports the case's module, and with it the framework."""
         preloads = self._launch_for(case) == Launch.FORK_AFTER_IMPORT
-        self._send_to_parent("load", name=case.benchmark.name if preloads else None)
+        self._send_to_parent(ParentRequests.load, name=case.benchmark.name if preloads else None)
         self._parent_has_imports |= preloads
 
     def finish_loading(self) -> None:
         # Opening the case meets the same error again, and reports it as that case's failure.
         with contextlib.suppress(CaseFailed):
-            self._receive()
+            self._receive(ParentRequests.load)
 
     # Opening and closing a case. For an operator, opening includes the correctness check.
 
-    def start_opening(self, case: Case, watch: messages.Watch | None = None) -> None:
+    def start_opening(self, case: Case, watch: Watch | None = None) -> None:
         """With a watch, the setup is traced."""
         key = case.benchmark.setup_cache_key
         if key and key not in self._setup_caches:
@@ -154,9 +167,9 @@ class Worker:
         self._send_open(case, folder, self._options.timeout(case), fill_cache=False, watch=watch)
 
     def finish_opening(self) -> None:
-        self.gpu = self._receive_as(messages.Opened).gpu
+        self.gpu = self._receive(ChildRequests.open)
 
-    def open(self, case: Case, watch: messages.Watch | None = None) -> None:
+    def open(self, case: Case, watch: Watch | None = None) -> None:
         self.start_opening(case, watch)
         self.finish_opening()
 
@@ -166,11 +179,11 @@ class Worker:
 
     def start_closing(self) -> None:
         if self._case_is_open:
-            self._send("close")
+            self._send(CaseRequests.close)
 
     def finish_closing(self) -> None:
         if self._case_is_open:
-            self._receive()
+            self._receive(CaseRequests.close)
             self._case_is_open = False
             self.output = self._process.take_output()
         if not self._child_is_shared:
@@ -190,67 +203,65 @@ class Worker:
             return self.try_case(case, run_once) if error.deserves_retry else error.failure
         return failure
 
-    # Requests to the open case. worker/open_case.py describes each.
+    # Requests to the open case. `CaseRequests` describes each.
 
     def start_tracing(self) -> None:
-        self._send("trace")
+        self._send(CaseRequests.trace)
 
-    def finish_tracing(self) -> messages.Traced:
-        return self._receive_as(messages.Traced)
+    def finish_tracing(self) -> Traced:
+        return self._receive(CaseRequests.trace)
 
-    def prepare_turns(self, slowdown: float | None = None, device: Device = Device.CPU) -> messages.Proposal:
-        reply = self._ask("prepare_turns", slowdown=slowdown, on_cpu=device == Device.CPU)
-        return messages.Proposal.model_validate(reply)
+    def prepare_turns(self, slowdown: float | None = None, device: Device = Device.CPU) -> Proposal:
+        return self._ask(CaseRequests.prepare_turns, slowdown=slowdown, on_cpu=device == Device.CPU)
 
     def agree(self, calls: int | None, cpu: int | None) -> None:
-        self._ask("agree", calls=calls, cpu=cpu)
+        self._ask(CaseRequests.agree, calls=calls, cpu=cpu)
 
     def use_profiler(self) -> None:
-        self._ask("use_profiler")
+        self._ask(CaseRequests.use_profiler)
 
     def turn(self, samples: int) -> float:
-        return messages.Turn.model_validate(self._ask("turn", samples=samples)).seconds
+        return self._ask(CaseRequests.turn, samples=samples)
 
     def works_in_threads(self) -> bool:
-        return messages.ThreadUse.model_validate(self._ask("thread_use")).works_in_threads
+        return self._ask(CaseRequests.works_in_threads)
 
     def held_bytes(self) -> int:
-        return int(self._ask("held_bytes")["size"])
+        return self._ask(CaseRequests.held_bytes)
 
     def allocated_bytes(self) -> int:
-        return int(self._ask("allocated_bytes")["size"])
+        return self._ask(CaseRequests.allocated_bytes)
 
     def return_memory(self, held: int) -> bool:
-        return bool(self._ask("return_memory", held=held)["returns"])
+        return self._ask(CaseRequests.return_memory, held=held)
 
     def start_running(self) -> None:
-        self._send("run")
+        self._send(CaseRequests.run)
 
-    def finish_running(self) -> messages.RunResult:
-        return self._receive_as(messages.RunResult)
+    def finish_running(self) -> RunResult:
+        return self._receive(CaseRequests.run)
 
-    def run(self) -> messages.RunResult:
+    def run(self) -> RunResult:
         self.start_running()
         return self.finish_running()
 
     def profile(self, path: str) -> None:
-        self._ask("profile", path=path)
+        self._ask(CaseRequests.profile, path=path)
 
     def profile_calls(self, calls: int, path: str) -> list[str]:
-        """Returns the worker's import path."""
-        return messages.Profiled.model_validate(self._ask("profile_calls", calls=calls, path=path)).import_path
+        return self._ask(CaseRequests.profile_calls, calls=calls, path=path)
 
     def dispatches(self, trace_path: str) -> dict[str, tuple[float, float]]:
-        return messages.Dispatches.model_validate(self._ask("dispatches", trace_path=trace_path)).dispatches
+        return self._ask(CaseRequests.dispatches, trace_path=trace_path)
 
-    def kernels(self) -> messages.Kernels:
-        return messages.Kernels.model_validate(self._ask("kernels"))
+    def kernels(self) -> Kernels:
+        return self._ask(CaseRequests.kernels)
 
-    def gpu_work(self) -> GpuWork:
-        work = GpuWork.model_validate(self._ask("gpu_work"))
+    def gpu_effort(self) -> GpuEffort:
+        effort = self._ask(CaseRequests.gpu_effort)
         # A profiler may leave every later launch in its process slower.
-        self._child_is_shared &= not work.is_profiled
-        return work
+        self._child_is_shared &= not effort.is_profiled
+        return effort
 
     @property
     def _process(self) -> WorkerProcess:
@@ -261,18 +272,18 @@ class Worker:
                 raise OpwatchError(f"Can't start {self.build.python}: {error.strerror}.") from error
         return self._running
 
-    def _send(self, op: str, **arguments: Any) -> None:
-        self._process.send({"op": op, **arguments}, self._timeout)
+    def _send(self, request: _Request[_Arguments, Any], *_: _Arguments.args, **arguments: _Arguments.kwargs) -> None:
+        self._process.send(Request(request.__name__, arguments), self._timeout)
 
-    def _send_to_parent(self, op: str, **arguments: Any) -> None:
+    def _send_to_parent(
+        self, request: _Request[_Arguments, Any], *_: _Arguments.args, **arguments: _Arguments.kwargs
+    ) -> None:
         self.end_child()
         # The parent may have to import the framework first.
         self._timeout = max(_IMPORT_SECONDS, self._options.default_timeout)
-        self._send(op, **arguments)
+        self._send(request, *_, **arguments)
 
-    def _send_open(
-        self, case: Case, cwd: str, timeout: float, fill_cache: bool, watch: messages.Watch | None = None
-    ) -> None:
+    def _send_open(self, case: Case, cwd: str, timeout: float, fill_cache: bool, watch: Watch | None = None) -> None:
         # CUDA's threads and its context would stay behind, and disturb a case on the CPU.
         leaves_gpu = self.gpu is not None and case.device == Device.CPU
         if leaves_gpu or not (self._child_is_shared and case.shares_process):
@@ -290,35 +301,34 @@ class Worker:
         # asv_runner's way to name one case.
         name = case.benchmark.name + (f"-{case.index}" if case.benchmark.params else "")
         self._send(
-            "open",
+            ChildRequests.open,
             name=name,
             cwd=cwd,
             fill_cache=fill_cache,
             launch=launch,
             attributes=self._options.attributes,
-            watch=watch and watch.model_dump(mode="json"),
+            watch=watch,
         )
 
     def _launch_for(self, case: Case) -> Launch:
         return self._options.launch_for(case, self._is_safe_to_fork)
 
-    def _ask(self, op: str, **arguments: Any) -> dict[str, Any]:
-        self._send(op, **arguments)
-        return self._receive()
+    def _ask(
+        self, request: _Request[_Arguments, _Reply], *_: _Arguments.args, **arguments: _Arguments.kwargs
+    ) -> _Reply:
+        self._send(request, *_, **arguments)
+        return self._receive(request)
 
-    def _receive_as(self, reply_type: type[_Reply]) -> _Reply:
-        return reply_type.model_validate(self._receive())
-
-    def _receive(self) -> dict[str, Any]:
+    def _receive(self, request: Callable[..., _Reply]) -> _Reply:
         reply = self._process.receive(self.deadline)
         ran_other_cases = self._cases_in_child > 1
         if isinstance(reply, Exited):
             failure = self._process.failure_for(reply)
             self._note_exit(reply)
-        elif "failure" not in reply:
-            return reply
+        elif REPLY in reply:
+            return _validator_for(request).validate_python(reply[REPLY])
         else:
-            failure = messages.Failed.model_validate(reply).failure
+            failure = validator_of(Failure).validate_python(reply[FAILURE])
             if failure.is_skip:
                 self._case_is_open = False
                 raise CaseFailed(failure)
@@ -344,7 +354,7 @@ class Worker:
         timeout = case.benchmark.setup_cache_timeout or self._options.timeout(case)
         self._send_open(case, folder, timeout, fill_cache=True)
         try:
-            self._receive()
+            self._receive(ChildRequests.open)
             self.end_child()
         except CaseFailed as error:
             return replace(error.failure, reason=f"in setup_cache: {error}")

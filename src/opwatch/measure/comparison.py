@@ -1,13 +1,14 @@
 """A paired comparison, from matching the cases of both sides to their findings."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePath
 
+from ..contract.messages import Status
 from ..model.case import Case
-from ..model.comparison import Comparison, ComparisonInterrupted, Finding, OnFinished, Plan
-from ..model.measurement import Failure, Status
+from ..model.comparison import Comparison, ComparisonInterrupted, Finding, OnFinished, Pairing, Plan
+from ..model.measurement import Failure, RunContext
 from ..model.selection import Selection
 from ..model.suite import Suite
 from ..model.verdict import Side
@@ -21,49 +22,38 @@ from .schedule import Schedule
 _SAVING_SHARE = 0.03
 
 
-def survey(pair: Pair, selection: Selection, factor: float, compares_code: bool = False) -> Comparison:
+def match_cases(pair: Pair, pairing: Pairing, factor: float, compares_code: bool = False) -> Comparison:
     """The comparison that `compare` would make, with nothing measured yet."""
+    if isinstance(pairing, Sequence):
+        return Comparison(pair.labels, (RunContext(), RunContext()), factor, Suite(PurePath()), tuple(pairing))
     base, head = pair.describe(compares_code)
     base = require_loaded(base, pair.labels[Side.BASE])
-    findings = _match_cases(base, head, selection, factor)
+    findings = _match_by_name(base, head, pairing, factor) if isinstance(pairing, Selection) else pairing(base)
     suite = base if isinstance(head, Failure) else head.joined_with(base)
     return Comparison(pair.labels, pair.contexts(), factor, suite, tuple(findings), code_change=pair.code_change)
 
 
-def compare(pair: Pair, selection: Selection, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
+def compare(pair: Pair, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
+    """The findings keep the order of the pairs. Ctrl-C raises ComparisonInterrupted, which has those so far."""
     started = pair.now()
-    comparison = survey(pair, selection, plan.factor, compares_code=not plan.measures_all)
+    comparison = match_cases(pair, pairing, plan.factor, compares_code=not plan.measures_all)
     batcher = _Batcher(comparison, on_finished)
 
     def with_findings(findings: Sequence[Finding]) -> Comparison:
         batcher.flush()
         return replace(comparison.with_findings(findings), seconds=pair.now() - started)
 
-    with _scheduled(pair, comparison.findings, plan, batcher.add) as schedule:
+    with progress(len(comparison.findings), " to ".join(pair.labels)) as bar:
+
+        def count(finding: Finding) -> None:
+            bar.update()
+            batcher.add(finding)
+
+        schedule = Schedule(pair, comparison.findings, plan, count)
         try:
             return with_findings(schedule.run())
         except KeyboardInterrupt as interrupt:
             raise ComparisonInterrupted(interrupt, with_findings(schedule.findings_after_interrupt())) from None
-
-
-def run_schedule(pair: Pair, unmeasured: Sequence[Finding], plan: Plan) -> list[Finding]:
-    """Measure cases that the caller has paired up."""
-    with _scheduled(pair, unmeasured, plan, lambda finding: None) as schedule:
-        return schedule.run()
-
-
-@contextmanager
-def _scheduled(
-    pair: Pair, unmeasured: Sequence[Finding], plan: Plan, on_finished: Callable[[Finding], None]
-) -> Iterator[Schedule]:
-    """A schedule with a progress bar."""
-    with progress(len(unmeasured), " to ".join(pair.labels)) as bar:
-
-        def count(finding: Finding) -> None:
-            bar.update()
-            on_finished(finding)
-
-        yield Schedule(pair, unmeasured, plan, count)
 
 
 class _Batcher:
@@ -87,7 +77,7 @@ class _Batcher:
             self._next_flush = started + (time.monotonic() - started) / _SAVING_SHARE
 
 
-def _match_cases(base: Suite, head: Suite | Failure, selection: Selection, factor: float) -> list[Finding]:
+def _match_by_name(base: Suite, head: Suite | Failure, selection: Selection, factor: float) -> list[Finding]:
     """Match by name and not by position, because a benchmark's parameters may differ between the sides."""
     in_base = {case.name: case for case in base.cases}
     in_head = {} if isinstance(head, Failure) else {case.name: case for case in head.cases}
@@ -110,6 +100,6 @@ def _why_absent(case: Case, suite: Suite | Failure) -> Failure:
     if isinstance(suite, Failure):
         return suite
     for module in suite.broken:
-        if module.holds(case.benchmark):
+        if module.holds(case.benchmark.module):
             return Failure(Status.FAILED, f"its file can't be imported: {module.reason}")
     return Failure(Status.SKIPPED, "the benchmark has no such case here")

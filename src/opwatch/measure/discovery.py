@@ -9,16 +9,17 @@ from pathlib import Path
 
 from asv.benchmarks import Benchmarks
 
-from ..builds.build import CATALOGUE, Build
+from ..builds.build import Build
+from ..contract import CATALOGUE, envvars
+from ..contract.messages import Coverage, Watch
 from ..model.case import Case
-from ..model.measurement import Failure
+from ..model.measurement import CaseFailed, Failure
 from ..model.selection import Selection
 from ..model.suite import Suite
 from ..system.console import say
 from ..system.errors import BuildError, OpwatchError
-from ..system.hardware import gpus
-from .client import CaseFailed, Worker
-from .messages import Watch
+from ..system.nvml import gpus
+from .client import Worker
 from .options import WorkerOptions
 
 # How many revisions are built, at most, in search of one in which every file can be imported.
@@ -56,12 +57,20 @@ def describe_build(build: Build, folder: Path) -> Suite:
         return describe(worker, folder)
 
 
+def coverage_of(build: Build, folder: Path) -> Coverage:
+    with Worker(build, WorkerOptions(folder)) as worker:
+        report_import_errors(describe(worker, folder))
+        try:
+            return worker.coverage()
+        except CaseFailed as error:
+            raise OpwatchError(f"Can't list the functions of {build.label}: {error}") from error
+
+
 def discover(bare: Build, builders: Iterable[Callable[[], Build]], folder: Path) -> Suite:
     """List the benchmarks without the framework if possible. A revision is built only if a file needs it."""
-    suite = describe_build(bare.with_variables(OPWATCH_DESCRIBE_ONLY="1"), folder)
-    for build in islice(builders, BUILDS_TO_TRY):
-        if not any(module.needs_build for module in suite.broken):
-            break
+    suite = describe_build(bare.with_variables(**{envvars.DESCRIBE_ONLY: "1"}), folder)
+    untried = islice(builders, BUILDS_TO_TRY)
+    while any(module.needs_build for module in suite.broken) and (build := next(untried, None)):
         try:
             suite = describe_build(build(), folder)
         except BuildError as error:
@@ -76,8 +85,8 @@ def declared_suite(folder: Path, framework: str, **others: str) -> Suite:
 
 def declared_suites(folder: Path, frameworks: Sequence[str], **others: str) -> list[Suite]:
     """Like `declared_suite`, for several frameworks at the same time."""
-    shared = {"OPWATCH_DESCRIBE_ONLY": "1", "OPWATCH_CATALOGUE": str(CATALOGUE), **others}
-    builds = [Build("this Python", sys.executable, {"OPWATCH_FRAMEWORK": name, **shared}) for name in frameworks]
+    shared = {envvars.DESCRIBE_ONLY: "1", envvars.CATALOGUE: str(CATALOGUE), **others}
+    builds = [Build("this Python", sys.executable, {envvars.FRAMEWORK: name, **shared}) for name in frameworks]
     with ExitStack() as stack:
         suites = describe_each([stack.enter_context(Worker(build, WorkerOptions(folder))) for build in builds], folder)
     return [require_loaded(suite, build.label) for suite, build in zip(suites, builds, strict=True)]

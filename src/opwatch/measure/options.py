@@ -7,20 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..builds.build import CATALOGUE, THREAD_VARIABLES
-from ..model.base import TextEnum
+from ..contract.messages import Launch
 from ..model.case import Case
-from ..project.own_work import work_file
 from ..project.project import Project
-
-
-class Launch(TextEnum):
-    """How a case gets its process."""
-
-    # The quickest, since one import serves many cases. Threads and CUDA do not survive it.
-    FORK_AFTER_IMPORT = "fork_after_import"
-    FORK_BEFORE_IMPORT = "fork_before_import"
-    NO_FORK = "no_fork"
 
 
 @dataclass(frozen=True)
@@ -38,6 +27,8 @@ class WorkerOptions:
     variables: Mapping[str, str | None] = field(default_factory=dict)
     # The module of a user's own script. A profile treats it as the harness, and so names what it calls.
     own_module: str | None = None
+    # Whether the first case will probably be an operator's. A wrong guess costs only a restart.
+    expects_operators: bool = True
 
     @classmethod
     def of(
@@ -48,8 +39,6 @@ class WorkerOptions:
             project.conf.default_benchmark_timeout,
             launch_method=launch_method or project.conf.launch_method,
             attributes=attributes or {},
-            variables=_variables_for_own_work(project) if project.work else {},
-            own_module=Path(project.work.script).stem if project.work and project.work.script else None,
         )
 
     def launch_for(self, case: Case, is_safe_to_fork: bool) -> Launch:
@@ -64,8 +53,3 @@ class WorkerOptions:
 
     def timeout(self, case: Case) -> float:
         return float(self.attributes.get("timeout") or case.timeout or self.default_timeout)
-
-
-def _variables_for_own_work(project: Project) -> dict[str, str | None]:
-    threads = {} if project.threads else {name: os.environ.get(name) for name in THREAD_VARIABLES}
-    return {"OPWATCH_CATALOGUE": str(CATALOGUE), "OPWATCH_WORK": str(work_file()), **threads}

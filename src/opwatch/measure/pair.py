@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from ..contract.messages import GpuEffort
 from ..model.case import Case
 from ..model.footprint import CodeChange, Footprint
-from ..model.gpu import GpuConditions, GpuWork
+from ..model.gpu import GpuConditions
 from ..model.measurement import Failure, RunContext
 from ..model.suite import Suite
 from ..model.verdict import Side
@@ -39,7 +40,7 @@ class RoundOptions:
     slowdowns: tuple[float, float] | None = None
     is_in_lane: bool = False
     # Whether an operator is also timed with the page faults that it has in a new program, if its sides differ in those.
-    times_page_faults: bool = False
+    times_page_faults: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class RoundResult:
     footprint: Footprint | None = None
     # Given for a timing on a GPU, and the work for `gpu_time` only.
     gpu_conditions: GpuConditions | None = None
-    gpu_work: tuple[GpuWork, GpuWork] | None = None
+    gpu_effort: tuple[GpuEffort, GpuEffort] | None = None
 
 
 # Takes a request, how its round ended, and the seconds that it took.

@@ -9,7 +9,6 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +17,9 @@ from typing import Any
 import asv_runner
 
 from ..builds.build import Build
-from ..model.measurement import Failure, Status
+from ..contract.messages import Status
+from ..contract.requests import EXIT_CODE, Request, as_line
+from ..model.measurement import Failure
 from ..system.credentials import hide
 from ..system.errors import OutOfTime
 
@@ -53,12 +54,12 @@ class WorkerProcess:
         self._stopped = threading.Event()
         threading.Thread(target=self._kill_when_late, daemon=True).start()
 
-    def send(self, request: Mapping[str, Any], timeout: float) -> None:
+    def send(self, request: Request, timeout: float) -> None:
         assert self._process.stdin is not None
         self._timeout = timeout
         # If the worker has died, `receive` reports it.
         with contextlib.suppress(BrokenPipeError):
-            os.write(self._process.stdin.fileno(), json.dumps(request).encode() + b"\n")
+            os.write(self._process.stdin.fileno(), as_line(request))
 
     def receive(self, run_deadline: float) -> dict[str, Any] | Exited:
         assert self._process.stdout is not None
@@ -69,7 +70,7 @@ class WorkerProcess:
             raise OutOfTime
         if line.endswith(b"\n"):
             message = dict(json.loads(line))
-            return Exited(message["exit_code"], whole_worker=False) if "exit_code" in message else message
+            return Exited(message[EXIT_CODE], whole_worker=False) if EXIT_CODE in message else message
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         return Exited(self._process.returncode, whole_worker=True)

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ..builds.build import CATALOGUE
+from ..contract import CATALOGUE
 from ..model.explanation import FunctionTime
 
 # pstats maps (file, line, name) to (primitive calls, calls, own seconds, cumulative seconds, callers).
@@ -21,7 +21,7 @@ _MAX_CALL_DEPTH = 12
 _HARNESS_CALLER = "Clock.run_batch"
 
 
-class Function(NamedTuple):
+class FunctionKey(NamedTuple):
     """Identifies a function across revisions."""
 
     # Relative to the import path. Empty for a built-in.
@@ -73,24 +73,24 @@ class Profile:
     import_path: Sequence[str]
 
     @cached_property
-    def functions(self) -> dict[StatsEntry, tuple[Function, int]]:
+    def functions(self) -> dict[StatsEntry, tuple[FunctionKey, int]]:
         """Each entry's function and first line. A lambda or comprehension counts as the function around it."""
         found = {}
         for file, line, name in {entry for block in self.blocks for entry in block}:
             around = [one for one in _definitions(file) if one.first_line <= line <= one.last_line]
-            function = Function(self._relative(file), around[-1].qualified_name if around else name)
+            function = FunctionKey(self._relative(file), around[-1].qualified_name if around else name)
             found[file, line, name] = (function, around[-1].first_line if around else line)
         return found
 
-    def code_of(self, function: Function) -> list[str]:
+    def code_of(self, function: FunctionKey) -> list[str]:
         paths = (Path(root, function.file) for root in self.import_path if root and function.file)
         path = next((path for path in paths if path.is_file()), None)
         definitions = _definitions(str(path)) if path else []
         return [one.code for one in definitions if one.qualified_name == function.qualified_name]
 
     def seconds(
-        self, is_listed: Callable[[Function], bool], is_harness: Callable[[Function], bool]
-    ) -> dict[Function, float]:
+        self, is_listed: Callable[[FunctionKey], bool], is_harness: Callable[[FunctionKey], bool]
+    ) -> dict[FunctionKey, float]:
         """The time of one call, by function.
 
         Time in a function that is not listed is charged to its nearest listed caller. If the harness is reached first,
@@ -101,9 +101,9 @@ class Profile:
         return {one: statistics.median(total.get(one, 0.0) for total in totals) / self.calls for one in functions}
 
     def _seconds_in(
-        self, block: Stats, is_listed: Callable[[Function], bool], is_harness: Callable[[Function], bool]
-    ) -> dict[Function, float]:
-        charged: dict[Function, float] = defaultdict(float)
+        self, block: Stats, is_listed: Callable[[FunctionKey], bool], is_harness: Callable[[FunctionKey], bool]
+    ) -> dict[FunctionKey, float]:
+        charged: dict[FunctionKey, float] = defaultdict(float)
         uncharged = {entry: row[2] for entry, row in block.items()}
         # Each pass moves the uncharged time up by one caller.
         for depth in range(_MAX_CALL_DEPTH + 1):
@@ -139,11 +139,11 @@ def difference(
     first_lines = dict([*base.functions.values(), *head.functions.values()])
     on_both_sides = {one for one, _ in base.functions.values()} & {one for one, _ in head.functions.values()}
 
-    def is_harness(function: Function) -> bool:
+    def is_harness(function: FunctionKey) -> bool:
         callers = (suite_package, "benchmarks", "asv_runner", own_module, "<stmt>")
         return function.package in callers or function.file.endswith("timeit.py")
 
-    def is_shown(function: Function) -> bool:
+    def is_shown(function: FunctionKey) -> bool:
         is_plumbing = function.file.startswith(
             (
                 f"{suite_package}/_harness/",
@@ -155,7 +155,7 @@ def difference(
         )
         return function.qualified_name == _HARNESS_CALLER or not (is_plumbing or "_lsprof" in function.qualified_name)
 
-    def seconds(profile: Profile) -> dict[Function, float]:
+    def seconds(profile: Profile) -> dict[FunctionKey, float]:
         # A function that runs on one side only is listed, and is also charged to its nearest caller on both sides.
         own = profile.seconds(lambda one: one.package == package, is_harness)
         shared = profile.seconds(lambda one: one.package == package and one in on_both_sides, is_harness)
@@ -164,7 +164,7 @@ def difference(
     before, after = seconds(base), seconds(head)
     times = []
     for function in filter(is_shown, before.keys() | after.keys()):
-        shown = Function("", "(compiled code)") if function.qualified_name == _HARNESS_CALLER else function
+        shown = FunctionKey("", "(compiled code)") if function.qualified_name == _HARNESS_CALLER else function
         base_seconds, head_seconds = before.get(function, 0.0), after.get(function, 0.0)
         times.append(
             FunctionTime(

@@ -9,11 +9,13 @@ import tempfile
 from pathlib import Path
 
 from ..builds.build import Build
-from ..model.case import Case, Device
+from ..contract.facts import Device
+from ..model.case import Case
 from ..model.explanation import Dispatch, Explanation, Kernel
+from ..model.measurement import CaseFailed
 from ..model.verdict import Side
 from ..system.errors import OpwatchError
-from .client import CaseFailed, Worker
+from .client import Worker
 from .options import WorkerOptions
 from .page_faults import start_returning_memory
 from .profiles import Profile, difference

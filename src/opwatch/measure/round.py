@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ..model.case import Case, Device
-from ..model.gpu import GpuWork
+from ..contract.facts import Device
+from ..contract.messages import GpuEffort, Proposal, Traced, Watch
+from ..gpu.watch import GpuWatch, machine_fault, watch_of
+from ..model.case import Case
+from ..model.measurement import CaseFailed
 from ..model.verdict import Side
 from ..stats.estimators import median_and_error, turn_log_ratios
 from ..stats.values import log_increase
-from .client import CaseFailed, Worker, why_not_a_number
-from .gpu_watch import GpuWatch, machine_fault, watch_of
-from .messages import Proposal, Traced, Watch
+from .client import Worker, why_not_a_number
 from .page_faults import decisive, start_returning_memory
 from .pair import NeedsAllCores, RoundOptions, RoundResult, SideFailed
 
@@ -28,7 +29,7 @@ _MIN_ROUND_SECONDS = 0.008
 _LONG_CALL_SECONDS = 0.02
 _MIN_LONG_TURNS = 2
 _TURNS_AFTER_COSTLY_SETUP = 8
-# The second is the most that a brief look takes once its time is up.
+# The second is the most that a brief timing takes once its time is up.
 _MIN_BRIEF_TURNS, _SLOW_BRIEF_TURNS, _MAX_BRIEF_TURNS = 3, 7, 31
 # The standard error that is assumed for the log ratio of one turn on each side.
 _SINGLE_TURN_ERROR = 0.05
@@ -114,19 +115,21 @@ class Round:
             if any(proposal.is_profiled for proposal in proposals):
                 for worker in self._workers:
                     worker.use_profiler()
-                proposals = (proposals[0].model_copy(update={"calls": 1}), proposals[1].model_copy(update={"calls": 1}))
+                proposals = (replace(proposals[0], calls=1), replace(proposals[1], calls=1))
             watch = self._gpu_watch = watch_of(gpus)
             result, conditions = watch.undisturbed(
                 lambda: self._time_turns(proposals, is_threaded, is_brief=False), len(gpus)
             )
-        work = (self._gpu_work(Side.BASE), self._gpu_work(Side.HEAD)) if self._cases[Side.HEAD].times_device else None
+        work = (
+            (self._gpu_effort(Side.BASE), self._gpu_effort(Side.HEAD)) if self._cases[Side.HEAD].times_device else None
+        )
         if work and work[Side.BASE].includes_gaps != work[Side.HEAD].includes_gaps:
             raise SideFailed(Side.BASE, machine_fault(_ONE_SIDE_WAITS).failure)
-        return replace(result, gpu_conditions=conditions, gpu_work=work)
+        return replace(result, gpu_conditions=conditions, gpu_effort=work)
 
-    def _gpu_work(self, side: Side) -> GpuWork:
+    def _gpu_effort(self, side: Side) -> GpuEffort:
         with _blaming(side):
-            return self._workers[side].gpu_work()
+            return self._workers[side].gpu_effort()
 
     def _works_in_threads(self, side: Side) -> bool:
         with _blaming(side):

@@ -199,5 +199,6 @@ class Schedule:
             target_error=max(effort.error_share * margin, _ERROR_SHARE_OF_BIAS * case.test.process_bias),
             max_seconds=effort.seconds * time_multiple,
             times_base_alone=self._plan.times_base_alone,
+            times_page_faults=self._plan.times_page_faults,
             slowdowns=None if injected is None else (1.0, injected.get(case.finding.case.name, 1.0)),
         )

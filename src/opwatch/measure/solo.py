@@ -1,20 +1,29 @@
-"""Measures one build alone, for a point in its series."""
+"""Measures one build alone, for a point in its series or a row of a table.
+
+The number of rounds is known from the start, so this needs none of the paired schedule's stages.
+"""
 
 import platform
+import statistics
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from ..builds.build import Build
-from ..model.case import Case, Device
+from ..contract.facts import Device
+from ..contract.messages import Status
+from ..gpu.watch import watch_of
+from ..model.case import Case
 from ..model.gpu import GpuConditions
-from ..model.measurement import Failure, Measurement, RunContext, Status
-from ..system.errors import BuildError
-from ..system.hardware import cuda_toolkit, gpus
-from .client import CaseFailed, Worker
-from .gpu_watch import watch_of
+from ..model.measurement import CaseFailed, Failure, Measurement, RunContext
+from ..model.sampling import FOR_A_SERIES, Sampling
+from ..system.console import progress
+from ..system.hardware import cuda_toolkit
+from ..system.nvml import gpus
+from .client import Worker
 from .options import WorkerOptions
 
 # Cases are measured in groups of this size, one round of each in turn. That spreads a case's rounds
@@ -36,53 +45,65 @@ def run_context(packages: dict[str, str]) -> RunContext:
 
 
 def measure_alone(
-    build: Callable[[], Build],
-    cases: Sequence[Case],
-    options: WorkerOptions,
-    only_rounds: Collection[int] | None = None,
-    profile: bool = False,
-    allows_launch_gaps: bool = False,
+    build: Build, cases: Sequence[Case], options: WorkerOptions, sampling: Sampling = FOR_A_SERIES
 ) -> Iterator[list[Measurement]]:
-    """Yields cases as they finish, or all of them at once if the build fails.
-
-    `only_rounds` is for asv's --interleave-rounds. As in asv, rounds are numbered downwards, and the last is 1.
-    A GPU time that holds the gaps between launches is another quantity than the rest of its series, so it is skipped.
-    """
-
-    def round_numbers(case: Case) -> list[int]:
-        count = case.metric.rounds or 1
-        if case.benchmark.rounds is not None:
-            count = options.attributes.get("rounds") or case.benchmark.rounds
-        return [number for number in range(count, 0, -1) if only_rounds is None or number in only_rounds]
-
-    try:
-        built = build()
-    except BuildError as error:
-        yield [Measurement(case, failure=Failure(Status.UNBUILT, str(error))) for case in cases]
-        return
-    with Worker(built, options) as worker:
+    """Yields cases as they finish. A case that fails gets no more rounds."""
+    if sampling.independent_rounds:
+        # Each interpreter takes all of a benchmark's samples, and not one round's share of them.
+        options = replace(options, attributes={**options.attributes, "rounds": 1})
+    with Worker(build, options) as worker, ExitStack() as stack:
+        if sampling.checks_only:
+            for case in sorted(cases, key=lambda case: case.device):
+                yield [Measurement(case, failure=worker.try_case(case))]
+            return
+        rounds = {case: _round_numbers(case, options, sampling) for case in cases}
+        total = sum(map(len, rounds.values()))
+        bar = stack.enter_context(progress(total, build.label)) if sampling.shows_rounds else None
+        so_far = {case: Measurement(case) for case in cases}
         context, next_yield = run_context(worker.packages()), 0.0
-        for group in _groups(cases):
-            rounds_left = {case: round_numbers(case) for case in group}
-            so_far = {case: Measurement(case) for case in rounds_left}
-            while rounds_left := {case: numbers for case, numbers in rounds_left.items() if numbers}:
-                worker.end_child()
-                finished: list[Measurement] = []
-                for case, numbers in rounds_left.items():
-                    so_far[case], seen = _add_round(worker, so_far[case], with_profile=profile and numbers[0] == 1)
-                    if seen:
-                        context = context.model_copy(update={"gpu_conditions": seen.joined(context.gpu_conditions)})
-                    so_far[case] = replace(so_far[case], context=context)
-                    if (work := so_far[case].gpu_work) and work.includes_gaps and not allows_launch_gaps:
-                        so_far[case] = Measurement(case, failure=_NEEDS_PROFILER, context=context)
-                    failure = so_far[case].failure
-                    del numbers[: len(numbers) if failure else 1]
-                    finished += [] if numbers else [so_far[case]]
-                    if finished and time.monotonic() > next_yield:
-                        yield finished
-                        finished, next_yield = [], time.monotonic() + _SECONDS_BETWEEN_SAVES
-                if finished:
+        for position, group in _in_order(worker, rounds, sampling):
+            finished: list[Measurement] = []
+            for case in (case for case in group if not so_far[case].failure):
+                with_profile = sampling.profiles and rounds[case][position] == 1
+                measured, seen = _add_round(worker, so_far[case], with_profile)
+                if seen:
+                    context = context.model_copy(update={"gpu_conditions": seen.joined(context.gpu_conditions)})
+                if measured.gpu_effort and measured.gpu_effort.includes_gaps and not sampling.allows_launch_gaps:
+                    measured = Measurement(case, failure=_NEEDS_PROFILER)
+                so_far[case] = replace(measured, context=context)
+                if bar is not None:
+                    bar.update()
+                if measured.failure or position == len(rounds[case]) - 1:
+                    finished.append(so_far[case])
+                if finished and time.monotonic() > next_yield:
                     yield finished
+                    finished, next_yield = [], time.monotonic() + _SECONDS_BETWEEN_SAVES
+            if finished:
+                yield finished
+
+
+def _round_numbers(case: Case, options: WorkerOptions, sampling: Sampling) -> list[int]:
+    count = case.metric.rounds or 1
+    if case.benchmark.rounds is not None:
+        count = options.attributes.get("rounds") or case.benchmark.rounds
+    numbers = range(sampling.independent_rounds or count, 0, -1)
+    return [number for number in numbers if sampling.only_rounds is None or number in sampling.only_rounds]
+
+
+def _in_order(
+    worker: Worker, rounds: Mapping[Case, Sequence[int]], sampling: Sampling
+) -> Iterator[tuple[int, list[Case]]]:
+    """Each group of cases once for every position in their rounds, with the worker ready to start a new process."""
+    groups, positions = list(_groups(list(rounds))), range(max(map(len, rounds.values()), default=0))
+    order = [(position, group) for group in groups for position in positions]
+    if sampling.independent_rounds:
+        # An interpreter is slow to start, so each serves one round of every group.
+        order.sort(key=lambda step: step[0])
+    for position, group in order:
+        if sampling.independent_rounds and position and group is groups[0]:
+            worker.stop()
+        worker.end_child()
+        yield position, [case for case in group if position < len(rounds[case])]
 
 
 def _groups(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
@@ -99,7 +120,7 @@ def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> tuple
             result, conditions = watch_of([worker.gpu]).undisturbed(worker.run, own_processes=1)
         else:
             result = worker.run()
-        work = worker.gpu_work() if case.times_device else None
+        gpu_effort = worker.gpu_effort() if case.times_device else None
         profile = _profile(worker) if with_profile else before.profile
         worker.close_case()
     except CaseFailed as error:
@@ -113,10 +134,11 @@ def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> tuple
             before,
             samples=before.samples + samples,
             calls_in_sample=calls,
+            round_medians=before.round_medians + ((statistics.median(samples),) if case.is_timing and samples else ()),
             value=result.value,
             profile=profile,
             output=worker.output,
-            gpu_work=work,
+            gpu_effort=gpu_effort,
         )
     return replace(after, seconds_spent=before.seconds_spent + time.monotonic() - started), conditions
 

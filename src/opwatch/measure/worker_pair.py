@@ -11,19 +11,20 @@ from functools import cached_property
 from typing import Any
 
 from ..builds.build import Build
-from ..model.case import Case, Device, Mode, Tier
+from ..contract import envvars
+from ..contract.facts import Device, Mode, Tier
+from ..contract.messages import Watch
+from ..model.case import Case
 from ..model.footprint import CodeChange
-from ..model.measurement import Failure, RunContext
+from ..model.measurement import CaseFailed, Failure, RunContext
 from ..model.suite import Suite
 from ..model.verdict import Side
-from ..project.work_suites import REPLAYS, TIMINGS
 from ..system.hardware import cpus_for_lanes
-from .client import CaseFailed, Worker
+from .client import Worker
 from .discovery import describe_each
 from .footprints.difference import Difference
 from .footprints.traced_round import measure_traced_round
 from .lanes import Lanes, lanes_worth_starting
-from .messages import Watch
 from .options import WorkerOptions
 from .pair import NeedsAllCores, OnRound, RoundOptions, RoundRequest, RoundResult
 from .round import measure_round
@@ -45,7 +46,7 @@ class WorkerPair:
         self._needing_all_cores: set[Case] = set()
         self._builds = (workers[0].build, workers[1].build)
         # A guess until the first case, which saves a restart.
-        self._is_for_operators = options.benchmark_dir.name != TIMINGS
+        self._is_for_operators = options.expects_operators
         self._stop_parents()
 
     @classmethod
@@ -114,12 +115,11 @@ class WorkerPair:
     def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
         if self._suit_parents_to(cases[Side.HEAD]) and options.traces:
             self._import_all()
-        # `versus` ranks different cases, whose times must all be of one kind.
-        is_one_case = cases[Side.BASE].name == cases[Side.HEAD].name or self._options.benchmark_dir.name == REPLAYS
-        options = replace(options, times_page_faults=bool(self._framework) and self._is_for_operators and is_one_case)
+        if not (self._framework and self._is_for_operators):
+            options = replace(options, times_page_faults=False)
         try:
             # The compiler runs far more code than the case does, and leaves no trace once it has cached its work.
-            if options.traces and self._watches and cases[Side.HEAD].variant.mode != Mode.COMPILE:
+            if options.traces and self._watches and cases[Side.HEAD].mode != Mode.COMPILE:
                 return measure_traced_round(self._workers, cases, options, self._watches)
             return measure_round(self._workers, cases, options)
         except NeedsAllCores:
@@ -128,7 +128,7 @@ class WorkerPair:
             raise
 
     def choose_for_lanes(self, requests: Sequence[RoundRequest]) -> list[RoundRequest]:
-        if any(worker.build.variables.get("OPWATCH_THREADS") != "1" for worker in self._workers):
+        if any(worker.build.variables.get(envvars.THREADS) != "1" for worker in self._workers):
             return []
         fitting = [
             request
@@ -193,7 +193,7 @@ class WorkerPair:
     @cached_property
     def _framework(self) -> str | None:
         """The framework of both sides. Different ones are compared as their users run them."""
-        base, head = (build.variables.get("OPWATCH_FRAMEWORK") for build in self._builds)
+        base, head = (build.variables.get(envvars.FRAMEWORK) for build in self._builds)
         return base if base == head else None
 
     def _stop_parents(self) -> None:
@@ -208,8 +208,8 @@ class WorkerPair:
         if not self._framework:
             return {}
         if not self._is_for_operators:
-            return {"OPWATCH_PLAIN_ALLOCATOR": "1"}
+            return {envvars.PLAIN_ALLOCATOR: "1"}
         # glibc's thread cache keeps the scraps around an aligned block, which then can't be used for the next output.
         # Outputs would wander through memory, and miss the CPU's caches more in one process than in another.
         tunables = filter(None, ["glibc.malloc.tcache_count=0", build.environ().get("GLIBC_TUNABLES")])
-        return {"OPWATCH_ALIGN": "1", "GLIBC_TUNABLES": ":".join(tunables)}
+        return {envvars.ALIGN: "1", "GLIBC_TUNABLES": ":".join(tunables)}

@@ -5,98 +5,35 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, with_config
 
-from .base import Record, TextEnum
+from ..contract.facts import BenchmarkFacts, CaseFacts, Device, MetricFacts, Mode, Pass, Tier
+from .base import Record
 
 GPU_TIME = "gpu_time"
 
 
-class Tier(TextEnum):
-    """`full` and `wide` each include `standard`, which includes `smoke`."""
-
-    SMOKE = "smoke"
-    STANDARD = "standard"
-    FULL = "full"
-    WIDE = "wide"
-
-    def includes(self, other: "Tier") -> bool:
-        return other in (self, Tier.SMOKE) or (other == Tier.STANDARD and self != Tier.SMOKE)
-
-
-class Device(TextEnum):
-    CPU = "cpu"
-    CUDA = "cuda"
-
-
-class Pass(TextEnum):
-    FORWARD = "forward"
-    BACKWARD = "backward"
-
-
-class Mode(TextEnum):
-    TRAIN = "train"
-    INFERENCE = "inference"
-    AUTOCAST = "autocast"
-    COMPILE = "compile"
-
-
-@dataclass(frozen=True)
-class Metric:
-    """What a case measures, and how it must be treated. The benchmark suite declares these."""
-
-    name: str
-    # Whether repeating the measurement gives the same value, as with a count of bytes.
-    is_exact: bool = False
-    # Whether a case may run in a process that has already run other cases.
-    shares_process: bool = False
-    # The smallest ratio that counts as a change, whatever --factor is.
-    least_factor: float = 1.0
-    # For a value that each process gives only once: how many processes to take it from.
-    rounds: int | None = None
-    # The rough cost of comparing one case, for splitting work evenly.
-    cost_ms: int = 1000
-
-
-@dataclass(frozen=True)
-class Variant:
-    """How a piece of work is run. The fields that are None do not apply to a plain asv benchmark."""
-
-    device: Device = Device.CPU
-    dtype: str | None = None
-    layout: str | None = None
-    # The accelerated library that is turned off, such as "cudnn".
-    library_off: str | None = None
-    mode: Mode | None = None
-
-
+@with_config(ConfigDict(coerce_numbers_to_str=True))
 @dataclass(frozen=True)
 class Benchmark:
-    """An asv benchmark: a function or method, with a grid of parameters."""
+    """An asv benchmark: a function or method, with a grid of parameters. Most fields are keys of asv's description."""
 
     name: str
+    # What its `opwatch` attribute says. For a plain asv benchmark they give only the metric.
+    facts: BenchmarkFacts = field(default=BenchmarkFacts(MetricFacts("time")), hash=False, repr=False)
     # A digest of its code. Values of different versions are never compared.
     version: str = ""
     # asv's kind of benchmark: "time", "memory", "peakmemory" or "track".
     type: str = "time"
-    unit: str = "seconds"
+    unit: str = "unit"
     # The module that holds it, below the benchmark folder.
     module: str = ""
     params: tuple[tuple[str, ...], ...] = ()
     # asv gives a number of rounds to timings only.
     rounds: int | None = None
+    timeout: float | None = None
     setup_cache_key: str | None = None
     setup_cache_timeout: float | None = None
-    # A digest of its correctness check. A result that passed another version of the check is stale.
-    check_version: str = ""
-    # For a user's own operator: the version that release 0.1.0 gave the same code.
-    former_version: str = ""
-    # False for the operators that come with opwatch.
-    is_users_own: bool = True
-    # Whether its cases are an operator's variants, which a suite has only when they are asked for.
-    is_generated: bool = False
-    # What `opwatch sweep` can set. Listed only for that command.
-    parameters: tuple[str, ...] = ()
     # Set by an attribute of the same name on a `track_` benchmark.
     higher_is_better: bool = False
     # asv's own description, which goes back into benchmarks.json unchanged.
@@ -118,29 +55,16 @@ class CaseIdentity(Record):
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One combination of a benchmark's parameters. Cases are equal if their names are."""
+    """One combination of a benchmark's parameters. Cases are equal if their names are.
+
+    The facts that most code asks for are properties, so that a caller need not know whose they are.
+    """
 
     name: str
     benchmark: Benchmark = field(repr=False)
-    metric: Metric
+    facts: CaseFacts = field(default=CaseFacts(), repr=False)
     # Its position in the benchmark's grid of parameters.
     index: int = 0
-    tier: Tier = Tier.SMOKE
-    variant: Variant = Variant()
-    timeout: float | None = None
-    # The remaining fields are set for operators only.
-    operator: str | None = None
-    # The operator's names in the frameworks, such as conv2d for convolution_2d.
-    aliases: tuple[str, ...] = ()
-    implementation: str | None = None
-    pass_: Pass | None = None
-    # Cases of one operator that have the same `work` compute the same function of the same values.
-    work: str | None = None
-    shape: tuple[int, ...] = ()
-    # For a case of a sweep: the memory that it needs on each side.
-    needed_bytes: int | None = None
-    # Whether it is sized to fill a GPU.
-    is_large: bool = False
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Case) and self.name == other.name
@@ -153,8 +77,44 @@ class Case:
         return self.benchmark.version
 
     @property
+    def metric(self) -> MetricFacts:
+        return self.benchmark.facts.metric
+
+    @property
+    def operator(self) -> str | None:
+        return self.benchmark.facts.operator
+
+    @property
+    def implementation(self) -> str | None:
+        return self.benchmark.facts.implementation
+
+    @property
+    def pass_(self) -> Pass | None:
+        return self.benchmark.facts.pass_
+
+    @property
+    def tier(self) -> Tier:
+        return self.facts.tier
+
+    @property
     def device(self) -> Device:
-        return self.variant.device
+        return self.facts.device
+
+    @property
+    def work(self) -> str | None:
+        return self.facts.work
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.facts.shape
+
+    @property
+    def mode(self) -> Mode | None:
+        return self.facts.mode if self.work else None
+
+    @property
+    def timeout(self) -> float | None:
+        return self.facts.timeout or self.benchmark.timeout
 
     @property
     def is_timing(self) -> bool:
@@ -188,9 +148,9 @@ class Case:
             pass_=self.pass_,
             metric=self.metric.name,
             device=self.device,
-            dtype=self.variant.dtype,
-            layout=self.variant.layout,
-            mode=self.variant.mode,
+            dtype=self.facts.dtype,
+            layout=self.facts.layout,
+            mode=self.mode,
         )
 
 

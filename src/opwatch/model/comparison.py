@@ -2,16 +2,19 @@
 
 import math
 import statistics
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ..contract.facts import Device
+from ..contract.messages import GpuEffort, Status
 from ..system.exits import ExitCode
 from ..system.text import counted
-from .case import Case, Device
+from .case import Case
 from .explanation import FunctionTime
 from .footprint import CodeChange
-from .gpu import GpuConditions, GpuWork
-from .measurement import Failure, RunContext, Status
+from .gpu import GpuConditions, Throughput
+from .measurement import Failure, RunContext
+from .selection import Selection
 from .suite import Suite
 from .verdict import Basis, Estimate, Outcome, Side, Verdict
 
@@ -31,8 +34,10 @@ class Plan:
     false_alarm_rate: float = FALSE_ALARM_RATE
     # Whether to time the base alone too, for the level of a series that has no measured value.
     times_base_alone: bool = False
-    # Whether a case that runs no changed code gets the full test too.
+    # Whether a case that runs no changed code is measured in full too.
     measures_all: bool = False
+    # Whether an operator is also timed with the page faults of a new program, if its sides use memory differently.
+    times_page_faults: bool = True
     # For a rough look: a case that is undecided after this many rounds is unsure.
     max_rounds: int | None = None
     # The benchmark modules that hold the selected cases, if the caller knows them.
@@ -74,7 +79,7 @@ class Finding:
     profile: tuple[FunctionTime, ...] = ()
     gpu_conditions: GpuConditions | None = None
     # For a `gpu_time` case: the base's and the head's.
-    gpu_work: tuple[GpuWork, GpuWork] | None = None
+    gpu_effort: tuple[GpuEffort, GpuEffort] | None = None
 
     @property
     def case(self) -> Case:
@@ -140,7 +145,9 @@ class Finding:
         is_blameless = failure.lacks_memory or failure.lacks_companion or failure.is_machine_fault
         verdict = Verdict.SKIPPED if side == Side.BASE or is_blameless else Verdict.BROKEN
         failed = replace(self, verdict=verdict, estimate=None, failure=failure, failed_side=side)
-        must_try_head = side == Side.BASE and self.case.benchmark.is_users_own and not failure.is_machine_fault
+        must_try_head = (
+            side == Side.BASE and not self.case.benchmark.facts.in_catalogue and not failure.is_machine_fault
+        )
         return replace(failed, head_failure=HEAD_NOT_TRIED) if must_try_head else failed
 
     def never_reached(self) -> "Finding":
@@ -148,7 +155,7 @@ class Finding:
         return self if self.failure else replace(self, ran_out_of_time=True)
 
     def outcome(self) -> Outcome:
-        estimate, work = self.estimate, self.gpu_work
+        estimate, work = self.estimate, self.gpu_effort
         return Outcome(
             **dict(self.case.identity()),
             verdict=self.verdict,
@@ -167,7 +174,7 @@ class Finding:
             rounds=self.rounds,
             machine_fault=self.is_machine_fault,
             gpu_conditions=self.gpu_conditions,
-            throughput=work[Side.HEAD].throughput(self.head_value) if work and self.head_value else None,
+            throughput=Throughput.of(work[Side.HEAD], self.head_value) if work and self.head_value else None,
             includes_launch_gaps=tuple(side.label for side in Side if work and work[side].includes_gaps),
         )
 
@@ -176,12 +183,19 @@ def _in_words(failure: Failure) -> str:
     return f"{'wrong answer' if failure.status == Status.WRONG else failure.status.in_words}: {failure.reason}"
 
 
+# Which case of the head is set against which of the base. A selection pairs the cases that have the same name. Other
+# pairs are given as findings with nothing measured, or by a function that makes those from the base's suite, which
+# saves starting a process only to list it. For a cluster, that function must be one that pickle can send.
+Pairing = Selection | Sequence[Finding] | Callable[[Suite], Sequence[Finding]]
+
+
 @dataclass(frozen=True)
 class Comparison:
     # The pairs here have the base first.
     labels: tuple[str, str]
     contexts: tuple[RunContext, RunContext]
     factor: float
+    # This and the contexts are empty if the caller gave the findings, since the sides are then not asked for them.
     suite: Suite
     findings: tuple[Finding, ...]
     seconds: float = 0.0

@@ -9,9 +9,9 @@ from .base import Record
 from .comparison import exit_code_for
 from .gpu import GpuConditions
 from .measurement import RunContext
-from .own_work import OperatorChange, OperatorShares, WorkFacts
 from .shards import ShardMark
 from .verdict import LEVEL, Outcome, Verdict
+from .work_report import OperatorChange, OperatorShares, WorkFacts
 
 
 class ReportedOutcome(Outcome):
@@ -21,7 +21,7 @@ class ReportedOutcome(Outcome):
     command: str
 
 
-class Setup(Record):
+class Circumstances(Record):
     """What was compared on what, in one environment and on one machine."""
 
     environment: str | None = None
@@ -54,7 +54,7 @@ class ComparisonReport(Record):
     import_errors: tuple[str, ...] = Field(validation_alias="complaints", serialization_alias="complaints")
     # One message for each environment in which nothing could be compared.
     environment_errors: tuple[str, ...] = ()
-    setups: tuple[Setup, ...] = ()
+    setups: tuple[Circumstances, ...] = ()
     # The functions that the head has added or edited and that no case was seen to run.
     functions_not_run: tuple[str, ...] = ()
     # Set if the change could not be pinned to particular cases.

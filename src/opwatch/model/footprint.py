@@ -10,7 +10,7 @@ from .base import Record
 class CodeChange:
     # The functions that the head has added or edited, each as `file:qualified name`.
     functions: frozenset[str] = frozenset()
-    # Set if the change can't be pinned to particular cases, so that all get the full test.
+    # Set if the change can't be pinned to particular cases, so that all are measured in full.
     why_all_are_affected: str | None = None
 
     @property

@@ -1,8 +1,9 @@
-"""What is known about a GPU while it is timed, and about the work that it does."""
+"""What is known about a GPU while it is timed, and how fast it works."""
 
 from collections.abc import Iterable
 from functools import reduce
 
+from ..contract.messages import GpuEffort
 from .base import Record
 
 
@@ -52,25 +53,14 @@ class Throughput(Record):
     # Of the peak that it comes nearer to.
     share_of_peak: float
 
-
-class GpuWork(Record):
-    """What one call of a `gpu_time` case does, and the most that its device was measured to do in a second."""
-
-    bytes: int
-    peak_bytes: float
-    flops: int | None = None
-    peak_flops: float | None = None
-    # A call that waits for the device is timed by the profiler. Without one, gaps between launches are in its time.
-    is_profiled: bool = False
-    includes_gaps: bool = False
-
-    def throughput(self, seconds: float) -> Throughput:
-        flop_per_s = self.flops / seconds if self.flops and self.peak_flops else None
-        arithmetic_share = flop_per_s / self.peak_flops if flop_per_s and self.peak_flops else 0.0
-        return Throughput(
-            gb_per_s=self.bytes / seconds / 1e9,
-            peak_gb_per_s=self.peak_bytes / 1e9,
+    @classmethod
+    def of(cls, effort: GpuEffort, seconds: float) -> "Throughput":
+        flop_per_s = effort.flops / seconds if effort.flops and effort.peak_flops else None
+        arithmetic_share = flop_per_s / effort.peak_flops if flop_per_s and effort.peak_flops else 0.0
+        return cls(
+            gb_per_s=effort.bytes / seconds / 1e9,
+            peak_gb_per_s=effort.peak_bytes / 1e9,
             flop_per_s=flop_per_s,
-            peak_flop_per_s=self.peak_flops if flop_per_s else None,
-            share_of_peak=max(self.bytes / seconds / self.peak_bytes, arithmetic_share),
+            peak_flop_per_s=effort.peak_flops if flop_per_s else None,
+            share_of_peak=max(effort.bytes / seconds / effort.peak_bytes, arithmetic_share),
         )

@@ -6,47 +6,17 @@ from typing import Any
 
 from pydantic import Field
 
+from ..contract.messages import GpuEffort, RawFailure, Status
+from ..contract.text_enum import TextEnum
 from ..system.credentials import hide
-from .base import Record, TextEnum
+from .base import Record
 from .case import Case
-from .gpu import GpuConditions, GpuWork
-
-
-class Status(TextEnum):
-    MEASURED = "measured"
-    # A device, function or keyword is missing, or there is too little memory.
-    SKIPPED = "skipped"
-    # The output failed the correctness check.
-    WRONG = "wrong"
-    # The case raised an exception.
-    FAILED = "failed"
-    CRASHED = "crashed"
-    TIMEOUT = "timeout"
-    OUT_OF_MEMORY = "out_of_memory"
-    # The revision could not be built.
-    UNBUILT = "unbuilt"
-
-    @property
-    def in_words(self) -> str:
-        return self.replace("_", " ")
+from .gpu import GpuConditions
 
 
 @dataclass(frozen=True)
-class Failure:
-    """Why a case gave no value. A skip is one kind."""
-
-    status: Status
-    reason: str
-    # What the case printed, and any traceback.
-    detail: str = ""
-    # Whether it was skipped because it would not fit in memory.
-    lacks_memory: bool = False
-    # Whether a skip is for a package beside the framework, such as torchvision, that can't be imported.
-    lacks_companion: bool = False
-    # Whether a skip is for a function or keyword that a user's own declaration names, and the build lacks.
-    may_be_typo: bool = False
-    # Whether a skip is for a GPU that is there, but is unusable or disturbed. It says nothing about the revision.
-    is_machine_fault: bool = False
+class Failure(RawFailure):
+    """Why a case gave no value, with any secret hidden. A skip is one kind."""
 
     def __post_init__(self) -> None:
         # Both quote the code under test, and go into results and reports.
@@ -61,6 +31,14 @@ class Failure:
     def leaves_gap(self) -> bool:
         """Whether the case should have had a value, so that the run is no pass."""
         return self.is_machine_fault or not self.is_skip
+
+
+class CaseFailed(Exception):
+    def __init__(self, failure: Failure, deserves_retry: bool = False) -> None:
+        super().__init__(failure.reason)
+        self.failure = failure
+        # True if the process had run other cases, one of which may be to blame.
+        self.deserves_retry = deserves_retry
 
 
 class Source(TextEnum):
@@ -105,6 +83,8 @@ class Measurement:
     # Seconds for one call.
     samples: tuple[float, ...] = ()
     calls_in_sample: int | None = None
+    # The median of each round's samples.
+    round_medians: tuple[float, ...] = ()
     # Whatever a benchmark that is not a timing returned. asv allows any JSON value.
     value: Any = None
     failure: Failure | None = None
@@ -113,4 +93,4 @@ class Measurement:
     output: str = ""
     seconds_spent: float = 0.0
     context: RunContext | None = None
-    gpu_work: GpuWork | None = None
+    gpu_effort: GpuEffort | None = None

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
 from .case import Case
+from .families import CATALOGUE_FAMILIES
 
 # What people put in front of a function's name, as in torch.nn.functional.conv2d or aten::conv2d.
 _NAMESPACE = re.compile(r"^(?:torch|torchvision|aten|nn|F|chainer|numpy|np|cupy|cp)(?:\.\w+)*(?:\.|::)(?=\w+$)")
@@ -49,7 +50,7 @@ def of_operator(name: str, cases: Sequence[Case]) -> set[Case]:
 
 
 def operator_names(case: Case) -> tuple[str, ...]:
-    return (case.operator, *case.aliases) if case.operator else ()
+    return (case.operator, *case.benchmark.facts.aliases) if case.operator else ()
 
 
 def unmatched_branches(pattern: str, find: Callable[[str], set[Case]]) -> list[str]:
@@ -121,7 +122,7 @@ def _named(name: str, cases: Sequence[Case]) -> set[Case]:
         return set()
     letters = _letters(name)
     own = {case for case in cases if case.operator and _letters(case.operator) == letters}
-    return own or {case for case in cases if letters in map(_letters, case.aliases)}
+    return own or {case for case in cases if letters in map(_letters, case.benchmark.facts.aliases)}
 
 
 def _searched(pattern: str, cases: Iterable[Case], spellings: _Spellings) -> set[Case]:
@@ -139,14 +140,18 @@ def _partly_named(part: str, cases: Sequence[Case]) -> set[Case]:
 
 
 def _full_names(case: Case) -> Iterable[str]:
-    """The case's name, also with each name of its operator in place of the class. A plain benchmark has none."""
+    """The case's name, also with its operator's names in place of the class, and its family in place of the module.
+
+    A plain benchmark has none.
+    """
     if not case.operator:
         return
     yield case.name
     owner, _, method = case.benchmark.name.rpartition(".")
-    family, rest = owner.rpartition(".")[0], method + case.name.removeprefix(case.benchmark.name)
+    module, rest = owner.rpartition(".")[0], method + case.name.removeprefix(case.benchmark.name)
+    places = {module, CATALOGUE_FAMILIES.get(case.operator, module)}
     for name in operator_names(case):
-        yield from (name, f"{name}.{rest}", f"{family}.{name}.{rest}")
+        yield from (name, f"{name}.{rest}", *(f"{place}.{name}.{rest}" for place in places))
 
 
 def _letters(name: str) -> str:

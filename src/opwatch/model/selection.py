@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from ..contract.facts import Device, Tier
 from ..system.errors import OpwatchError
 from ..system.text import did_you_mean
-from .case import GPU_TIME, Case, Device, Tier
+from .case import GPU_TIME, Case
 from .patterns import (
     as_written,
     branches,
@@ -90,7 +91,7 @@ class Selection:
         if not self.without_gpu or self.tier is None or self.device == Device.CUDA or GPU_TIME in self.metrics:
             return met
         # These would only be more rows that say "skipped", unless they are all that was asked for.
-        return [case for case in met if not (case.is_large or case.times_device)] or met
+        return [case for case in met if not (case.facts.is_large or case.times_device)] or met
 
     def _in_view(self, cases: list[Case]) -> list[Case]:
         """The names of the wide tier must not change what a pattern means in the others."""
@@ -104,9 +105,9 @@ class Selection:
         filters: list[tuple[str, tuple[str, ...], Callable[[Case], str | None]]] = [
             ("--pass", self.passes, lambda case: case.pass_),
             ("--metric", self.metrics, lambda case: case.metric.name),
-            ("--dtype", self.dtypes, lambda case: case.variant.dtype),
-            ("--layout", self.layouts, lambda case: case.variant.layout),
-            ("--mode", self.modes, lambda case: case.variant.mode),
+            ("--dtype", self.dtypes, lambda case: case.facts.dtype),
+            ("--layout", self.layouts, lambda case: case.facts.layout),
+            ("--mode", self.modes, lambda case: case.mode),
         ]
         return [one for one in filters if one[1]]
 
@@ -201,7 +202,7 @@ class Selection:
             if (not self.tier or self.tier.includes(one.tier)) and self.device in (None, one.device)
         ]
         if in_place:
-            is_for_gpu = self.without_gpu and all(case.is_large or case.times_device for case in in_place)
+            is_for_gpu = self.without_gpu and all(case.facts.is_large or case.times_device for case in in_place)
             return f"{none} runs without a GPU." if is_for_gpu else f"{none} also meets the other options."
         places = [f"in the {self.tier} tier"] * bool(self.tier) + [f"on {self.device}"] * bool(self.device)
         tiers = [tier for tier in Tier if any(one.tier == tier and self.device in (None, one.device) for one in named)]

@@ -10,9 +10,10 @@ from pathlib import PurePath
 
 from pydantic import Field, PositiveInt
 
+from ..contract.facts import Pass
 from ..system.errors import OpwatchError
 from .base import Record
-from .case import Case, Pass
+from .case import Case
 
 MAX_SHARDS = 1000
 _ELEMENTS_PER_MS = 2000

@@ -1,19 +1,16 @@
 """Revisions, and the steps between them: the places in a history where cases changed."""
 
-import math
 from collections.abc import Iterable, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field
 
+from ..contract.text_enum import TextEnum
 from ..system.exits import ExitCode
-from .base import Record, TextEnum
+from .base import Record
 from .shards import ShardMark
+from .undoing import undone_by
 from .verdict import Outcome, Verdict
-
-# A change counts as undone once later changes have reversed this share of it.
-_UNDONE_SHARE = 0.75
-_Where = TypeVar("_Where")
 
 
 class Revision(Record):
@@ -197,25 +194,6 @@ def largest_first(steps: Iterable[Step]) -> tuple[Step, ...]:
     return tuple(sorted(steps, key=lambda step: -max(abs(case.size) for case in step.cases)))
 
 
-def undone_by(size: float, later: Iterable[tuple[_Where, float]]) -> _Where | None:
-    """Where a change of this size is undone, given the place and size of each later change. Sizes are log ratios."""
-    since = 0.0
-    for where, other in later:
-        since += other if math.isfinite(other) else 0
-        if -since / size >= _UNDONE_SHARE:
-            return where
-    return None
-
-
-def _value_restored_by(change: Outcome, later: Iterable[tuple[str, Outcome]]) -> str | None:
-    """For values that have no ratio, such as a count that goes from 0 to 50 and back."""
-    before, after = change.base_value, change.head_value
-    if before is None or after is None or before == after:
-        return None
-    values = ((where, one.head_value) for where, one in later if one.head_value is not None)
-    return next((where for where, value in values if (after - value) / (after - before) >= _UNDONE_SHARE), None)
-
-
 def mark_undone(steps: Sequence[Step]) -> list[Step]:
     """Fill in `undone_by`. The steps must be in order, the oldest first."""
 
@@ -223,9 +201,7 @@ def mark_undone(steps: Sequence[Step]) -> list[Step]:
         later = [(step.commit, other) for step in later_steps for other in step.cases if other.name == case.name]
         if case.verdict == Verdict.BROKEN:
             return case
-        if any(one.ratio is None and one.head_value is not None for one in (case, *(other for _, other in later))):
-            return case.model_copy(update={"undone_by": _value_restored_by(case, later)})
-        return case.model_copy(update={"undone_by": undone_by(case.size, ((at, one.size) for at, one in later))})
+        return case.model_copy(update={"undone_by": undone_by(case, later, case.factor)})
 
     return [
         step.with_cases(marked(case, steps[position + 1 :]) for case in step.cases)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise, product
 from typing import Any
 
+from ..contract.sweep import GridPoint
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from .base import Record
-from .comparison_report import ReportedOutcome, Setup
+from .comparison_report import Circumstances, ReportedOutcome
 from .verdict import Verdict
 
 MAX_POINTS = 256
@@ -37,12 +38,12 @@ class Grid:
         if (count := math.prod(len(axis) or 1 for axis in axes)) > MAX_POINTS:
             raise OpwatchError(f"The grid has {count:,} points, and the limit is {MAX_POINTS}. Split it into several.")
 
-    def points(self) -> Iterator[dict[str, Any]]:
+    def points(self) -> Iterator[GridPoint]:
         """The points for one thread count, as the benchmark suite reads them."""
-        axes = [axis or [None] for axis in (self.shapes, self.dtypes, self.layouts, self.modes)]
+        axes: list[Sequence[Any]] = [axis or [None] for axis in (self.shapes, self.dtypes, self.layouts, self.modes)]
         for shape, dtype, layout, mode, *values in product(*axes, *self.settings.values()):
             settings = dict(zip(self.settings, values, strict=True))
-            yield {"shape": shape, "dtype": dtype, "layout": layout, "mode": mode, "settings": settings}
+            yield GridPoint(shape, dtype, layout, mode, settings)
 
 
 def parse_shape(text: str) -> tuple[int, ...]:
@@ -105,7 +106,7 @@ class SweepReport(Record):
     head: str
     factor: float
     exit_code: ExitCode
-    setup: Setup
+    setup: Circumstances
     cases: tuple[SweepRow, ...]
     cliffs: tuple[Cliff, ...]
 

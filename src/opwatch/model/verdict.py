@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from pydantic import Field, PositiveFloat
 
-from .base import TextEnum
+from ..contract.text_enum import TextEnum
 from .case import CaseIdentity
 from .explanation import FunctionTime
 from .gpu import GpuConditions, Throughput
@@ -51,7 +51,7 @@ class Basis(TextEnum):
     """What a verdict rests on."""
 
     MEASURED = "measured"
-    # The case runs the same code on both sides, and one brief look saw nothing suspicious.
+    # The case runs the same code on both sides, and one brief timing saw nothing suspicious.
     UNCHANGED = "unchanged"
 
 
@@ -62,6 +62,15 @@ class Estimate:
     ratio: float
     low: float
     high: float
+
+    def change(self, factor: float) -> Verdict | None:
+        """The one rule for what counts as a change: the ratio is past the factor, and the interval excludes 1.
+
+        `slower` stands for any increase here, also where more is better.
+        """
+        if self.low > 1 and self.ratio > factor:
+            return Verdict.SLOWER
+        return Verdict.FASTER if self.high < 1 and self.ratio < 1 / factor else None
 
 
 class Outcome(CaseIdentity):

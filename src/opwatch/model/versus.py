@@ -1,11 +1,12 @@
-"""The entries of a side-by-side table: different ways of doing the same work."""
+"""The entries of a side-by-side table: different ways of computing the same thing."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .case import Case, Device
+from ..contract.facts import Device
+from ..contract.messages import GpuEffort
+from .case import Case
 from .comparison import Finding
-from .gpu import GpuWork
 from .measurement import Failure
 
 
@@ -30,10 +31,10 @@ class Entry:
     finding: Finding | None = None
     seconds: float | None = None
     # Given for `gpu_time`.
-    gpu_work: GpuWork | None = None
+    gpu_effort: GpuEffort | None = None
 
     @property
-    def work(self) -> tuple[str, ...]:
+    def computation(self) -> tuple[str, ...]:
         """The operator, size, pass and any metric but `time`. Entries that agree in these belong in one table."""
         case = self.case
         return str(case.operator), str(case.work), str(case.pass_), *{case.metric.name} - {"time"}
@@ -46,8 +47,8 @@ class Entry:
 
     @property
     def axes(self) -> Axes:
-        variant = self.case.variant
-        return Axes(self.framework, variant.device, self.case.implementation, variant.layout, variant.library_off)
+        facts = self.case.facts
+        return Axes(self.framework, facts.device, self.case.implementation, facts.layout, facts.library_off)
 
     def differences(self, other: "Entry") -> list[bool]:
         """Whether each axis differs. Sorting by this list puts the most similar entry first."""

@@ -6,10 +6,10 @@ from typing import Any
 
 from ..project.config_secrets import remember_config_secrets, take_secrets_out_of_matrix
 from ..project.location import protect_links
-from ..results.migrations.secret_environments import has_secret_environments, rename_secret_environments
+from ..results.access import writing_in_folders
+from ..results.migrations.secret_environments import has_secret_environments
 from ..results.migrations.stored_credentials import clean_asv_mirror, clean_asv_site
 from ..system.credentials import protect, with_credentials
-from ..system.lock import exclusive
 from .stock import MEASURING_COMMANDS
 
 
@@ -18,8 +18,8 @@ def keep_matrix_secrets_from_asv(command: str, conf: Any, results_root: Path, ht
     if command in (*MEASURING_COMMANDS, "Check"):
         take_secrets_out_of_matrix(conf)
     if has_secret_environments(results_root):
-        with exclusive(env_dir := Path(conf.env_dir).absolute(), results_root):
-            rename_secret_environments(results_root, html_root, env_dir)
+        with writing_in_folders(Path(conf.env_dir).absolute(), results_root, html_root):
+            pass  # Entering the block has renamed them.
 
 
 def keep_credentials_from_asv(conf: Any, may_write: bool) -> None:

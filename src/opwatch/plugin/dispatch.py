@@ -11,7 +11,7 @@ from ..builds.histories import open_history
 from ..builds.histories.asv_repo import config_using
 from ..commands.publish import publish
 from ..project.project import Project
-from ..results.migrations import stored_credentials
+from ..results.access import prepare_to_read, writing_in
 from ..system.console import hide_credentials_in_logs
 from ..system.exits import exit_code_of, interruptible
 from ..system.text import did_you_mean
@@ -25,7 +25,6 @@ from .stock import MEASURING_COMMANDS, WRITING_COMMANDS, run_stock
 
 def install() -> None:
     hide_credentials_in_logs()
-    stored_credentials.install()
     safe_files.install()
     hooks.wrap_commands(_run_command)
 
@@ -52,9 +51,11 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
         return _run_stock(name, stock, project.conf, args)
     if name in ("Preview", "Machine"):
         return stock(project.conf, args)
-    with (
-        project.exclusive(measures=name in MEASURING_COMMANDS) if name in WRITING_COMMANDS else contextlib.nullcontext()
-    ):
+    with contextlib.ExitStack() as stack:
+        if name in WRITING_COMMANDS:
+            stack.enter_context(writing_in(project, measures=name in MEASURING_COMMANDS))
+        else:
+            prepare_to_read(project)
         history = open_history(project, _chosen_python(args))
         if is_paired:
             return run_continuous(project, history, args)

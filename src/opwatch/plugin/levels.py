@@ -11,7 +11,7 @@ from ..builds.histories.protocol import History
 from ..model.case import Case
 from ..project.project import Project
 from ..results.machines import machine_folders
-from ..results.table import Run, Setup, Table, read_table
+from ..results.table import ResultTable, Run, Testbed, read_table
 from ..system.console import say
 from ..system.errors import OpwatchError
 
@@ -32,11 +32,11 @@ def show_levels(command: str, project: Project, history: History, args: argparse
         compared = [history.resolve(name) for name in (args.revision1, args.revision2)] if command == "Compare" else []
 
     def fill_in(results: Results) -> None:
-        setup = Setup(results.params["machine"], results.env_name)
-        if (run := table.run_at(setup, results.commit_hash)) is None:
+        testbed = Testbed(results.params["machine"], results.env_name)
+        if (run := table.run_at(testbed, results.commit_hash)) is None:
             return
         columns = {case: column for column, case in enumerate(table.suite.cases)}
-        for case, value in [*table.derived_at(*setup, run.commit), *_compared_with_each_other(table, run, compared)]:
+        for case, value in [*table.derived_at(*testbed, run.commit), *_compared_with_each_other(table, run, compared)]:
             has_own = not math.isnan(run.stored[0, columns[case]])
             if not (has_own and command == "Show"):
                 own = cells_with_values(results, case.benchmark.name).get(case.name) if has_own else None
@@ -47,9 +47,9 @@ def show_levels(command: str, project: Project, history: History, args: argparse
     after_loading(fill_in)
 
 
-def _compared_with_each_other(table: Table, run: Run, commits: list[str]) -> list[tuple[Case, float]]:
+def _compared_with_each_other(table: ResultTable, run: Run, commits: list[str]) -> list[tuple[Case, float]]:
     """Points that are gaps on the line still have their ratio, if comparisons join the two commits."""
-    sides = [table.run_at(run.setup, commit) for commit in commits]
+    sides = [table.run_at(run.testbed, commit) for commit in commits]
     return [
         (table.cases[column], loose.value)
         for column, loose in (run.loose.items() if sides else ())

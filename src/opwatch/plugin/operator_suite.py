@@ -4,8 +4,7 @@ asv still chooses the revisions and environments, and drives the loop over them.
 """
 
 import argparse
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from asv.benchmarks import Benchmarks
@@ -19,17 +18,18 @@ from ..builds.environments import OperatorEnvironment, operator_environments
 from ..builds.environments.installed import InstalledEnvironment
 from ..builds.histories.protocol import History
 from ..builds.histories.ranges import require_limit
+from ..builds.targets import InterpreterTarget, RevisionTarget, Target
 from ..commands.run import RunFlags, run
+from ..contract.messages import Status
 from ..labs.local import LocalLab
-from ..measure.discovery import discover, report_import_errors, select_to_run
-from ..measure.options import WorkerOptions
+from ..measure.discovery import report_import_errors, select_to_run
 from ..model.case import Case
-from ..model.measurement import Status
+from ..model.sampling import Sampling
 from ..model.suite import Suite
 from ..project.project import Project
-from ..results.basis import Standard
 from ..results.benchmark_list import check_versions, save_suite
 from ..results.machines import as_asv_machine
+from ..results.provenance import Standard
 from ..results.revision import RevisionResults, SampleOptions
 from ..results.store import set_standard
 from ..system.errors import OpwatchError
@@ -56,6 +56,7 @@ class OperatorSuite:
         self._suite = Suite(project.benchmark_dir)
         # By environment name.
         self._standards: dict[str, Standard] = {}
+        self._labs: dict[str, LocalLab] = {}
         self._skips_said: set[str] = set()
         if hasattr(args, "parallel"):
             args.parallel = 1  # Builds are made on demand, in this process.
@@ -64,7 +65,7 @@ class OperatorSuite:
         hooks.replace_environments(self.get_environments)
         hooks.replace_machine(self.load_machine)
         hooks.replace_discovery(self.discover)
-        replace_saving_of_benchmarks(self._save_suite)
+        replace_saving_of_benchmarks(lambda entries: self._save_suite())
         if use_our_workers:
             hooks.replace_runner(self.run_benchmarks)
         else:
@@ -86,7 +87,8 @@ class OperatorSuite:
         check: bool = False,
     ) -> Benchmarks:
         require_limit(commit_hash)
-        suite = self._suite = report_import_errors(self._find_suite(environments[0], commit_hash))
+        found = self._lab(environments[0]).discover(self._targets(environments[0], commit_hash))
+        suite = self._suite = report_import_errors(found)
         if suite.broken:
             self.exit_code = ExitCode.COULD_NOT_MEASURE
         elif check:
@@ -127,10 +129,14 @@ class OperatorSuite:
         if self._cases_to_run[key]:
             log.info(f"Benchmarking {env.name}")
             attributes = (extra_params or {}) | (_QUICK_ATTRIBUTES if quick else {})
-            options = WorkerOptions.of(self._project, launch_method, attributes)
-            flags = RunFlags(run_rounds, profile, SampleOptions(record_samples, append_samples), show_stderr, quick)
+            lab = self._lab(env)
+            lab = lab.with_options(launch_method=launch_method or lab.options.launch_method, attributes=attributes)
+            # With --set-commit-hash, the results are stored under another commit than the one that asv installed.
+            target = next(self._targets(env, [env.installed_commit_hash or results.commit_hash]))
+            sampling = Sampling(only_rounds=run_rounds, profiles=profile)
+            flags = RunFlags(sampling, SampleOptions(record_samples, append_samples), show_stderr, quick)
             with log.indent():
-                run(env.current_build, self._cases_to_run[key], stored, options, flags, self._skips_said)
+                run(lab, target, self._cases_to_run[key], stored, flags, self._skips_said)
         stored.save()
         # asv expects an error code for every benchmark, and a step of its progress counter for every round.
         for name in benchmarks:
@@ -154,14 +160,16 @@ class OperatorSuite:
         subject = self._history.subject(results.commit_hash)
         return RevisionResults(results, folder, self._standards[name], subject, self._suite.cases)
 
-    def _find_suite(self, environment: OperatorEnvironment, commits: Sequence[str]) -> Suite:
-        history = self._history
+    def _lab(self, environment: OperatorEnvironment) -> LocalLab:
+        return self._labs.setdefault(environment.name, LocalLab(self._project, self._history, environment))
+
+    def _targets(self, environment: OperatorEnvironment, commits: Sequence[str]) -> Iterator[Target]:
+        """Made on demand, because most suites can be listed without a revision, and so without the network."""
         if isinstance(environment, InstalledEnvironment):
-            builders = [environment.current_build]
-        else:
-            builders = [partial(environment.build, history, commit) for commit in commits]
-            builders = builders or [lambda: environment.build(history, history.resolve(self._project.branches[0]))]
-        return discover(environment.bare_build(), builders, self._project.benchmark_dir)
+            yield InterpreterTarget(environment.executable)
+            return
+        for commit in commits or [self._history.resolve(self._project.branches[0])]:
+            yield RevisionTarget.at(self._history, commit)
 
     def _check_signatures(self, environment: OperatorEnvironment) -> None:
         command = [BENCHMARK_RUN_SCRIPT, "check", str(self._project.benchmark_dir)]

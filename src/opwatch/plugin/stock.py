@@ -3,22 +3,22 @@
 import argparse
 import contextlib
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..asv_compat import hooks
-from ..asv_compat.results import before_saving_benchmarks
+from ..asv_compat.results import replace_saving_of_benchmarks
 from ..builds.histories import open_history
-from ..model.suite import Suite
 from ..project.project import Project
-from ..results.benchmark_list import prepare_for_asvs_list
+from ..results.access import writing_in_folders
+from ..results.benchmark_list import save_asvs_list
 from ..results.machines import machine_known_to_asv
 from ..results.notes import SUFFIX
 from ..results.recovery import recover
 from ..results.revision import save_one_benchmark
 from ..results.store import STANDARD
 from ..system.files import replacing_folder
-from ..system.lock import exclusive
 from .levels import READING_COMMANDS, show_levels
 
 # By the names of asv's command classes.
@@ -27,8 +27,8 @@ WRITING_COMMANDS = (*MEASURING_COMMANDS, "Check", "Rm", "Publish", "GithubPages"
 
 
 def run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Namespace) -> Any:
-    env_dir, results_dir = Path(conf.env_dir).absolute(), Path(conf.results_dir).absolute()
-    with exclusive(env_dir, results_dir) if name in WRITING_COMMANDS else contextlib.nullcontext():
+    env_dir, results_dir, html_dir = (Path(one).absolute() for one in (conf.env_dir, conf.results_dir, conf.html_dir))
+    with writing_in_folders(env_dir, results_dir, html_dir) if name in WRITING_COMMANDS else contextlib.nullcontext():
         if name in MEASURING_COMMANDS and hasattr(args, "machine"):
             recover(results_dir)
             # At a terminal, asv asks the user to describe a new machine. Elsewhere it would fail.
@@ -37,7 +37,7 @@ def run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Na
         if name in ("Run", "Continuous", "Find") and not (vars(args).get("dry_run") or vars(args).get("skip_save")):
             save_after_each_benchmark(results_dir, args)
         if name in MEASURING_COMMANDS:
-            before_saving_benchmarks(lambda new: prepare_for_asvs_list(results_dir, Suite.from_asv(results_dir, new)))
+            replace_saving_of_benchmarks(partial(save_asvs_list, results_dir))
         if name in READING_COMMANDS and any(results_dir.glob(f"*/{STANDARD}-*{SUFFIX}")):
             project = Project(conf)
             show_levels(name, project, open_history(project), args)

@@ -1,12 +1,11 @@
 """Finds and reads a project's config files."""
 
-import os
 import re
 from pathlib import Path
 
 from asv.config import Config
-from asv.plugin_manager import plugin_manager
 
+from ..asv_compat.config_folder import import_plugin
 from ..system.console import say
 from ..system.errors import OpwatchError
 from ..system.files import MAX_EDITED_MB, require_size
@@ -24,19 +23,17 @@ class NoProject(OpwatchError):
 
 
 def open_project(config: Path | None = None, framework: str | None = None, repo: str | None = None) -> Project:
-    """Open the project that --config, --framework and --repo select. Like asv, it changes to the config's folder."""
+    """Open the project that --config, --framework and --repo select."""
     path = (config or _find_config(framework)).absolute()
     conf = read_config(path)
     repo = repo and absolute(repo)
     options = [*(["--config", str(config)] if config else []), *(["--repo", repo] if repo else [])]
-    started_in = Path.cwd()
-    os.chdir(path.parent)
-    project = Project(conf, repo, started_in, options)
+    project = Project(conf, repo, path.parent, options)
     project.config_file = path
     if framework and project.settings.framework != framework:
         raise OpwatchError(f"{path} is not a config for {framework}.")
     if project.framework is None:
-        _load_other_plugins(conf)
+        _load_other_plugins(project)
     return project
 
 
@@ -44,25 +41,20 @@ def project_for(framework: Framework, project: Project) -> Project:
     """The same project, for another framework. If it has no config for that, the framework's releases are used."""
     if framework is project.framework:
         return project
-    # The working folder is the config's own, which may be the one that holds the others.
-    path = framework_config(
-        Path(".." if Path.cwd().name == _CONFIGS and not config_in(Path()) else "."), framework.name
-    )
-    if not path.exists():
-        shared = {key: project.config_as_written[key] for key in (*FOLDER_KEYS, "pythons")}
-        settings = {"framework": framework.name, "threads": project.settings.threads}
-        conf = Config.from_json({**shared, "project": framework.name, "repo": RELEASES, "opwatch": settings})
-        return Project(conf, started_in=project.started_in)
-    conf = read_config(path)
-    for key in FOLDER_KEYS:
-        setattr(conf, key, str(path.parent / getattr(conf, key)))
-    return Project(conf, started_in=project.started_in)
+    folder = project.config_folder
+    path = framework_config(folder.parent if _holds_further_configs(folder) else folder, framework.name)
+    if path.exists():
+        return Project(read_config(path), folder=path.parent)
+    shared = {key: project.config_as_written[key] for key in (*FOLDER_KEYS, "pythons")}
+    settings = {"framework": framework.name, "threads": project.settings.threads}
+    conf = Config.from_json({**shared, "project": framework.name, "repo": RELEASES, "opwatch": settings})
+    return Project(conf, folder=folder)
 
 
 def accepted_files(project: Project) -> list[Path]:
     """The lists of accepted regressions. The main config's serves the whole project, and another may add its own."""
     folder = project.config_folder
-    main = config_in(folder.parent) if folder.name == _CONFIGS and not config_in(folder) else None
+    main = config_in(folder.parent) if _holds_further_configs(folder) else None
     shared = [main.parent / Settings.of(read_config(main)).accepted] if main else []
     return list(dict.fromkeys(path.resolve() for path in [*shared, project.accepted_file]))
 
@@ -82,6 +74,11 @@ def read_config(path: Path) -> Config:
         raise OpwatchError(f"Can't read {path}: {reason}") from error
 
 
+def _holds_further_configs(folder: Path) -> bool:
+    """Whether this is the `configs` folder of the project above it."""
+    return folder.name == _CONFIGS and not config_in(folder)
+
+
 def _find_config(framework: str | None) -> Path:
     default = find_config(Path.cwd())
     if default is None:
@@ -96,11 +93,11 @@ def _find_config(framework: str | None) -> Path:
     raise OpwatchError(f"This project has no config for {framework}: {other} is missing.")
 
 
-def _load_other_plugins(conf: Config) -> None:
+def _load_other_plugins(project: Project) -> None:
     """As asv does. Another project's plugin may define the kind of environment that its config asks for."""
-    for name in conf.plugins:
+    for name in project.conf.plugins:
         try:
             if name != PLUGIN:
-                plugin_manager.import_plugin(name)
+                import_plugin(name, project.config_folder)
         except ImportError as error:
             say(f"Warning: the plugin '{name}' can't be loaded: {error}")

@@ -1,8 +1,10 @@
 """Where a history comes from: the package index, a URL or a local repository."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from asv.config import Config
 
@@ -14,13 +16,8 @@ RELEASES = "releases"
 NIGHTLIES = "nightlies"
 
 
-def is_nightlies(location: str) -> bool:
-    """A repository in a folder of that name keeps its meaning."""
-    return bool(re.fullmatch(rf"{NIGHTLIES}(\+[a-z0-9]+(\.[a-z0-9]+)*)?", location)) and not is_git_repository(location)
-
-
 def is_on_index(location: str) -> bool:
-    return location == RELEASES or is_nightlies(location)
+    return location == RELEASES or bool(re.fullmatch(rf"{NIGHTLIES}(\+[a-z0-9]+(\.[a-z0-9]+)*)?", location))
 
 
 def is_url(location: str) -> bool:
@@ -36,10 +33,24 @@ def is_git_repository(location: str | Path) -> bool:
     return Path(location, ".git").exists() or Path(location, "objects").is_dir()
 
 
+def local_folder(location: str, start: Path) -> Path | None:
+    """The folder that a location names, if it does. A repository that is named like the nightlies keeps its meaning."""
+    folder = start / os.path.expanduser(location)
+    is_named_like_nightlies = is_on_index(location) and location != RELEASES and is_git_repository(folder)
+    return folder if is_path(location) or is_named_like_nightlies else None
+
+
 def absolute(location: str) -> str:
     """The form of a location that may be written down: an absolute path, or a URL without its credentials."""
     location = protect(location)
-    return os.path.abspath(os.path.expanduser(location)) if is_path(location) else location
+    return os.path.abspath(folder) if (folder := local_folder(location, Path())) else location
+
+
+def git_history_name(owner: str, location: str) -> str:
+    """The name of the folders for a git repository's results, site and mirror."""
+    location = location.rstrip("/").removesuffix(".git")
+    name = re.sub(r"\W+", "_", unquote(re.split(r"[/\\:]", location)[-1]))
+    return f"{owner}-{name}-{hashlib.sha256(os.fsencode(location)).hexdigest()[:6]}"
 
 
 def protect_links(conf: Config) -> None:

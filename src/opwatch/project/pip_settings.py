@@ -1,10 +1,11 @@
 """What pip is set to do on this machine: where it looks for packages, and which versions it may install."""
 
 import ast
+import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,8 +15,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from ..system.credentials import protect
+from ..system.credentials import hide, protect
 from ..system.errors import OpwatchError
+from ..system.text import one_line
 
 
 @dataclass(frozen=True)
@@ -29,38 +31,66 @@ class PipSettings:
     """Its URLs are in their public form."""
 
     # None for pip's default.
-    index_url: str | None
-    extra_index_urls: tuple[str, ...]
-    find_links: tuple[str, ...]
-    no_index: bool
-    trusted_hosts: tuple[str, ...]
-    cert: str | None
-    constraint_files: tuple[str, ...]
+    index_url: str | None = None
+    extra_index_urls: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    no_index: bool = False
+    constraint_files: tuple[str, ...] = ()
+    # For the tools that build a package from its source.
+    build_constraint_files: tuple[str, ...] = ()
+    # Whether pre-releases may be installed.
+    pre: bool = False
+    # Names of packages, or ":all:".
+    only_binary: tuple[str, ...] = ()
+    no_binary: tuple[str, ...] = ()
+    uploaded_prior_to: str | None = None
+    trusted_hosts: tuple[str, ...] = ()
+    cert: str | None = None
+    client_cert: str | None = None
+    proxy: str | None = None
+    uses_keyring: bool = True
+    timeout: float | None = None
+    retries: str | None = None
+    no_cache: bool = False
 
     @classmethod
-    def read(cls) -> "PipSettings":
-        """The options that `pip install` would use, from pip's config files and environment variables."""
-        listed = subprocess.run([sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True)
-        entries = dict(line.split("=", 1) for line in listed.stdout.splitlines() if "=" in line)
-        options = {
-            key.removeprefix(section): ast.literal_eval(value)
-            for section in ("global.", "install.", ":env:.")
-            for key, value in entries.items()
-            if key.startswith(section)
-        }
+    def read(cls, environ: Mapping[str, str] = os.environ) -> "PipSettings":
+        """The options that `pip install` would use, from pip's config files and these environment variables."""
+        options = _install_options(environ)
 
         def urls(key: str) -> tuple[str, ...]:
             # The project's own `index_url` may name the same index, and its credentials come first.
             return tuple(protect(url, replace=False) for url in options.get(key, "").split())
 
+        def names(key: str) -> tuple[str, ...]:
+            return tuple(options.get(key, "").replace(",", " ").split())
+
+        def is_on(key: str) -> bool:
+            return options.get(key, "").lower() in ("1", "true", "yes", "on", "y", "t")
+
+        def file(key: str) -> str | None:
+            return os.path.abspath(os.path.expanduser(options[key])) if key in options else None
+
         return cls(
             index_url=next(iter(urls("index-url")), None),
             extra_index_urls=urls("extra-index-url"),
             find_links=urls("find-links"),
-            no_index=options.get("no-index", "").lower() in ("1", "true", "yes", "on"),
-            trusted_hosts=tuple(options.get("trusted-host", "").split()),
-            cert=options.get("cert"),
+            no_index=is_on("no-index"),
             constraint_files=urls("constraint"),
+            build_constraint_files=urls("build-constraint"),
+            pre=is_on("pre"),
+            only_binary=names("only-binary"),
+            no_binary=names("no-binary"),
+            uploaded_prior_to=options.get("uploaded-prior-to"),
+            trusted_hosts=names("trusted-host"),
+            cert=file("cert"),
+            client_cert=file("client-cert"),
+            proxy=next(iter(urls("proxy")), None),
+            uses_keyring=options.get("keyring-provider") != "disabled",
+            timeout=float(options["timeout"]) if "timeout" in options else None,
+            retries=options.get("retries"),
+            # pip takes any value for yes.
+            no_cache="no-cache-dir" in options,
         )
 
     @property
@@ -70,7 +100,7 @@ class PipSettings:
         return " ".join(place.rstrip("/") for place in (*indexes, *self.find_links))
 
     def constraints_on(self, distribution: str, python: str) -> list[Constraint]:
-        """A constraints file on a server is not read, though pip still applies it."""
+        """A constraints file on a server is not read, though it still applies when packages are installed."""
         platform = {"python_version": ".".join(python.split(".")[:2])}
         seen: set[Path] = set()
         return [
@@ -82,10 +112,36 @@ class PipSettings:
         ]
 
 
+def local_path(place: str) -> Path | None:
+    """The file or folder that one of pip's settings names. None if it is on a server."""
+    if place.startswith("file:"):
+        return Path(url2pathname(urlsplit(place).path))
+    return None if "://" in place else Path(os.path.expanduser(place))
+
+
+def _install_options(environ: Mapping[str, str]) -> dict[str, str]:
+    # A pip that is set to be quiet would list nothing, and a module in the working folder could hide one of its own.
+    listed = subprocess.run(
+        [sys.executable, "-m", "pip", "config", "list"],
+        env={**environ, "PIP_QUIET": "0", "PYTHONSAFEPATH": "1"},
+        capture_output=True,
+        text=True,
+    )
+    if listed.returncode:
+        raise OpwatchError(hide(f"Can't read pip's settings: {one_line(listed.stderr or listed.stdout)}"))
+    entries = re.findall(r"^([^\s=]+)=(.*)", listed.stdout, re.MULTILINE)
+    # A later section overrides an earlier one, though not with an empty value.
+    return {
+        key.removeprefix(section).replace("default-timeout", "timeout"): value
+        for section in ("global.", "install.", ":env:.")
+        for key, quoted in entries
+        if key.startswith(section) and (value := ast.literal_eval(quoted))
+    }
+
+
 def _requirements_in(name: str, folder: Path, seen: set[Path]) -> Iterator[tuple[Requirement, Path]]:
     """Follows the files that this one includes."""
-    name = url2pathname(urlsplit(name).path) if name.startswith("file:") else name
-    if "://" in name or (file := (folder / name).resolve()) in seen:
+    if (path := local_path(name)) is None or (file := (folder / path).resolve()) in seen:
         return
     seen.add(file)
     try:

@@ -2,22 +2,18 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from asv.config import Config
 
-from ..model.own_work import OwnWork
-from ..system.credentials import protect, with_credentials
+from ..system.credentials import protect
 from ..system.errors import OpwatchError
-from ..system.hardware import gpus
-from ..system.lock import exclusive
+from ..system.nvml import gpus
 from .config_secrets import remember_config_secrets
 from .frameworks import FRAMEWORKS
-from .history_names import git_history_name, names_with_credentials
-from .location import NIGHTLIES, RELEASES, is_on_index, is_path, is_url, protect_links
+from .location import NIGHTLIES, RELEASES, git_history_name, is_on_index, local_folder, protect_links
 from .release_sources import name_to_read
 from .settings import Settings, validate_asv_keys
 
@@ -26,16 +22,13 @@ FOLDER_KEYS = ("benchmark_dir", "env_dir", "results_dir", "html_dir")
 
 
 class Project:
-    """As in asv, the paths in the config are relative to the working folder.
+    """The paths in the config start at `folder`, by default the working folder. Here, and in `conf`, they are absolute.
 
     URLs are held without their credentials, except in `config_as_written`.
     """
 
-    # Called as soon as a project is locked. The program sets it, because it needs the layers above this one.
-    before_writing: ClassVar[Callable[["Project"], None] | None] = None
-
     def __init__(
-        self, conf: Config, repo: str | None = None, started_in: Path | None = None, options: Sequence[str] = ()
+        self, conf: Config, repo: str | None = None, folder: Path | None = None, options: Sequence[str] = ()
     ) -> None:
         # The round trip through JSON joins an escaped emoji, which asv's parser leaves as two surrogates.
         self.config_as_written: dict[str, Any] = json.loads(json.dumps(vars(conf)))
@@ -48,25 +41,25 @@ class Project:
         remember_config_secrets(conf)
         # None for a project that has its own benchmarks instead of the operator suite.
         self.framework = FRAMEWORKS.get(self.settings.framework or "")
-        # The folder that the user ran the command in.
-        self.started_in = started_in or Path.cwd()
         # The command-line options that select this project again, for the commands that reports print.
         self.options = (*(["--framework", self.framework.name] if self.framework else []), *options)
         # None if the config was not read from a file by us.
         self.config_file: Path | None = None
         # pip requirements that both sides get, in the same versions. Set it before any environment is opened.
         self.extra_packages: tuple[str, ...] = ()
-        self.config_folder = Path.cwd()
-        self.accepted_file = Path(self.settings.accepted).absolute()
+        # Links are followed first, so that ".." means what it does to asv, which changes to this folder.
+        self.config_folder = (folder or Path()).resolve()
+        self.accepted_file = self.config_folder / self.settings.accepted
 
         # The config's credentials also serve a --repo that names the same repository without any.
         configured = protect(str(conf.repo), replace=not repo)
         location = protect(repo) if repo else configured
-        self.location = conf.repo = str(Path(location).expanduser().resolve()) if is_path(location) else location
+        repository = local_folder(location, self.config_folder)
+        self.location = conf.repo = str(repository.resolve()) if repository else location
         if self.is_library and is_on_index(self.location):
             raise OpwatchError(f"`repo` must be the git repository of {self.package}, and not '{self.location}'.")
         for key in FOLDER_KEYS:
-            setattr(conf, key, os.path.abspath(getattr(conf, key)))
+            setattr(conf, key, os.path.abspath(self.config_folder / getattr(conf, key)))
         if self.framework:
             conf.environment_type = conf.environment_type or "virtualenv"
         self.benchmark_dir = Path(conf.benchmark_dir)
@@ -78,15 +71,8 @@ class Project:
         self.conf = conf
         # Whether the project is locked by a command that measures, and so may store results.
         self.is_measuring = False
-        # Set if the user's own code is measured in place of the benchmarks.
-        self.work: OwnWork | None = None
+        self.limits_threads = self.framework is not None
         self.use_history(self._find_history_name())
-        if self.framework and is_url(self.location) and not self.results_dir.exists():
-            # Until a run that writes has renamed it, the history may be in a folder that is named after a token.
-            for old_name, name in self.names_with_credentials().items():
-                if name == self.history_name and (self.results_root / old_name).exists():
-                    self.results_dir = self.results_root / old_name
-                    conf.results_dir = str(self.results_dir)
 
     @property
     def package(self) -> str:
@@ -105,9 +91,8 @@ class Project:
 
     @property
     def threads(self) -> int | None:
-        """None if opwatch does not limit them. A user's own work has the framework's own number, unless it is given."""
-        has_own = self.framework is None or (self.work is not None and not os.environ.get("OPWATCH_THREADS"))
-        return None if has_own else self.settings.threads
+        """None if opwatch does not limit them."""
+        return self.settings.threads if self.limits_threads else None
 
     @property
     def tracks_releases(self) -> bool:
@@ -161,11 +146,6 @@ class Project:
             self.results_dir, self.html_dir = self.results_root / name, self.html_root / name
             self.conf.results_dir, self.conf.html_dir = str(self.results_dir), str(self.html_dir)
 
-    def names_with_credentials(self) -> dict[str, str]:
-        """The right name of each history whose folder is named after a URL with a credential."""
-        folders = (self.results_root, self.html_root, self.mirrors_dir)
-        return names_with_credentials(self.settings.framework, with_credentials(self.location), *folders)
-
     def results_dir_of(self, history_name: str) -> Path:
         """Where this project keeps a history's results. A project with its own benchmarks has only one history."""
         return self.results_root / history_name if self.framework else self.results_dir
@@ -173,18 +153,5 @@ class Project:
     def require_device(self) -> None:
         if self.framework and self.framework.needs_gpu and not gpus():
             raise OpwatchError(
-                f"{self.framework.title} needs an NVIDIA GPU, and nvidia-smi finds none on this machine."
+                f"{self.framework.title} needs an NVIDIA GPU, and this machine has none that the driver lists."
             )
-
-    @contextmanager
-    def exclusive(self, measures: bool = True) -> Iterator[None]:
-        """Every command that writes in the project does so inside this block."""
-        with exclusive(self.env_dir, self.results_root):
-            if Project.before_writing:
-                Project.before_writing(self)
-                self.use_history(self.history_name)
-            self.is_measuring = measures
-            try:
-                yield
-            finally:
-                self.is_measuring = False

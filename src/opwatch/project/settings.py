@@ -10,6 +10,7 @@ from asv.config import Config
 from packaging.version import InvalidVersion, Version
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
+from ..contract import envvars
 from ..system.console import say
 from ..system.errors import OpwatchError
 from ..system.text import did_you_mean, one_line
@@ -17,13 +18,13 @@ from .frameworks import framework_named
 from .library import why_not_a_library
 
 # The environment variables that override a setting.
-OVERRIDES = {"OPWATCH_THREADS": "threads", "OPWATCH_TIME_BUDGET": "time_budget", "OPWATCH_ALL": "measure_all"}
+OVERRIDES = {envvars.THREADS: "threads", "OPWATCH_TIME_BUDGET": "time_budget", "OPWATCH_ALL": "measure_all"}
 # A null timeout means none at all. Workers need a number, so they get a week.
 _NO_TIMEOUT = 7 * 24 * 3600.0
 
 
 class Settings(BaseModel):
-    """docs/configuration.md describes each key."""
+    """docs/reference/configuration.md describes each key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

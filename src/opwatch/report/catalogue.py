@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from tabulate import tabulate
@@ -15,20 +14,19 @@ from ..system.text import counted
 Catalogue = Mapping[Case, Sequence[str]]
 
 
-def operators_text(catalogue: Catalogue) -> str:
-    """A line for each operator, and for each plain asv benchmark."""
+def operators_text(catalogue: Catalogue, families: Mapping[str, str]) -> str:
+    """A line for each operator, by family, and for each plain asv benchmark."""
     groups: dict[str, list[Case]] = defaultdict(list)
     for case in catalogue:
         groups[case.operator or case.benchmark.name].append(case)
     rows = []
-    for name, cases in groups.items():
+    for name, cases in sorted(groups.items(), key=lambda group: families.get(group[0], group[0])):
         frameworks = {framework for case in cases for framework in catalogue[case]}
-        aliases = dict.fromkeys(alias for case in cases for alias in case.aliases if alias != name)
-        family = cases[0].benchmark.module if cases[0].operator else ""
-        rows.append([name, family, str(len(cases)), _in_usual_order(frameworks), " ".join(aliases)])
+        aliases = dict.fromkeys(alias for case in cases for alias in case.benchmark.facts.aliases if alias != name)
+        rows.append([name, families.get(name, ""), str(len(cases)), _in_usual_order(frameworks), " ".join(aliases)])
     subject = "operator" if any(case.operator for case in catalogue) else "benchmark"
     table = _table(rows, [subject, "family", "cases", "frameworks", "also called"])
-    has_variants = any(case.benchmark.is_generated for case in catalogue)
+    has_variants = any(case.benchmark.facts.is_generated for case in catalogue)
     hint = " --tier wide adds generated variants." if subject == "operator" and not has_variants else ""
     return f"{table}\n\n{_total(catalogue)}. --cases shows each case.{hint}"
 
@@ -57,13 +55,14 @@ def _total(catalogue: Catalogue) -> str:
     return f"{counted(len(catalogue), 'case')} of {parts}"
 
 
-def catalogue_json(catalogue: Catalogue) -> dict[str, Any]:
+def catalogue_json(catalogue: Catalogue, families: Mapping[str, str]) -> dict[str, Any]:
     def row(case: Case) -> dict[str, Any]:
         return {
             **case.identity().model_dump(),
-            **asdict(case.variant),
+            "library_off": case.facts.library_off,
+            "family": families[case.operator] if case.operator else None,
             "implementation": case.implementation,
-            "aliases": case.aliases,
+            "aliases": case.benchmark.facts.aliases,
             "tier": case.tier,
             "work": case.work,
             "timeout": case.timeout,

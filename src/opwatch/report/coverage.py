@@ -2,7 +2,7 @@
 
 import textwrap
 
-from ..model.coverage import Coverage
+from ..contract.messages import Coverage
 
 
 def coverage_text(coverage: Coverage) -> str:

@@ -3,9 +3,9 @@
 from asv.util import human_value
 from tabulate import tabulate
 
+from ..gpu.wording import gpu_notes
 from ..model.explanation import Dispatch, Explanation, FunctionTime, Kernel
 from ..model.verdict import Outcome
-from .gpu import gpu_notes
 from .numbers import change_in_words, signed_seconds
 
 _ROWS_SHOWN = 12

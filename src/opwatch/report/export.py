@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
+from ..contract.messages import Status
 from ..model.case import Case
-from ..model.measurement import Source, Status
-from ..results.basis import Staleness
+from ..model.measurement import Source
 from ..results.lineage import Lineage
-from ..results.table import Run, Table
+from ..results.provenance import Staleness
+from ..results.table import ResultTable, Run
 from ..system.errors import OpwatchError
 
 # By column name.
@@ -20,12 +21,12 @@ Row = dict[str, Any]
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def tidy_rows(table: Table, lineage: Lineage, cases: Collection[Case], package: str) -> Iterator[Row]:
+def tidy_rows(table: ResultTable, lineage: Lineage, cases: Collection[Case], package: str) -> Iterator[Row]:
     # The current series come last, so a reader that keeps one row for each case and revision gets theirs.
     order = [*table.former, *range(len(table.suite.cases))]
     columns = [(column, case, _case_cells(case)) for column in order if (case := table.cases[column]) in cases]
     names = {revision.id: revision.name for revision in table.revisions}
-    for setup, runs in table.setups():
+    for testbed, runs in table.testbeds():
         for revision, run in zip(table.revisions, runs, strict=True):
             date = datetime.fromtimestamp(revision.date / 1000, timezone.utc).isoformat()
             where = {"framework": package, "revision": revision.name, "date": date, "subject": revision.subject}
@@ -36,17 +37,17 @@ def tidy_rows(table: Table, lineage: Lineage, cases: Collection[Case], package: 
                     measured, source = float(run.measured[column]), run.source(column)
                     yield {
                         **where,
-                        **setup._asdict(),
+                        **testbed._asdict(),
                         **case_cells,
                         **result_cells,
                         **place,
                         "ended": table.has_ended(column),
                         "carried_over": source == Source.CARRIED,
-                        "mode": case.variant.mode and str(case.variant.mode),
+                        "mode": case.mode and str(case.mode),
                         "measured": None if math.isnan(measured) else measured,
                         "value_from": source and str(source),
                         "version": case.version,
-                        "build": table.standards[setup].build if other_build is None else other_build,
+                        "build": table.standards[testbed].build if other_build is None else other_build,
                     }
 
 
@@ -57,9 +58,9 @@ def _case_cells(case: Case) -> Row:
         # A plain asv benchmark has no tier of its own.
         "tier": case.operator and str(case.tier),
         "work": case.work,
-        "layout": case.variant.layout,
-        "dtype": case.variant.dtype,
-        "library_off": case.variant.library_off,
+        "layout": case.facts.layout,
+        "dtype": case.facts.dtype,
+        "library_off": case.facts.library_off,
     }
 
 

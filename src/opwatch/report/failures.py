@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..model.measurement import Failure, Measurement, Status
+from ..contract.messages import Status
+from ..model.measurement import Failure, Measurement
 from ..system.text import counted
 
 

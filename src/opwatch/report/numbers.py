@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from asv.util import human_value
 
+from ..gpu.wording import gpu_notes
 from ..model.explanation import FunctionTime
 from ..model.verdict import Basis, Outcome, Verdict
 from ..system.text import one_line
-from .gpu import gpu_notes
 
 OUTCOME_HEADERS = ("verdict", "ratio", "interval", "base", "head")
 # These are written with a prefix, as in 1.20ms. Any other unit is a word of the user's.

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -65,11 +65,15 @@ def without_secrets(content: _Content) -> _Content:
 
 
 def write_json(path: Path | None, report: Record | Mapping[str, Any]) -> None:
-    """Does nothing without a path. A mapping may hold records."""
+    """Does nothing without a path. A mapping may hold records and dataclasses."""
     if path is not None:
         content = {"schema": JSON_SCHEMA, **(report.model_dump() if isinstance(report, Record) else report)}
-        text = json.dumps(without_secrets(content), indent=1, allow_nan=False, default=Record.model_dump)
+        text = json.dumps(without_secrets(content), indent=1, allow_nan=False, default=_fields_of)
         write_atomically(path, text + "\n")
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    return value.model_dump() if isinstance(value, Record) else asdict(value)
 
 
 def show_comparison(report: ComparisonReport, files: ReportFiles) -> None:

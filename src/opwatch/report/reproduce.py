@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
+from ..contract import envvars
 from ..model.case import Case
 from ..project.project import Project
 from ..system.credentials import known_secrets_in, variable_holding
@@ -17,10 +18,10 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 def variables_for(project: Project) -> dict[str, str]:
     """The variables that a command needs, to measure as this process does."""
     # The operator suite sets the libraries' thread counts itself, from its own setting.
-    names = (*(["OPWATCH_THREADS"] if project.threads else _THREAD_VARIABLES), *_HARDWARE_VARIABLES, "OPWATCH_LARGE_MB")
+    names = (*([envvars.THREADS] if project.threads else _THREAD_VARIABLES), *_HARDWARE_VARIABLES, envvars.LARGE_MB)
     variables = {name: os.environ[name] for name in names if name in os.environ}
     if project.threads not in (None, 1):
-        variables["OPWATCH_THREADS"] = str(project.threads)
+        variables[envvars.THREADS] = str(project.threads)
     return variables
 
 

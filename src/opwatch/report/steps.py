@@ -8,7 +8,7 @@ from itertools import groupby
 from tabulate import tabulate
 
 from ..model.steps import Fork, NotMeasured, SearchReport, SourceRange, Step, StepKind, StepOutcome, WhyNotMeasured
-from ..system.text import counted, one_line
+from ..system.text import counted, first_few, one_line
 from .numbers import change_in_words, profile_lines
 
 _CASES_SHOWN = 6
@@ -52,11 +52,9 @@ def _doubts(report: SearchReport) -> str:
     lines = [
         f"  {_short(doubt.after)}..{_short(doubt.commit)}  {one_line(doubt.case.name)}: "
         + one_line(", ".join(filter(None, [change_in_words(doubt.case)[1], doubt.case.reason])))
-        for doubt in report.undecided[:_CASES_SHOWN]
+        for doubt in report.undecided
     ]
-    if more := len(report.undecided[_CASES_SHOWN:]):
-        lines.append(f"  and {more} more")
-    return "\n".join(["Undecided:", *lines]) if lines else ""
+    return "\n".join(["Undecided:", *first_few(lines, _CASES_SHOWN, "  and {} more")]) if lines else ""
 
 
 def _never_ran(report: SearchReport) -> str:
@@ -80,9 +78,8 @@ def _not_measured(report: SearchReport) -> str:
     lines = []
     for reason, heading in _NOT_MEASURED.items():
         if gaps := [gap for gap in report.not_measured if gap.reason == reason]:
-            runs = _runs(gaps)
-            more = [f"and {len(runs) - _RUNS_SHOWN} more, which --json lists"] if runs[_RUNS_SHOWN:] else []
-            listed = textwrap.wrap(", ".join([*runs[:_RUNS_SHOWN], *more]), 110, break_on_hyphens=False)
+            runs = first_few(_runs(gaps), _RUNS_SHOWN, "and {} more, which --json lists")
+            listed = textwrap.wrap(", ".join(runs), 110, break_on_hyphens=False)
             lines += [f"{heading} ({counted(len(gaps), 'revision')}):", *(f"  {line}" for line in listed)]
     if any(gap.reason not in (WhyNotMeasured.NO_BUILD, WhyNotMeasured.FAILS) for gap in report.not_measured):
         lines.append(f"A change may have come and gone there. `hunt --points {report.revisions}` tries every revision.")
@@ -127,8 +124,7 @@ def _entry(step: Step) -> str:
     rows = tabulate(map(_row, shown), tablefmt="plain", disable_numparse=True).split("\n")
     lines = [_heading(step), f"  {one_line(', '.join(operators))}"]
     if others := list(dict.fromkeys(change for case in step.cases for change in case.also_changed)):
-        more = len(others[_CASES_SHOWN:])
-        named = one_line(", ".join(others[:_CASES_SHOWN])) + f", and {more} more" * bool(more)
+        named = ", ".join(map(one_line, first_few(others, _CASES_SHOWN)))
         lines.append(f"  The cause may be what also changed: {named}")
     for case, row in zip(shown, rows, strict=True):
         notes = [one_line(case.reason)] if case.reason else profile_lines(case.profile)

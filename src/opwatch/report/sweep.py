@@ -5,6 +5,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from ..gpu.wording import gpu_notes
 from ..model.sweep import SweepReport, SweepRow, series_of
 from ..system.console import show
 from ..system.exits import ExitCode
@@ -12,7 +13,6 @@ from ..system.files import write_atomically
 from ..system.text import one_line
 from .comparison.heading import facts
 from .comparison.markdown import code_span, table_row
-from .gpu import gpu_notes
 from .numbers import outcome_cells, value_text
 from .output import ReportFiles, without_secrets, write_json
 from .pages import WWW, render

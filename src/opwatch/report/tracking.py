@@ -15,7 +15,7 @@ _STEPS_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Findings:
+class TrackSummary:
     steps: Sequence[Step]
     breakages: Sequence[Breakage]
     # The commit and case name of each accepted regression.

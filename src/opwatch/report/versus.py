@@ -7,14 +7,14 @@ from typing import Any
 from asv.util import human_value
 from tabulate import tabulate
 
-from ..model.gpu import all_joined
+from ..gpu.wording import conditions_text, throughput_text
+from ..model.gpu import Throughput, all_joined
 from ..model.verdict import LEVEL, Verdict
 from ..model.versus import Axes, Entry
 from ..system.text import counted
-from .gpu import conditions_text, throughput_text
 from .numbers import outcome_cells
 
-# Each table has the entries that do the same work.
+# Each table has the entries of one computation.
 Tables = Sequence[Sequence[Entry]]
 _LIBRARY_TITLES = {"cudnn": "cuDNN", "onednn": "oneDNN"}
 
@@ -27,10 +27,10 @@ def versus_text(tables: Tables, sides: Mapping[str, str]) -> str:
     for table in tables:
         shown = [entry for entry in table if not (entry.failure and entry.failure.is_skip)]
         if len(shown) > 1:
-            has_rates = any(entry.gpu_work for entry in shown)
+            has_rates = any(entry.gpu_effort for entry in shown)
             rows = [_row(entry) + [_rate(entry)] * has_rates for entry in shown]
             headers = ["variant", "time", "ratio", f"{LEVEL:.0%} interval", "verdict", "against", *["rate"] * has_rates]
-            parts.append(f"{' '.join(table[0].work)}\n{tabulate(rows, headers, disable_numparse=True)}")
+            parts.append(f"{' '.join(table[0].computation)}\n{tabulate(rows, headers, disable_numparse=True)}")
     failures = ((one.framework, one.failure or (one.finding and one.finding.failure)) for one in entries)
     skips = Counter((framework, failure.reason) for framework, failure in failures if failure and failure.is_skip)
     parts.append("\n".join(f"{name}: {counted(n, 'case')} skipped: {reason}" for (name, reason), n in skips.items()))
@@ -50,7 +50,11 @@ def versus_json(tables: Tables, sides: Mapping[str, str]) -> dict[str, Any]:
             "variant": _title(entry),
             "against": entry.baseline and _title(entry.baseline),
             "seconds": entry.seconds,
-            **({"throughput": entry.gpu_work.throughput(entry.seconds)} if entry.gpu_work and entry.seconds else {}),
+            **(
+                {"throughput": Throughput.of(entry.gpu_effort, entry.seconds)}
+                if entry.gpu_effort and entry.seconds
+                else {}
+            ),
             "reason": entry.failure.reason if entry.failure else outcome and outcome.reason,
             "accelerator_loses": _accelerator_loss(entry) is not None,
         }
@@ -69,10 +73,11 @@ def _row(entry: Entry) -> list[str]:
 
 
 def _rate(entry: Entry) -> str:
-    if not (entry.gpu_work and entry.seconds):
+    if not (entry.gpu_effort and entry.seconds):
         return ""
     return (
-        throughput_text(entry.gpu_work.throughput(entry.seconds)) + "; with launch gaps" * entry.gpu_work.includes_gaps
+        throughput_text(Throughput.of(entry.gpu_effort, entry.seconds))
+        + "; with launch gaps" * entry.gpu_effort.includes_gaps
     )
 
 
@@ -93,7 +98,7 @@ def _accelerator_loss(entry: Entry) -> str | None:
     if not (finding and baseline and finding.estimate):
         return None
     differing = [axis for axis, differs in zip(Axes._fields, entry.differences(baseline), strict=True) if differs]
-    subject, ratio = f"{' '.join(entry.work)} in {entry.framework}", finding.estimate.ratio
+    subject, ratio = f"{' '.join(entry.computation)} in {entry.framework}", finding.estimate.ratio
     if differing == ["library_off"] and finding.verdict == Verdict.FASTER:
         return f"{subject}: {_library_title(str(entry.axes.library_off))} is {1 / ratio:.2f}x slower than without it"
     if differing == ["device"] and finding.verdict == Verdict.SLOWER:

@@ -1,1 +1,1 @@
-"""Everything that is stored in the results folder. docs/results.md lists the files."""
+"""Everything that is stored in the results folder. docs/reference/results.md lists the files."""

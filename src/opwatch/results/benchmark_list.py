@@ -15,12 +15,11 @@ from ..system.console import say
 from ..system.files import Damaged, parse, read_json
 from .endings import benchmark_endings, cases_with_results, changed_benchmarks
 from .former_series import former_entries, remember_entries
-from .machines import machine_folders, result_files
+from .machines import BENCHMARKS_FILE, machine_folders, result_files
 from .migrations.former_versions import update_versions, with_former_version
 from .notes import SUFFIX
 from .revision import RevisionResults
 
-BENCHMARKS_FILE = "benchmarks.json"
 # Marks the entry of a benchmark that is no longer declared, and is listed only because it has results.
 _ENDED = "opwatch_ended"
 # It differs from today's format only in that a benchmark has no version.
@@ -70,16 +69,17 @@ def save_suite(results_dir: Path, suite: Suite) -> None:
     stored = _end_series(results_dir, old, suite)
     entries = {one.name: one.asv_entry for one in suite.benchmarks}
     for one in old.benchmarks:
-        if has_ended(one) or any(file.holds(one) for file in suite.broken):
+        if has_ended(one) or any(file.holds(one.module) for file in suite.broken):
             entries.setdefault(one.name, one.asv_entry)
         elif one.name in stored:
             entries.setdefault(one.name, {**one.asv_entry, _ENDED: True})
     write_entries(results_dir, entries)
 
 
-def prepare_for_asvs_list(results_dir: Path, suite: Suite) -> None:
-    """asv's own run is about to list only that suite. The series that it ends stay, and those it resumes go on."""
-    old = load_suite(results_dir)
+def save_asvs_list(results_dir: Path, entries: Mapping[str, Any]) -> None:
+    """For asv's own run, which lists only today's benchmarks. Series that it ends stay, and those it resumes go on."""
+    require_no_secret_parameters(entries.values())
+    old, suite = load_suite(results_dir), Suite.from_asv(results_dir, entries.values())
     _end_series(results_dir, old, suite)
     remember_entries(results_dir, [one.asv_entry for one in old.benchmarks if has_ended(one)])
     former = {(one["name"], one.get("version")) for one in former_entries(results_dir)}
@@ -92,6 +92,7 @@ def prepare_for_asvs_list(results_dir: Path, suite: Suite) -> None:
     for path in (path for folder in machine_folders(results_dir) for path in result_files(folder) if resumed):
         if path.with_suffix(SUFFIX).exists():
             RevisionResults(load_results(path), results_dir, cases=resumed).save()
+    write_entries(results_dir, entries)
 
 
 def _end_series(results_dir: Path, old: Suite, new: Suite) -> dict[str, set[str]]:
@@ -106,10 +107,10 @@ def _end_series(results_dir: Path, old: Suite, new: Suite) -> dict[str, set[str]
 
 def _with_variants_of(old: Suite, suite: Suite) -> Suite:
     """A run that has not asked for variants must not end their series."""
-    if any(one.is_generated for one in suite.benchmarks):
+    if any(one.facts.is_generated for one in suite.benchmarks):
         return suite
     owners = {one.name.rpartition(".")[0] for one in suite.benchmarks}
-    kept = [one for one in old.benchmarks if one.is_generated and one.name.rpartition(".")[0] in owners]
+    kept = [one for one in old.benchmarks if one.facts.is_generated and one.name.rpartition(".")[0] in owners]
     return Suite.from_asv(suite.folder, (one.asv_entry for one in [*suite.benchmarks, *kept]), suite.broken)
 
 
@@ -118,4 +119,4 @@ def has_ended(benchmark: Benchmark) -> bool:
 
 
 def check_versions(suite: Suite) -> dict[str, str]:
-    return {one.name: one.check_version for one in suite.benchmarks}
+    return {one.name: one.facts.check_version for one in suite.benchmarks}

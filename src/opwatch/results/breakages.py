@@ -6,19 +6,20 @@ from itertools import takewhile
 
 import numpy as np
 
+from ..contract.messages import Status
 from ..model.case import Case
-from ..model.measurement import RunContext, Status
+from ..model.measurement import RunContext
 from ..model.verdict import Outcome, Verdict
 from ..project.project import Project
 from .contexts import what_else_changed
 from .lineage import Lineage
 from .notes import Note
-from .table import Run, Setup, Table
+from .table import ResultTable, Run, Testbed
 
 
 @dataclass(frozen=True)
 class Breakage:
-    setup: Setup
+    testbed: Testbed
     case: Case
     note: Note
     # The nearest ancestor at which it ran, if any.
@@ -51,15 +52,15 @@ class Breakage:
         )
 
 
-def find_breakages(table: Table, lineage: Lineage) -> Iterator[Breakage]:
-    for setup, runs in table.setups():
+def find_breakages(table: ResultTable, lineage: Lineage) -> Iterator[Breakage]:
+    for testbed, runs in table.testbeds():
         own = [run for run in runs if run]
         for column in np.flatnonzero(np.any([run.failed for run in own], axis=0)).tolist():
             if not table.has_ended(column):
-                yield from _of_series(setup, table.cases[column], column, own, lineage)
+                yield from _of_series(testbed, table.cases[column], column, own, lineage)
 
 
-def _of_series(setup: Setup, case: Case, column: int, runs: Sequence[Run], lineage: Lineage) -> Iterator[Breakage]:
+def _of_series(testbed: Testbed, case: Case, column: int, runs: Sequence[Run], lineage: Lineage) -> Iterator[Breakage]:
     current = [run for run in runs if column not in run.stale]
     ran = {run.commit for run in runs if run.has_value(column)}
     notes = {run.commit: note for run in current if (note := run.note(case, column)) and note.status != Status.UNBUILT}
@@ -77,7 +78,7 @@ def _of_series(setup: Setup, case: Case, column: int, runs: Sequence[Run], linea
         if after or not mended_at or note.status == Status.WRONG:
             commits = frozenset([commit, *takewhile(lambda one: one not in ran, later)])
             still_fails, ends = not mended_at and last_tried in failed, (contexts[after or commit], contexts[commit])
-            yield Breakage(setup, case, note, after, commit, commits, mended_at, still_fails, ends)
+            yield Breakage(testbed, case, note, after, commit, commits, mended_at, still_fails, ends)
 
 
 def _starts_anew(note: Note, before: Note, is_new_line: bool) -> bool:

@@ -23,7 +23,9 @@ def changed_benchmarks(old: Suite, new: Suite) -> list[Benchmark]:
     """Those of `old` that lose a series. One whose file merely can't be imported loses none."""
     kept = {(case.name, case.version) for case in new.cases}
     lost = {case.benchmark.name for case in old.cases if (case.name, case.version) not in kept}
-    return [one for one in old.benchmarks if one.name in lost and not any(file.holds(one) for file in new.broken)]
+    return [
+        one for one in old.benchmarks if one.name in lost and not any(file.holds(one.module) for file in new.broken)
+    ]
 
 
 def cases_with_results(results_dir: Path, benchmarks: list[Benchmark]) -> dict[str, set[str]]:
@@ -74,7 +76,7 @@ def _method(benchmark: Benchmark) -> str:
     return benchmark.name.rpartition(".")[2]
 
 
-def setup_ending(results_dir: Path, machine_name: str, environment: Environment) -> str | None:
+def testbed_ending(results_dir: Path, machine_name: str, environment: Environment) -> str | None:
     """For the first run on a machine or in an environment, if there are results from another."""
     own_folder = results_dir / machine_name
     paths = list(result_files(own_folder)) or [
@@ -100,6 +102,17 @@ def setup_ending(results_dir: Path, machine_name: str, environment: Environment)
                 f"To continue them, restore its `matrix`, `pythons` and `threads`. Otherwise {_MEASURE_AGAIN}."
             )
     return None
+
+
+def build_ending(old: Mapping[str, str] | None, new: Mapping[str, str]) -> str:
+    """For the first run with other build settings. `old` is None if the earlier ones were not recorded."""
+    differences = [
+        f"{name} was {old.get(name, 'unset')} and is {new.get(name, 'unset')}"
+        for name in sorted({*(old or ()), *new})
+        if old and old.get(name) != new.get(name)
+    ]
+    detail = f" ({'; '.join(differences)})" if differences else ""
+    return f"The build settings have changed{detail}. The series of the other settings end, and are kept."
 
 
 def _differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..asv_compat.safe_files import public_entry
+from ..contract.facts import CaseFacts, Device
 from ..model.base import Record
-from ..model.case import Case, Device, Variant
+from ..model.case import Case
 from ..model.suite import Suite
 from ..system.files import FileFormat
-from .basis import benchmark_of
 from .notes import SUFFIX
+from .provenance import benchmark_of
 
 FORMER_FILE = f"former-benchmarks{SUFFIX}"
 
@@ -86,7 +87,7 @@ class Columns:
             return replace(today, benchmark=replace(today.benchmark, version=version))
         device = Device.CUDA if relative.operator and f"'{Device.CUDA}'" in name else Device.CPU
         benchmark = replace(relative.benchmark, version=version, params=())
-        return replace(relative, name=name, benchmark=benchmark, variant=Variant(device), work=None, shape=())
+        return replace(relative, name=name, benchmark=benchmark, facts=CaseFacts(relative.tier, device))
 
     @cached_property
     def _former_cases(self) -> dict[str, dict[str, Case]]:

@@ -3,38 +3,26 @@
 import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from ..model.base import Record
+from ..model.question import Purpose, Question
 from ..model.verdict import Outcome
-from ..stats.questions import Purpose
 from ..system.files import FileFormat
-from .basis import NO_STANDARD, Basis, Standard
+from .provenance import NO_STANDARD, Provenance, Standard
 
 
-class _Answer(Outcome):
-    rests_on: Basis | None = None
+class _StoredOutcome(Outcome):
+    rests_on: Provenance | None = None
 
 
 class _Comparisons(Record):
     # By question, and then by case name.
-    comparisons: dict[str, dict[str, _Answer]]
+    comparisons: dict[str, dict[str, _StoredOutcome]]
 
 
 # A journal that takes longer than this to write is written only so often that it takes this share of the time.
 _QUICK_SAVE_SECONDS, _SAVING_SHARE = 0.05, 0.02
 JOURNAL_FORMAT = FileFormat(_Comparisons, version=1)
-
-
-class Question(NamedTuple):
-    purpose: Purpose
-    old: str
-    new: str
-    factor: float
-
-    @property
-    def key(self) -> str:
-        return " ".join(map(str, self))
 
 
 class Journal:
@@ -63,7 +51,9 @@ class Journal:
     def add(self, question: Question, outcomes: Iterable[Outcome]) -> None:
         own = self._answers.setdefault(question.key, {})
         for one in outcomes:
-            own[one.name] = _Answer.model_validate({**dict(one), "rests_on": self._standard.basis(one.name)})
+            own[one.name] = _StoredOutcome.model_validate(
+                {**dict(one), "rests_on": self._standard.provenance(one.name)}
+            )
         self._has_unsaved = True
         if time.monotonic() >= self._next_save:
             self._save()

@@ -16,7 +16,7 @@ from ..system.errors import OpwatchError
 from ..system.files import parse, read_json
 from ..system.hardware import Hardware
 
-MACHINE_FILE = "machine.json"
+BENCHMARKS_FILE, MACHINE_FILE = "benchmarks.json", "machine.json"
 
 
 class _MachineFile(Record):

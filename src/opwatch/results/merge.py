@@ -14,13 +14,13 @@ from ..model.shards import require_whole_run
 from ..project.project import Project
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
-from .basis import STANDARD_FORMAT
-from .benchmark_list import BENCHMARKS_FILE, read_entries, write_entries
+from .benchmark_list import read_entries, write_entries
 from .former_series import FORMER_FILE, FORMER_FORMAT, former_entries, remember_entries
 from .journal import JOURNAL_FORMAT, Journal
-from .machines import MACHINE_FILE, load_machine, machine_folders, result_files, save_machine
+from .machines import BENCHMARKS_FILE, MACHINE_FILE, load_machine, machine_folders, result_files, save_machine
 from .migrations.format_1 import convert_notes, read_notes
 from .notes import SUFFIX
+from .provenance import STANDARD_FORMAT
 from .receipts import read_receipts
 from .recovery import recover, require_no_conflict
 from .revision import RevisionResults

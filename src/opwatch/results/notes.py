@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
+from ..contract.messages import Status
 from ..model.base import Record
-from ..model.measurement import RunContext, Source, Status
+from ..model.measurement import RunContext, Source
 from ..model.verdict import Verdict
 from ..system.files import FileFormat
-from .basis import Basis, BuildSettings
+from .provenance import BuildSettings, Provenance
 
 # Not .json, which asv would try to read as results.
 SUFFIX = ".opwatch"
@@ -59,7 +60,7 @@ class KeptValue(Record):
 
     name: str
     version: str | None
-    basis: Basis | None
+    basis: Provenance | None
     value: Any
     stats: dict[str, Any] | None
     samples: list[Any] | None
@@ -76,7 +77,7 @@ class Notes(Record):
     # By case name.
     cases: dict[str, Note]
     # What each result rests on, by case name.
-    bases: dict[str, Basis] = Field(default_factory=dict)
+    bases: dict[str, Provenance] = Field(default_factory=dict)
     build_settings: BuildSettings = Field(default_factory=dict, exclude_if=lambda settings: not settings)
     # The revision's subject, for when its commit is gone.
     subject: str = ""

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ..model.case import Case
-from .basis import Staleness, Standard
 from .notes import Pairing, Ratio
+from .provenance import Staleness, Standard
 
 
 class StoredRatio(NamedTuple):

@@ -15,8 +15,8 @@ from ..system.console import say
 from ..system.errors import OpwatchError
 from ..system.files import Conflicted, Damaged, has_conflict
 from ..system.hardware import Hardware
-from .benchmark_list import BENCHMARKS_FILE, load_suite, read_entries
-from .machines import load_machine, machine_folders, result_files, save_machine
+from .benchmark_list import load_suite, read_entries
+from .machines import BENCHMARKS_FILE, load_machine, machine_folders, result_files, save_machine
 from .notes import SUFFIX
 
 _MACHINE_KEYS = {"machine", *(field.name for field in fields(Hardware))}

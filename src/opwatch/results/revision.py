@@ -21,14 +21,15 @@ from ..asv_compat.results import (
     set_packages,
     stored_values,
 )
+from ..contract.messages import Status
 from ..model.case import Case, case_names
-from ..model.measurement import Measurement, RunContext, Source, Status
+from ..model.measurement import Measurement, RunContext, Source
 from ..system.console import say
 from ..system.files import Damaged
-from .basis import NO_STANDARD, Basis, Staleness, Standard, benchmark_of
 from .migrations.format_1 import read_notes
 from .notes import NO_NOTES, NOTES_FORMAT, SUFFIX, KeptValue, Note, Notes
 from .pairings import Pairings
+from .provenance import NO_STANDARD, Provenance, Staleness, Standard, benchmark_of
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class RevisionResults:
         self._standard = standard
         self._subject = subject or notes.subject
         # By case name.
-        self._notes, self._bases = dict(notes.cases), dict(notes.bases)
+        self._notes, self._provenances = dict(notes.cases), dict(notes.bases)
         self._derived, self._measured_in = dict(notes.derived), dict(notes.measured_in)
         self._contexts = list(notes.contexts)
         self._kept: dict[str, list[KeptValue]] = defaultdict(list)
@@ -99,7 +100,7 @@ class RevisionResults:
         return None if self.staleness(case) else self._stored_status(case)
 
     def staleness(self, case: Case) -> Staleness | None:
-        staleness = self._standard.staleness(case.name, self._bases.get(case.name))
+        staleness = self._standard.staleness(case.name, self._provenances.get(case.name))
         return staleness if staleness and self._stored_status(case) else None
 
     def has_point(self, case: Case) -> bool:
@@ -116,7 +117,7 @@ class RevisionResults:
 
     def has_unknown_check(self, case: Case) -> bool:
         """Whether the case has a check, and its result does not say which one it passed."""
-        return bool(case.benchmark.check_version) and case.name not in self._bases
+        return bool(case.benchmark.facts.check_version) and case.name not in self._provenances
 
     def check_of(self, case: Case) -> str:
         return self._standard.check_of(case.name)
@@ -138,8 +139,8 @@ class RevisionResults:
         append = samples.append and staleness != Staleness.BUILD and not is_derived
         with self._keeping_values(name, but=case if append and not failure else None):
             self._forget(case.name)
-            if basis := self._standard.basis(case.name):
-                self._bases[case.name] = basis
+            if provenance := self._standard.provenance(case.name):
+                self._provenances[case.name] = provenance
             if failure:
                 self._notes[case.name] = Note(status=failure.status, reason=failure.reason, version=case.version)
             if measurement.profile:
@@ -148,8 +149,8 @@ class RevisionResults:
 
     def mark_checked(self, case: Case) -> None:
         """The case has just passed its check, so a value that it has is current."""
-        if self.value(case) is not None and (basis := self._standard.basis(case.name)):
-            self._bases[case.name] = basis
+        if self.value(case) is not None and (provenance := self._standard.provenance(case.name)):
+            self._provenances[case.name] = provenance
 
     def use_context(self, context: RunContext) -> None:
         """For what is recorded from now on. The values that are here keep their own."""
@@ -163,7 +164,7 @@ class RevisionResults:
         self, other: "RevisionResults", overwrite: Collection[str], benchmark_names: Iterable[str] | None = None
     ) -> None:
         """Copy the cases named in `overwrite`, and any others that have no result here."""
-        notes, bases, contexts = other._notes, other._bases, other._contexts  # noqa: SLF001 - it is of this class
+        notes, provenances, contexts = other._notes, other._provenances, other._contexts  # noqa: SLF001 - it is of this class
         if self.context == RunContext():
             self.use_context(other.context)
         for benchmark_name in benchmark_names or other.asv_results.get_all_result_keys():
@@ -172,7 +173,7 @@ class RevisionResults:
                 for name in copy_benchmark(other.asv_results, self.asv_results, benchmark_name, overwrite):
                     self._forget(name)
                     self._notes |= {name: notes[name]} if name in notes else {}
-                    self._bases |= {name: bases[name]} if name in bases else {}
+                    self._provenances |= {name: provenances[name]} if name in provenances else {}
                     if name in theirs:
                         self._describe(theirs[name], contexts[theirs[name].context])
             self._keep(self._adopted(theirs.values(), contexts))
@@ -182,8 +183,10 @@ class RevisionResults:
         skips = {name: note for name, note in notes.items() if note.status == Status.SKIPPED}
         renewed = {name for name in skips if name in overwrite and self._is_skip(name)}
         self._notes = skips | self._notes
-        of_skips = {name: bases[name] for name in skips.keys() & bases.keys()}
-        self._bases |= {name: one for name, one in of_skips.items() if name in renewed or name not in self._bases}
+        of_skips = {name: provenances[name] for name in skips.keys() & provenances.keys()}
+        self._provenances |= {
+            name: one for name, one in of_skips.items() if name in renewed or name not in self._provenances
+        }
         self.build_settings = other.build_settings | self.build_settings
         self._subject = self._subject or other._subject  # noqa: SLF001
 
@@ -207,12 +210,12 @@ class RevisionResults:
 
     def _as_notes(self) -> Notes:
         kept = tuple(one for own in self._kept.values() for one in own)
-        builds = {basis.build for basis in [*self._bases.values(), *(one.basis for one in kept)] if basis}
+        builds = {one.build for one in [*self._provenances.values(), *(value.basis for value in kept)] if one}
         is_used = bool(kept or self._measured_in)
         return Notes(
             context=self.context,
             cases=self._notes,
-            bases=self._bases,
+            bases=self._provenances,
             build_settings={build: one for build, one in self.build_settings.items() if build in builds},
             subject=self._subject,
             contexts=tuple(self._contexts) if is_used else (),
@@ -241,7 +244,7 @@ class RevisionResults:
             cell, note = in_file[benchmark_name].get(one.name), self._notes.get(one.name)
             is_same_series = (
                 one.version in (None, self.asv_results.benchmark_version.get(benchmark_name))
-                and self._build_of(one.basis) == self._build_of(self._bases.get(one.name))
+                and self._build_of(one.basis) == self._build_of(self._provenances.get(one.name))
                 and (cell is not None or (note is not None and note.status == Status.WRONG))
             )
             series = one.version, self._build_of(one.basis)
@@ -272,7 +275,7 @@ class RevisionResults:
             name: KeptValue(
                 name=name,
                 version=self.asv_results.benchmark_version.get(benchmark_name),
-                basis=self._bases.get(name),
+                basis=self._provenances.get(name),
                 source=self._derived.get(name, Source.MEASURED),
                 context=self._measured_in.get(name, latest),
                 **cell._asdict(),
@@ -287,17 +290,17 @@ class RevisionResults:
     def _describe(self, value: KeptValue, context: RunContext) -> None:
         """For a value that was put into asv's file."""
         if value.basis:
-            self._bases[value.name] = value.basis
+            self._provenances[value.name] = value.basis
         if value.source != Source.MEASURED:
             self._derived[value.name] = value.source
         if context.software != self.context.software:
             self._measured_in[value.name] = self._position_of(context)
 
-    def _build_of(self, basis: Basis | None) -> str | None:
-        return self._standard.build_of(basis) or None
+    def _build_of(self, provenance: Provenance | None) -> str | None:
+        return self._standard.build_of(provenance) or None
 
     def _forget(self, name: str) -> None:
-        for by_name in (self._notes, self._bases, self._derived, self._measured_in):
+        for by_name in (self._notes, self._provenances, self._derived, self._measured_in):
             by_name.pop(name, None)
 
     def _position_of(self, context: RunContext) -> int:

@@ -3,24 +3,24 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..asv_compat.old_results import as_floats, ran_nothing
+from ..contract.messages import Status
 from ..model.case import case_names
-from ..model.measurement import RunContext, Source, Status
+from ..model.measurement import RunContext, Source
 from ..model.suite import Suite
 from ..project.project import Project
-from ..system.credentials import hide
-from .basis import NO_STANDARD, Basis, Staleness, Standard
 from .benchmark_list import check_versions
 from .former_series import Columns
 from .levels import LINK
+from .migrations.stored_credentials import without_secrets
 from .notes import SUFFIX, Note, Notes, Pairing
 from .notes_reader import NotesReader
+from .provenance import NO_STANDARD, Provenance, Staleness, Standard
 from .store import STANDARD, history_file
 
 _KEYS = ("result", "stats_q_25", "stats_q_75")
@@ -28,8 +28,8 @@ _KEYS = ("result", "stats_q_25", "stats_q_75")
 _Numbers = tuple[Any, Any, Any]
 
 
-class Setup(NamedTuple):
-    """Where results were measured. A series is one case in one setup."""
+class Testbed(NamedTuple):
+    """Where results were measured. A series is one case in one testbed."""
 
     machine: str
     environment: str
@@ -39,7 +39,7 @@ class Setup(NamedTuple):
 class StoredRun:
     """One result file. Its arrays have a column for each series that was known when it was read."""
 
-    setup: Setup
+    testbed: Testbed
     commit: str
     # The revision's date and subject, as they were when it was measured.
     date: int
@@ -79,10 +79,10 @@ class RunReader:
     """Reads asv's JSON directly, because asv's loader makes a dictionary for every number."""
 
     def __init__(self, project: Project, suite: Suite) -> None:
-        self.standards: dict[Setup, Standard] = {}
+        self.standards: dict[Testbed, Standard] = {}
         self.columns = Columns(suite, project.results_dir)
         self._project = project
-        self._notes_readers: dict[Setup, NotesReader] = {}
+        self._notes_readers: dict[Testbed, NotesReader] = {}
         self._checks = check_versions(suite)
         self._cases = suite.cases
         self._versions = {benchmark.name: benchmark.version for benchmark in suite.benchmarks}
@@ -91,8 +91,8 @@ class RunReader:
 
     def read(self, path: Path, stored: Mapping[str, Any]) -> StoredRun:
         values, failed, others = self._numbers(stored)
-        setup = Setup(stored["params"]["machine"], stored["env_name"])
-        reader = self._notes_reader(setup)
+        testbed = Testbed(stored["params"]["machine"], stored["env_name"])
+        reader = self._notes_reader(testbed)
         notes, stale = reader.read(path.with_suffix(SUFFIX), failed | ~np.isnan(values[0]))
         params = {**stored["params"], **{f"env-{name}": value for name, value in stored.get("env_vars", {}).items()}}
         context = notes.context.model_dump(exclude={"packages", "gpu_conditions"}, exclude_unset=True)
@@ -100,7 +100,7 @@ class RunReader:
         seems_unbuilt = not self._project.framework and ran_nothing(stored)
         commit, date = stored["commit_hash"], int(stored["date"] or 0)
         run = StoredRun(
-            setup, commit, date, notes.subject, params, details, seems_unbuilt, notes.context, values, failed, stale
+            testbed, commit, date, notes.subject, params, details, seems_unbuilt, notes.context, values, failed, stale
         )
         for column in [column for column, why in stale.items() if why == Staleness.BUILD and not failed[column]]:
             others.append((self._cases[column].name, self._cases[column].version, tuple(values[:, column].tolist())))
@@ -115,7 +115,7 @@ class RunReader:
         columns = self.columns.current
         for name, note in notes.cases.items():
             if name in columns and note.version == self._cases[columns[name]].version:
-                run.notes[columns[name]] = _without_secrets(note)
+                run.notes[columns[name]] = without_secrets(note)
         run.derived = {columns[name]: source for name, source in notes.derived.items() if name in columns}
         run.contexts = {columns[name]: notes.contexts[at] for name, at in notes.measured_in.items() if name in columns}
 
@@ -123,14 +123,14 @@ class RunReader:
         self, run: StoredRun, notes: Notes, in_file: list[tuple[str, str | None, _Numbers]], reader: NotesReader
     ) -> None:
         """Those of former series, and those that were kept for a series that has since gone on."""
-        standard, found = self.standards[run.setup], {}
+        standard, found = self.standards[run.testbed], {}
 
         def add(
-            name: str, version: str | None, basis: Basis | None, numbers: _Numbers, source: Source, at: Any
+            name: str, version: str | None, provenance: Provenance | None, numbers: _Numbers, source: Source, at: Any
         ) -> None:
-            staleness = standard.staleness(name, basis)
+            staleness = standard.staleness(name, provenance)
             is_other_build = staleness == Staleness.BUILD
-            column = self.columns.of(name, version, standard.build_of(basis) if is_other_build else None)
+            column = self.columns.of(name, version, standard.build_of(provenance) if is_other_build else None)
             is_current = column is not None and column < len(self._cases)
             if column is None or column in found or (is_current and run.has_answer(column)):
                 return
@@ -147,7 +147,7 @@ class RunReader:
 
         for name, version, numbers in in_file:
             source = notes.derived.get(name, Source.MEASURED)
-            add(name, version, reader.basis(name), numbers, source, notes.measured_in.get(name))
+            add(name, version, reader.provenance(name), numbers, source, notes.measured_in.get(name))
         for one in (one for one in notes.kept if not one.is_replaced and _is_number(one.value)):
             stats = one.stats or {}
             add(
@@ -163,25 +163,25 @@ class RunReader:
             run.stored[:, list(found)] = _as_array(*map(list, zip(*found.values(), strict=True)))
 
     def _links(self, run: StoredRun, pairing: Pairing) -> np.ndarray:
-        standard, links = self.standards[run.setup], []
+        standard, links = self.standards[run.testbed], []
         other_build = pairing.build if standard.build not in (None, pairing.build) else None
         for one in pairing.ratios:
             column = self.columns.of(one.name, one.version, other_build)
             if column is not None and one.estimate:
-                # A brief look is too rough to move a series.
+                # A brief timing is too rough to move a series.
                 estimate = (1, 1, 1) if one.is_carried else one.estimate
                 links.append((0, 0, column, *estimate, one.base_value, one.is_decided, one.is_carried))
                 if column < len(self._cases) and standard.staleness_of(one.name, one.check, None):
                     run.stale_links.add(column)
         return np.array(links, LINK)
 
-    def _notes_reader(self, setup: Setup) -> NotesReader:
-        if setup not in self.standards:
-            # In a project with its own benchmarks, asv's own commands store results too, and record no basis.
-            path = history_file(self._project.results_dir, *setup, STANDARD)
-            self.standards[setup] = Standard.read(path, self._checks) if self._project.framework else NO_STANDARD
-            self._notes_readers[setup] = NotesReader(self.standards[setup], [case.name for case in self._cases])
-        return self._notes_readers[setup]
+    def _notes_reader(self, testbed: Testbed) -> NotesReader:
+        if testbed not in self.standards:
+            # In a project with its own benchmarks, asv's own commands store results too, and record no provenance.
+            path = history_file(self._project.results_dir, *testbed, STANDARD)
+            self.standards[testbed] = Standard.read(path, self._checks) if self._project.framework else NO_STANDARD
+            self._notes_readers[testbed] = NotesReader(self.standards[testbed], [case.name for case in self._cases])
+        return self._notes_readers[testbed]
 
     def _numbers(self, stored: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray, list[tuple[str, Any, _Numbers]]]:
         """The suite's values and failures, and the name, version and numbers of each other value."""
@@ -237,12 +237,6 @@ def widened(array: np.ndarray, width: int, filler: Any) -> np.ndarray:
     if (more := width - array.shape[-1]) == 0:
         return array
     return np.concatenate([array, np.full((*array.shape[:-1], more), filler)], axis=-1)
-
-
-@lru_cache(maxsize=1024)
-def _without_secrets(note: Note) -> Note:
-    """An earlier release stored a reason as the code under test had printed it."""
-    return note.model_copy(update={"reason": hide(note.reason)})
 
 
 def _is_number(value: Any) -> bool:

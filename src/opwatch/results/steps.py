@@ -10,15 +10,15 @@ from ..model.case import Case
 from ..model.steps import Step
 from ..model.verdict import Outcome, Verdict
 from ..system.files import FileFormat
-from .basis import NO_STANDARD, Basis, Staleness, Standard
+from .provenance import NO_STANDARD, Provenance, Staleness, Standard
 
 _UNDECIDED = (Verdict.UNSURE, Verdict.SKIPPED)
 
 
-class _Steps(Record):
+class _StoredSteps(Record):
     steps: tuple[Step, ...]
     # By a step's ends, and then by case name.
-    bases: dict[str, dict[str, Basis]] = Field(default_factory=dict)
+    bases: dict[str, dict[str, Provenance]] = Field(default_factory=dict)
 
     def current(self, standard: Standard) -> list[Step]:
         return [
@@ -33,7 +33,7 @@ class _Steps(Record):
         return staleness is None or (staleness == Staleness.CHECK and outcome.verdict != Verdict.BROKEN)
 
 
-STEPS_FORMAT = FileFormat(_Steps, version=1)
+STEPS_FORMAT = FileFormat(_StoredSteps, version=1)
 
 
 def read_steps(path: Path, standard: Standard) -> list[Step]:
@@ -48,7 +48,7 @@ class StepLog:
     def __init__(self, path: Path, standard: Standard = NO_STANDARD) -> None:
         self._path = path
         self._standard = standard
-        self._stored = STEPS_FORMAT.read_or_set_aside(path) or _Steps(steps=())
+        self._stored = STEPS_FORMAT.read_or_set_aside(path) or _StoredSteps(steps=())
 
     @property
     def steps(self) -> list[Step]:
@@ -66,7 +66,7 @@ class StepLog:
             if kept := [
                 one for one in step.cases if one.verdict not in _UNDECIDED or (one.name, one.version) not in decided
             ]:
-                self._put(step.with_cases(kept), {one.name: self._standard.basis(one.name) for one in kept})
+                self._put(step.with_cases(kept), {one.name: self._standard.provenance(one.name) for one in kept})
         STEPS_FORMAT.write(self._path, self._stored)
 
     def copy_from(self, other: "StepLog", overwrite: Collection[str]) -> None:
@@ -75,8 +75,8 @@ class StepLog:
         theirs = other._stored  # noqa: SLF001 - it is of this class
         for step in theirs.steps:
             if wanted := [one for one in step.cases if one.name in overwrite or (step.ends, one.name) not in known]:
-                bases = theirs.bases.get(_key(step), {})
-                self._put(step.with_cases(wanted), {one.name: bases.get(one.name) for one in wanted})
+                provenances = theirs.bases.get(_key(step), {})
+                self._put(step.with_cases(wanted), {one.name: provenances.get(one.name) for one in wanted})
         STEPS_FORMAT.write(self._path, self._stored)
 
     def _between(self, ends: tuple[str, str]) -> list[Outcome]:
@@ -84,20 +84,20 @@ class StepLog:
         own = (step for step in stored.steps if step.ends == ends)
         return [one for step in own for one in step.cases if stored.is_current(step, one, self._standard)]
 
-    def _put(self, new: Step, bases: dict[str, Basis | None]) -> None:
-        """`bases` has an entry for each of the step's cases."""
+    def _put(self, new: Step, provenances: dict[str, Provenance | None]) -> None:
+        """`provenances` has an entry for each of the step's cases."""
         kept: list[Step] = []
         for old in self._stored.steps:
             if old.ends != new.ends:
                 kept.append(old)
                 continue
-            others = [outcome for outcome in old.cases if outcome.name not in bases]
+            others = [outcome for outcome in old.cases if outcome.name not in provenances]
             if old.kind == new.kind:
                 new = new.with_cases([*others, *new.cases])
             elif others:
                 kept.append(old.with_cases(others))
-        own = {name: one for name, one in {**self._stored.bases.get(_key(new), {}), **bases}.items() if one}
-        self._stored = _Steps.model_construct(steps=(*kept, new), bases=self._stored.bases | {_key(new): own})
+        own = {name: one for name, one in {**self._stored.bases.get(_key(new), {}), **provenances}.items() if one}
+        self._stored = _StoredSteps.model_construct(steps=(*kept, new), bases=self._stored.bases | {_key(new): own})
 
 
 def _key(step: Step) -> str:

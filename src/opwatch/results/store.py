@@ -8,6 +8,7 @@ from pathlib import Path
 from asv.results import Results, get_filename
 
 from ..asv_compat.results import load_results
+from ..builds.build import BuildMethod
 from ..builds.environments.protocol import Environment
 from ..builds.histories.protocol import History
 from ..model.case import Case
@@ -16,13 +17,14 @@ from ..model.suite import Suite
 from ..system.console import say
 from ..system.files import Damaged
 from ..system.text import counted
-from .basis import Standard
 from .benchmark_list import check_versions, load_suite
-from .endings import setup_ending
+from .endings import build_ending, testbed_ending
 from .journal import Journal
 from .machines import result_files, save_machine
 from .migrations.format_1 import convert_notes
+from .migrations.missing_provenance import with_assumptions
 from .notes import SUFFIX
+from .provenance import STANDARD_FORMAT, Standard, StoredStandard
 from .revision import RevisionResults
 from .steps import StepLog
 
@@ -40,9 +42,21 @@ def set_standard(results_dir: Path, machine_name: str, environment: Environment,
     path = history_file(results_dir, machine_name, environment.name, STANDARD)
     ending = path.stem.partition("-")[2]
     has_results = any(one.stem.partition("-")[2] == ending for one in path.parent.glob("*") if one != path)
-    if not has_results and not path.exists() and (message := setup_ending(results_dir, machine_name, environment)):
+    if not has_results and not path.exists() and (message := testbed_ending(results_dir, machine_name, environment)):
         say(message)
-    return Standard.set(path, checks, environment.build_method, has_results)
+    return update_standard(path, checks, environment.build_method, has_results)
+
+
+def update_standard(path: Path, checks: Mapping[str, str], build: str, has_results: bool) -> Standard:
+    """Record this run's way of building. If that ends the stored series, it says so."""
+    before = STANDARD_FORMAT.read_or_set_aside(path)
+    settings = {str(build): dict(build.settings)} if isinstance(build, BuildMethod) else {}
+    now = with_assumptions(StoredStandard(build=str(build), build_settings=settings), before, checks, has_results)
+    if settings and has_results and (before.build if before else now.assumed_build) != now.build:
+        say(build_ending(before.build_settings.get(before.build) if before else None, settings[now.build]))
+    if now != before:
+        STANDARD_FORMAT.write(path, now)
+    return Standard(checks, now)
 
 
 class Store:

@@ -15,22 +15,23 @@ from ..asv_compat.result_arrays import read_numbers
 from ..asv_compat.results import load_results, require_asv_version
 from ..builds.histories.protocol import History
 from ..builds.histories.ranges import oldest_first
+from ..contract.messages import Status
 from ..model.case import Case
-from ..model.measurement import RunContext, Source, Status
+from ..model.measurement import RunContext, Source
 from ..model.steps import Revision
 from ..model.suite import Suite
 from ..project.project import Project
 from ..system.console import say
 from ..system.files import Damaged
 from ..system.text import counted
-from .basis import Staleness, Standard
 from .benchmark_list import has_ended
 from .former_series import FormerSeries
 from .levels import LINK, Levels, derive_levels
 from .machines import machine_folders, result_files
 from .notes import Note
+from .provenance import Staleness, Standard
 from .recovery import require_no_conflict, stored_suite
-from .run_reader import RunReader, Setup, StoredRun, widened
+from .run_reader import RunReader, StoredRun, Testbed, widened
 
 
 class Loose(NamedTuple):
@@ -86,12 +87,12 @@ class Run(StoredRun):
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     suite: Suite
     runs: Sequence[Run]
     # The oldest first.
     revisions: Sequence[Revision]
-    standards: Mapping[Setup, Standard]
+    standards: Mapping[Testbed, Standard]
     # The names of the benchmarks that are no longer declared.
     ended: Collection[str]
     # By column. They come after the suite's cases, and may have the same names.
@@ -111,26 +112,26 @@ class Table:
 
     def derived_at(self, machine: str, environment: str, commit: str) -> list[tuple[Case, float]]:
         """The suite's values that asv's file does not hold."""
-        if (run := self.run_at(Setup(machine, environment), commit)) is None:
+        if (run := self.run_at(Testbed(machine, environment), commit)) is None:
             return []
         differs = ~np.isnan(run.values[0]) & (run.values[0] != run.stored[0])
         columns = np.flatnonzero(differs[: len(self.suite.cases)])
         return list(zip(map(self.cases.__getitem__, columns.tolist()), run.values[0, columns].tolist(), strict=True))
 
-    def run_at(self, setup: Setup, commit: str) -> Run | None:
-        return self._by_place.get((setup, commit))
+    def run_at(self, testbed: Testbed, commit: str) -> Run | None:
+        return self._by_place.get((testbed, commit))
 
     @cached_property
-    def _by_place(self) -> dict[tuple[Setup, str], Run]:
-        return {(run.setup, run.commit): run for run in self.runs}
+    def _by_place(self) -> dict[tuple[Testbed, str], Run]:
+        return {(run.testbed, run.commit): run for run in self.runs}
 
-    def setups(self) -> Iterator[tuple[Setup, list[Run | None]]]:
-        """Each setup, with its run at each commit."""
-        for setup in sorted({run.setup for run in self.runs}):
-            yield setup, [self.run_at(setup, commit) for commit in self.commits]
+    def testbeds(self) -> Iterator[tuple[Testbed, list[Run | None]]]:
+        """Each testbed, with its run at each commit."""
+        for testbed in sorted({run.testbed for run in self.runs}):
+            yield testbed, [self.run_at(testbed, commit) for commit in self.commits]
 
 
-def read_table(project: Project, history: History, only_commits: Collection[str] | None = None) -> Table:
+def read_table(project: Project, history: History, only_commits: Collection[str] | None = None) -> ResultTable:
     """It changes no file, and says what it leaves out. A value does not depend on `only_commits`."""
     require_no_conflict(project.results_dir)
     suite = stored_suite(project)
@@ -148,10 +149,10 @@ def read_table(project: Project, history: History, only_commits: Collection[str]
         say(f"Leaving out {counted(len(unknown), 'release')} that the index does not list. Check `opwatch.index_url`.")
     former = dict(enumerate(reader.columns.former, len(suite.cases)))
     cases = [*suite.cases, *(one.case for one in former.values())]
-    by_place = {(file.setup, file.commit): file for file in files}
+    by_place = {(file.testbed, file.commit): file for file in files}
     runs: list[Run] = []
-    for setup in dict.fromkeys(file.setup for file in files):
-        runs += _with_levels([by_place[setup, one] for one in commits if (setup, one) in by_place], cases)
+    for testbed in dict.fromkeys(file.testbed for file in files):
+        runs += _with_levels([by_place[testbed, one] for one in commits if (testbed, one) in by_place], cases)
     if only_commits is not None:
         commits = [commit for commit in commits if commit in only_commits]
         runs = [run for run in runs if run.commit in only_commits]
@@ -162,11 +163,11 @@ def read_table(project: Project, history: History, only_commits: Collection[str]
         for one in history.describe(commits)
     ]
     ended = {one.name for one in suite.benchmarks if has_ended(one)}
-    return Table(suite, runs, revisions, reader.standards, ended, former)
+    return ResultTable(suite, runs, revisions, reader.standards, ended, former)
 
 
 def _with_levels(files: Sequence[StoredRun], cases: Sequence[Case]) -> Iterator[Run]:
-    """The files are those of one setup, the oldest first."""
+    """The files are those of one testbed, the oldest first."""
     if not files:
         return
     for file in files:

@@ -1,1 +1,1 @@
-"""Verdicts and narrowing. Nothing here reads, writes or measures. docs/method.md explains the statistics."""
+"""Estimates and verdicts. Nothing here reads, writes or measures. docs/method/statistics.md explains the statistics."""

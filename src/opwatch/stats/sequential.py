@@ -35,12 +35,6 @@ _GROSS_RATIO = 1.2
 _SIGMA_PER_MAD = 1.4826
 
 
-def change_shown_by(found: Estimate, factor: float) -> Verdict | None:
-    if found.low > 1 and found.ratio > factor:
-        return Verdict.SLOWER
-    return Verdict.FASTER if found.high < 1 and found.ratio < 1 / factor else None
-
-
 def shows_no_change(found: Estimate, factor: float) -> bool:
     bound = 1 + _SAME_MARGINS * (factor - 1)
     return 1 / bound < found.low and found.high < bound and 1 / factor <= found.ratio <= factor
@@ -123,7 +117,7 @@ class SequentialTest:
 
     def accept_brief_look(self) -> bool:
         """For unchanged code: settle on `same`, if the median of its rounds is within the factor."""
-        # On a busy machine, a brief look can be far off. Further rounds outvote it in the median, but not in the mean.
+        # On a busy machine, a brief timing can be far off. More rounds outvote it in the median, but not in the mean.
         if abs(self.lean) > math.log(self.factor):
             return False
         rough = self._rough_estimate()
@@ -156,11 +150,11 @@ class SequentialTest:
     def _test_for_change(self, false_alarm_rate: float) -> None:
         self._test_for_no_change(_CONFIRM_ERROR_RATE)
         assert self.estimate is not None
-        change = change_shown_by(self.estimate, self.factor)
+        change = self.estimate.change(self.factor)
         # The screen chose this case because it looked changed, so its rounds would bias this test.
         strict = estimate(self.confirm_rounds, 2 * false_alarm_rate / len(_LOOKS_FOR_CHANGE))
         count = len(self.confirm_rounds)
-        if change and count in _LOOKS_FOR_CHANGE and change_shown_by(strict, self.factor) == change:
+        if change and count in _LOOKS_FOR_CHANGE and strict.change(self.factor) == change:
             self.verdict = change
         elif self.verdict is None and count == CONFIRM_LOOKS[-1]:
             self.looks_slower = change == Verdict.SLOWER or self.estimate.ratio > _GROSS_RATIO * self.factor

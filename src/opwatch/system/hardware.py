@@ -10,23 +10,18 @@ import subprocess
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 from asv.machine import Machine
 
 from .errors import OpwatchError
+from .nvml import gpus
 
 # Lanes share the last cache and the memory bus, so more of them would add noise.
 _MAX_LANES = 4
 # A lane has two parents and two children, each with a framework in it.
 _LANE_BYTES = 3 << 30
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-class Gpu(NamedTuple):
-    name: str
-    driver: str
 
 
 @dataclass(frozen=True)
@@ -61,16 +56,6 @@ class Hardware:
 
 
 @cache
-def gpus() -> list[Gpu]:
-    if shutil.which("nvidia-smi") is None:
-        return []
-    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    answer = subprocess.run(query, capture_output=True, text=True)
-    rows = [line.rpartition(", ") for line in answer.stdout.splitlines()]
-    return [Gpu(name, driver) for name, _, driver in rows] if answer.returncode == 0 else []
-
-
-@cache
 def cuda_toolkit() -> str | None:
     """The version of the machine's own toolkit. It is looked for in the order that CuPy uses."""
     folder = os.environ.get("CUDA_PATH")
@@ -79,11 +64,6 @@ def cuda_toolkit() -> str | None:
         return None
     found = re.search(r"\bV(\d[\d.]+)", subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout)
     return found[1] if found else None
-
-
-def gpu_process_ids() -> list[str]:
-    query = ["nvidia-smi", "--query-compute-apps=pid", "--format=csv,noheader"]
-    return re.findall(r"^\d+$", subprocess.run(query, capture_output=True, text=True).stdout, re.MULTILINE)
 
 
 def usable_cpus() -> list[int]:

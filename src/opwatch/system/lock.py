@@ -53,7 +53,7 @@ def exclusive(env_dir: Path, results_dir: Path) -> Iterator[None]:
         run_id = secrets.token_hex(8)
         write_atomically(run_file, run_id, durable=False)
         try:
-            with _with_janitor(run_id):
+            with _with_janitor(run_id, env_dir):
                 yield
         finally:
             # A signal can also cut a cleanup short, so the file stays for the next run to finish it.
@@ -62,12 +62,13 @@ def exclusive(env_dir: Path, results_dir: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _with_janitor(run_id: str) -> Iterator[None]:
+def _with_janitor(run_id: str, env_dir: Path) -> Iterator[None]:
     command = [sys.executable, "-m", janitor.__name__, run_id]
     nowhere, scratch = subprocess.DEVNULL, janitor.scratch_folder(run_id)
     with ExitStack() as stack:
+        # `python -m` imports from its working folder, and the user's may have a module such as random.py.
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True
+            command, cwd=env_dir, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True
         )
         stack.enter_context(process)
         scratch.mkdir(mode=0o700)

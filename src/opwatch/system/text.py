@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .credentials import hide
 
@@ -11,6 +11,11 @@ _MAX_LINE_LENGTH = 300
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(items: Sequence[str], limit: int, rest: str = "and {} more") -> list[str]:
+    """The first items, and then one that counts the rest."""
+    return [*items[:limit], rest.format(len(items) - limit)] if len(items) > limit else list(items)
 
 
 def one_line(text: str | None) -> str:

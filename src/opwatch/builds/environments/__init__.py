@@ -3,9 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from asv.environment import get_environments
-
-from ...asv_compat.environments import MatrixRow, matrix_rows
+from ...asv_compat.environments import MatrixRow, asv_environments, matrix_rows
 from ...project.config_secrets import take_secrets_out_of_matrix
 from ...project.project import Project
 from ...system.errors import OpwatchError
@@ -23,7 +21,8 @@ def open_environments(project: Project, specifiers: Sequence[str] | None = None)
     if project.framework:
         return operator_environments(project, specifiers)
     take_secrets_out_of_matrix(project.conf)
-    found = [AsvManagedEnvironment(project, one) for one in get_environments(project.conf, specifiers)]
+    of_asv = asv_environments(project.conf, project.config_folder, specifiers)
+    found = [AsvManagedEnvironment(project, one) for one in of_asv]
     _require_any(found)
     return found
 

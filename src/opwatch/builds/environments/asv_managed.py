@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from asv.console import log
-from asv.environment import get_environments
 from asv.util import ProcessError
 
-from ...asv_compat.environments import asv_variables, folder_of, forget_builds
+from ...asv_compat.config_folder import paths_from
+from ...asv_compat.environments import asv_environments, asv_variables, folder_of, forget_builds
 from ...project.project import Project
 from ...system.console import say
 from ...system.errors import BuildError, OpwatchError, stop_if_disk_is_full
@@ -51,7 +51,7 @@ class AsvManagedEnvironment:
         environment, label = self._copies[-1], history.label(commit)
         if environment.installed_commit_hash != commit:
             say(f"Building {label}")
-        with log.set_level(logging.CRITICAL):
+        with log.set_level(logging.CRITICAL), paths_from(self._project.config_folder):
             try:
                 environment.create()
             except ProcessError as error:
@@ -85,10 +85,9 @@ class AsvManagedEnvironment:
     def _copy_in(self, folder: str) -> Any:
         conf = copy.copy(self._project.conf)
         conf.env_dir = str(self._project.env_dir / folder)
-        same_python = get_environments(conf, [f"{self._original.tool_name}:{self.python}"], verbose=False)
-        return next((one for one in same_python if one.name == self.name), None) or next(
-            get_environments(conf, [self.name], verbose=False)
-        )
+        matching = partial(asv_environments, conf, self._project.config_folder, verbose=False)
+        same_python = matching([f"{self._original.tool_name}:{self.python}"])
+        return next((one for one in same_python if one.name == self.name), None) or matching([self.name])[0]
 
 
 def _variables_of(asv_environment: Any, python: str) -> dict[str, str | None]:

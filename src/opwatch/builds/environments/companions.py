@@ -1,20 +1,13 @@
 """Chooses the release of a companion, such as torchvision, by what its own metadata requires of the framework.
 
-pip's resolver would read every newer release first, and on an index without metadata files it would download the
-framework's CUDA libraries to read those too. A binary search reads about five small wheels.
+A resolver would read every newer release first, and if none fits it would settle for an ancient one that accepts any
+framework. A binary search reads about five small wheels.
 """
 
-import zipfile
 from collections.abc import Callable, Sequence
-from importlib.metadata import PathDistribution
-from pathlib import Path
-from typing import Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
-
-from ...system.errors import BuildError
-from .site_packages import versions_required
 
 
 def newest_fitting(
@@ -30,15 +23,6 @@ def newest_fitting(
             low = middle + 1
     fits = low > 0 and _without_local(required_by(candidates[low - 1])).contains(release, prereleases=True)
     return candidates[low - 1] if fits else None
-
-
-def required_in_wheel(wheel: Path, distribution: str, python: str) -> SpecifierSet:
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            folder: Any = next(one for one in zipfile.Path(archive).iterdir() if one.name.endswith(".dist-info"))
-            return versions_required(distribution, PathDistribution(folder).requires or (), python)
-    except (zipfile.BadZipFile, StopIteration) as error:
-        raise BuildError(f"{wheel.name} is not a valid wheel") from error
 
 
 def _needs_later(required: SpecifierSet, release: Version) -> bool:

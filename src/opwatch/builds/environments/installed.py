@@ -9,6 +9,7 @@ from typing import Any
 from asv.environment import EnvironmentUnavailable
 
 from ...asv_compat.environments import ExistingInterpreter, MatrixRow
+from ...contract import envvars
 from ...project.project import Project
 from ...project.settings import Settings
 from ...system.errors import OpwatchError
@@ -23,7 +24,7 @@ class InstalledEnvironment(ExistingInterpreter):
 
     def __init__(self, project: Project, row: MatrixRow) -> None:
         try:
-            super().__init__(project.conf, row)
+            super().__init__(project.conf, project.config_folder, row)
         except EnvironmentUnavailable:
             raise OpwatchError(f"{row.python} is not a Python interpreter.") from None
         self._build = installed_build(self.executable, project.settings)
@@ -34,9 +35,6 @@ class InstalledEnvironment(ExistingInterpreter):
     def bare_build(self) -> Build:
         return self._build
 
-    def current_build(self) -> Build:
-        return self._build
-
     def run(self, args: list[str], **options: Any) -> Any:
         return run_for_asv(self._build, args, **options)
 
@@ -45,11 +43,13 @@ def installed_build(python: str, settings: Settings) -> Build:
     # The installed packages can change at any time, so passed checks are remembered for this run only.
     checked = tempfile.mkdtemp(prefix="opwatch-checked-")
     atexit.register(shutil.rmtree, checked, ignore_errors=True)
-    return Build(python, python, suite_variables(settings)).with_variables(OPWATCH_CHECKED=checked)
+    return Build(python, python, suite_variables(settings)).with_variables(**{envvars.CHECKED: checked})
 
 
 def require_module(python: str, module: str) -> None:
-    probe = f"import importlib.util as u; print('found' if u.find_spec({module!r}) else 'missing')"
+    # A worker would not find the module in the working folder.
+    probe = "import sys; sys.path = list(filter(None, sys.path)); "
+    probe += f"import importlib.util as u; print('found' if u.find_spec({module!r}) else 'missing')"
     try:
         answer = subprocess.run([python, "-c", probe], capture_output=True, text=True).stdout.split()
     except OSError:

@@ -1,31 +1,33 @@
 """Installs one revision of a framework into a folder of its own."""
 
 import shutil
-import tempfile
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from asv import util
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from ...asv_compat.environments import CustomVirtualenv
+from ...project.pip_settings import PipSettings
 from ...project.project import Project
 from ...project.release_sources import SOURCE_FILE, SOURCE_FORMAT, current_source
 from ...system.console import say
-from ...system.credentials import with_credentials
 from ...system.errors import BuildError, OpwatchError
 from ...system.text import one_line
 from ..histories.index import Index
 from ..histories.protocol import History
 from ..source.commands import Commands
 from ..source.installer import SourceInstaller
-from .companions import newest_fitting, required_in_wheel
+from ..uv import InstallRequest
+from .companions import newest_fitting
 from .numpy_pin import numpy_required, own_numpy_notice, stand_in
 from .processes import describe_failure
-from .site_packages import installed_in, remove_from
+from .site_packages import installed_in, remove_from, requirements_in, versions_required
 
 _LARGE_BUILD_GB = 1
 
@@ -36,7 +38,7 @@ class Installer:
         self._framework, self._settings, self._conf = project.framework, project.settings, project.conf
         self._project, self._environment = project, environment
         self._index = Index(self._framework, self._settings, environment.python)
-        self._commands = Commands(environment, project.conf.install_timeout)
+        self._commands = Commands(project, environment)
         # Builds the revisions that are not published.
         self.source = source or SourceInstaller(project, environment)
 
@@ -69,7 +71,7 @@ class Installer:
                 install_source(scratch / "source", site)
             else:
                 self._install_wheels(version, site, scratch)
-            self._keep_numpy(site, scratch)
+            self._keep_numpy(site)
             if version is not None:
                 for companion in self._framework.companion_names:
                     self._remove_unless_it_imports(companion, site)
@@ -83,19 +85,33 @@ class Installer:
         distribution = self._project.distribution
         try:
             # Chosen first, so that an index that fails for a moment does not waste a long download.
-            companions = [self._companion_wheel(name, version, scratch) for name in self._framework.companion_names]
+            companions = {name: self._companion(name, version, scratch) for name in self._framework.companion_names}
             say(f"Installing {distribution} {version}{self._size_warning(version)}")
         except OpwatchError as error:
             raise BuildError(str(error)) from error
-        if self._settings.index_url:
-            wanted = [str(self._download(distribution, version, scratch))]
-        else:
-            wanted = ["--only-binary", distribution, f"{distribution}=={version}"]
-        self._commands.pip_install(site, scratch, *wanted, variables=self._index_variables())
-        for wheel in filter(None, companions):
-            self._commands.pip_install(site, scratch, "--no-deps", str(wheel))
+        self._install_alone(distribution, version, site, is_cached=False)
+        self._commands.uv.add_dependencies(site, self._pip_settings)
+        for name, chosen in companions.items():
+            if chosen:
+                self._install_alone(name, chosen, site)
 
-    def _companion_wheel(self, name: str, release: Version, scratch: Path) -> Path | None:
+    def _install_alone(self, name: str, version: Version, site: Path, is_cached: bool = True) -> None:
+        """A wheel without its dependencies, from where the releases are listed."""
+        pip = self._pip_settings
+        if self._settings.index_url:
+            # A higher local version on one of pip's other indexes would be preferred, so they are left out.
+            pip = replace(pip, extra_index_urls=(), find_links=(), no_index=False)
+        request = InstallRequest(
+            [f"{name}=={version}"], only_binary=[name], with_dependencies=False, is_cached=is_cached
+        )
+        self._commands.uv.install(request, site, pip)
+
+    @property
+    def _pip_settings(self) -> PipSettings:
+        pip = self._commands.uv.pip
+        return replace(pip, index_url=self._settings.index_url or pip.index_url)
+
+    def _companion(self, name: str, release: Version, scratch: Path) -> Version | None:
         """The newest that accepts this release. If there is none, the user is told."""
         python, distribution = self._environment.python, self._project.distribution
         index = Index(self._framework, self._settings.model_copy(update={"distribution": name}), python)
@@ -115,17 +131,18 @@ class Installer:
                 candidates.append(next((build for build in builds if build.local == variant), one.version))
 
         @cache
-        def wheel(version: Version) -> Path:
-            return self._download(name, version, scratch)
+        def required_by(version: Version) -> SpecifierSet:
+            self._install_alone(name, version, folder := scratch / f"{name}-{version}")
+            return versions_required(distribution, requirements_in(folder), python)
 
-        chosen = newest_fitting(candidates, release, lambda one: required_in_wheel(wheel(one), distribution, python))
+        chosen = newest_fitting(candidates, release, required_by)
         if chosen is None:
             refusal = next((f", and {one.why_refused}" for one in listings if one.why_refused), "")
             say(
                 f"{name} can't be installed, so its cases will be skipped: the index has no wheel of it for "
                 f"{distribution} {release} and Python {python} here{refusal}."
             )
-        return wheel(chosen) if chosen else None
+        return chosen
 
     def _remove_unless_it_imports(self, companion: str, site: Path) -> None:
         """It may have been made for another build of the framework. Packages that look for it would then fail too."""
@@ -138,8 +155,8 @@ class Installer:
             say(f"{companion} {found.version} can't be imported here, so its cases will be skipped: {cause}")
             remove_from(site, companion)
 
-    def _keep_numpy(self, site: Path, scratch: Path) -> None:
-        """`pip install --target` ignores the virtualenv, so it brings the newest NumPy, which hides the pinned one."""
+    def _keep_numpy(self, site: Path) -> None:
+        """An install into a folder ignores the virtualenv and brings the newest NumPy, which hides the pinned one."""
         if self._framework.name == "numpy" or (brought := installed_in(site, "numpy")) is None:
             return
         python = self._environment.python
@@ -148,8 +165,8 @@ class Installer:
             remove_from(site, "numpy")
         elif (pin := stand_in(required, python)) and pin != brought.version:
             remove_from(site, "numpy")
-            options = ("--no-deps", "--only-binary", "numpy", f"numpy=={pin}")
-            self._commands.pip_install(site, scratch, *options, variables=self._index_variables())
+            request = InstallRequest([f"numpy=={pin}"], only_binary=["numpy"], with_dependencies=False)
+            self._commands.uv.install(request, site, self._pip_settings)
         # The environment reports it for each build that is used, but a library's builds don't hold the framework.
         if self._project.is_library and (notice := own_numpy_notice(site, python, self._framework.name)):
             say(notice)
@@ -169,18 +186,3 @@ class Installer:
             f". With its CUDA libraries, this can download several gigabytes and take {size:g} GB of disk. "
             "For a smaller build, set `index_url` to an index of CPU wheels."
         )
-
-    def _index_variables(self) -> dict[str, str]:
-        """In a variable, the credentials stay out of the list of processes."""
-        return {"PIP_INDEX_URL": with_credentials(self._settings.index_url)} if self._settings.index_url else {}
-
-    def _download(self, name: str, version: Version, scratch: Path) -> Path:
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        if index := self._index_variables():
-            # pip would prefer a higher local version from one of its extra indexes, so they are left out.
-            index |= {"PIP_EXTRA_INDEX_URL": index["PIP_INDEX_URL"], "PIP_FIND_LINKS": folder.as_uri()}
-            index["PIP_NO_INDEX"] = "0"
-        wanted = ["--no-deps", "--only-binary", name, f"{name}=={version}"]
-        download = ["python", "-m", "pip", "download", "--dest", str(folder), *wanted]
-        self._commands.run(download, index | {"TMPDIR": str(scratch)}, cwd=str(scratch))
-        return next(folder.glob("*.whl"))

@@ -1,10 +1,9 @@
 """One virtualenv holds a framework's dependencies. Each build is a folder that goes ahead of it on the import path."""
 
-import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -16,21 +15,23 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ...asv_compat.environments import CustomVirtualenv, MatrixRow, asv_variables
+from ...contract import envvars
 from ...project.project import Project
 from ...system.console import say
 from ...system.credentials import hide
 from ...system.errors import BuildError, OpwatchError, stop_if_disk_is_full
-from ..build import Build, path_with, suite_variables
+from ..build import Build, digest, path_with, suite_variables
 from ..bytecode import share_bytecode
 from ..cache import BuildCache
 from ..histories.asv_repo import AsvRepo
 from ..histories.protocol import History, UnknownRevision
+from ..source.commands import Commands
+from ..uv import InstallRequest
 from .cuda_toolkit import cupy_wheel, library_variables, toolkit_requirement
 from .installer import Installer
 from .integrity import incomplete_packages
 from .numpy_pin import own_numpy_notice, pinned_numpy
 from .processes import describe_failure, run_for_asv
-from .resolver import Resolver
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # Written in the virtualenv once the whole toolkit is there.
@@ -55,7 +56,8 @@ class LayeredEnvironment(CustomVirtualenv):
         self._said: set[str] = set()
         # These go into the environment's name. The pinned NumPy is left out when NumPy itself is under test.
         named = row.requirements if self._package in numpy else {**numpy, **row.requirements}
-        super().__init__(project.conf, MatrixRow(row.python, named, row.variables))
+        super().__init__(project.conf, project.config_folder, MatrixRow(row.python, named, row.variables))
+        self._commands = Commands(project, self)
         self._installer = Installer(project, self)
         max_count = getattr(project.conf, "build_cache_size", None)
         self._builds = BuildCache(project.env_dir / "builds", self._settings.build_cache_gb * 1e9, max_count)
@@ -89,17 +91,19 @@ class LayeredEnvironment(CustomVirtualenv):
 
     def set_up(self) -> None:
         say(f"Making an environment for {self._framework.name} on Python {self.python}")
+        # virtualenv carries a copy of pip, which a config's own commands may call. uv would need an index for it.
         create = [sys.executable, "-m", "virtualenv", "--no-periodic-update", "-p", self._interpreter, str(self.folder)]
         try:
-            util.check_output(create, display_error=False, dots=False)
-            self._pip_install(*self._pinned_requirements())
-        except util.ProcessError as error:
-            raise OpwatchError(f"Can't make the environment: {describe_failure(error)}") from error
+            util.check_output(create, cwd=self.folder.parent, display_error=False, dots=False)
+            self._commands.uv.install(InstallRequest(self._pinned_requirements()))
+        except (BuildError, util.ProcessError) as error:
+            reason = describe_failure(error) if isinstance(error, util.ProcessError) else error
+            raise OpwatchError(f"Can't make the environment: {reason}") from error
         if self._extras:
             self._install_extras()
 
     def _pins(self) -> dict[str, str]:
-        """What pip installs into the virtualenv."""
+        """What is installed into the virtualenv."""
         return self._packages
 
     def _pinned_requirements(self) -> list[str]:
@@ -112,18 +116,14 @@ class LayeredEnvironment(CustomVirtualenv):
             return
         say(f"Installing the CUDA toolkit {self.toolkit.partition('==')[2]} for CuPy, which takes gigabytes of disk")
         try:
-            self._pip_install(*self._pinned_requirements(), self.toolkit)
-        except util.ProcessError as error:
+            self._commands.uv.install(InstallRequest([*self._pinned_requirements(), self.toolkit]))
+        except BuildError as error:
             # Not a BuildError, since no revision is at fault.
             raise OpwatchError(
-                f"Can't install the CUDA toolkit: {describe_failure(error)}\n"
+                f"Can't install the CUDA toolkit: {error}\n"
                 "Set `opwatch.cuda_toolkit` to another version, or to `system` for this machine's own."
             ) from error
         (self.folder / _TOOLKIT_MARKER).touch()
-
-    def _pip_install(self, *arguments: str) -> None:
-        environ = os.environ | self.build_env_vars
-        self.run_executable("python", ["-m", "pip", "install", *arguments], env=environ, display_error=False)
 
     def _read_extras(self, packages: tuple[str, ...]) -> list[Requirement]:
         """A companion is left out, because it comes with the framework in the version that matches."""
@@ -142,22 +142,34 @@ class LayeredEnvironment(CustomVirtualenv):
     def _is_provided(self, distribution: str) -> bool:
         return canonicalize_name(distribution) in self._provided_names or self._framework.is_named(distribution)
 
-    def _resolver(self, held: Iterable[str]) -> Resolver:
-        """`held` names the packages that must keep their pinned versions."""
-        pins = {
-            name.removeprefix("pip+"): pin for name in held if re.fullmatch(r"\d[\w.]*", pin := self._packages[name])
-        }
-        return Resolver(self.find_executable("python"), os.environ | self.build_env_vars, pins, self._is_provided)
+    def _without_framework(
+        self, wanted: Sequence[Requirement], held: Iterable[str]
+    ) -> tuple[InstallRequest, dict[str, str]]:
+        """A request that never brings the framework, and what the virtualenv lacks of it.
+
+        `held` names the packages that must keep their pinned versions.
+        """
+        pins = {name.removeprefix("pip+"): self._packages[name] for name in held}
+        constraints = [f"{name}=={pin}" for name, pin in pins.items() if re.fullmatch(r"\d[\w.]*", pin)]
+        # Where NumPy is the framework it is also in the virtualenv, and a package must fit that one.
+        pinned = set(map(canonicalize_name, pins))
+        excluded = {self._framework.name, self._framework.distribution, *self._provided_names} - pinned
+        while True:
+            request = InstallRequest(list(map(str, wanted)), constraints, sorted(excluded))
+            missing = self._commands.uv.missing(request)
+            # The framework has further names, such as cupy-cuda11x, which show only when a package asks for one.
+            if not (further := set(filter(self._is_provided, missing)) - pinned - excluded):
+                return request, missing
+            excluded |= further
 
     def _install_extras(self) -> None:
         names = hide(", ".join(map(str, self._extras)))
         say(f"Installing {names}")
         try:
-            if missing := self._resolver(self._pins()).missing(self._extras, never=self._provided_names):
-                self._pip_install("--no-deps", *missing)
-        except (BuildError, util.ProcessError) as error:
-            reason = describe_failure(error) if isinstance(error, util.ProcessError) else error
-            raise OpwatchError(f"Can't install {names}: {reason}") from error
+            request, _ = self._without_framework(self._extras, held=self._pins())
+            self._commands.uv.install(request)
+        except BuildError as error:
+            raise OpwatchError(f"Can't install {names}: {error}") from error
 
     def _key(self, history: History, commit: str) -> str:
         from_source = self._installer.source.identity(history, commit)
@@ -208,13 +220,14 @@ class LayeredEnvironment(CustomVirtualenv):
                 self._said.add(notice)
                 say(notice)
         site = str(folder / "site")
-        return Build(label, bare.python, bare.variables, Path(site)).with_variables(
-            PYTHONPATH=site,
-            OPWATCH_BUILD=site,
-            OPWATCH_CHECKED=str(folder / "checked"),
-            OPWATCH_RIGHT_ANSWERS=str(self.folder / "right-answers"),
-            ASV_COMMIT=commit,
-        )
+        variables = {
+            "PYTHONPATH": site,
+            envvars.BUILD: site,
+            envvars.CHECKED: str(folder / "checked"),
+            envvars.RIGHT_ANSWERS: str(self.folder / "right-answers"),
+            "ASV_COMMIT": commit,
+        }
+        return Build(label, bare.python, {**bare.variables, **variables}, Path(site))
 
     def bare_build(self) -> Build:
         self.create()
@@ -252,7 +265,3 @@ def _find_python(python: str) -> str:
     if found is None or found.executable is None:
         raise OpwatchError(f"Python {python} is not installed, or not on PATH.")
     return str(found.executable)
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:8]

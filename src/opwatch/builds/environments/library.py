@@ -2,24 +2,25 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from asv import util
 from packaging.requirements import Requirement
 
 from ...asv_compat.environments import MatrixRow
 from ...project.project import Project
 from ...system.console import say
+from ...system.credentials import hide
 from ...system.errors import BuildError, OpwatchError
-from ..build import Build
+from ..build import Build, digest
 from ..cache import BuildCache
 from ..histories.protocol import History
 from ..histories.releases import ReleaseHistory
 from .installer import Installer
-from .layered import LayeredEnvironment, digest
+from .integrity import installed_packages
+from .layered import LayeredEnvironment
 from .library_installer import LibraryInstaller, dependencies_in
-from .processes import describe_failure
 
 
 class LibraryEnvironment(LayeredEnvironment):
@@ -82,11 +83,15 @@ class LibraryEnvironment(LayeredEnvironment):
 
         def fill(folder: Path) -> None:
             try:
-                if missing := self._resolver(["numpy"]).missing(wanted, never=self._provided_names):
-                    say(f"Installing {', '.join(names)}")
-                    self._pip_install("--no-deps", "--target", str(folder / "site-packages"), *missing)
-            except (BuildError, util.ProcessError) as error:
-                reason = describe_failure(error) if isinstance(error, util.ProcessError) else error
-                raise BuildError(f"{', '.join(names)} can't be installed: {reason}") from error
+                request, missing = self._without_framework(wanted, held=["numpy"])
+                if missing:
+                    say(hide(f"Installing {', '.join(names)}"))
+                    present = installed_packages(self.folder).keys() - missing.keys()
+                    rest = replace(
+                        request, requirements=[*names, *missing.values()], excluded=[*request.excluded, *present]
+                    )
+                    self._commands.uv.install(rest, folder / "site-packages")
+            except BuildError as error:
+                raise BuildError(hide(f"{', '.join(names)} can't be installed: {error}")) from error
 
         return self._layers.get(digest((self.dir_name, names)), fill) / "site-packages"

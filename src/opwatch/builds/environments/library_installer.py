@@ -5,7 +5,6 @@ import pkgutil
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from importlib.metadata import distributions
 from pathlib import Path
 
 from asv import util
@@ -21,6 +20,7 @@ from ..source.backend import BuildSystem
 from ..source.build_log import BuildLog
 from ..source.installer import SourceInstaller, placeholders
 from .processes import last_lines
+from .site_packages import requirements_in
 
 # It lies among the library's files, so that two builds with other dependencies are seen to differ.
 _DEPENDENCIES_FILE = "opwatch-dependencies.txt"
@@ -58,7 +58,7 @@ class LibraryInstaller(SourceInstaller):
                 scratch / "source" / self._conf.repo_subdir, history.label(commit), commit, site, scratch
             )
         self._require_only_library(site)
-        needed = {line for one in distributions(path=[str(site)]) for line in one.requires or () if _is_always(line)}
+        needed = {line for line in requirements_in(site) if _is_always(line)}
         (site / _DEPENDENCIES_FILE).write_text("".join(f"{line}\n" for line in sorted(needed)), "utf-8")
         self._require_import(site, scratch)
 
@@ -77,7 +77,7 @@ class LibraryInstaller(SourceInstaller):
             values, variables = placeholders(source, wheel_folder, commit, site), {"PIP_TARGET": str(site)}
             self._commands.run_configured(conf.install_command, values, _PIP_VARIABLES | variables, layers=tools)
         elif wheels := sorted(wheel_folder.glob("*.whl")):
-            self._commands.pip_install(site, scratch, "--no-deps", *map(str, wheels))
+            self._install_wheels(wheels, site)
         else:
             raise BuildError("build_command left no wheel in {build_cache_dir}")
 

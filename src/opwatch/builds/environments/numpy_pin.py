@@ -1,12 +1,11 @@
 """Keeps one NumPy under a whole history, since a change of NumPy would look like a change of the framework."""
 
-from importlib.metadata import distributions
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from .site_packages import installed_in, versions_required
+from .site_packages import installed_in, requirements_in, versions_required
 
 # Each with the last minor version of Python that it is the default for. NumPy 1 is used wherever it has wheels, because
 # PyTorch before 2.3 needs it. 2.1 can still promote types as 1 did.
@@ -19,8 +18,7 @@ def pinned_numpy(python: str) -> str:
 
 def numpy_required(site: Path, python: str) -> SpecifierSet:
     """The versions that all the packages of a build accept."""
-    lines = (line for one in distributions(path=[str(site)]) for line in one.requires or ())
-    return versions_required("numpy", lines, python)
+    return versions_required("numpy", requirements_in(site), python)
 
 
 def stand_in(required: SpecifierSet, python: str) -> str | None:

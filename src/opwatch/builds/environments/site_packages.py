@@ -1,4 +1,4 @@
-"""Reads and removes the packages in a folder that `pip install --target` has filled."""
+"""Reads and removes the packages in a folder that they were installed into."""
 
 import shutil
 from collections.abc import Iterable, Mapping
@@ -12,6 +12,11 @@ from packaging.utils import canonicalize_name
 
 def installed_in(site: Path, name: str) -> Distribution | None:
     return next(iter(distributions(name=name, path=[str(site)])), None)
+
+
+def requirements_in(site: Path) -> list[str]:
+    """What the packages in the folder require, as their metadata writes it."""
+    return [line for one in distributions(path=[str(site)]) for line in one.requires or ()]
 
 
 def versions_required(name: str, requirements: Iterable[str], python: str) -> SpecifierSet:

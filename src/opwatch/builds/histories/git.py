@@ -12,7 +12,7 @@ from ...system.errors import BuildError, OpwatchError
 from . import git_edits, git_files, git_names
 from .commit_graph import Commit, CommitGraph
 from .git_command import GitError, commits_named, config_value, git, shared_git_dir
-from .mirrors import Remote, clone_mirror, remove_stored_credentials, update_mirror
+from .mirrors import Remote, clone_mirror, update_mirror
 from .protocol import EditedFile, UnknownRevision
 from .submodules import Part, parts_of
 from .working_tree import commit_working_tree
@@ -45,12 +45,10 @@ class GitHistory:
         return CommitGraph(self.path)
 
     def fetch(self) -> None:
-        if self._mirror and not self._has_fetched:
-            remove_stored_credentials(self._mirror.parent)
-            # A mirror that does not exist yet will be up to date once it is cloned.
-            if self._remote and self._mirror.exists():
-                update_mirror(self._remote, self._mirror)
-                self._graph = CommitGraph(self.path)
+        # A mirror that does not exist yet will be up to date once it is cloned.
+        if self._remote and self._mirror and self._mirror.exists() and not self._has_fetched:
+            update_mirror(self._remote, self._mirror)
+            self._graph = CommitGraph(self.path)
         self._has_fetched = True
 
     def limitation(self) -> str | None:

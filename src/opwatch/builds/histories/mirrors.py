@@ -99,14 +99,3 @@ def fetch_commit(remote: Remote, path: Path, commit: str) -> None:
         remote.git(path, "fetch", "--tags", "--", remote.url, "+refs/heads/*:refs/heads/*")
     if not commits_named(path, [commit]):
         raise GitError("it does not have that commit")
-
-
-def remove_stored_credentials(mirrors: Path) -> None:
-    """Clean every mirror in the folder, since one that was cloned with an earlier token may have another name."""
-    for config in mirrors.glob("*/config"):
-        stored = git(mirrors, "config", "--file", str(config.absolute()), "--default=", "--get", "remote.origin.url")
-        if (url := Remote.at(stored).url) != stored:
-            (config.parent / "FETCH_HEAD").unlink(missing_ok=True)
-            shutil.rmtree(config.parent / "logs", ignore_errors=True)
-            git(mirrors, "config", "--file", str(config.absolute()), "remote.origin.url", url)
-            say(f"Removed the credentials for {url} from {config}. If others could read it, replace the token.")

@@ -25,7 +25,7 @@ def use_nightlies_if_named(project: Project, arguments: Iterable[str]) -> None:
     """A date or a dev version among the revisions and ranges that the user typed asks for nightlies."""
     if not project.tracks_releases or project.nightly_variant:
         return
-    words = (word for one in arguments if not os.path.exists(project.started_in / one) for word in one.split())
+    words = (word for one in arguments if not os.path.exists(one) for word in one.split())
     names = [name for word in words for name in re.split(r"\.\.\.?|\^!?|~\d*", word)]
     versions = list(filter(None, map(dev_version, names)))
     if project.location == RELEASES:

@@ -11,6 +11,7 @@ from pathlib import Path
 from pyproject_hooks import BackendUnavailable, BuildBackendHookCaller, HookMissing
 
 from ...system.errors import BuildError
+from ..uv import InstallRequest, Uv
 from . import note_copies
 from .build_log import BuildLog
 
@@ -42,10 +43,9 @@ class BuildSystem:
 
 
 class Tools:
-    """pip's build isolation would put these in a new folder each time, which makes every object look out of date."""
+    """Build isolation would put these in a new folder each time, which makes every object look out of date."""
 
     def __init__(self, folder: Path, base_python: str, log: BuildLog, environ: Mapping[str, str]) -> None:
-        """`base_python` has pip."""
         self.folder, self.python = folder, str(folder / "bin" / "python")
         self._base_python, self._log, self._environ = base_python, log, environ
         self._record = folder / "requirements.txt"
@@ -61,7 +61,8 @@ class Tools:
         )
         if not (self._record.exists() and self._record.read_text("utf-8") == wanted):
             shutil.rmtree(self.folder, ignore_errors=True)
-            self._run([self._base_python, "-m", "venv", "--without-pip", str(self.folder)])
+            create = [self._base_python, "-m", "venv", "--without-pip", str(self.folder)]
+            self._log.run("making a virtualenv for the build tools", create, self.folder.parent, self._environ)
             self._install(requirements)
             shutil.copy(note_copies.__file__, self.site_packages / "opwatch_note_copies.py")
             (self.site_packages / "opwatch.pth").write_text("import opwatch_note_copies as it; it.start()\n")
@@ -79,10 +80,12 @@ class Tools:
 
     def _install(self, requirements: Sequence[str]) -> None:
         if requirements:
-            self._run([self._base_python, "-m", "pip", "--python", self.python, "install", *requirements])
-
-    def _run(self, command: list[str]) -> None:
-        self._log.run("installing the build tools", command, self.folder.parent, self._environ)
+            self._log.note(f"Installing the build tools {' '.join(requirements)}")
+            try:
+                Uv(self.python, self._environ, self._log.timeout).install(InstallRequest(requirements))
+            except BuildError as error:
+                self._log.note(str(error))
+                raise BuildError(f"its build tools can't be installed: {error}") from error
 
 
 class Backend:

@@ -32,7 +32,7 @@ _ECHO = re.compile(r"subprocess-exited-with-error|^\s*warning:")
 
 class BuildLog:
     def __init__(self, path: Path, label: str, timeout: float | None) -> None:
-        self._path, self._label, self._timeout = path, label, timeout
+        self._path, self._label, self.timeout = path, label, timeout
         path.write_bytes(b"")
 
     def note(self, text: str) -> None:
@@ -58,7 +58,7 @@ class BuildLog:
             _stop(process)
             output = self._hide_secrets_from(start)
         if code != 0:
-            ending = "failed" if code else f"took longer than the `install_timeout` of {self._timeout:g} s"
+            ending = "failed" if code else f"took longer than the `install_timeout` of {self.timeout:g} s"
             kept = shutil.copyfile(self._path, self._path.with_name(f"failed-{self._label}.log"))
             raise BuildError("\n  ".join([f"{doing} {ending}", *cause_in(output), f"The whole log is in {kept}"]))
 
@@ -79,7 +79,7 @@ class BuildLog:
             # Redrawn as time passes, even while no step ends.
             bar.unit, bar.miniters, bar.dynamic_miniters = " lines", 0, False
             file.seek(start)
-            while self._timeout is None or time.monotonic() - began < self._timeout:
+            while self.timeout is None or time.monotonic() - began < self.timeout:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     return process.wait(_POLL_SECONDS)
                 output = file.read()

@@ -19,8 +19,8 @@ _PLAIN_MODES = ("100644", "100755")
 _LINK_MODE = "120000"
 
 
-class Work(IntEnum):
-    """In rising order of cost."""
+class Rebuild(IntEnum):
+    """How much a changed file calls for, in rising order of cost."""
 
     NOTHING = 0
     COPY_PYTHON = 1
@@ -47,61 +47,61 @@ class Changes:
         self._watched = folders_to_watch(recipe, built)
         links = (path for path, blob in built.items() if blob.mode == _LINK_MODE)
         self._linked = {Path(os.path.realpath(self._source / path)) for path in links}
-        self._by_path: dict[str, Work] = {}
+        self._by_path: dict[str, Rebuild] = {}
         with ZipFile(wheel) as self._wheel:
             self._shipped = set(self._wheel.namelist())
             for path in sorted(built.keys() | wanted.keys()):
                 if built.get(path) != wanted.get(path):
-                    self._by_path[path] = self._work_for(path, built.get(path), wanted.get(path))
+                    self._by_path[path] = self._rebuild_for(path, built.get(path), wanted.get(path))
                     # A distant commit has thousands more, and they no longer matter.
-                    if self._by_path[path] == Work.START_AFRESH:
+                    if self._by_path[path] == Rebuild.START_AFRESH:
                         break
-        self.work = max(self._by_path.values(), default=Work.NOTHING)
+        self.rebuild = max(self._by_path.values(), default=Rebuild.NOTHING)
 
-    def needing(self, work: Work) -> list[str]:
-        return [path for path, needed in self._by_path.items() if needed == work]
+    def needing(self, rebuild: Rebuild) -> list[str]:
+        return [path for path, needed in self._by_path.items() if needed == rebuild]
 
-    def _work_for(self, path: str, old: Blob | None, new: Blob | None) -> Work:
-        work, file = self._work_by_kind(path, old, new), self._source.resolve() / path
-        if work > Work.COPY_PYTHON:
-            return work
+    def _rebuild_for(self, path: str, old: Blob | None, new: Blob | None) -> Rebuild:
+        rebuild, file = self._rebuild_by_kind(path, old, new), self._source.resolve() / path
+        if rebuild > Rebuild.COPY_PYTHON:
+            return rebuild
         # A generator may have read it, and the wheel may hold a copy under a link's name.
         if self._read is None or path in self._read or not self._linked.isdisjoint([file, *file.parents]):
-            return Work.START_AFRESH
-        return work if old and new else max(work, self._work_for_listing(path, self._read))
+            return Rebuild.START_AFRESH
+        return rebuild if old and new else max(rebuild, self._rebuild_for_listing(path, self._read))
 
-    def _work_for_listing(self, path: str, read: frozenset[str]) -> Work:
+    def _rebuild_for_listing(self, path: str, read: frozenset[str]) -> Rebuild:
         """A generator that lists a folder must run again when that gains or loses a file."""
         folder = posixpath.dirname(path)
         while folder and not (self._source / folder).is_dir():
             folder = posixpath.dirname(folder)
-        return Work.NOTHING if folder in self._watched and folder not in read else Work.RECOMPILE
+        return Rebuild.NOTHING if folder in self._watched and folder not in read else Rebuild.RECOMPILE
 
-    def _work_by_kind(self, path: str, old: Blob | None, new: Blob | None) -> Work:
+    def _rebuild_by_kind(self, path: str, old: Blob | None, new: Blob | None) -> Rebuild:
         recipe = self._recipe
         if matches(path, recipe.build_scripts) or self._was_imported(path):
-            return Work.START_AFRESH
+            return Rebuild.START_AFRESH
         # Where its neighbours are shipped, a new file may be too.
         may_be_shipped = path in self._shipped if old else self._is_in_shipped_package(path)
         if matches(path, recipe.unused) and not may_be_shipped and not self._is_ninja_input(path):
-            return Work.NOTHING
+            return Rebuild.NOTHING
         if any(blob and blob.mode not in _PLAIN_MODES for blob in (old, new)):
-            return Work.START_AFRESH
+            return Rebuild.START_AFRESH
         if _is_module(path, recipe):
-            return self._work_for_module(path, old, new)
+            return self._rebuild_for_module(path, old, new)
         # No build tool notices that a new header hides another, or cleans up after a file that is gone.
-        return Work.RECOMPILE if old and new and path.endswith(recipe.tracked_suffixes) else Work.START_AFRESH
+        return Rebuild.RECOMPILE if old and new and path.endswith(recipe.tracked_suffixes) else Rebuild.START_AFRESH
 
-    def _work_for_module(self, path: str, old: Blob | None, new: Blob | None) -> Work:
+    def _rebuild_for_module(self, path: str, old: Blob | None, new: Blob | None) -> Rebuild:
         if old and not self._is_shipped_unchanged(path, old):
-            return Work.START_AFRESH
+            return Rebuild.START_AFRESH
         if self._is_ninja_input(path):
-            return Work.RECOMPILE
+            return Rebuild.RECOMPILE
         if old and new:
-            return Work.COPY_PYTHON
+            return Rebuild.COPY_PYTHON
         is_ordinary = path.endswith(".py") and not path.endswith("/__init__.py") and self._is_in_shipped_package(path)
         # Otherwise only the backend knows which files the wheel gains or loses.
-        return Work.COPY_PYTHON if is_ordinary and self._recipe.ships_whole_packages else Work.RECOMPILE
+        return Rebuild.COPY_PYTHON if is_ordinary and self._recipe.ships_whole_packages else Rebuild.RECOMPILE
 
     def _is_in_shipped_package(self, path: str) -> bool:
         return f"{posixpath.dirname(path)}/__init__.py" in self._shipped

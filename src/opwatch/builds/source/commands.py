@@ -2,20 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from asv import util
 
 from ...asv_compat.environments import CustomVirtualenv, asv_variables
+from ...project.project import Project
 from ..build import path_with
+from ..uv import Uv
 
 
 class Commands:
     """A command that fails raises asv's ProcessError. `layers` are folders of further packages, with their programs."""
 
-    def __init__(self, environment: CustomVirtualenv, timeout: float | None) -> None:
-        self._environment, self.timeout = environment, timeout
+    def __init__(self, project: Project, environment: CustomVirtualenv) -> None:
+        self._environment, self._config_folder = environment, project.config_folder
+        self.timeout: float | None = project.conf.install_timeout
 
     def environ(self, variables: dict[str, str], layers: Sequence[Path] = ()) -> dict[str, str]:
         path = path_with(self._environment.find_executable("python"))
@@ -26,14 +30,13 @@ class Commands:
             environ["PATH"] = os.pathsep.join([*(str(layer / "bin") for layer in layers), path])
         return environ
 
+    @cached_property
+    def uv(self) -> Uv:
+        return Uv(self._environment.find_executable("python"), self.environ({}), self.timeout, self._config_folder)
+
     def run(self, command: list[str], variables: dict[str, str], layers: Sequence[Path] = (), **options: Any) -> None:
         environ = self.environ(variables, layers)
         util.check_output(command, env=environ, timeout=self.timeout, display_error=False, dots=False, **options)
-
-    def pip_install(self, site: Path, scratch: Path, *arguments: str, variables: dict[str, str] | None = None) -> None:
-        command = ["python", "-m", "pip", "install", "--no-compile", "--target", str(site), *arguments]
-        # pip stages the files in TMPDIR, where PyTorch's 5 GB may not fit.
-        self.run(command, {"TMPDIR": str(scratch), **(variables or {})}, cwd=str(scratch))
 
     def run_configured(
         self,
@@ -53,6 +56,6 @@ class Commands:
                 command,
                 variables | own_variables,
                 layers,
-                cwd=cwd or values["build_dir"],
+                cwd=os.path.join(values["conf_dir"], cwd or values["build_dir"]),
                 valid_return_codes=return_codes,
             )

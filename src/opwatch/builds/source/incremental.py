@@ -15,7 +15,7 @@ from ..histories.git_files import Blob
 from . import ninja, note_copies, toolchain
 from .backend import Backend, BuildSystem, Tools
 from .build_log import BuildLog
-from .changes import Changes, Work, folders_to_watch
+from .changes import Changes, Rebuild, folders_to_watch
 from .reads import Reads
 from .recipes.recipe import BUILD_FOLDER, Recipe
 from .workspace import Built, Workspace
@@ -40,7 +40,7 @@ class IncrementalBuild:
         files = workspace.from_source(self._history.files(self._commit))
         built, ended = workspace.take_record()
         changes = self._move_from(built, files)
-        if built and changes and changes.work <= Work.COPY_PYTHON and may_copy_python:
+        if built and changes and changes.rebuild <= Rebuild.COPY_PYTHON and may_copy_python:
             say(f"Building {self._label}: no compiled code has changed")
             workspace.put_record(built, ended)
             self._install(site, install_wheel)
@@ -57,7 +57,7 @@ class IncrementalBuild:
             return reads[-1]
 
         if built and changes and self._prepare_to_continue(changes, ended, watching):
-            say(f"Building {self._label}: {counted(len(changes.needing(Work.RECOMPILE)), 'source file')} changed")
+            say(f"Building {self._label}: {counted(len(changes.needing(Rebuild.RECOMPILE)), 'source file')} changed")
             found = [built.read]
         else:
             say(f"Building {self._label} afresh")
@@ -80,17 +80,17 @@ class IncrementalBuild:
             return None
         try:
             changes = Changes(self._recipe, workspace, wheel, built, files)
-            if changes.work != Work.START_AFRESH:
+            if changes.rebuild != Rebuild.START_AFRESH:
                 self._history.move_checkout(self._commit, workspace.checkout)
                 return changes
-            self._log.note(f"Starting afresh because of {changes.needing(Work.START_AFRESH)[0]}")
+            self._log.note(f"Starting afresh because of {changes.needing(Rebuild.START_AFRESH)[0]}")
         except (BuildError, BadZipFile, OSError) as error:
             self._log.note(f"Starting afresh because the workspace is damaged: {error}")
         return None
 
     def _prepare_to_continue(self, changes: Changes, ended: int, watching: Callable[[], Reads]) -> bool:
         source, recipe = self._workspace.source, self._recipe
-        edited = [source / path for path in changes.needing(Work.RECOMPILE) if (source / path).exists()]
+        edited = [source / path for path in changes.needing(Rebuild.RECOMPILE) if (source / path).exists()]
         # Build tools compare times. With a coarse clock, or one that was set back, an edit would look old.
         if any(path.stat().st_mtime_ns // recipe.clock_step_ns <= ended // recipe.clock_step_ns for path in edited):
             self._log.note("Starting afresh because the edits are no newer than the last build")
@@ -138,7 +138,7 @@ class IncrementalBuild:
         self._recipe.complete(site, self._tools)
 
     def _copy_python(self, changes: Changes, site: Path) -> None:
-        for path in changes.needing(Work.COPY_PYTHON):
+        for path in changes.needing(Rebuild.COPY_PYTHON):
             (site / path).unlink(missing_ok=True)
             if (self._workspace.source / path).exists():
                 shutil.copyfile(self._workspace.source / path, site / path)

@@ -1,7 +1,7 @@
 """Builds one commit of a framework, and installs it into a folder of its own."""
 
-import hashlib
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,9 +9,10 @@ from ...asv_compat.environments import CustomVirtualenv
 from ...project.project import Project
 from ...system.console import say
 from ...system.errors import BuildError
-from ..build import BuildMethod
+from ..build import BuildMethod, digest
 from ..histories.git import GitHistory
 from ..histories.protocol import History
+from ..uv import InstallRequest
 from . import toolchain
 from .commands import Commands
 from .incremental import IncrementalBuild
@@ -26,7 +27,7 @@ class SourceInstaller:
         assert project.framework is not None
         self._framework, self._conf = project.framework, project.conf
         self._project, self._environment = project, environment
-        self._commands = Commands(environment, project.conf.install_timeout)
+        self._commands = Commands(project, environment)
 
     @cached_property
     def _recipe(self) -> Recipe | None:
@@ -38,17 +39,17 @@ class SourceInstaller:
 
     @property
     def _workspace(self) -> Workspace:
-        variant = _digest((self._environment.python, sorted(self._environment.build_env_vars.items())))
+        variant = digest((self._environment.python, sorted(self._environment.build_env_vars.items())))
         folder = self._project.env_dir / "workspaces" / f"{self._project.history_name}-{variant}"
         return Workspace(folder, self._conf.repo_subdir)
 
     def method(self, configured: str) -> str:
         """The environment's `build_method`, given the digest of the config's build commands."""
         if self._project.is_library and self._shell_variables:
-            return BuildMethod.of(_digest((configured, self._shell_variables)), self._shell_variables)
+            return BuildMethod.of(digest((configured, self._shell_variables)), self._shell_variables)
         if self._project.tracks_releases or self._recipe is None:
             return configured
-        return BuildMethod.of(_digest((configured, self._recipe.settings)), self._recipe.settings)
+        return BuildMethod.of(digest((configured, self._recipe.settings)), self._recipe.settings)
 
     def identity(self, history: History, commit: str) -> tuple[str, ...]:
         """What decides the content of this revision's build, besides the config. It is empty for a release."""
@@ -65,7 +66,7 @@ class SourceInstaller:
 
     @cached_property
     def _surroundings(self) -> str:
-        return _digest((toolchain.fingerprint(self._environ), build_variables(self._environ)))
+        return digest((toolchain.fingerprint(self._environ), build_variables(self._environ)))
 
     @cached_property
     def _environ(self) -> dict[str, str]:
@@ -115,12 +116,18 @@ class SourceInstaller:
             values = placeholders(source, wheel_folder, commit, site)
             self._commands.run_configured(self._conf.install_command, values, {"PIP_TARGET": str(site)})
         elif wheels:
+            self._install_wheels(wheels, site)
             # A framework that installs from source has its dependencies pinned in the environment.
-            self._commands.pip_install(site, scratch, *(["--no-deps"] if install_source else []), *map(str, wheels))
+            if not install_source:
+                self._commands.uv.add_dependencies(site)
         elif install_source:
             install_source(source, site)
         else:
             raise BuildError("build_command left no wheel in {build_cache_dir}")
+
+    def _install_wheels(self, wheels: Sequence[Path], site: Path) -> None:
+        files = [wheel.as_uri() for wheel in wheels]
+        self._commands.uv.install(InstallRequest(files, with_dependencies=False, is_cached=False), site)
 
 
 def placeholders(source: Path, wheel_folder: Path, commit: str, site: Path) -> dict[str, Path | str]:
@@ -128,7 +135,3 @@ def placeholders(source: Path, wheel_folder: Path, commit: str, site: Path) -> d
     wheels = sorted(wheel_folder.glob("*.whl"))
     wheel = {"wheel_file": wheels[0]} if wheels else {}
     return {"build_dir": source, "build_cache_dir": wheel_folder, "site_dir": site, "commit": commit, **wheel}
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:8]

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from ...system.console import say
+from ...system.nvml import gpus
 
 DEFAULT_COMPILERS = {"CC": "cc", "CXX": "c++"}
 _CACHES = ("ccache", "sccache")
@@ -50,12 +51,10 @@ def nvcc_version(environ: Mapping[str, str]) -> str:
     return found[1] if found else "none"
 
 
-def gpu_architectures(environ: Mapping[str, str]) -> list[str] | None:
+def gpu_architectures() -> list[str] | None:
     """Compute capabilities, such as 9.0. None without a GPU, and empty if the driver is too old to tell."""
-    query = ["nvidia-smi", "--format=csv,noheader"]
-    if found := re.findall(r"^\d+\.\d+$", _output([*query, "--query-gpu=compute_cap"], environ), re.MULTILINE):
-        return sorted(set(found), key=float)
-    return [] if _output([*query, "--query-gpu=name"], environ).strip() else None
+    capabilities = sorted({gpu.capability for gpu in gpus() if gpu.capability})
+    return [f"{major}.{minor}" for major, minor in capabilities] if gpus() else None
 
 
 def find_compiler_cache(environ: Mapping[str, str]) -> str | None:

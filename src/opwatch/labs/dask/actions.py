@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...builds.targets import RevisionTarget, Target
+from ...builds.configured import AnyTarget
+from ...builds.targets import Target
+from ...contract.messages import Coverage
 from ...model.case import Case
-from ...model.comparison import Comparison, Plan
+from ...model.comparison import Comparison, Pairing, Plan
 from ...model.explanation import Explanation
 from ...model.footprint import CodeList
 from ...model.measurement import Measurement
-from ...model.selection import Selection
+from ...model.sampling import Sampling
 from ...model.suite import Suite
 from ..local import LocalLab
 from ..protocol import Sides
@@ -19,22 +21,26 @@ def build(lab: LocalLab, targets: Sequence[Target], deadline: float) -> None:
     lab.build(targets)
 
 
-def discover(lab: LocalLab, targets: Sequence[Target], deadline: float) -> Suite:
-    return lab.discover(targets)
+def discover(in_build: bool, lab: LocalLab, targets: Sequence[Target], deadline: float) -> Suite:
+    return lab.discover(targets, in_build)
 
 
-def survey(selection: Selection, factor: float, lab: LocalLab, sides: Sides, deadline: float) -> Comparison:
-    return lab.survey(sides, selection, factor)
+def match_cases(pairing: Pairing, factor: float, lab: LocalLab, sides: Sides, deadline: float) -> Comparison:
+    return lab.match_cases(sides, pairing, factor)
 
 
-def compare(selection: Selection, plan: Plan, lab: LocalLab, sides: Sides, deadline: float) -> Comparison:
-    return lab.compare(sides, selection, replace(plan, deadline=deadline))
+def compare(pairing: Pairing, plan: Plan, lab: LocalLab, sides: Sides, deadline: float) -> Comparison:
+    return lab.compare(sides, pairing, replace(plan, deadline=deadline))
 
 
 def measure(
-    cases: Sequence[Case], lab: LocalLab, targets: Sequence[RevisionTarget], deadline: float
+    cases: Sequence[Case], sampling: Sampling, lab: LocalLab, targets: Sequence[AnyTarget], deadline: float
 ) -> list[Measurement]:
-    return [one for _, finished in lab.measure({targets[0]: cases}) for one in finished]
+    return [one for _, finished in lab.measure({targets[0]: cases}, sampling) for one in finished]
+
+
+def coverage(lab: LocalLab, targets: Sequence[AnyTarget], deadline: float) -> Coverage:
+    return lab.coverage(targets[0])
 
 
 def list_code(

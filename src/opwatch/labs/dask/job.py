@@ -19,13 +19,12 @@ from asv.util import UserError
 
 from ...asv_compat import safe_files
 from ...builds.histories import open_history
-from ...builds.targets import InterpreterTarget
 from ...system.console import start_logging
 from ...system.credentials import hide
 from ...system.errors import BuildError
-from ...system.lock import exclusive
+from ...system.lock import exclusive  # noqa: TID251 - a worker's folder holds no results
 from ..local import LocalLab
-from .payload import PackedProject, PackedRevision
+from .payload import PackedProject, PackedTarget
 from .replies import reply_with, reply_with_error
 
 _Result = TypeVar("_Result")
@@ -37,7 +36,7 @@ class Job(Generic[_Result]):
     name: str
     # Called on the worker with its lab, the targets, and the deadline on the worker's clock.
     action: Callable[[LocalLab, Any, float], _Result]
-    targets: Sequence[PackedRevision | InterpreterTarget]
+    targets: Sequence[PackedTarget]
     # None for the config's first environment.
     environment_name: str | None
     deadline: float = math.inf
@@ -49,8 +48,7 @@ def _run(job: Job[_Result], packed: PackedProject, folder: Path) -> _Result:
     lab = LocalLab(project, open_history(project))
     if job.environment_name:
         lab = next(one for one in lab.in_each_environment() if one.environment.name == job.environment_name)
-    targets = [one if isinstance(one, InterpreterTarget) else one.unpack(folder, lab.history) for one in job.targets]
-    return job.action(lab, tuple(targets), job.deadline)
+    return job.action(lab, tuple(one.unpack(folder, lab.history) for one in job.targets), job.deadline)
 
 
 def _exit_when_cancelled() -> None:

@@ -3,17 +3,18 @@
 import hashlib
 import os
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from asv.config import Config
 
-from ...builds.build import CATALOGUE, PACKAGE
+from ...builds.configured import AnyTarget, ConfiguredTarget
 from ...builds.histories.git import GitHistory
 from ...builds.histories.git_command import git
 from ...builds.histories.protocol import History
-from ...builds.targets import RevisionTarget
+from ...builds.targets import InterpreterTarget, RevisionTarget, Target
+from ...contract import CATALOGUE, PACKAGE, envvars
 from ...project.project import Project
 from ...system.credentials import with_credentials
 from ...system.errors import OpwatchError
@@ -44,7 +45,7 @@ class PackedProject:
             "benchmark_dir": folder.name,
         }
         files = {path.relative_to(folder.parent).as_posix(): path.read_bytes() for path in paths}
-        return cls(config, files, {name: os.environ.get(name, "") for name in ("OPWATCH_TIER", "OPWATCH_LARGE_MB")})
+        return cls(config, files, {name: os.environ.get(name, "") for name in (envvars.TIER, envvars.LARGE_MB)})
 
     def unpack(self, folder: Path) -> Project:
         """Environments and builds stay in the folder, for the next job."""
@@ -87,6 +88,28 @@ class PackedRevision:
                 shallow.write(f"{self.commit}\n")
             git(repository, "update-ref", reference, self.commit)
         return RevisionTarget(self.argument, self.label, GitHistory(str(repository)), self.commit)
+
+
+@dataclass(frozen=True)
+class PackedTarget:
+    code: PackedRevision | InterpreterTarget
+    # The label and variables of a ConfiguredTarget.
+    settings: tuple[str, dict[str, str]] | None = None
+
+    @classmethod
+    def of(cls, target: AnyTarget) -> "PackedTarget":
+        if not isinstance(target, ConfiguredTarget):
+            return cls(target if isinstance(target, InterpreterTarget) else _pack_revision(target))
+        if target.project:
+            raise OpwatchError(f"Dask workers build only this project's framework, and not {target.project.package}.")
+        return cls(cls.of(target.target).code, (target.label, dict(target.variables)))
+
+    def unpack(self, folder: Path, history: History) -> AnyTarget:
+        target: Target = self.code if isinstance(self.code, InterpreterTarget) else self.code.unpack(folder, history)
+        return ConfiguredTarget(target, *self.settings) if self.settings else target
+
+
+_pack_revision = lru_cache(maxsize=8)(PackedRevision.of)
 
 
 def _repository_in(folder: Path) -> Path:

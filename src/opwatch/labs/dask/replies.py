@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from ... import model
+from ... import contract, model
+from ...contract import facts, messages
 from ...system.errors import BuildError, OpwatchError
 from ...system.text import one_line
 
@@ -103,13 +104,14 @@ def _content_of(value: Any) -> Any:
 
 @cache
 def _model_classes() -> dict[str, type]:
-    """The only classes that a reply may name. They hold values, and do no I/O."""
-    modules = [importlib.import_module(one.name) for one in pkgutil.iter_modules(model.__path__, f"{model.__name__}.")]
+    """The only classes that a reply may name: the model's and the contract's. They hold values, and do no I/O."""
+    names = (one.name for one in pkgutil.iter_modules(model.__path__, f"{model.__name__}."))
+    modules = [*map(importlib.import_module, names), facts, messages]
     own = (one for module in modules for one in vars(module).values() if isinstance(one, type))
     return {
         _name_of(one): one
         for one in own
-        if one.__module__.startswith(f"{model.__name__}.")
+        if one.__module__.startswith((f"{model.__name__}.", f"{contract.__name__}."))
         and (dataclasses.is_dataclass(one) or issubclass(one, BaseModel | Enum | tuple))
     }
 

@@ -1,1 +1,1 @@
-"""Works out which cases can be affected by the difference between two builds. docs/footprints.md has the rules."""
+"""Works out which cases the difference between two builds can affect. docs/method/changed-code.md has the rules."""

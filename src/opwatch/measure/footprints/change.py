@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from itertools import accumulate
 from pathlib import PurePosixPath
 
+from ...contract.messages import ImportTrace, Watch
 from ...model.verdict import Side
-from ..messages import ImportTrace, Watch
 from .outline import Effect, Outline, Statement, as_string
 from .trees import ASV_FILES, Tree, import_path
 

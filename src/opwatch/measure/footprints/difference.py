@@ -1,11 +1,11 @@
 """Compares two builds in two steps: their files first, and then, if that leaves hope, what their imports run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ...contract.messages import ImportTrace, Watch
 from ...model.footprint import CodeChange
 from ...model.verdict import Side
-from ..messages import ImportTrace, Watch
 from .change import Analysis, MayReachAnyCase
 from .trees import ASV_FILES, Tree, differing_files
 
@@ -55,5 +55,5 @@ class Difference:
         except MayReachAnyCase as reason:
             change = CodeChange(change.functions, str(reason))
         is_all = change.why_all_are_affected is not None
-        base_watch, head_watch = (analysis.watch(side).model_copy(update={"affects_all": is_all}) for side in Side)
+        base_watch, head_watch = (replace(analysis.watch(side), affects_all=is_all) for side in Side)
         return change, (base_watch, head_watch)

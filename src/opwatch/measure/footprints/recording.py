@@ -9,13 +9,13 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from ...builds.build import Build
+from ...contract.messages import Watch
 from ...model.case import Case
 from ...model.footprint import CodeList
-from ...model.measurement import Failure
+from ...model.measurement import CaseFailed, Failure
 from ...system.files import write_atomically
-from ..client import CaseFailed, Worker
+from ..client import Worker
 from ..discovery import describe_each
-from ..messages import Watch
 from ..options import WorkerOptions
 from .outline import Outline
 from .trees import ASV_FILES, Tree, import_path

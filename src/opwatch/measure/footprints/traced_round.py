@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ...model.case import Case, Device
+from ...contract.facts import Device
+from ...contract.messages import Watch
+from ...model.case import Case
 from ...model.footprint import Footprint
 from ...model.verdict import Side
 from ..client import Worker
-from ..messages import Watch
 from ..pair import RoundOptions, RoundResult, SideFailed
 from ..round import Round, compare_values, measure_round
 

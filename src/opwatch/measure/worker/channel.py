@@ -2,16 +2,35 @@
 
 from __future__ import annotations
 
-import json
 import os
 import traceback
 from collections.abc import Callable
 from typing import Any
 
-Message = dict  # Python 3.8 can't evaluate dict[str, Any].
+from ...contract.messages import RawFailure, Status
+from ...contract.requests import FAILURE, REPLY, Request, as_line
 
 # By the name of an exception's class or base class, since the worker can't import the classes.
-_STATUS_OF_ERROR = {"WrongAnswer": "wrong", "MemoryError": "out_of_memory", "OutOfMemoryError": "out_of_memory"}
+_STATUS_OF_ERROR = {
+    "WrongAnswer": Status.WRONG,
+    "MemoryError": Status.OUT_OF_MEMORY,
+    "OutOfMemoryError": Status.OUT_OF_MEMORY,
+}
+
+
+class Skipped(Exception):
+    """The case can't run here. Unlike any other error, this leaves the process fit for the next case."""
+
+    def __init__(self, reason: str, cause: BaseException | None = None) -> None:
+        kind = type(cause).__name__
+        self.failure = RawFailure(
+            Status.SKIPPED,
+            reason,
+            lacks_memory=kind in ("NoRoom", "DeviceFull"),
+            lacks_companion=kind == "MissingCompanion",
+            may_be_typo=kind == "MissingOrMisspelt",
+            is_machine_fault=kind in ("MachineFault", "DeviceFull"),
+        )
 
 
 class Channel:
@@ -22,41 +41,36 @@ class Channel:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
-    def receive(self) -> Message:
+    def receive(self) -> Request:
         """Exits when the host closes the pipe."""
         # Unbuffered, because a parent and its child take turns reading the same pipe.
         line = b""
         while not line.endswith(b"\n"):
             line += os.read(self._requests, 1 << 16) or os._exit(0)
-        return json.loads(line)
+        return Request.from_line(line)
 
-    def send(self, reply: Message) -> None:
-        data = json.dumps(reply).encode() + b"\n"
+    def send(self, key: str, content: Any) -> None:
+        data = as_line({key: content})
         while data:
             data = data[os.write(self._replies, data) :]
 
-    def answer(self, action: Callable[..., Message], *args: Any, **kwargs: Any) -> bool:
-        """Reply with what `action` returns, or with its error. Returns whether it succeeded."""
+    def answer(self, handle: Callable[[Request], Any], request: Request) -> bool:
+        """Reply with what `handle` returns or raises. Returns False after an error that is not a skip."""
         try:
-            self.send(action(*args, **kwargs))
+            self.send(REPLY, handle(request))
+        except Skipped as skip:
+            self.send(FAILURE, skip.failure)
         except (Exception, SystemExit) as error:
-            self.send({"failure": failure_from(error)})
+            self.send(FAILURE, failure_from(error))
             return False
         return True
 
 
-def failure_from(error: BaseException) -> Message:
+def failure_from(error: BaseException) -> RawFailure:
     """Call this while the error is being handled."""
     if type(error).__name__ == "WorkFailed":
-        return {"status": "failed", "reason": str(error), "detail": vars(error)["detail"]}
+        return RawFailure(Status.FAILED, str(error), vars(error)["detail"])
     statuses = (_STATUS_OF_ERROR.get(kind.__name__) for kind in type(error).__mro__)
-    status = next(filter(None, statuses), "failed")
-    reason = str(error) if status == "wrong" else f"{type(error).__name__}: {str(error).strip()}"
-    return {"status": status, "reason": reason, "detail": traceback.format_exc()}
-
-
-def skip(reason: str, cause: BaseException | None = None) -> Message:
-    kind = type(cause).__name__
-    lacks = {"lacks_memory": kind in ("NoRoom", "DeviceFull"), "lacks_companion": kind == "MissingCompanion"}
-    blame = {"may_be_typo": kind == "MissingOrMisspelt", "is_machine_fault": kind in ("MachineFault", "DeviceFull")}
-    return {"failure": {"status": "skipped", "reason": reason, **lacks, **blame}}
+    status = next(filter(None, statuses), Status.FAILED)
+    reason = str(error) if status == Status.WRONG else f"{type(error).__name__}: {str(error).strip()}"
+    return RawFailure(status, reason, traceback.format_exc())

@@ -1,4 +1,4 @@
-"""One case that is set up in this process. Each public method of OpenCase is a request that the host can make."""
+"""One case that is set up in this process. `CaseRequests` says what each of its methods is for."""
 
 from __future__ import annotations
 
@@ -9,13 +9,17 @@ import os
 import pickle
 import sys
 import time
+from dataclasses import replace
 from types import ModuleType
 
 import asv_runner
 
 from ...asv_compat.runner import LoadedBenchmark
-from .channel import Message, skip
-from .sampler import Sampler
+from ...contract import envvars
+from ...contract.messages import GpuEffort, Kernels, Proposal, RunResult, Traced
+from ...contract.requests import CaseRequests
+from .channel import Skipped
+from .sampler import Sampler, single_calls
 from .stopwatch import cpu_seconds
 from .tracer import Tracer
 
@@ -24,7 +28,7 @@ _CACHE_FILE = "cache.pickle"
 _THREADED_SHARE = 0.05
 
 
-class OpenCase:
+class OpenCase(CaseRequests):
     def __init__(self, benchmark: LoadedBenchmark, tracer: Tracer | None) -> None:
         self._benchmark = benchmark
         self._tracer = tracer
@@ -33,41 +37,40 @@ class OpenCase:
         # Where arrays fall within cache lines and pages affects timings. Without random padding,
         # that effect would be the same in every round, and would look like a change.
         self._heap_padding = [bytes(600 + 16 * size) for size in os.urandom(8)]
-        self._is_meant_for_one_core = self._is_operator and os.environ.get("OPWATCH_THREADS") == "1"
+        self._is_meant_for_one_core = self._is_operator and os.environ.get(envvars.THREADS) == "1"
         self._allowed_cpus: set[int] = set()
         self._heap_state = contextlib.ExitStack()
         checking = getattr(benchmark.instance, "checking_after_timing", None)
         self._check_after_timing = checking() if checking else None
 
-    def set_up(self, cwd: str, fill_cache: bool) -> Message:
-        """With `fill_cache`, it only runs asv's `setup_cache`, and saves the result in `cwd`."""
+    def set_up(self, cwd: str, fill_cache: bool) -> str | None:
+        # As in asv, a benchmark finds the files of its `setup_cache` in its working folder.
         os.chdir(cwd)
         if fill_cache:
             with open(_CACHE_FILE, "wb") as stream:
                 pickle.dump(self._asv.do_setup_cache(), stream)
-            return {}
+            return None
         if self._asv.setup_cache_key is not None:
             with open(_CACHE_FILE, "rb") as source:
                 self._asv.set_cache(pickle.load(source))
         if self._benchmark.is_in_skip_list:
-            return skip("listed in skip_params")
+            raise Skipped("listed in skip_params")
         os.environ.update(self._asv.opwatch.get("variables", {}) if self._is_operator else {})
         try:
             self._benchmark.set_up()
         except NotImplementedError as error:
-            return skip(str(error) or "setup raised NotImplementedError", error)
-        return {"gpu": getattr(self._benchmark.instance, "opwatch_gpu", None)}
+            raise Skipped(str(error) or "setup raised NotImplementedError", error) from None
+        return getattr(self._benchmark.instance, "opwatch_gpu", None)
 
-    def trace(self) -> Message:
-        """Run the case under the tracer that has followed its setup, and say what changed code it has reached."""
+    def trace(self) -> Traced:
         tracer = self._tracer
         assert tracer is not None
         if self._asv.type == "time" and not getattr(self._asv, "timer", None):
             # A `timeraw_` benchmark runs in a new interpreter.
-            return {**tracer.reached(), "is_affected": True}
+            return replace(tracer.reached(), is_affected=True)
         if self._asv.type != "time":
-            result = tracer.run(self.run)
-            return result if "failure" in result else {**tracer.reached(), "value": result.get("value")}
+            value = tracer.run(self.run).value
+            return replace(tracer.reached(), value=value)
         arguments = self._benchmark.arguments
 
         def call() -> None:
@@ -76,13 +79,11 @@ class OpenCase:
 
         if self._is_operator:
             # Its setup has already made the first calls.
-            clock = self._benchmark.instance.clock
-            batch_size, clock.batch_size = clock.batch_size, 1
-            calls = tracer.digest_of(lambda: self._asv.func(*arguments))
-            clock.batch_size = batch_size
+            with single_calls(self._benchmark.instance.clock):
+                calls = tracer.digest_of(lambda: self._asv.func(*arguments))
         elif self._benchmark.times_first_call:
             tracer.run(call)
-            return {**tracer.reached(), "needs_new_process": True}
+            return replace(tracer.reached(), needs_new_process=True)
         else:
             end = time.perf_counter() + self._asv.sample_time
             tracer.run(call)
@@ -94,10 +95,9 @@ class OpenCase:
                     call()
 
             tracer.run(fill_a_sample)
-        return {**tracer.reached(), "calls": calls}
+        return replace(tracer.reached(), calls=calls)
 
-    def prepare_turns(self, slowdown: float | None, on_cpu: bool) -> Message:
-        """Propose a sample size. `slowdown` is for calibration, and makes every call take that many times as long."""
+    def prepare_turns(self, *, slowdown: float | None, on_cpu: bool) -> Proposal:
         self._clock = self._benchmark.instance.clock if self._is_operator else None
         self._sampler = Sampler(self._benchmark, self._clock, slowdown, on_cpu)
         seconds, calls = self._sampler.propose()
@@ -105,18 +105,17 @@ class OpenCase:
         tasks = "/proc/self/task"
         threads = len(os.listdir(tasks)) if os.path.isdir(tasks) else 2
         times_first_call = not self._is_operator and self._benchmark.times_first_call
-        return {
-            "seconds": seconds,
-            "calls": calls,
-            "threads": threads,
-            "times_first_call": times_first_call,
-            "is_meant_for_one_core": self._is_meant_for_one_core and on_cpu,
-            "is_profiled": getattr(self._clock, "is_profiled", False),
-            "setup_seconds": getattr(self._benchmark.instance, "opwatch_setup_seconds", 0.0),
-        }
+        return Proposal(
+            seconds=seconds,
+            calls=calls,
+            threads=threads,
+            times_first_call=times_first_call,
+            is_meant_for_one_core=self._is_meant_for_one_core and on_cpu,
+            is_profiled=getattr(self._clock, "is_profiled", False),
+            setup_seconds=getattr(self._benchmark.instance, "opwatch_setup_seconds", 0.0),
+        )
 
-    def agree(self, calls: int | None, cpu: int | None) -> Message:
-        """Use the sample size and the CPU that the host has chosen for both sides."""
+    def agree(self, *, calls: int | None, cpu: int | None) -> None:
         if calls:
             self._sampler.set_calls(calls)
         self._unpin()
@@ -124,107 +123,102 @@ class OpenCase:
         if cpu is not None and cpu in os.sched_getaffinity(0):
             self._cpu, self._allowed_cpus = cpu, os.sched_getaffinity(0)
             os.sched_setaffinity(0, {cpu})
-        return {}
 
-    def held_bytes(self) -> Message:
-        """The most that one call of this operator holds at once."""
+    def held_bytes(self) -> int:
         self._drop_gradients()
-        return {"size": self._allocator.held_bytes(self._call_once)}
+        return self._allocator.held_bytes(self._call_once)
 
-    def allocated_bytes(self) -> Message:
-        return {"size": self._allocator.allocated_bytes(self._call_once)}
+    def allocated_bytes(self) -> int:
+        return self._allocator.allocated_bytes(self._call_once)
 
-    def return_memory(self, held: int) -> Message:
-        """Until the case is closed, give that much back to the system after each call, if a new program would."""
-        return {"returns": self._heap_state.enter_context(self._allocator.as_in_new_program(self._call_once, held))}
+    def return_memory(self, *, held: int) -> bool:
+        return self._heap_state.enter_context(self._allocator.as_in_new_program(self._call_once, held))
 
-    def use_profiler(self) -> Message:
+    def use_profiler(self) -> None:
         assert self._clock is not None
         self._clock.use_profiler()
-        return {}
 
-    def turn(self, samples: int) -> Message:
+    def turn(self, *, samples: int) -> float:
         if self._allowed_cpus and not self._is_meant_for_one_core:
             # Code that spreads its work over the cores must see them all, so it only starts on the chosen one.
             os.sched_setaffinity(0, {self._cpu})
             os.sched_setaffinity(0, self._allowed_cpus)
-        return {"seconds": self._sampler.turn(samples)}
+        return self._sampler.turn(samples)
 
-    def thread_use(self) -> Message:
+    def works_in_threads(self) -> bool:
         (own, others), (own_before, others_before) = cpu_seconds(), self._cpu_seconds_before
-        return {"works_in_threads": others - others_before > _THREADED_SHARE * (own - own_before)}
+        return others - others_before > _THREADED_SHARE * (own - own_before)
 
-    def run(self) -> Message:
-        """Measure the case as asv does."""
+    def run(self) -> RunResult:
         try:
             result = self._asv.do_run()
         except NotImplementedError as error:
             # An operator raises this only to skip, and some metrics find out what is missing only when they run.
             if not self._is_operator:
                 raise
-            return skip(str(error), error)
+            raise Skipped(str(error), error) from None
         if isinstance(result, dict) and "samples" in result:
-            return {"samples": result["samples"], "calls_in_sample": result["number"]}
-        return {"value": result}
+            return RunResult(tuple(result["samples"]), result["number"])
+        return RunResult(value=result)
 
-    def profile(self, path: str) -> Message:
-        """Profile the case as asv does."""
+    def profile(self, *, path: str) -> None:
         self._asv.do_profile(path)
-        return {}
 
-    def profile_calls(self, calls: int, path: str) -> Message:
-        """Profile many calls, leaving out any setup between them."""
-        outside_sys_path = [os.path.dirname(folder) for folder in (sys.argv[1], asv_runner.__path__[0])]
+    def profile_calls(self, *, calls: int, path: str) -> list[str]:
+        outside_sys_path = [os.path.dirname(folder) for folder in (self._benchmark.folder, asv_runner.__path__[0])]
         # A user's own code says where it is, so that its files get short names.
         own = getattr(self._benchmark.instance, "opwatch_folders", ())
-        reply = {"import_path": [*sys.path, *outside_sys_path, *own]}
+        import_path = [*sys.path, *outside_sys_path, *own]
         if profile_in_new_process := getattr(self._benchmark.instance, "opwatch_profile", None):
             profile_in_new_process(path)
-            return reply
+            return import_path
         profiler = cProfile.Profile()
         if self._clock:
-            self._clock.batch_size, calls = calls, 1
+            self._clock.batch_size, self._clock.profiler, calls = calls, profiler, 1
         for _ in range(calls):
             self._asv.redo_setup()
             profiler.runcall(self._asv.func, *self._benchmark.arguments)
+        if self._clock:
+            self._clock.profiler = None
         profiler.dump_stats(path)
-        return reply
+        return import_path
 
-    def dispatches(self, trace_path: str) -> Message:
+    def dispatches(self, *, trace_path: str) -> dict[str, tuple[float, float]]:
         if not self._clock:
-            return {"dispatches": {}}
-        return {"dispatches": self._benchmark.instance.dispatches(self._asv.opwatch.get("pass"), trace_path)}
-
-    def kernels(self) -> Message:
-        if not getattr(self._benchmark.instance, "opwatch_gpu", None):
             return {}
+        return self._benchmark.instance.dispatches(self._direction, trace_path)
+
+    def kernels(self) -> Kernels:
+        if not getattr(self._benchmark.instance, "opwatch_gpu", None):
+            return Kernels()
         try:
-            return {"kernels": self._benchmark.instance.kernels(self._asv.opwatch["pass"])}
+            return Kernels(self._benchmark.instance.kernels(self._direction))
         except NotImplementedError as error:
-            return {"why_unlisted": str(error)}
+            return Kernels(why_unlisted=str(error))
 
-    def gpu_work(self) -> Message:
-        return dict(self._benchmark.instance.gpu_work(self._asv.opwatch["pass"]))
+    def gpu_effort(self) -> GpuEffort:
+        return self._benchmark.instance.gpu_effort(self._direction)
 
-    def close(self) -> Message:
+    def close(self) -> None:
         self._heap_state.close()
         if self._check_after_timing:
             self._check_after_timing()
         self._asv.do_teardown()
         self._unpin()
         sys.stdout.flush()
-        return {}
 
     def _call_once(self) -> None:
-        clock = self._benchmark.instance.clock
-        batch_size, clock.batch_size = clock.batch_size, 1
-        self._asv.func(*self._benchmark.arguments)
-        clock.batch_size = batch_size
+        with single_calls(self._benchmark.instance.clock):
+            self._asv.func(*self._benchmark.arguments)
         self._drop_gradients()
 
     def _drop_gradients(self) -> None:
         # What one call leaves for the next to free would make a hole, whose use depends on where it happens to be.
         getattr(self._benchmark.instance, "drop_gradients", lambda: None)()
+
+    @property
+    def _direction(self) -> str | None:
+        return self._asv.opwatch.get("pass")
 
     @property
     def _allocator(self) -> ModuleType:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ...asv_compat.runner import LoadedBenchmark
-from .stopwatch import Stopwatch, can_see_waiting
+from ...contract.cpu_wait import can_see_waiting
+from .stopwatch import Stopwatch
 
 _OPERATOR_SAMPLE_SECONDS = 1e-4
 
@@ -57,18 +59,24 @@ class Sampler:
     def turn(self, samples: int) -> float:
         """The median seconds for one call. The first of several samples is dropped, because its caches are cold."""
         if self._operator_clock and self._operator_clock.is_asynchronous:
-            self._take_over_gpu()
+            # The other side has just used the device, so one call that is not timed takes the switch of context.
+            with single_calls(self._operator_clock):
+                self._sample()
         taken = [self._sample() for _ in range(samples)]
         return statistics.median(taken[1:] or taken)
 
-    def _take_over_gpu(self) -> None:
-        """The other side has just used the device, so one call that is not timed takes the switch of context."""
-        batch_size, self._operator_clock.batch_size = self._operator_clock.batch_size, 1
-        self._sample()
-        self._operator_clock.batch_size = batch_size
-
     def _sample(self) -> float:
         return self._timer.timeit(self._calls) / self._calls
+
+
+@contextmanager
+def single_calls(operator_clock: Any) -> Iterator[None]:
+    """Meanwhile, each of asv's calls of an operator's benchmark runs the operator once, and not a batch."""
+    batch_size, operator_clock.batch_size = operator_clock.batch_size, 1
+    try:
+        yield
+    finally:
+        operator_clock.batch_size = batch_size
 
 
 def _slowed(function: Callable[..., Any], clock: Callable[[], float], factor: float) -> Callable[..., None]:

@@ -9,13 +9,8 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from functools import lru_cache
 
-_SCHEDULER_STATISTICS = "/proc/thread-self/schedstat"
-
-
-def can_see_waiting() -> bool:
-    return os.path.exists(_SCHEDULER_STATISTICS)
+from ...contract.cpu_wait import seconds_waited
 
 
 class Stopwatch:
@@ -30,13 +25,13 @@ class Stopwatch:
         if not self._is_running:
             self._is_running = True
             self._own_cpu, self._family_cpu = cpu_seconds()
-            self._waited = _seconds_waited()
+            self._waited = seconds_waited()
             self._wall = time.perf_counter()
             self._start = self._timer()
             return 0.0
         seconds = self._timer() - self._start
         elapsed = time.perf_counter() - self._wall
-        waited = _seconds_waited() - self._waited
+        waited = seconds_waited() - self._waited
         self._is_running = False
         if not waited:
             return seconds
@@ -52,12 +47,3 @@ def cpu_seconds() -> tuple[float, float]:
     """The CPU time of this thread, and that of the process's other threads and ended children."""
     times, own = os.times(), time.thread_time()
     return own, time.process_time() - own + times.children_user + times.children_system
-
-
-def _seconds_waited() -> float:
-    return int(os.pread(_statistics_file(), 100, 0).split()[1]) / 1e9
-
-
-@lru_cache(maxsize=None)
-def _statistics_file() -> int:
-    return os.open(_SCHEDULER_STATISTICS, os.O_RDONLY)

@@ -12,13 +12,14 @@ import sysconfig
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import asv_runner
 
 from ...asv_compat import runner
-from .channel import Message
+from ...contract.messages import ImportTrace, Traced, Watch
 
 # Audit events after which code may run out of the tracer's sight.
 _ESCAPES = ("subprocess.Popen", "os.fork", "os.posix_spawn", "os.system", "os.exec", "socket.connect")
@@ -34,18 +35,17 @@ _LOOKUPS = {
 _DOCSTRING_READERS = {"__doc__", "getdoc"}
 _STANDARD_LIBRARY = os.path.join(sysconfig.get_path("stdlib"), "")
 _RUNNERS = tuple(os.path.join(os.path.dirname(file), "") for file in (__file__, runner.__file__, asv_runner.__file__))
+_Result = TypeVar("_Result")
 _active: Tracer | None = None
 _has_audit_hook = False
 
 
 class Tracer:
-    """`watch` is a Watch of measure/messages.py."""
-
-    def __init__(self, watch: Message) -> None:
+    def __init__(self, watch: Watch) -> None:
         global _has_audit_hook
         self._watch = watch
-        self._root = os.path.join(watch["root"], "")
-        self._unseen = tuple(os.path.join(self._root, name) for name in watch["unseen"])
+        self._root = os.path.join(watch.root, "")
+        self._unseen = tuple(os.path.join(self._root, name) for name in watch.unseen)
         # By identity, because equal code objects can lie in different files.
         self._code: dict[int, CodeType] = {}
         # Why the trace may be missing something, in words that follow "it".
@@ -55,7 +55,7 @@ class Tracer:
             _has_audit_hook = True
             sys.addaudithook(_audit)
 
-    def run(self, action: Callable[[], Any]) -> Any:
+    def run(self, action: Callable[[], _Result]) -> _Result:
         return self._profile(action)[0]
 
     def digest_of(self, action: Callable[[], Any]) -> str:
@@ -82,10 +82,10 @@ class Tracer:
             path = os.path.abspath(os.fsdecode(arguments[0]))
             if path.startswith(self._unseen):
                 self._doubt = "reads from the project's checkout"
-            elif self._relative(path) in self._watch["files"]:
+            elif self._relative(path) in self._watch.files:
                 self._doubt = "reads a changed file"
 
-    def imports(self, benchmark_folder: str) -> Message:
+    def imports(self, benchmark_folder: str) -> ImportTrace:
         """What the traced imports have loaded and run."""
         functions: dict[str, list[int]] = {}
         words: set[str] = set()
@@ -97,41 +97,41 @@ class Tracer:
         modules = dict(self._module_files())
         outside = {name for name, file in modules.items() if os.path.isabs(file) and "-packages" in file}
         files = {name: file for name, file in modules.items() if not os.path.isabs(file) and file.endswith(".py")}
-        return {
-            "files": list(files.values()),
-            "functions": functions,
-            "benchmark_words": [word for word in words if word.isidentifier()],
-            "other_modules": sorted(outside),
-            "order": [files.get(name, name) for name in modules if name in files or name in outside],
+        return ImportTrace(
+            files=frozenset(files.values()),
+            functions={file: frozenset(lines) for file, lines in functions.items()},
+            benchmark_words=frozenset(word for word in words if word.isidentifier()),
+            other_modules=frozenset(outside),
+            order=tuple(files.get(name, name) for name in modules if name in files or name in outside),
             # A file of the build is the likeliest reader.
-            "looks_up_names": min(sorted(self._files_that_use(_LOOKUPS)), key=os.path.isabs, default=None),
-            "doubt": self._doubt,
-        }
+            looks_up_names=min(sorted(self._files_that_use(_LOOKUPS)), key=os.path.isabs, default=None),
+            doubt=self._doubt,
+        )
 
-    def reached(self) -> Message:
+    def reached(self) -> Traced:
         """The changed functions that have run, and whether anything else may have been affected by the change."""
         watch = self._watch
-        names, strings = set(watch["names"]), {*watch["names"], *watch["strings"]}
+        names, strings = set(watch.names), {*watch.names, *watch.strings}
         functions, is_affected = set(), self._escaped or self._doubt is not None
-        if watch["has_changed_variable"]:
+        if watch.has_changed_variable:
             is_affected |= any(self._files_that_use(_LOOKUPS))
-        if watch["has_changed_docstring"]:
+        if watch.has_changed_docstring:
             is_affected |= any(self._files_that_use(_DOCSTRING_READERS))
-        if watch["files"]:
-            is_affected |= not set(watch["files"]).isdisjoint(file for _, file in self._module_files())
+        if watch.files:
+            is_affected |= not set(watch.files).isdisjoint(file for _, file in self._module_files())
         for code in self._code.values():
             file = self._relative(code.co_filename)
             if code.co_flags & _CO_OPTIMIZED:
-                spans = watch["functions"].get(file, ())
+                spans = watch.functions.get(file, ())
                 functions |= {label for first, last, label in spans if first <= code.co_firstlineno <= last}
             is_affected = (
                 is_affected
                 or not names.isdisjoint(code.co_names)
-                or any(name in code.co_names for name in watch["names_in_file"].get(file, ()))
+                or any(name in code.co_names for name in watch.names_in_file.get(file, ()))
                 or not strings.isdisjoint(_strings_in(code.co_consts))
             )
-        listing = self._listing() if watch["lists_code"] else {}
-        return {"functions": sorted(functions), "is_affected": is_affected or bool(functions), **listing}
+        traced = Traced(frozenset(functions), is_affected or bool(functions))
+        return self._with_code(traced) if watch.lists_code else traced
 
     def _files_that_use(self, names: set[str]) -> Iterator[str]:
         """Python's own library, import hooks and the runners are left out, since they do so for every case."""
@@ -144,12 +144,13 @@ class Tracer:
             if not (is_left_out or used.isdisjoint(code.co_names)):
                 yield self._relative(file)
 
-    def _listing(self) -> Message:
+    def _with_code(self, traced: Traced) -> Traced:
         by_file: dict[str, list[str]] = {}
         for code in self._code.values():
             if code.co_filename.startswith(self._root):
                 by_file.setdefault(self._relative(code.co_filename), []).append(code.co_name)
-        return {"code": by_file, "names": list({name for code in self._code.values() for name in code.co_names})}
+        names = tuple({name for code in self._code.values() for name in code.co_names})
+        return replace(traced, code={file: tuple(own) for file, own in by_file.items()}, names=names)
 
     def _profile(self, action: Callable[[], Any]) -> tuple[Any, list[Any]]:
         global _active

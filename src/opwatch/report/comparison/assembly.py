@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...labs.matrix import ChosenEnvironment
 from ...labs.protocol import Sides
 from ...model.comparison import Comparison
-from ...model.comparison_report import ComparisonReport, ReportedOutcome, Setup
+from ...model.comparison_report import Circumstances, ComparisonReport, ReportedOutcome
 from ...model.gpu import all_joined
 from ...system.exits import ExitCode
 from ..reproduce import command_for, variables_for
@@ -25,14 +25,14 @@ def report_of(sides: Sides, compared: Sequence[tuple[ChosenEnvironment, Comparis
         seconds=sum(one.seconds for one in comparisons),
         exit_code=ExitCode.COULD_NOT_MEASURE,
         import_errors=tuple(dict.fromkeys(error for one in comparisons for error in one.suite.import_errors)),
-        setups=tuple(setup_of(*pair) for pair in compared),
+        setups=tuple(circumstances_of(*pair) for pair in compared),
         cases=tuple(outcome for pair in compared for outcome in _outcomes(sides, *pair)),
     ).concluded()
 
 
-def setup_of(environment: ChosenEnvironment, comparison: Comparison) -> Setup:
+def circumstances_of(environment: ChosenEnvironment, comparison: Comparison) -> Circumstances:
     project = environment.lab.project
-    return Setup(
+    return Circumstances(
         environment=environment.name,
         package=project.package,
         base=comparison.contexts[0],

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...model.comparison_report import ComparisonReport, ReportedOutcome
 from ...model.verdict import Basis, Verdict
-from ...system.text import counted, one_line
+from ...system.text import counted, first_few, one_line
 from ..numbers import has_moved
 from .by_operator import operator_lines, worst_of_each_operator
 from .own_work import work_lines
@@ -23,7 +23,7 @@ _FEW_CASES = 8
 
 
 @dataclass(frozen=True)
-class Table:
+class ShownRows:
     rows: list[ReportedOutcome]
     # Each stands for several cases that have no row.
     group_lines: list[str]
@@ -32,11 +32,11 @@ class Table:
     by_operator: list[str]
 
 
-def table_of(report: ComparisonReport, all_rows: bool = False) -> Table:
+def table_of(report: ComparisonReport, all_rows: bool = False) -> ShownRows:
     cases = list(report.cases)
     by_operator = operator_lines(report) if len(cases) > _FEW_CASES else []
     if all_rows:
-        return Table(cases, [], hides_cases=False, by_operator=by_operator)
+        return ShownRows(cases, [], hides_cases=False, by_operator=by_operator)
     same = [case for case in cases if case.verdict == Verdict.SAME]
     skipped = [case for case in cases if case.verdict == Verdict.SKIPPED and not case.incomplete]
     unmeasured = [case for case in cases if (case.verdict == Verdict.UNSURE and not case.rounds) or _fails(case)]
@@ -67,7 +67,7 @@ def table_of(report: ComparisonReport, all_rows: bool = False) -> Table:
         lines.append(f"{counted(others, 'case')} skipped for other reasons")
 
     hidden_ids = set(map(id, hidden))
-    return Table([case for case in cases if id(case) not in hidden_ids], lines, bool(hidden), by_operator)
+    return ShownRows([case for case in cases if id(case) not in hidden_ids], lines, bool(hidden), by_operator)
 
 
 def coverage_lines(report: ComparisonReport) -> list[str]:
@@ -77,17 +77,17 @@ def coverage_lines(report: ComparisonReport) -> list[str]:
     lines = work_lines(report.work) if report.work and any(case.rounds for case in report.cases) else []
     if unchanged:
         lines.append(
-            f"{counted(measured, 'case')} measured in full; {unchanged} ran unchanged code and got a brief look."
+            f"{counted(measured, 'case')} measured in full; "
+            f"{unchanged} ran unchanged code, and so had only a brief timing."
         )
     if report.why_all_were_measured:
-        lines.append(f"Every case got the full test, because {one_line(report.why_all_were_measured)}.")
+        lines.append(f"Every case was measured in full, because {one_line(report.why_all_were_measured)}.")
     # A case that breaks leaves no trace, so the list would name the very function that broke it.
     has_broken = any(case.verdict == Verdict.BROKEN for case in report.cases)
     if (not_run := report.functions_not_run) and not has_broken:
         lines.append(f"No case was seen to run {counted(len(not_run), 'changed function')}:")
-        lines += [f"  {one_line(name)}" for name in not_run[:_FUNCTIONS_NAMED]]
-        if len(not_run) > _FUNCTIONS_NAMED:
-            lines.append(f"  and {len(not_run) - _FUNCTIONS_NAMED} more, which the JSON report lists")
+        named = first_few(not_run, _FUNCTIONS_NAMED, "and {} more, which the JSON report lists")
+        lines += [f"  {one_line(name)}" for name in named]
     return lines
 
 

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ...model.comparison_report import ComparisonReport, Setup
+from ...contract import envvars
+from ...gpu.wording import conditions_text
+from ...model.comparison_report import Circumstances, ComparisonReport
 from ...model.measurement import RunContext
-from ...model.own_work import RESULT_METRIC
 from ...model.verdict import Verdict
+from ...model.work_report import RESULT_METRIC
 from ...results.contexts import is_under_test
 from ...system.exits import ExitCode
-from ...system.text import counted, one_line
-from ..gpu import conditions_text
+from ...system.text import counted, first_few, one_line
 
 _PACKAGES_NAMED = 6
 
@@ -60,7 +61,7 @@ def advice(report: ComparisonReport) -> list[str]:
             "Run the commands under 'To reproduce', with more time or on a quieter machine."
         )
     if failing and report.work:
-        lines.append("It does not run on either side. Its traceback is in the log.")
+        lines.append("It does not run on either side. Any traceback was printed before this report.")
     elif failing:
         lines.append(
             f"{counted(failing, 'case')} failed on the head and gave no value on the base. "
@@ -96,7 +97,7 @@ def summary(report: ComparisonReport) -> str:
     return f"{tally} ({shard}factor {report.factor:g}, {report.level:.0%} intervals, {report.seconds:.0f} s)"
 
 
-def facts(labels: tuple[str, str], setups: Sequence[Setup]) -> list[tuple[str, str]]:
+def facts(labels: tuple[str, str], setups: Sequence[Circumstances]) -> list[tuple[str, str]]:
     """Titles and values. What several environments or shards have in common is said once."""
     base, head = labels
     is_matrix = len({setup.environment for setup in setups}) > 1
@@ -127,7 +128,7 @@ def _with_versions(label: str, contexts: Sequence[tuple[str, RunContext]]) -> st
     return f"{label} ({', '.join(versions)})" if versions else label
 
 
-def _package_differences(setup: Setup) -> str:
+def _package_differences(setup: Circumstances) -> str:
     base, head = setup.base.packages, setup.head.packages
     if not base or not head:
         return ""  # A side that could not start lists no packages.
@@ -139,11 +140,10 @@ def _package_differences(setup: Setup) -> str:
         for name in names
         if not is_under_test(name, setup.package)
     ]
-    more = len(changes) - _PACKAGES_NAMED
-    return ", ".join(changes[:_PACKAGES_NAMED]) + (f", and {more} more" if more > 0 else "")
+    return ", ".join(first_few(changes, _PACKAGES_NAMED))
 
 
-def _hardware(setup: Setup) -> str:
+def _hardware(setup: Circumstances) -> str:
     found = setup.hardware
     parts = [found.get("cpu"), found.get("num_cpu") and f"{found['num_cpu']} CPUs", found.get("ram")]
     if found.get("gpu", "none") != "none":
@@ -151,5 +151,5 @@ def _hardware(setup: Setup) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _other_variables(setup: Setup) -> Iterator[str]:
-    return (f"{name}={value}" for name, value in setup.variables.items() if name != "OPWATCH_THREADS")
+def _other_variables(setup: Circumstances) -> Iterator[str]:
+    return (f"{name}={value}" for name, value in setup.variables.items() if name != envvars.THREADS)

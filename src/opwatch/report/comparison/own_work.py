@@ -1,9 +1,10 @@
 """What a report says of a user's own work: its results, and the operators behind its change."""
 
+from ...contract.own_work import State
 from ...model.comparison_report import ComparisonReport
-from ...model.own_work import OperatorChange, ResultCheck, State, WorkFacts
 from ...model.verdict import Verdict
-from ...system.text import counted, one_line
+from ...model.work_report import OperatorChange, ResultCheck, WorkFacts
+from ...system.text import counted, first_few, one_line
 from ..numbers import signed_seconds, value_text
 
 OPERATOR_HEADERS = ("added", "verdict", "calls", "base", "head", "operator", "inputs")
@@ -46,8 +47,7 @@ def _result_lines(check: ResultCheck) -> list[str]:
 
 
 def _some(names: tuple[str, ...]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return one_line(", ".join(names[:_NAMES_SHOWN])) + more
+    return ", ".join(map(one_line, first_few(names, _NAMES_SHOWN)))
 
 
 def operator_rows(report: ComparisonReport, all_rows: bool) -> list[list[str]]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from ...model.comparison_report import ComparisonReport, Setup
+from ...model.comparison_report import Circumstances, ComparisonReport
+from ...system.text import first_few
 from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
 from .content import SHORT_REPORT, coverage_lines, deserves_command, spans_environments, table_of, title_of
 from .heading import advice, facts, headline, summary
@@ -17,9 +18,7 @@ def as_text(report: ComparisonReport, all_rows: bool = False, sort_by_name: bool
     rows = sorted(table.rows, key=lambda row: row.name) if sort_by_name else table.rows
     cells = [[*outcome_cells(row), "\n".join([title_of(row, with_environment), *outcome_notes(row)])] for row in rows]
     commands = [row.command for row in table.rows if deserves_command(row)]
-    shown = commands if all_rows else commands[:SHORT_REPORT]
-    if len(shown) < len(commands):
-        shown.append(f"# and {len(commands) - len(shown)} more")
+    shown = commands if all_rows else first_few(commands, SHORT_REPORT, "# and {} more")
     hint = [f"{flag} lists every case."] if flag and table.hides_cases else []
     operators = operator_rows(report, all_rows)
     parts = [
@@ -37,6 +36,6 @@ def as_text(report: ComparisonReport, all_rows: bool = False, sort_by_name: bool
     return "\n\n".join(filter(None, parts))
 
 
-def facts_text(labels: tuple[str, str], setups: Sequence[Setup]) -> str:
+def facts_text(labels: tuple[str, str], setups: Sequence[Circumstances]) -> str:
     rows = [(f"{title}:", value) for title, value in facts(labels, setups)]
     return tabulate(rows, tablefmt="plain", disable_numparse=True)

@@ -1,26 +1,17 @@
-"""The changes that the front page lists: paired results where there are any, and asv's detected steps as suspects."""
+"""The changes that the front page lists: paired results where there are any, and otherwise suspects."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
-import numpy as np
-
-from ...asv_compat.publishing import Plateau
+from ...contract.messages import Status
 from ...model.explanation import FunctionTime
-from ...model.measurement import Status
 from ...model.steps import Step, StepKind
 from ...model.verdict import Verdict
 from ...results.breakages import Breakage
 from .series import Series
 from .timeline import Timeline
-
-# asv's own threshold for a regression.
-LEAST_RATIO = 1.05
-# The largest log distance of a quartile from its value that is taken into account.
-_MAX_SPREAD = 3
 
 
 @dataclass(frozen=True)
@@ -58,6 +49,14 @@ class Change:
         return self.verdict != Verdict.FASTER
 
     @property
+    def base_value(self) -> float | None:
+        return self.levels[0]
+
+    @property
+    def head_value(self) -> float | None:
+        return self.levels[1]
+
+    @property
     def size(self) -> float:
         return math.log(self.ratio) if self.ratio else math.inf
 
@@ -88,38 +87,6 @@ def broken_change(breakage: Breakage, series: Series, timeline: Timeline) -> Cha
     is_one_commit = breakage.after is None or timeline.is_parent(after, commit)
     kind = StepKind.COMMIT if is_one_commit else StepKind.RANGE
     return Change(series, after, commit, kind, Verdict.BROKEN, None, None, breakage.reason, is_from_points=True)
-
-
-def suspected_changes(series: Series, plateaus: Sequence[Plateau], timeline: Timeline) -> Iterator[Change]:
-    """One for each step between plateaus that is larger than its points' spread."""
-    for before, since in pairwise(plateaus):
-        last, new = timeline.by_commit.get(before.last_commit), timeline.by_commit.get(since.first_commit)
-        if new is None or not series.has_value(new):
-            continue
-        # asv's graphs also hold the tags of other branches, and the values of other builds.
-        old = next(filter(series.has_value, timeline.ancestors(new)), None)
-        if old is None:
-            continue
-        levels = (before.level, since.level) if old == last else series.values[[old, new]].tolist()
-        is_worse = (levels[1] > levels[0]) != series.case.benchmark.higher_is_better
-        verdict = Verdict.SLOWER if is_worse else Verdict.FASTER
-        if min(*levels, series.values[old], series.values[new]) <= 0:
-            # Such values have no ratio.
-            if not math.isclose(*levels, rel_tol=LEAST_RATIO - 1):
-                yield Change(series, old, new, None, verdict, None, None, levels=(levels[0], levels[1]))
-            continue
-        ratio = levels[1] / levels[0]
-        if abs(math.log(ratio)) > math.log(series.case.factor(LEAST_RATIO)):
-            (old_low, old_high), (new_low, new_high) = _log_spread(series, old), _log_spread(series, new)
-            low, high = ratio * math.exp(new_low - old_high), ratio * math.exp(new_high - old_low)
-            if not low <= 1 <= high:
-                yield Change(series, old, new, None, verdict, ratio, (low, high), levels=(levels[0], levels[1]))
-
-
-def _log_spread(series: Series, position: int) -> list[float]:
-    """The log ratios of a point's two quartiles to its value, or 0 if it has none."""
-    quartiles = np.maximum([series.lows[position], series.highs[position]], 1e-300)
-    return list(np.nan_to_num(np.log(quartiles / series.values[position])).clip(-_MAX_SPREAD, _MAX_SPREAD))
 
 
 def by_series_and_line(changes: Iterable[Change], timeline: Timeline) -> Iterator[list[Change]]:

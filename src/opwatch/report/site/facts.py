@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from ...model.case import Case, Mode
+from ...contract.facts import Mode
+from ...model.case import Case
 from ...project.project import Project
-from ...results.table import Setup
+from ...results.table import Testbed
 from ..reproduce import command_for, shell_line
 from .series import Series
 
@@ -16,7 +17,7 @@ _THREADS = re.compile(r"-threads(\d+)(?=-|$)")
 
 
 def facts_of(series: Series) -> dict[str, Any]:
-    case, variant = series.case, series.case.variant
+    case = series.case
     metric = None if case.metric.name == "time" and case.pass_ else case.metric.name.replace("_", " ")
     return {
         "name": case.name,
@@ -30,11 +31,11 @@ def facts_of(series: Series) -> dict[str, Any]:
         "device": str(case.device),
         "pass": case.pass_,
         "metric": case.metric.name,
-        "dtype": variant.dtype,
-        "layout": variant.layout,
-        "mode": variant.mode,
-        "threads": threads_of(series.setup),
-        **series.setup._asdict(),
+        "dtype": case.facts.dtype,
+        "layout": case.facts.layout,
+        "mode": case.mode,
+        "threads": threads_of(series.testbed),
+        **series.testbed._asdict(),
     }
 
 
@@ -48,9 +49,9 @@ def _label(series: Series) -> str:
 
 def how_it_runs(case: Case) -> str:
     """What sets a case apart from others that do the same work."""
-    variant, said = case.variant, case.work or ""
-    unusual = [str(one) for one in (variant.layout, variant.mode) if one not in (None, "contiguous", Mode.TRAIN)]
-    library = variant.library_off and _LIBRARIES.get(variant.library_off, f"{variant.library_off} off")
+    said, off = case.work or "", case.facts.library_off
+    unusual = [str(one) for one in (case.facts.layout, case.mode) if one not in (None, "contiguous", Mode.TRAIN)]
+    library = off and _LIBRARIES.get(off, f"{off} off")
     return " ".join(
         filter(None, [*(one for one in unusual if one not in said), case.implementation, library, case.device])
     )
@@ -69,23 +70,23 @@ def _parameters(case: Case) -> str:
     return ", ".join(map("{}={}".format, names, values) if len(names) == len(values) else values)
 
 
-def threads_of(setup: Setup) -> str | None:
-    found = _THREADS.search(setup.environment)
+def threads_of(testbed: Testbed) -> str | None:
+    found = _THREADS.search(testbed.environment)
     return found[1] if found else None
 
 
-class Commands:
+class ReproduceCommands:
     """They are meant for the folder that the site was published from."""
 
-    def __init__(self, project: Project, setups: Collection[Setup]) -> None:
+    def __init__(self, project: Project, testbeds: Collection[Testbed]) -> None:
         self._project = project
-        self._is_matrix = len({_THREADS.sub("", setup.environment) for setup in setups}) > 1
+        self._is_matrix = len({_THREADS.sub("", testbed.environment) for testbed in testbeds}) > 1
 
-    def compare(self, ends: Sequence[str], setup: Setup, case: Case | None = None) -> str:
-        threads = threads_of(setup) if self._project.framework else None
+    def compare(self, ends: Sequence[str], testbed: Testbed, case: Case | None = None) -> str:
+        threads = threads_of(testbed) if self._project.framework else None
         words = ["opwatch", "compare", *ends, *self._project.options]
         # The config's own count may have been overridden while this site was published.
         if threads not in (None, str(self._project.config_as_written.get("opwatch", {}).get("threads", 1))):
             words += ["--threads", str(threads)]
-        words += ["-E", setup.environment] * self._is_matrix
+        words += ["-E", testbed.environment] * self._is_matrix
         return command_for(case, words) if case else shell_line(words, {})

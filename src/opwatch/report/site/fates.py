@@ -6,18 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.base import TextEnum
-from ...model.steps import undone_by
+from ...contract.text_enum import TextEnum
+from ...model.undoing import negligible_share, undone_by
 from ...model.verdict import Verdict
-from .changes import LEAST_RATIO, Change
+from .changes import Change
 from .timeline import Timeline
 
 # A change is partly undone if no more than this share of it remains.
 _PARTLY_SHARE = 0.75
-_LARGEST_ERROR = math.log(1.25)
 
 
-class State(TextEnum):
+class FateKind(TextEnum):
     PRESENT = "present"
     PARTLY_UNDONE = "partly"
     UNDONE = "undone"
@@ -29,7 +28,7 @@ class State(TextEnum):
 
 @dataclass(frozen=True)
 class Fate:
-    state: State
+    kind: FateKind
     undone_at: int | None = None
     # The newest revision of its line at which it was measured, and that value over the one before the change.
     newest: int | None = None
@@ -37,7 +36,7 @@ class Fate:
 
     @property
     def is_present(self) -> bool:
-        return self.state in (State.PRESENT, State.PARTLY_UNDONE)
+        return self.kind in (FateKind.PRESENT, FateKind.PARTLY_UNDONE)
 
 
 def fate_of(change: Change, later: Sequence[Change], timeline: Timeline) -> Fate:
@@ -51,33 +50,30 @@ def fate_of(change: Change, later: Sequence[Change], timeline: Timeline) -> Fate
     if change.verdict == Verdict.BROKEN:
         mended = measured[measured > change.commit]
         last_tried = int(max(onwards[series.note_numbers[onwards] > 0], default=change.commit))
-        fate = Fate(State.UNDONE, int(mended[0])) if len(mended) else Fate(State.PRESENT, newest=last_tried)
+        fate = Fate(FateKind.UNDONE, int(mended[0])) if len(mended) else Fate(FateKind.PRESENT, newest=last_tried)
     else:
         fate = _from_values(change, later, measured) or _from_later_changes(change, later)
     if is_gone or (timeline.revisions[change.commit].is_gone and not fate.is_present):
-        return Fate(State.GONE)
-    return Fate(State.ENDED) if series.has_ended and fate.is_present else fate
+        return Fate(FateKind.GONE)
+    return Fate(FateKind.ENDED) if series.has_ended and fate.is_present else fate
 
 
 def _from_values(change: Change, later: Sequence[Change], measured: np.ndarray) -> Fate | None:
     values = change.series.values
     before, after = float(values[change.after]), float(values[change.commit])
-    # A stored point may be the one before it times a paired ratio, so the errors of those ratios add up.
-    intervals = (one.interval for one in (change, *later) if one.is_confirmed and one.interval)
-    error = math.hypot(*(math.log(high / low) / 2 for low, high in intervals))
-    least = max(math.log(change.series.case.factor(LEAST_RATIO)), min(error, _LARGEST_ERROR))
     if change.ratio and change.size and after > 0 and not (before > 0 and math.log(after / before) / change.size > 0.5):
         # The paired ratio outweighs two points that were measured apart and do not show it.
         before = after / change.ratio
     if not len(measured):
         return None
     if change.ratio and change.size and before > 0:
-        shares = np.log(np.maximum(values[measured], 1e-300) / before) / change.size
-        negligible = min(least / abs(change.size), 0.5)
+        shares, size = np.log(np.maximum(values[measured], 1e-300) / before) / change.size, change.size
     elif abs(after - before) > 0:
-        shares, negligible = (values[measured] - before) / (after - before), least
+        shares, size = (values[measured] - before) / (after - before), math.inf
     else:
         return None
+    intervals = (one.interval for one in (change, *later) if one.is_confirmed)
+    negligible = negligible_share(size, change.series.case.factor(1), intervals)
     newest = int(measured[-1])
     remaining = float(values[newest] / before) if before > 0 and values[newest] > 0 else None
     # What a later change of the same kind brings back is that change's doing.
@@ -86,15 +82,15 @@ def _from_values(change: Change, later: Sequence[Change], measured: np.ndarray) 
         if until[-1] <= negligible:
             still_there = np.flatnonzero(until > negligible)
             undone_at = measured[still_there[-1] + 1 if len(still_there) else 0]
-            return Fate(State.UNDONE, int(undone_at), newest, remaining)
+            return Fate(FateKind.UNDONE, int(undone_at), newest, remaining)
     is_partly = shares[-1] < min(_PARTLY_SHARE, 1 - negligible)
-    return Fate(State.PARTLY_UNDONE if is_partly else State.PRESENT, None, newest, remaining)
+    return Fate(FateKind.PARTLY_UNDONE if is_partly else FateKind.PRESENT, None, newest, remaining)
 
 
 def _from_later_changes(change: Change, later: Sequence[Change]) -> Fate:
     """For a change that was measured in pairs, in a series that has no points to tell by."""
     if change.ratio and change.size:
-        undone_at = undone_by(change.size, ((one.commit, one.size) for one in later))
+        undone_at = undone_by(change, ((one.commit, one) for one in later), change.series.case.factor(1))
     else:
         undone_at = next((one.commit for one in later if one.verdict not in (change.verdict, Verdict.BROKEN)), None)
-    return Fate(State.PRESENT if undone_at is None else State.UNDONE, undone_at)
+    return Fate(FateKind.PRESENT if undone_at is None else FateKind.UNDONE, undone_at)

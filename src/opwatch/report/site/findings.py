@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 
 from ...builds.histories.protocol import History
+from ...contract.messages import Status
 from ...measure.footprints.edits import read_edits
-from ...model.measurement import Status
 from ...model.selection import Selection
 from ...model.verdict import Verdict
 from ...project.project import Project
 from ...results.notes import Note
-from ...results.table import Run, Table
+from ...results.table import ResultTable, Run
 from ...system.console import say
 from ...system.errors import OpwatchError
+from ...system.text import first_few
 from ..reproduce import exact_pattern
 from .accepted import Accepted, accepted_reasons
 from .changes import Change
-from .facts import AXES, Commands
-from .fates import Fate, State
+from .facts import AXES, ReproduceCommands
+from .fates import Fate, FateKind
 from .timeline import Timeline
 
 Row = dict[str, Any]
@@ -34,14 +35,14 @@ _SPARKLINE_POINTS = 24
 _DIFFS_READ, _FUNCTIONS_NAMED = 40, 20
 
 
-class Findings:
+class FrontPage:
     """`facts` has those of each series. `rows` has the most urgent first."""
 
     def __init__(
         self,
         project: Project,
         history: History,
-        table: Table,
+        table: ResultTable,
         timeline: Timeline,
         facts: Sequence[Row],
         changes: Mapping[Change, Fate],
@@ -49,7 +50,7 @@ class Findings:
     ) -> None:
         self._project, self._history, self._table, self._timeline = project, history, table, timeline
         self._facts, self._revisions = facts, table.revisions
-        self._commands = Commands(project, {run.setup for run in table.runs})
+        self._commands = ReproduceCommands(project, {run.testbed for run in table.runs})
         self._reasons = accepted_reasons(accepted, table.cases)
         rows = [*(self._row(change, fate) for change, fate in changes.items()), *self._failed_builds(accepted)]
         self.rows = sorted(rows, key=lambda row: _rank(row, timeline.head))
@@ -90,7 +91,7 @@ class Findings:
             "also_changed": change.also_changed or None,
             "profile": change.profile or None,
             "spark": self._sparkline(change, fate),
-            "command": self._commands.compare(ends, series.setup, series.case),
+            "command": self._commands.compare(ends, series.testbed, series.case),
             "bench": exact_pattern(series.case),
         }
 
@@ -111,7 +112,7 @@ class Findings:
         rows, timeline = [], self._timeline
         reasons = {entry.commit: entry.reason for entry in accepted if not entry.bench}
         built = {timeline.by_commit[run.commit] for run in self._table.runs if not np.isnan(run.values[0]).all()}
-        for setup, runs in self._table.setups():
+        for testbed, runs in self._table.testbeds():
             notes = [self._unbuilt_note(run) if run else None for run in runs]
             # A later run may have built it, and measured other cases.
             has_values = [run is not None and not np.isnan(run.values[0]).all() for run in runs]
@@ -122,17 +123,17 @@ class Findings:
                     continue
                 mended = next((int(one) for one in timeline.onwards(at) if has_values[one]), None)
                 last_tried = max(int(one) for one in timeline.onwards(at) if runs[one])
-                state = State.PRESENT if mended is None else State.UNDONE
+                state = FateKind.PRESENT if mended is None else FateKind.UNDONE
                 if self._revisions[at].is_gone:
-                    state = State.GONE
+                    state = FateKind.GONE
                 elif mended is None and built & set(timeline.onwards(last_tried)[1:].tolist()):
                     # The project has moved on to an environment in which it builds.
-                    state = State.ENDED
+                    state = FateKind.ENDED
                 after = at if before is None else before
                 ends = [self._revisions[position].name for position in (after, at)]
                 rows.append(
                     {
-                        **setup._asdict(),
+                        **testbed._asdict(),
                         **_judged(
                             Verdict.BROKEN, True, Fate(state, mended, last_tried), reasons.get(self._revisions[at].id)
                         ),
@@ -143,7 +144,7 @@ class Findings:
                         "kind": "commit" if after == at or timeline.is_parent(after, at) else "range",
                         "ratio": None,
                         "reason": note.reason,
-                        "command": self._commands.compare(ends, setup),
+                        "command": self._commands.compare(ends, testbed),
                     }
                 )
         return rows
@@ -195,8 +196,7 @@ class Findings:
             return []  # The findings stand without them.
         places = chain.from_iterable(edit.places for edit in edits.values())
         names = sorted(f"{place.name} ({place.file})" for place in places if place.file and place.name)
-        more = len(names) - _FUNCTIONS_NAMED
-        return names[:_FUNCTIONS_NAMED] + [f"and {more} more"] * (more > 0)
+        return first_few(names, _FUNCTIONS_NAMED)
 
 
 def _disagree(change: Change) -> bool:
@@ -213,8 +213,8 @@ def _judged(verdict: Verdict, is_confirmed: bool, fate: Fate, accepted: str | No
         "accepted": not is_listed,
         "listed": is_listed,
         "open": is_listed and is_worse and fate.is_present,
-        "partly": is_listed and is_worse and fate.state == State.PARTLY_UNDONE,
-        "undone": is_listed and is_worse and fate.state == State.UNDONE,
+        "partly": is_listed and is_worse and fate.kind == FateKind.PARTLY_UNDONE,
+        "undone": is_listed and is_worse and fate.kind == FateKind.UNDONE,
         "confirmed" if is_confirmed else "suspected": is_listed,
         str(verdict): is_listed,
     }
@@ -222,7 +222,7 @@ def _judged(verdict: Verdict, is_confirmed: bool, fate: Fate, accepted: str | No
         "verdict": verdict,
         "confirmed": is_confirmed,
         "accepted": accepted,
-        "fate": fate.state,
+        "fate": fate.kind,
         "undone_at": fate.undone_at,
         "newest": fate.newest,
         "remaining": fate.remaining,
@@ -237,7 +237,7 @@ def _rank(row: Row, head: int | None) -> tuple[bool | float, ...]:
     size = abs(math.log(row["ratio"])) if row["ratio"] else math.inf if is_open else 0
     # Part of it may have been won back. What later changes have added is not its doing.
     size = min(size, abs(math.log(row["remaining"]))) if is_open and row["remaining"] else size
-    is_out_of_date = row["newest"] != head if is_open else row["fate"] == State.GONE
+    is_out_of_date = row["newest"] != head if is_open else row["fate"] == FateKind.GONE
     return row["accepted"] is not None, not is_open, is_out_of_date, not row["confirmed"], -size
 
 

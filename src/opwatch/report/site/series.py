@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...asv_compat.old_results import NOTHING_RAN
+from ...contract.messages import Status
 from ...model.case import Case
-from ...model.measurement import Status
-from ...results.basis import Staleness
-from ...results.table import Run, Setup, Table
+from ...model.families import families_of
+from ...results.provenance import Staleness
+from ...results.table import ResultTable, Run, Testbed
 
 
 class PointNote(NamedTuple):
@@ -34,7 +35,9 @@ class Series:
     # Its position among the site's series.
     index: int
     case: Case
-    setup: Setup
+    # A plain asv benchmark has none, and its module stands in.
+    family: str
+    testbed: Testbed
     # Its column in the table.
     column: int
     # One value for each revision, and its quartiles. NaN where there is none.
@@ -56,11 +59,6 @@ class Series:
         return self.case.operator or self.case.benchmark.name
 
     @property
-    def family(self) -> str:
-        module = self.case.benchmark.module
-        return module.partition(".")[0] if self.case.operator else module
-
-    @property
     def measured_at(self) -> np.ndarray:
         return np.flatnonzero(~np.isnan(self.values))
 
@@ -74,20 +72,21 @@ class Series:
 class Points:
     """All the series, and their points as matrices with a row for each."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: ResultTable) -> None:
         # A point with the first of these is measured if it has a value, and was not tried otherwise.
         self.notes: list[PointNote | None] = [None]
         self._numbers: dict[PointNote, int] = {}
         self._table = table
+        self._families = families_of(table.cases)
         self.series: list[Series] = []
         # Those that were only ever skipped, as every GPU case is on a machine without a GPU. They get no page.
         self.only_skipped: list[Series] = []
-        parts = [self._add_setup(setup, runs) for setup, runs in table.setups()]
+        parts = [self._add_testbed(testbed, runs) for testbed, runs in table.testbeds()]
         empty = np.empty((0, len(table.revisions)))
         self.values = np.concatenate([empty, *(values for values, _ in parts)])
         self.note_numbers = np.concatenate([empty.astype(np.int32), *(numbers for _, numbers in parts)])
 
-    def _add_setup(self, setup: Setup, runs: Sequence[Run | None]) -> tuple[np.ndarray, np.ndarray]:
+    def _add_testbed(self, testbed: Testbed, runs: Sequence[Run | None]) -> tuple[np.ndarray, np.ndarray]:
         cases, own = self._table.cases, [(position, run) for position, run in enumerate(runs) if run]
         has_results = np.any([run.failed | ~np.isnan(run.values[0]) for _, run in own], axis=0)
         skipped = {column for _, run in own for column in run.notes}
@@ -106,7 +105,8 @@ class Points:
             group, case = self.series if row < shown else self.only_skipped, cases[column]
             points = values[row], lows[row], highs[row], measured[row], notes[row], self.notes
             ending = self._table.has_ended(column), column in self._table.former
-            group.append(Series(len(group), case, setup, column, *points, *ending))
+            family = self._families[case.operator] if case.operator else case.benchmark.module
+            group.append(Series(len(group), case, family, testbed, column, *points, *ending))
         return values[:shown], notes[:shown]
 
     def _note_numbers(self, run: Run) -> np.ndarray:

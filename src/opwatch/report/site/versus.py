@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...model.case import Device
-from ...model.measurement import Status
+from ...contract.facts import Device
+from ...contract.messages import Status
 from .facts import AXES, facts_of, how_it_runs
 from .series import Points, Series
 from .timeline import Timeline
@@ -18,8 +18,8 @@ Row = dict[str, Any]
 def latest_rows(points: Points, timeline: Timeline, site: str) -> list[Row]:
     """A series that failed or was skipped when it was last tried has the reason, and no value."""
     # On a machine without a GPU, every table would otherwise list the same skips.
-    with_gpu = {one.setup.machine for one in points.series if one.case.device != Device.CPU}
-    skipped = [one for one in points.only_skipped if one.case.device == Device.CPU or one.setup.machine in with_gpu]
+    with_gpu = {one.testbed.machine for one in points.series if one.case.device != Device.CPU}
+    skipped = [one for one in points.only_skipped if one.case.device == Device.CPU or one.testbed.machine in with_gpu]
     # A device's own time can't be set beside a wall time.
     wall_times = (one for one in [*points.series, *skipped] if one.case.is_timing and not one.case.times_device)
     timings = (one for one in wall_times if one.case.work and not one.has_ended)

@@ -16,9 +16,9 @@ from ..notes import SUFFIX
 def with_former_version(stored: Suite, new: Suite) -> dict[str, Benchmark]:
     """By name, the benchmarks of `new` that 0.1.0 listed under another version, though their code is the same."""
     # Only that release recorded no check version.
-    released = {one.name: one.version for one in stored.benchmarks if not one.check_version}
-    changed = (one for one in new.benchmarks if one.former_version not in ("", one.version))
-    return {one.name: one for one in changed if one.former_version == released.get(one.name)}
+    released = {one.name: one.version for one in stored.benchmarks if not one.facts.check_version}
+    changed = (one for one in new.benchmarks if one.facts.former_version not in ("", one.version))
+    return {one.name: one for one in changed if one.facts.former_version == released.get(one.name)}
 
 
 def update_versions(results_dir: Path, benchmarks: Mapping[str, Benchmark]) -> None:
@@ -42,4 +42,4 @@ def _updated(data: Any, benchmarks: Mapping[str, Benchmark], owner: Benchmark | 
         return {key: _updated(value, benchmarks, named(key) or owner) for key, value in data.items()}
     if isinstance(data, list):
         return [_updated(item, benchmarks, owner) for item in data]
-    return owner.version if owner and data == owner.former_version else data
+    return owner.version if owner and data == owner.facts.former_version else data

@@ -3,44 +3,38 @@
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
 from asv.util import UserError
 
-from ...project.history_names import without_digest
 from ...project.project import Project
 from ...system.console import say
-from ...system.credentials import hide_in_link, with_credentials, without_credentials
+from ...system.credentials import hide, hide_in_link, with_credentials, without_credentials
 from ...system.files import write_atomically
 from ...system.secret_patterns import URL_IN_TEXT
 from ...system.text import counted
-from ..benchmark_list import BENCHMARKS_FILE
-from ..merge import merge_results
-from ..notes import SUFFIX
-from .secret_environments import rename_secret_environments
+from ..machines import BENCHMARKS_FILE
+from ..notes import SUFFIX, Note
+from .history_names import names_with_credentials, without_digest
 
 # A history waits in here while it is merged. If the run is killed meanwhile, the next one finishes the merge.
 _JOINING = ".joining"
 _SITE_FILES = ("index.html", "index.json", "regressions.xml", "opwatch/data/**/*.json")
 _SITE_LINK = re.compile(r'(?:(?<="project_url": ")|(?<="show_commit_url": "))[^"]+')
 _FEED_LINK = re.compile(r'(?<=href=")[^"]+')
-_MIRROR_FILES = ("config", "FETCH_HEAD")
+_MIRROR_FILES = ("config", "FETCH_HEAD", "logs/**/*")
 
 
-def install() -> None:
-    Project.before_writing = remove_stored_credentials
-
-
-def remove_stored_credentials(project: Project) -> None:
-    """The project must be locked."""
-    rename_secret_environments(project.results_root, project.html_root, project.env_dir)
-    renames = project.names_with_credentials()
+def remove_stored_credentials(project: Project, merge: Callable[[Path], object]) -> None:
+    """The project must be locked. `merge` adds a history's folder to the project's results."""
+    renames = names_with_credentials(project)
     # The results move first, because the mirror and the site are the evidence of which URL a folder belongs to.
     for old in sorted(renames, key=lambda name: -_last_change(project.results_root / name)):
         _move_results(project.results_root / old, project.results_root / renames[old])
     for waiting in sorted(project.results_root.glob(f"{_JOINING}*")):
-        _join(project, waiting)
+        _join(project, waiting, merge)
     for old, new in renames.items():
         for root in (project.html_root, project.mirrors_dir):
             _move_or_remove(root / old, root / new)
@@ -50,11 +44,17 @@ def remove_stored_credentials(project: Project) -> None:
     _point_out_namesakes(project)
 
 
+@lru_cache(maxsize=1024)
+def without_secrets(note: Note) -> Note:
+    """For reading. Earlier releases stored a failure's reason as the code under test had printed it."""
+    return note.model_copy(update={"reason": hide(note.reason)})
+
+
 def clean_asv_mirror(mirror: Path) -> None:
     """For the clone that asv's own commands keep. Call this only if the config now holds the credentials."""
     if (mirror / "objects").is_dir():
-        for name in _MIRROR_FILES:
-            _clean_file(mirror / name, lambda text: URL_IN_TEXT.sub(lambda found: without_credentials(found[0]), text))
+        for path in [path for name in _MIRROR_FILES for path in mirror.glob(name)]:
+            _clean_file(path, lambda text: URL_IN_TEXT.sub(lambda found: without_credentials(found[0]), text))
 
 
 def clean_asv_site(site: Path) -> None:
@@ -93,11 +93,11 @@ def _move_results(old: Path, new: Path) -> None:
     old.rename(new)
 
 
-def _join(project: Project, waiting: Path) -> None:
+def _join(project: Project, waiting: Path, merge: Callable[[Path], object]) -> None:
     for folder in list(waiting.glob("[!.]*")):
         target = project.results_root / folder.name
         try:
-            merge_results(project, [folder])
+            merge(folder)
         except UserError as error:
             kept = folder.rename(_unused(target.with_name(f"{target.name}-unmerged")))
             say(f"Can't join an earlier history to {target}, so it is kept as {kept}. {error}")
@@ -166,5 +166,5 @@ def _point_out_namesakes(project: Project) -> None:
     own = project.results_root / project.history_name
     has_credentials = with_credentials(project.location) != project.location
     if project.framework and has_credentials and not project.settings.history and not own.exists():
-        for other in sorted(project.results_root.glob(f"{without_digest(own.name)}*")):
+        for other in sorted(project.results_root.glob(f"{without_digest(own.name)}-*")):
             say(f"If {other} holds this repository's results under an earlier token, rename it to {own.name}.")

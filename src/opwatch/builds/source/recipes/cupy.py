@@ -23,7 +23,7 @@ class CupyRecipe(Recipe):
 
     def _defaults(self) -> dict[str, str]:
         # Spelled out, so that the results say which. CuPy's own "current" builds them all if it can't ask the GPU.
-        numbers = [one.replace(".", "") for one in toolchain.gpu_architectures(self.environ) or ()]
+        numbers = [one.replace(".", "") for one in toolchain.gpu_architectures() or ()]
         codes = ";".join(f"arch=compute_{number},code=sm_{number}" for number in numbers)
         return {"CUPY_NVCC_GENERATE_CODE": codes or "current"}
 

@@ -52,7 +52,7 @@ class TorchRecipe(Recipe):
             defaults |= {"BLAS": "MKL", "USE_STATIC_MKL": "1"}
         elif platform.system() == "Linux":
             defaults["BLAS"] = "OpenBLAS"
-        architectures = toolchain.gpu_architectures(self.environ)
+        architectures = toolchain.gpu_architectures()
         wants_cuda = architectures is not None or "TORCH_CUDA_ARCH_LIST" in self.environ
         defaults["USE_CUDA"] = "1" if wants_cuda else "0"
         return defaults | ({"TORCH_CUDA_ARCH_LIST": ";".join(architectures)} if architectures else {})

@@ -1,0 +1,110 @@
+"""A user's own work: what the host asks a worker to run, and what the worker learns from running it untimed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .facts import Pass
+from .text_enum import TextEnum
+
+
+class Protection(TextEnum):
+    """How the user's files are kept from their own code."""
+
+    # Each run writes to a private copy of the whole file system.
+    OVERLAY = "overlay"
+    # Each run writes to a copy of its folder, and any other write is refused.
+    LANDLOCK = "landlock"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class WorkOrder:
+    """A statement, a whole script or one function of it, with all that a worker needs to run it."""
+
+    statement: str | None
+    setup: str
+    script: str | None
+    source: str
+    function: str | None
+    arguments: Sequence[str]
+    # Where it runs: the script's folder, or for a statement the user's.
+    folder: str
+    # The seconds that one run may take.
+    timeout: float
+    # Its statements that import installed modules, as far as they come before all others.
+    leading_imports: Sequence[str]
+    framework: str | None
+    # The import name of the code under test.
+    package: str
+    version: str
+    protection: Protection
+    # The temporary folder of the whole command, and the folder in which downloads are kept.
+    scratch: str
+    downloads: str
+
+
+class State(TextEnum):
+    """Why a call on freshly loaded code does more than later calls."""
+
+    USED_UP = "used_up"
+    # As with a cache.
+    FILLED = "filled"
+
+
+@dataclass(frozen=True)
+class SavedResult:
+    """An array, in a file, or a number."""
+
+    # An expression that leads to it, such as result[0].
+    label: str
+    dtype: str
+    file: str | None = None
+    number: float | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One untimed run on one side."""
+
+    seconds: float
+    import_seconds: float | None = None
+    # How many lines of the user's own file ran.
+    lines: int = 0
+    # The data that a call changes, and that is put back before the next.
+    restored: tuple[str, ...] = ()
+    results: tuple[SavedResult, ...] = ()
+    # The files that it has downloaded, which later runs find in place.
+    downloaded: tuple[str, ...] = ()
+    state: State | None = None
+    # If its calls seem to use something up: why the code can't be loaded again for each.
+    why_not_fresh: str | None = None
+    # The calls that a sample must hold, on this side and on those tried before, since only some of them pay a cost.
+    cycle: int = 1
+    calls_watched: int | None = None
+
+
+@dataclass(frozen=True)
+class RecordedCall:
+    """One distinct call of an operator."""
+
+    name: str
+    pass_: Pass
+    shapes: tuple[tuple[int, ...], ...]
+    dtypes: tuple[str, ...]
+    calls: int
+    # For all the calls, as seen while recording. That is only rough.
+    seconds: float
+    # The first parameter of its case. Calls with the same label do the same work.
+    label: str
+    # The line that stands for it in a recorded file.
+    source: str
+
+
+@dataclass(frozen=True)
+class Recording:
+    calls: tuple[RecordedCall, ...]
+    # By operator: why some call of it can't be replayed.
+    left_out: dict[str, str]
+    threads: int | None = None

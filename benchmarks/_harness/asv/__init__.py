@@ -1,0 +1,1 @@
+"""Makes an asv class of a declaration, with one method for each metric and pass."""

@@ -1,0 +1,1 @@
+"""What the author of an operator writes: its attributes, cases and inputs."""

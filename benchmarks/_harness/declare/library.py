@@ -1,0 +1,54 @@
+"""How a user's own classes join the catalogue's operators, above all in a project that tracks a library."""
+
+import os
+
+from ..._contract import envvars
+from ..._frameworks import ADAPTERS, under_test
+from ..._frameworks.base import library_under_test
+from ..suite import in_catalogue
+from .aliases import aliases_of
+from .declaration import Declaration
+
+
+def is_left_out(module: str) -> bool:
+    """The catalogue's cases don't run the library, so they are listed only for a command that asks for them."""
+    return bool(library_under_test()) and in_catalogue(module) and not os.environ.get(envvars.WITH_CATALOGUE)
+
+
+def join_operator(operator: type[Declaration], label: str) -> None:
+    """Make a subclass of a catalogue's operator another implementation of it, unless it has its own reference."""
+    if not library_under_test() or (parent := _parent_in_catalogue(operator)) is None:
+        return
+    own, framework = vars(operator), under_test()
+    name = getattr(parent, "name", None)
+    if name and own.get("name", name) == name and operator.reference is parent.reference:
+        operator.name = name
+        if operator.implementation == parent.implementation:
+            operator.implementation = label
+        operator.aliases = own.get("aliases", aliases_of(parent))
+    # The catalogue's backward kernel would otherwise be timed under the library's name.
+    is_replaced = operator.implementation_for(framework) is not parent.implementation_for(framework)
+    if is_replaced and operator.backward_implementation_for(framework) is parent.backward_implementation_for(framework):
+        setattr(operator, f"{framework.name}_backward", None)
+
+
+def keep_to_own_frameworks(operator: type[Declaration]) -> None:
+    """Run an implementation only where it has code of its own, or the catalogue's would be timed under its label."""
+    operator.inherits_in = frozenset()
+    if (parent := _parent_in_catalogue(operator)) is None or operator.implementation == parent.implementation:
+        return
+    inherited = {
+        name
+        for name, framework in ADAPTERS.items()
+        if operator.implementation_for(framework) is parent.implementation_for(framework)
+        and operator.backward_implementation_for(framework) is parent.backward_implementation_for(framework)
+    }
+    # One that replaces no code differs in another way, such as its inputs.
+    if len(inherited) < len(ADAPTERS):
+        operator.inherits_in = frozenset(inherited)
+
+
+def _parent_in_catalogue(operator: type[Declaration]) -> type[Declaration] | None:
+    """Of a user's own class."""
+    parents = (one for one in operator.__mro__[1:] if in_catalogue(one.__module__) and issubclass(one, Declaration))
+    return None if in_catalogue(operator.__module__) else next(parents, None)

@@ -1,0 +1,126 @@
+"""`opwatch compare` for a user's own work, and the trial with which the other commands begin."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..contract.messages import Status
+from ..labs.matrix import ChosenEnvironment
+from ..labs.protocol import Lab, Sides, deadline
+from ..model.comparison import Comparison, Finding
+from ..model.comparison_report import ComparisonReport, ReportedOutcome
+from ..model.measurement import Failure
+from ..model.verdict import Side, Verdict
+from ..model.work_report import RESULT_METRIC
+from ..own_work.lab import WorkLab
+from ..own_work.replays import break_down
+from ..own_work.suites import MODULE
+from ..own_work.trials import Trials, failure_text, import_seconds, try_sides
+from ..report.comparison.assembly import report_of
+from ..report.comparison.own_work import work_lines
+from ..report.output import ReportFiles, show_comparison
+from ..system.console import say
+from ..system.errors import OpwatchError
+from ..system.exits import ExitCode
+from .comparison_run import ComparisonRequest, ComparisonRun
+
+
+@dataclass(frozen=True)
+class WorkOptions:
+    by_operator: bool = False
+    # Whether different results are only reported, and do not fail the run.
+    ignore_results: bool = False
+
+
+def compare_work(
+    environments: Sequence[ChosenEnvironment],
+    sides: Sides,
+    request: ComparisonRequest,
+    options: WorkOptions,
+    files: ReportFiles,
+) -> ExitCode:
+    """Results and operators are compared in the first environment."""
+    lab = environments[0].lab
+    assert isinstance(lab, WorkLab)
+    if options.by_operator and not lab.project.framework:
+        raise OpwatchError("--by-operator needs a framework's project. Name one with --framework.")
+    lab.build(sides)
+    stop_at = deadline(lab, request.time_budget)
+    trials = try_sides(lab, sides, stop_at)
+    if trials.failures:
+        say(failure_text(trials, sides))
+        report = _report_of_failure(environments[0], sides, request, trials)
+        show_comparison(report, files)
+        return report.exit_code
+
+    findings: list[Finding] = []
+
+    def keep(environment: ChosenEnvironment, comparison: Comparison) -> None:
+        findings.extend(comparison.findings if environment is environments[0] else ())
+
+    def complete(report: ComparisonReport) -> ComparisonReport:
+        facts, cases = trials.facts, report.cases
+        if facts.is_whole_script and lab.now() < stop_at:
+            facts = facts.model_copy(update={"import_seconds": import_seconds(lab, sides)})
+        if facts.results.differences and not options.ignore_results:
+            cases = (*cases, _different_results(cases[0], facts.results.differences[0]))
+        report = report.model_copy(update={"work": facts, "cases": cases})
+        return _with_operators(report, lab, sides, findings, stop_at) if options.by_operator else report
+
+    seconds_left = max(stop_at - lab.now(), 1e-3)
+    # The operators need time too.
+    request = replace(request, time_budget=seconds_left / 2 if options.by_operator else seconds_left)
+    return ComparisonRun(environments, sides, request, keep).run(
+        lambda report: show_comparison(report, files), complete
+    )
+
+
+def require_work_to_run(lab: Lab, sides: Sides, time_limit: float) -> tuple[str, ...]:
+    """Returns any doubts that the sides do the same work. A search can find where one side began to fail."""
+    if not isinstance(lab, WorkLab):
+        return ()
+    trials = try_sides(lab, sides, time_limit)
+    base_failure = trials.failures.get(Side.BASE)
+    if base_failure and (Side.HEAD in trials.failures or base_failure.status == Status.TIMEOUT):
+        raise OpwatchError(failure_text(trials, sides))
+    say(failure_text(trials, sides) if trials.failures else "\n".join(work_lines(trials.facts)))
+    return trials.facts.doubts
+
+
+def _report_of_failure(
+    environment: ChosenEnvironment, sides: Sides, request: ComparisonRequest, trials: Trials
+) -> ComparisonReport:
+    def failed(finding: Finding) -> Finding:
+        side = min(trials.failures)
+        finding = finding.failed(side, trials.failures[side])
+        head_failure: Failure | None = trials.failures.get(Side.HEAD) if side == Side.BASE else None
+        return replace(finding, head_failure=head_failure)
+
+    unmeasured = environment.lab.match_cases(sides, request.selection, request.plan.factor)
+    report = report_of(sides, [(environment, unmeasured.with_findings(map(failed, unmeasured.findings)))])
+    return report.model_copy(update={"work": trials.facts})
+
+
+def _different_results(timing: ReportedOutcome, first_difference: str) -> ReportedOutcome:
+    shared = timing.model_dump(include={"version", "factor", "environment", "command"})
+    return ReportedOutcome(
+        name=f"{MODULE}.result",
+        metric=RESULT_METRIC,
+        verdict=Verdict.BROKEN,
+        unit="",
+        reason=first_difference,
+        **shared,
+    )
+
+
+def _with_operators(
+    report: ComparisonReport, lab: WorkLab, sides: Sides, findings: Sequence[Finding], stop_at: float
+) -> ComparisonReport:
+    """If they can't be had, the function's own verdict still stands, in a run that is incomplete."""
+    timed = (one for one in findings if one.case.is_timing and one.estimate)
+    try:
+        if (whole := next(timed, None)) is None:
+            raise OpwatchError("The function itself has no time, so its operators were not replayed.")
+        operators, shares = break_down(lab, sides, whole, stop_at)
+    except OpwatchError as error:
+        return report.model_copy(update={"operator_error": str(error)})
+    return report.model_copy(update={"operators": operators, "operator_shares": shares})

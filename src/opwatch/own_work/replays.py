@@ -1,0 +1,92 @@
+"""Finds the operators behind a function's change: it records them on each side, and replays them in pairs."""
+
+import statistics
+from collections.abc import Sequence
+
+from ..builds.build import THREAD_VARIABLES
+from ..builds.configured import configured
+from ..builds.targets import Target
+from ..contract.own_work import Recording
+from ..labs.protocol import AnySides, Lab, Sides
+from ..measure.discovery import report_import_errors
+from ..model.case import Case
+from ..model.comparison import Finding, Plan
+from ..model.measurement import CaseFailed, Measurement
+from ..model.suite import Suite
+from ..model.verdict import Side
+from ..model.work_report import OperatorChange, OperatorShares
+from ..system.console import say
+from ..system.errors import OpwatchError, OutOfTime
+from ..system.text import counted
+from .lab import WorkLab
+from .operator_shares import Counterparts, Timing, change_of, factor_for, match_calls, shares_of
+from .suites import write_replay_suite
+
+# Replaying stops after these seconds, plus some for each operator and this many calls of the whole function.
+_LEAST_SECONDS, _SECONDS_FOR_AN_OPERATOR, _CALLS_OF_THE_FUNCTION = 20.0, 0.3, 100
+
+
+def record_on(lab: WorkLab, targets: Sequence[Target], deadline: float = float("inf")) -> list[Recording]:
+    try:
+        return lab.record(targets, deadline)
+    except CaseFailed as error:
+        detail = f"{error.failure.detail.rstrip()}\n".lstrip()
+        raise OpwatchError(f"{detail}Can't record {lab.work.title}: {error}") from error
+    except OutOfTime:
+        raise OpwatchError(f"The time budget ran out while {lab.work.title} was being recorded.") from None
+
+
+def break_down(
+    lab: WorkLab, sides: Sides, whole: Finding, deadline: float
+) -> tuple[tuple[OperatorChange, ...], OperatorShares]:
+    """`whole` is the function's own comparison. The operators come with the most added time first."""
+    project = lab.project
+    base, head = record_on(lab, sides, deadline)
+    matched = match_calls(base.calls, head.calls)
+    calls = {call.label: call for call in [*head.calls, *base.calls]}.values()
+    folder = write_replay_suite(project.benchmark_dir.parent, str(project.settings.framework), project.package, calls)
+    replaying = lab.with_options(benchmark_dir=folder, expects_operators=True)
+    targets: AnySides = sides
+    # The function may have set the number of threads itself.
+    if base.threads and head.threads:
+        others = {name: value for name, value in lab.options.variables.items() if name not in THREAD_VARIABLES}
+        replaying = replaying.with_options(variables=others)
+        targets = configured(sides[Side.BASE], base.threads), configured(sides[Side.HEAD], head.threads)
+    say(f"Replaying {counted(len(matched), 'distinct call')}")
+    seconds = _SECONDS_FOR_AN_OPERATOR * len(matched) + _CALLS_OF_THE_FUNCTION * (whole.base_value or 0)
+    plan = Plan(whole.factor, min(deadline, lab.now() + _LEAST_SECONDS + seconds), measures_all=True)
+    timings = _replay(replaying, targets, matched, plan) if matched else {}
+    changes = [change_of(one, timings[one], whole.outcome()) for one in matched]
+    changes.sort(key=lambda change: -change.added_seconds)
+    return tuple(changes), shares_of(timings, Timing.of(whole), base.left_out | head.left_out)
+
+
+def _replay(lab: Lab, sides: AnySides, matched: Sequence[Counterparts], plan: Plan) -> dict[Counterparts, Timing]:
+    """A call that only one side makes has nothing to be paired with, so it is timed alone."""
+    total = sum(one.seconds for one in matched)
+    pairs = {one: (one.base.label, one.head.label) for one in matched if one.base and one.head}
+
+    def pair_up(suite: Suite) -> list[Finding]:
+        cases = _by_label(report_import_errors(suite))
+        return [
+            Finding(cases[base], cases[head], factor_for(one.seconds / total, plan.factor))
+            for one, (base, head) in pairs.items()
+        ]
+
+    comparison = lab.compare(sides, pair_up, plan)
+    timings = dict(zip(pairs, map(Timing.of, comparison.findings), strict=True))
+    cases = _by_label(comparison.suite)
+    for side in Side:
+        alone = {cases[one.any.label]: one for one in matched if one.only_side == side}
+        for _, finished in lab.measure({sides[side]: list(alone)}) if alone else ():
+            timings |= {alone[one.case]: _timing_alone(one, plan.factor) for one in finished}
+    return timings
+
+
+def _by_label(suite: Suite) -> dict[str | None, Case]:
+    return {case.work: case for case in suite.cases}
+
+
+def _timing_alone(measured: Measurement, factor: float) -> Timing:
+    seconds = None if measured.failure else statistics.median(measured.samples)
+    return Timing(seconds, seconds, factor, reason=measured.failure.reason if measured.failure else None)

@@ -1,0 +1,68 @@
+"""Writes the small benchmark folders through which workers run a user's own work."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..contract.own_work import RecordedCall
+from ..system.files import write_atomically
+
+TIMINGS, INSPECTIONS, REPLAYS = "opwatch_timings", "opwatch_inspections", "opwatch_replays"
+# The module in each of them, with which the names of its cases start.
+MODULE = "work"
+
+_PACKAGE = """\
+import os
+import sys
+from types import ModuleType
+
+# Under this name, the catalogue's code can be imported and its benchmarks are not listed.
+_catalogue = sys.modules[f"{__name__}._catalogue"] = ModuleType(f"{__name__}._catalogue")
+_catalogue.__path__ = [os.environ["OPWATCH_CATALOGUE"]]
+"""
+_CLASSES = """\
+import os
+
+from ._catalogue._work.suites import {maker}
+
+globals().update({maker}(os.path.dirname(__file__)))
+"""
+_PRELOAD = """\
+from ._catalogue._frameworks import preload
+
+preload()
+# A library registers its operators as it is imported.
+__import__({package!r})
+"""
+_RECORDED = """\
+from {package}._recording import {names}
+
+CALLS = [
+{lines}]
+
+globals().update(cases_for(__name__, {framework!r}, CALLS))
+"""
+
+
+def write_work_suites(folder: Path) -> None:
+    """They hold nothing of the user's, whose arguments may be secrets."""
+    for name, maker in ((TIMINGS, "timings"), (INSPECTIONS, "inspections")):
+        _write_suite(folder / name, _CLASSES.format(maker=maker))
+
+
+def write_replay_suite(folder: Path, framework: str, package: str, calls: Iterable[RecordedCall]) -> Path:
+    _write_suite(folder / REPLAYS, _PRELOAD.format(package=package) + recorded_code(framework, calls, "._catalogue"))
+    return folder / REPLAYS
+
+
+def recorded_code(framework: str, calls: Iterable[RecordedCall], package: str = "") -> str:
+    lines = "".join(f"    {call.source},\n" for call in calls)
+    names = [name for name in ("Array", "Call", "Named") if f"{name}(" in lines]
+    return _RECORDED.format(package=package, names=", ".join([*names, "cases_for"]), lines=lines, framework=framework)
+
+
+def _write_suite(folder: Path, code: str) -> None:
+    write_atomically(folder / "__init__.py", _PACKAGE, durable=False)
+    write_atomically(folder / f"{MODULE}.py", code, durable=False)
+    # Python takes bytecode for current if the source has the same size and second.
+    for stale in folder.glob("__pycache__/*.pyc"):
+        stale.unlink(missing_ok=True)

@@ -1,0 +1,32 @@
+"""What a search asks about two positions in a range, and how it reads the answers."""
+
+from collections.abc import Callable, Collection, Mapping
+
+from ...model.question import Purpose
+from ...model.verdict import Outcome, Verdict
+
+# By case name.
+Outcomes = Mapping[str, Outcome]
+# Takes the old and the new position, and the names of cases. Returns no outcomes if a revision does not build.
+Compare = Callable[[Purpose, int, int, Collection[str]], Outcomes]
+
+
+def changed(outcomes: Outcomes) -> dict[str, Outcome]:
+    return {name: outcome for name, outcome in outcomes.items() if outcome.verdict.is_change}
+
+
+def has_run(outcome: Outcome) -> bool:
+    """Whether both sides gave a value. There may still be no ratio, as from 0 to 50."""
+    return outcome.ratio is not None or outcome.head_value is not None
+
+
+def looks_changed(outcome: Outcome, margins: float = 1) -> bool:
+    """Whether the values point to a change, whatever the verdict."""
+    if outcome.ratio is None:
+        return has_run(outcome) and outcome.head_value != outcome.base_value
+    return outcome.is_past_factor(margins)
+
+
+def is_in_doubt(outcome: Outcome) -> bool:
+    """Whether a full comparison left open what may well be a change."""
+    return outcome.incomplete or (outcome.verdict == Verdict.UNSURE and looks_changed(outcome))

@@ -1,0 +1,146 @@
+"""This machine's GPUs, their clocks and their users, from NVIDIA's management library. It never changes a setting.
+
+NVML does not start CUDA, and ignores CUDA_VISIBLE_DEVICES. It lists a GPU that is split by MIG as one.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import psutil
+import pynvml
+
+POWER_CAP = "power cap"
+# NVML counts each process's use over periods of up to a second.
+_USE_PERIOD_SECONDS = 1.0
+_Value = TypeVar("_Value")
+
+
+class InstalledGpu(NamedTuple):
+    name: str
+    driver: str
+    # The compute capability, such as (9, 0), if the driver tells it.
+    capability: tuple[int, int] | None
+
+    def __str__(self) -> str:
+        return f"{self.name} (driver {self.driver})"
+
+
+class GpuReading(NamedTuple):
+    """A field is None if the driver does not tell it."""
+
+    sm_mhz: int | None
+    memory_mhz: int | None
+    # Why the device is holding its clocks down.
+    throttling: frozenset[str] | None
+
+
+class GpuSensors:
+    def __init__(self, pci_bus_id: str) -> None:
+        self._device = None
+        with suppress(pynvml.NVMLError):
+            pynvml.nvmlInit()
+            self._device = pynvml.nvmlDeviceGetHandleByPciBusId(pci_bus_id)
+
+    def read(self) -> GpuReading:
+        names = {
+            pynvml.nvmlClocksEventReasonSwPowerCap: POWER_CAP,
+            pynvml.nvmlClocksEventReasonHwSlowdown: "hardware slowdown",
+            pynvml.nvmlClocksEventReasonHwPowerBrakeSlowdown: "power brake",
+            pynvml.nvmlClocksEventReasonSwThermalSlowdown: "heat",
+            pynvml.nvmlClocksEventReasonHwThermalSlowdown: "heat",
+        }
+        reasons = self._ask(pynvml.nvmlDeviceGetCurrentClocksEventReasons)
+        return GpuReading(
+            self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM),
+            self._ask(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_MEM),
+            None if reasons is None else frozenset(name for bit, name in names.items() if reasons & bit),
+        )
+
+    def other_processes(self, own_count: int, since: float) -> tuple[int | None, bool]:
+        """How many processes besides our `own_count` have the device open, and whether one may have used it.
+
+        The count is None if NVML does not even list ours. `since` is from `time.time`.
+        """
+        listed = {one.pid for one in self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses) or ()}
+        # In a container, NVML gives other process ids than we see. So ours are known by when they came, and by count.
+        others = listed & earlier_processes()
+        if len(listed - others) > own_count:
+            others = listed - {child.pid for child in psutil.Process().children(recursive=True)}
+        count = len(listed) - own_count if len(listed - earlier_processes()) >= own_count else len(others) or None
+        return count, bool(others) and self._may_have_run(others, since)
+
+    def _may_have_run(self, processes: set[int], since: float) -> bool:
+        try:
+            uses = pynvml.nvmlDeviceGetProcessUtilization(self._device, int((since - _USE_PERIOD_SECONDS) * 1e6))
+        except pynvml.NVMLError as error:
+            # "Not found" means that no process has used the device since then.
+            return bool(error.value != pynvml.NVML_ERROR_NOT_FOUND)
+        return any(use.smUtil and use.pid in processes for use in uses)
+
+    def _ask(self, query: Callable[..., _Value], *arguments: int) -> _Value | None:
+        return None if self._device is None else _ask(query, self._device, *arguments)
+
+
+@cache
+def gpus() -> list[InstalledGpu]:
+    """As nvidia-smi lists them. Their names are part of the machine's name, so any change would split stored series."""
+    return _gpus_or_trouble()[0]
+
+
+def driver_trouble() -> str | None:
+    """Why no GPU is listed though NVIDIA's driver is installed. None if one is listed, or if there is no driver."""
+    return _gpus_or_trouble()[1]
+
+
+def _gpus_or_trouble() -> tuple[list[InstalledGpu], str | None]:
+    try:
+        with _devices() as devices:
+            driver, capability = pynvml.nvmlSystemGetDriverVersion(), pynvml.nvmlDeviceGetCudaComputeCapability
+            found = [InstalledGpu(pynvml.nvmlDeviceGetName(one), driver, _ask(capability, one)) for one in devices]
+    except pynvml.NVMLError as error:
+        return [], None if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND else str(error)
+    except UnicodeDecodeError:
+        # Driver 555 under WSL does this.
+        return [], "it gives an unreadable name"
+    return found, None if found else "it has no device that this user may open"
+
+
+def gpu_processes() -> frozenset[int]:
+    """The processes that have any GPU open."""
+    with suppress(pynvml.NVMLError), _devices(skip_broken=True) as devices:
+        lists = [_ask(pynvml.nvmlDeviceGetComputeRunningProcesses, device) or () for device in devices]
+        return frozenset(process.pid for one in lists for process in one)
+    return frozenset()
+
+
+@cache
+def earlier_processes() -> frozenset[int]:
+    """The processes that had any GPU open when this was first called."""
+    return gpu_processes()
+
+
+@contextmanager
+def _devices(skip_broken: bool = False) -> Iterator[list[Any]]:
+    """NVML is shut down afterwards, since its state does not survive a fork. It counts starts, so sensors go on."""
+    pynvml.nvmlInit()
+    try:
+        devices = []
+        for index in range(pynvml.nvmlDeviceGetCount()):
+            try:
+                devices.append(pynvml.nvmlDeviceGetHandleByIndex(index))
+            except pynvml.NVMLError as error:
+                # The count includes GPUs that a scheduler has given to others.
+                if not skip_broken and error.value != pynvml.NVML_ERROR_NO_PERMISSION:
+                    raise
+        yield devices
+    finally:
+        _ask(pynvml.nvmlShutdown)
+
+
+def _ask(query: Callable[..., _Value], *arguments: Any) -> _Value | None:
+    """None if this driver or device does not answer that."""
+    with suppress(pynvml.NVMLError):
+        return query(*arguments)
+    return None
