@@ -1,6 +1,7 @@
 """The pages in Chromium, on untidy results."""
 
 import json
+import os
 import re
 from itertools import product
 
@@ -32,8 +33,12 @@ def visit(browser, made):
 
 
 def test_an_open_tab_never_mixes_two_publishes(visit, made):
+    index = made.folder / SITE / "opwatch/data/site.json"
+    first_published = index.stat().st_mtime
     page = visit()
     made.store([5] * 40).publish()
+    # A server that compares dates can't tell two publishes within one second apart.
+    os.utime(index, (first_published, first_published))
     page.click("#tab-compare")
     assert "published again" in settled(page).inner_text("main")
     page.get_by_role("button", name="Reload").click()

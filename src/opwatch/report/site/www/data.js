@@ -17,7 +17,8 @@ function once(key, make) {
   return loaded.get(key);
 }
 
-const newestSite = () => request("site.json", { cache: "no-cache" });
+// Asking whether the cached file has changed is not enough, since a server's dates are in whole seconds.
+const newestSite = () => request("site.json", { cache: "reload" });
 
 export const loadSite = () =>
   once("site", async () => {
@@ -36,7 +37,7 @@ export const load = (name) =>
     }
   });
 
-// An operator's or a revision's file, with its values, quartiles, measured values and notes. See `_add_points` in data.py.
+// An operator's or a revision's file, with its values, quartiles, measured values and notes. See `_add_points` in data_files.py.
 export async function loadPoints(name) {
   const [page, buffer] = await Promise.all([load(`${name}.json`), load(`${name}.bin`)]);
   const { count, bytes, notes } = page.points;
@@ -46,7 +47,7 @@ export async function loadPoints(name) {
   return { ...page, values, lows: details.subarray(0, count), highs: details.subarray(count, 2 * count), measured: details.subarray(2 * count), noteAt: (point) => notes[numbers[point]] };
 }
 
-// See `_by_column` in data.py.
+// See `_by_column` in data_files.py.
 function asRows(columns) {
   const rows = [];
   for (const [key, [distinct, positions]] of Object.entries(columns)) positions.forEach((at, row) => ((rows[row] ??= {})[key] = distinct[at]));
