@@ -1,0 +1,20 @@
+"""Covers the slow imports at the start of the program. This module imports only the standard library."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .interrupts import exit_at_once_on_signals
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    # The imports take about a second, and a signal must end the program during that time too.
+    exit_at_once_on_signals()
+    # What they make stays until the end, so searching it for garbage, now or later, only takes time.
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
