@@ -48,7 +48,9 @@ def test_variants_change_no_declared_case(listed):
     assert {case.tier for case in listed["torch"].cases if case.benchmark.facts.is_generated} == {Tier.WIDE}
 
 
-@pytest.mark.parametrize("framework", ["torch", "numpy", "chainer", "cupy"])
+@pytest.mark.parametrize(
+    "framework", ["torch", "numpy", *(pytest.param(name, marks=pytest.mark.slow) for name in ("chainer", "cupy"))]
+)
 def test_every_declared_case_and_a_sample_of_the_variants_are_right(framework, release_build):
     # At their full size, the large cases would take minutes on the simulated GPU.
     build = release_build("7.8.1") if framework == "chainer" else host_build(framework, OPWATCH_LARGE_MB="1")
@@ -143,7 +145,7 @@ def planted(tmp_path_factory, env_dir):
     return statuses
 
 
-@pytest.mark.parametrize("framework", ["torch", "numpy"])
+@pytest.mark.parametrize("framework", ["torch", pytest.param("numpy", marks=pytest.mark.slow)])
 def test_a_planted_wrong_answer_fails_in_every_type_and_variant(planted, framework):
     right = planted(framework, "Right")
     assert set(right.values()) == {None}

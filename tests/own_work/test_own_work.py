@@ -201,7 +201,7 @@ def test_a_statement_that_changes_its_data_gets_it_back(desk, change):
 @pytest.mark.parametrize(
     "form",
     [
-        ("--script", "slow.py"),
+        pytest.param(("--script", "slow.py"), marks=pytest.mark.slow),
         ("--script", "slow.py:step"),
         ("--setup", "import numpy", "--stmt", "numpy.cumsum([1]); numpy.cumsum([1])"),
     ],
