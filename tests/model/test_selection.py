@@ -212,6 +212,11 @@ def test_versus_refuses_a_name_that_no_operator_has(name):
         operators(operators=(name,))
 
 
+def test_an_operator_that_this_framework_lacks_is_not_called_unknown():
+    with pytest.raises(OpwatchError, match=r"The catalogue has 'trim_zeros', but not for this framework or project\.$"):
+        operators(operators=("trim_zeros",))
+
+
 def test_an_accepted_regression_is_named_as_for_bench(capsys):
     written = [("a", "conv2d"), ("a", "softmax"), ("a", "grouped_convolution_2d"), ("a", "softmx"), ("b", "")]
     reasons = accepted_reasons([Accepted(commit=at, bench=name, reason=name or "all") for at, name in written], CASES)

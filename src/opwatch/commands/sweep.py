@@ -74,6 +74,7 @@ def sweep(
     )
     report = SweepReport(
         operator=str(cases.timings[0].operator),
+        implementation=cases.timings[0].implementation,
         base=targets[0].label if len(targets) == 2 else None,
         head=targets[-1].label,
         factor=factor,

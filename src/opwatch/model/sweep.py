@@ -102,6 +102,8 @@ class Cliff(Record):
 
 class SweepReport(Record):
     operator: str
+    # The label of the implementation that was timed, if it has one.
+    implementation: str | None
     base: str | None
     head: str
     factor: float

@@ -90,7 +90,8 @@ def as_html(report: SweepReport) -> str:
 def _title(report: SweepReport) -> str:
     sides = report.head if report.base is None else f"{report.base} to {report.head}"
     outcome = f": {_OUTCOMES[report.exit_code]} (exit code {report.exit_code:d})" if report.exit_code else ""
-    return one_line(f"{report.operator}, {sides}{outcome}")
+    implementation = f" ({report.implementation})" if report.implementation else ""
+    return one_line(f"{report.operator}{implementation}, {sides}{outcome}")
 
 
 def _facts(report: SweepReport) -> list[tuple[str, str]]:
