@@ -45,6 +45,15 @@ def test_an_open_tab_never_mixes_two_publishes(visit, made):
     page.get_by_role("heading", name="From r38 to r39").wait_for()
 
 
+@pytest.mark.parametrize(
+    ("revisions", "text"), [(1, "Nothing was compared"), (2, "No change was found in 2 revisions")]
+)
+def test_no_change_is_claimed_only_where_revisions_can_be_compared(browser, tmp_path, revisions, text):
+    made = MadeUp(tmp_path, [operator("relu")], revisions).store([1] * revisions).publish()
+    with visiting(browser, made.folder, SITE) as visit:
+        assert text in visit().inner_text("main")
+
+
 def test_a_failed_request_can_be_tried_again(visit):
     page = visit()
     page.route("**/changes.json", lambda route: route.abort(), times=1)

@@ -54,6 +54,58 @@ def test_a_stable_branch_is_compared_with_its_own_ancestors(tmp_path, capsys):
     assert [one["line"] for one in site_data(lab, "site.json")["revisions"]] == [0, 1, 0, 0, 1]
 
 
+@pytest.fixture
+def release_branches(tmp_path):
+    """Each tag lies on a branch of its own, and main gets slower between the forks of v1 and v2."""
+    repo = Repo(tmp_path / "repo")
+    parents = [(), (0,), (1,), (1,), (3,), (4,), (4,), ()]
+    commits = repo.grow(parents, {"heads/main": 6, "tags/v1": 2, "tags/v2": 5, "tags/v3": 6, "tags/unrelated": 7})
+    return on_repository(memory_lab(tmp_path, [A], values_of(1, 1, 1, 3, 3, 3, 3, 9)), repo), commits
+
+
+@pytest.mark.parametrize(
+    ("ranges", "steps", "measured", "slower_at"),
+    [(["v1^!", "v2^!", "v3^!"], None, [1, 2, 4, 5, 6], 4), (["v1..v2"], 2, [1, 2, 5], 5)],
+)
+def test_tags_on_separate_branches_are_joined_where_they_fork(
+    release_branches, capsys, ranges, steps, measured, slower_at
+):
+    lab, commits = release_branches
+    run_track(lab, *ranges, max_revisions=steps)
+    assert [commits.index(row["revision"]) for row in exported(lab)] == measured
+    said = capsys.readouterr().out
+    assert f"{commits[1][:8]}..{commits[slower_at][:8]}" in said
+    assert [one["verdict"] for one in changes_of(lab.project.html_dir)] == ["slower"]
+    assert "compared with nothing" not in said
+
+
+@pytest.mark.parametrize(
+    ("ranges", "alone", "has_pair"),
+    [(["v2^!"], [5], False), (["v1^!", "unrelated^!"], [2, 7], False), (["v2^..v2", "unrelated^!"], [7], True)],
+)
+def test_a_revision_that_was_compared_with_nothing_is_named(release_branches, capsys, ranges, alone, has_pair):
+    lab, commits = release_branches
+    run_track(lab, *ranges)
+    said = capsys.readouterr().out
+    assert ("No change was confirmed" in said) == has_pair
+    (warning,) = (text for text in said.splitlines() if "compared with nothing" in text)
+    assert [number for number, commit in enumerate(commits) if commit[:8] in warning] == alone
+
+
+@pytest.mark.parametrize(("steps", "measured"), [(2, [1, 9]), (3, [1, 5, 9]), (20, [*range(1, 10)])])
+def test_steps_keep_both_ends_of_a_range(tmp_path, steps, measured):
+    lab = memory_lab(tmp_path, [A], values_of(*range(1, 10)), revisions=9)
+    run_track(lab, "r0..r8", max_revisions=steps)
+    assert points(lab) == measured
+
+
+def test_steps_without_a_range_reach_the_newest_revision(tmp_path):
+    lab = memory_lab(tmp_path, [A], values_of(*range(1, 10)), revisions=9)
+    run_track(lab, "r0^!")
+    run_track(lab, max_revisions=2)
+    assert points(lab) == [1, 9]
+
+
 @settings(max_examples=10)
 @given(data=st.data())
 def test_each_commit_continues_its_nearest_first_parent(tmp_path_factory, data):

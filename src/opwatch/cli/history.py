@@ -65,13 +65,17 @@ def _options_for_bisect(selection: Selection) -> list[str]:
 @options.factor_option
 @options.effort_options
 @click.option(
-    "--steps", "max_revisions", type=click.IntRange(min=2), help="Measure only this many revisions, evenly spread."
+    "--steps",
+    "max_revisions",
+    type=click.IntRange(min=2),
+    help="Measure only this many revisions, evenly spread from the first to the last.",
 )
 @click.option("--retry", is_flag=True, help="Also try the cases that failed or were skipped before.")
 def track(**arguments: Any) -> int:
     """Measure a range of revisions, store the results, and publish the dashboard.
 
-    It measures what is missing in each RANGE, its start included, and confirms what moved.
+    It measures what is missing in each RANGE, its start included, and confirms what moved. As in git, 'A^!' is the one
+    revision A, and a bare name means its whole history.
     With no RANGE: the revisions measured before and all newer ones, or at first the newest three. A project with its
     own benchmarks starts at its newest measured commit.
     """

@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from asv.console import log
-from asv.util import pick_n
 
-from ..builds.histories.ranges import including_start, oldest_first, on_branches
+from ..builds.histories.ranges import evenly_spread, including_start, oldest_first, on_branches
 from ..labs.protocol import Lab, open_store
 from ..model.case import Case
 from ..model.comparison import Plan
@@ -24,7 +23,7 @@ from ..report.site.layout import DATA_FOLDER
 from ..report.tracking import TrackSummary
 from ..results.benchmark_list import save_suite
 from ..results.breakages import find_breakages
-from ..results.lineage import Lineage
+from ..results.lineage import Lineage, fork_points
 from ..results.receipts import finish_receipt, start_receipt
 from ..results.recovery import require_no_conflict
 from ..results.table import Testbed, read_table
@@ -60,11 +59,13 @@ def track(
     store = open_store(labs[0])
     stored = store.commits_by_environment()
     measured: set[str] = set().union(*stored.values())
-    if ranges or project.framework:
-        commits = _commits_to_track(lab, ranges, measured)
+    if ranges:
+        commits = _commits_in(lab, ranges, max_revisions)
+    elif project.framework:
+        commits = evenly_spread(_measured_and_newer(lab, measured), max_revisions)
     else:
-        commits = _commits_since_last_run(lab, [stored.get(one.environment.name, set()) for one in labs], measured)
-    commits = pick_n(commits, max_revisions) if max_revisions else commits
+        in_each_environment = [stored.get(one.environment.name, set()) for one in labs]
+        commits = evenly_spread(_commits_since_last_run(lab, in_each_environment, measured), max_revisions)
     say(f"Tracking {counted(len(commits), 'revision')}, up to {history.label(commits[-1])}")
     suite, cases = find_cases(labs[0], commits, selection)
     save_suite(project.results_dir, suite)
@@ -89,7 +90,10 @@ def track(
     breakages = [one for one in own if not one.commits.isdisjoint(commits)]
     entries = read_accepted(project, history) if breakages else []
     accepted = accepted_reasons(entries, table.cases)
-    findings = TrackSummary(steps, breakages, accepted, [one for tracker in trackers for one in tracker.undecided])
+    undecided = [one for tracker in trackers for one in tracker.undecided]
+    uncompared = [commit for commit in commits if any(tracker.is_uncompared(commit) for tracker in trackers)]
+    has_pairs = any(tracker.compared for tracker in trackers)
+    findings = TrackSummary(steps, breakages, accepted, undecided, uncompared, has_pairs)
     tried = {one.case for one in breakages}.union(*(tracker.cases_with_points(commits) for tracker in trackers))
     # Another shard may have a name's other cases.
     never_measured = [] if shard else _never_measured(selection, cases, tried)
@@ -122,11 +126,22 @@ def _never_measured(selection: Selection, cases: Sequence[Case], tried: set[Case
     return [f"{option} '{name}' has no value at any of these revisions." for option, name in left_out]
 
 
-def _commits_to_track(lab: Lab, ranges: Sequence[str], measured: set[str]) -> list[str]:
-    """The oldest first. Without a range: those measured before and all newer ones, or at first the newest few."""
+def _commits_in(lab: Lab, ranges: Sequence[str], max_revisions: int | None) -> list[str]:
+    """The oldest first. Those on separate branches can be compared only through a commit that the branches share."""
+    history = lab.history
+    listed = [commit for one in ranges for commit in including_start(history, one)]
+    # One range keeps its own order, since a start on a side branch may be newer than the commits after it.
+    chosen = oldest_first(
+        history, evenly_spread(oldest_first(history, listed) if ranges[1:] else listed, max_revisions)
+    )
+    if forks := set(fork_points(history, chosen, lab.project.branches)):
+        say(f"The revisions lie on separate branches, so the run adds {counted(len(forks), 'commit')} where they fork.")
+    return oldest_first(history, [*chosen, *forks])
+
+
+def _measured_and_newer(lab: Lab, measured: set[str]) -> list[str]:
+    """The oldest first. At first, it takes the newest few."""
     history, branches = lab.history, lab.project.branches
-    if ranges:
-        return oldest_first(history, (commit for one in ranges for commit in including_start(history, one)))
     known, new = measured & on_branches(history, branches), history.newer_than(measured, branches)
     if not known and not new:
         raise OpwatchError("This history has no revision that can run here.")

@@ -22,6 +22,10 @@ class TrackSummary:
     accepted: Collection[tuple[str, str]]
     # The base, the head and the case's name of each comparison that has no verdict.
     undecided: Sequence[tuple[str, str, str]]
+    # The revisions that have values, but were compared with no other.
+    uncompared: Sequence[str]
+    # Whether any two revisions were compared. If none were, "no change" would claim too much.
+    has_pairs: bool
 
     @property
     def unmended(self) -> list[Breakage]:
@@ -35,7 +39,15 @@ class TrackSummary:
             "Broken earlier, or accepted": _as_steps(others, project, history, factor)[:_STEPS_SHOWN],
         }
         parts = [f"{title}:\n\n{changelog(steps)}" for title, steps in sections.items() if steps]
-        return "\n\n".join([*(parts or ["No change was confirmed."]), *self._doubts(history)])
+        if self.has_pairs and not parts:
+            parts.append("No change was confirmed.")
+        return "\n\n".join([*parts, *self._doubts(history), *self._left_alone(history)])
+
+    def _left_alone(self, history: History) -> list[str]:
+        shown, more = self.uncompared[:_STEPS_SHOWN], len(self.uncompared[_STEPS_SHOWN:])
+        labels = ", ".join(map(history.label, shown)) + f" and {more} more" * bool(more)
+        reason = "A revision is compared only with a measured ancestor or descendant."
+        return [f"Measured, but compared with nothing: {labels}. {reason}"] if shown else []
 
     def _doubts(self, history: History) -> list[str]:
         shown, more = self.undecided[:_STEPS_SHOWN], len(self.undecided[_STEPS_SHOWN:])

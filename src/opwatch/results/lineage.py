@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from ..builds.histories.protocol import History
 from ..system.errors import OpwatchError
@@ -55,3 +55,10 @@ class Lineage:
             places = [place for place, commit in enumerate(own) if commit in chosen]
             found.update(own[places[0] : places[-1] + 2])
         return found | {self.parents[commit] for commit in chosen if commit in self.parents}
+
+
+def fork_points(history: History, commits: Sequence[str], branches: Iterable[str | None]) -> Iterator[str]:
+    """The ancestors that join commits on separate branches, such as release tags. `commits` has the oldest first."""
+    parents = Lineage(history, commits, branches).parents
+    for old, new in pairwise(commit for commit in commits if commit not in parents):
+        yield from islice(filter(set(history.in_range(old)).__contains__, history.in_range(new)), 1)

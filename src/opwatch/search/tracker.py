@@ -41,6 +41,8 @@ class Tracker:
         self.had_failure = False
         # The base, the head and the case's name of each comparison that has no verdict.
         self.undecided: list[tuple[str, str, str]] = []
+        # The revisions that this run or an earlier one has compared with another, where either was asked for.
+        self.compared: set[str] = set()
         self._lab, self._history = lab, lab.history
         self._cases = cases
         self._plan = plan
@@ -79,6 +81,10 @@ class Tracker:
             left.difference_update(self._with_points(commit, list(left)))
         return set(self._cases) - left
 
+    def is_uncompared(self, commit: str) -> bool:
+        """Whether it has values, but no ancestor or descendant to hold them against."""
+        return commit not in self.compared and bool(self._with_points(commit, self._cases))
+
     def _steps_at(self, new: str, asked: Collection[str], lineage: Lineage) -> list[Step]:
         """Pairs the revision's points with those before them, where either revision was asked for."""
         tried: set[tuple[str, Case]] = set()
@@ -87,6 +93,7 @@ class Tracker:
             # Pairing may show that a base's answer is wrong. The case then has an earlier base.
             untried = {old: [case for case in cases if (old, case) not in tried] for old, cases in bases.items()}
             if not any(untried.values()):
+                self.compared.update(end for old in bases if new in asked or old in asked for end in (old, new))
                 return [step for old, cases in bases.items() for step in self._confirmed(old, new, cases)]
             for old, cases in untried.items():
                 tried.update((old, case) for case in cases)

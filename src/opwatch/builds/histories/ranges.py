@@ -23,6 +23,13 @@ def including_start(history: History, range_spec: str) -> list[str]:
     return commits
 
 
+def evenly_spread(commits: Sequence[str], count: int | None) -> list[str]:
+    """At most `count` of them, which is 2 or more. The first and the last are always kept."""
+    if count is None or count >= len(commits):
+        return list(commits)
+    return [commits[step * (len(commits) - 1) // (count - 1)] for step in range(count)]
+
+
 def require_limit(commits: Sequence[str]) -> None:
     if len(commits) > MAX_REVISIONS:
         raise OpwatchError(f"The range holds {len(commits):,} revisions, and the limit is {MAX_REVISIONS:,}.")

@@ -69,13 +69,18 @@ async function filtered(site, state, show) {
   return { totals, cards: await Promise.all(shown.map(card)), more };
 }
 
+function noChange({ revisions }) {
+  const hasPair = revisions.some((one) => one.parent != null);
+  return hasPair ? `No change was found in ${count(revisions.length, "revision")}.` : "Nothing was compared, since no revision has a measured ancestor.";
+}
+
 export default async function changes(site, state) {
   const show = state.show || "listed";
   if (!Object.hasOwn(SHOWN, show)) throw new NotOnSite(`There is no list of changes named “${show}”.`, "show");
   const isFiltered = ["show", "limit", "step", ...FILTERS].some((key) => state[key]);
   const { totals, cards, more } = isFiltered ? await filtered(site, state, show) : unfiltered(site, state);
   const [listed, commits] = totals[show] ?? [0, 0];
-  const none = site.total ? ["No change matches. ", h("a", { href: changed({ ...cleared(), show: "all", step: null }) }, "Show everything")] : `No change was found in ${count(site.revisions.length, "revision")}.`;
+  const none = site.total ? ["No change matches. ", h("a", { href: changed({ ...cleared(), show: "all", step: null }) }, "Show everything")] : noChange(site);
   return [
     h("h1", {}, state.step ? `Changes in ${state.step}` : [["listed", "open"].includes(show) ? "What is still worse " : "Changes ", h("span", { class: "dim" }, `up to ${site.revisions[site.head].label}`)]),
     tiles(totals, show),
