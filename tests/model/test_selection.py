@@ -208,13 +208,8 @@ def test_versus_takes_natural_names(name, meant):
 
 @pytest.mark.parametrize("name", ["softmx", "relu|softmx", "softmax(", "backward"])
 def test_versus_refuses_a_name_that_no_operator_has(name):
-    with pytest.raises(OpwatchError, match="Unknown operator"):
+    with pytest.raises(OpwatchError, match=r"Unknown operator .* for this framework or project"):
         operators(operators=(name,))
-
-
-def test_an_operator_that_this_framework_lacks_is_not_called_unknown():
-    with pytest.raises(OpwatchError, match=r"The catalogue has 'trim_zeros', but not for this framework or project\.$"):
-        operators(operators=("trim_zeros",))
 
 
 def test_an_accepted_regression_is_named_as_for_bench(capsys):

@@ -9,7 +9,6 @@ from ..contract.facts import Device, Tier
 from ..system.errors import OpwatchError
 from ..system.text import did_you_mean
 from .case import GPU_TIME, Case
-from .families import CATALOGUE_FAMILIES
 from .patterns import (
     as_written,
     branches,
@@ -65,10 +64,8 @@ class Selection:
         cases = list(cases)
         for operator in self.operators:
             for unknown in _unknown(operator, partial(of_operator, cases=cases)):
-                if unknown in CATALOGUE_FAMILIES:
-                    raise OpwatchError(f"The catalogue has '{unknown}', but not for this framework or project.")
-                names = {name for case in cases for name in operator_names(case)}
-                raise OpwatchError(f"Unknown operator '{unknown}'.{_hint(unknown, names)}")
+                hint = _hint(unknown, {name for case in cases for name in operator_names(case)})
+                raise OpwatchError(f"Unknown operator '{unknown}' for this framework or project.{hint}")
         cases = self._in_view(cases)
         picked = self._meeting_all(cases)
         if not picked:
