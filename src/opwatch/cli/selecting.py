@@ -47,7 +47,7 @@ def with_selection(default_tier: Tier | None = Tier.STANDARD) -> Callable[[Comma
             type=OneOf(Tier),
             default=default_tier and str(default_tier),
             envvar=tier_variable,
-            show_default=True if default_tier else "every tier, but of the generated cases only those measured before",
+            show_default=True if default_tier else "full and wide, less the generated cases that were never measured",
             help="full adds large cases to standard, and wide adds more operators and generated variants.",
         )
         @option_in(Section.CASES, "--device", type=OneOf(Device), envvar=device_variable, help="Default: both.")
