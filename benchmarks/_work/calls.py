@@ -42,9 +42,10 @@ class _Timing:
             data.forget()
             self.call = self.clock.after_untimed(loaded.load_again, lambda: loaded.call())
         else:
-            self.clock.cycle = work.noted("cycle") or 1
             self.call = self.clock.after_untimed(data.restore, loaded.call) if data.keep_changed() else loaded.call
         with reporting_failures():
+            if not on_fresh_state:
+                self.clock.choose_cycle(self.call, work.noted("cycles") or [])
             self.clock.calibrate(self.call)
         self.setup_seconds = perf_counter() - start
 

@@ -6,7 +6,7 @@ A comparison takes the median of its samples, which would drop such calls. So ea
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from itertools import dropwhile, groupby
 from statistics import median_low
 from time import perf_counter
@@ -23,12 +23,27 @@ _LONGEST_PERIOD, _LEAST_REPEATS = 100, 3
 _REGULAR_RATIO, _REGULAR_SHARE = 1.2, 0.02
 _IRREGULAR_RATIO, _IRREGULAR_SHARE = 2, 0.05
 _ODD_CALLS_IN_CYCLE = 5
+# A side does without another's cycle if its calls are this many times slower, and the cycle would take this long.
+_FAR_SLOWER, _LONG_CYCLE_SECONDS = 10, 1.0
 
 
 class CycleClock(Clock):
     """Its batches are whole cycles."""
 
     cycle = 1
+
+    def choose_cycle(self, call: Callable[[], object], found: Sequence[tuple[int, float]]) -> None:
+        """`found` has each trial's cycle and mean seconds a call.
+
+        A side takes the others' cycles too, since it may have watched too few calls to see its own. But thousands of
+        calls that took milliseconds there could take minutes here, for a cost that is small beside one of our calls.
+        """
+
+        def is_affordable(cycle: int, mean_seconds: float) -> bool:
+            limit = max(_FAR_SLOWER * mean_seconds, _LONG_CYCLE_SECONDS / cycle)
+            return any(self._time_batch(call) < limit for _ in range(_LEAST_REPEATS))
+
+        self.cycle = common_cycle(cycle for cycle, seconds in found if cycle > 1 and is_affordable(cycle, seconds))
 
     def calibrate(self, call: Callable[[], object]) -> None:
         if self.cycle == 1:
@@ -82,10 +97,13 @@ def cycle_of(seconds: Sequence[float]) -> int:
     return period * min(len(periods), max(longest, math.ceil(_ODD_CALLS_IN_CYCLE * len(periods) / odd)))
 
 
-def common_cycle(one: int, other: int) -> int:
-    """For the two sides. A much longer cycle than either would cost more than it gains."""
-    multiple, longer = one * other // math.gcd(one, other), max(one, other)
-    return multiple if multiple <= 4 * longer else longer
+def common_cycle(cycles: Iterable[int]) -> int:
+    """A much longer cycle than any of them would cost more than it gains."""
+    common = 1
+    for cycle in cycles:
+        multiple, longer = common * cycle // math.gcd(common, cycle), max(common, cycle)
+        common = multiple if multiple <= 4 * longer else longer
+    return common
 
 
 def _period_of(seconds: Sequence[float]) -> int:

@@ -76,8 +76,9 @@ def _try_call(work: Work) -> Iterator[Trial | None]:
         return loaded.timed_call()[1]
 
     watched = yield from watch_calls(timed_call)
-    cycle = common_cycle(cycle_of(watched), work.noted("cycle") or 1)
-    work.note("cycle", cycle)
+    found = [*(work.noted("cycles") or []), (cycle_of(watched), sum(watched) / len(watched))]
+    work.note("cycles", found)
+    cycle = common_cycle(calls for calls, _ in found)
     trial = replace(trial, lines=count.lines, downloaded=tuple(downloaded), cycle=cycle, calls_watched=len(watched))
     trial = yield from try_later_calls(trial, loaded, data, holdings, watched)
     if trial.state and work.noted("state") != State.USED_UP:

@@ -38,3 +38,30 @@ def test_an_irregular_cost_gives_a_cycle_that_holds_several():
 
 def test_one_cycle_gets_past_a_lasting_change():
     assert cycles_of([1] * 60 + [30] * 70, [1] * 180 + [30] * 20) == [70, 180]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "found", "cycle"),
+    [
+        # Noise gave a quick side a long cycle, which would take this one 43 s.
+        ([0.04], [(1077, 2e-6), (1, 0.04)], 1),
+        ([0.04], [(1077, 2e-6), (16, 0.05)], 16),
+        ([2e-6], [(1077, 2e-6), (1, 0.04)], 1077),
+        # Far slower, but the cycle costs little.
+        ([0.001], [(100, 2e-6)], 100),
+        # A long cycle, on a side that is not far slower.
+        ([0.3], [(50, 0.1), (1, 0.3)], 50),
+        # The first calls are the ones that pay the cost.
+        ([2, 2, 0.01], [(100, 0.05)], 100),
+    ],
+)
+def test_only_a_far_slower_side_does_without_the_others_long_cycle(seconds, found, cycle):
+    code = f"""
+        import itertools
+        from benchmarks._work.cycles import CycleClock
+        clock, times = CycleClock(lambda: None, is_asynchronous=False), itertools.cycle({seconds})
+        clock._time_batch = lambda call: next(times)
+        clock.choose_cycle(None, {found})
+        print(clock.cycle)
+    """
+    assert run_in(host_build("numpy"), code, cwd=SUITE.parent) == cycle

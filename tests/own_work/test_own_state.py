@@ -102,6 +102,21 @@ def step():
 
 
 @pytest.mark.slow
+def test_a_far_slower_head_is_not_timed_over_the_bases_cycle(desk):
+    code = """
+import itertools
+numbers = itertools.count()
+def step():
+    number = next(numbers)
+    assert not is_head or number < 1000, "a whole cycle of the base's"
+    if is_head or number % 2000 == 1999:
+        time.sleep(0.02)
+"""
+    case = compare_step(desk, code, "--bench", "time_call")["time_call"]
+    assert case["verdict"] == "slower" and case["base_value"] > 0.02 / 2000 / 2
+
+
+@pytest.mark.slow
 def test_used_up_state_that_cannot_be_made_again_is_incomplete(desk):
     once = "import multiprocessing; multiprocessing.set_start_method('fork')"
     compare_step(desk, USED_UP["deep"] + once, "--metric", "time", expect=2)

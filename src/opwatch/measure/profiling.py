@@ -91,15 +91,17 @@ def _profile(workers: list[Worker], case: Case, scratch: Path) -> list[Profile]:
     seconds = max(proposal.seconds for proposal in proposals)
     if any(proposal.times_first_call for proposal in proposals):
         seconds = max(seconds, _LONG_CALL_SECONDS)
-    calls = max(1, min(math.ceil(_BLOCK_SECONDS / max(seconds, 1e-9)), _MAX_CALLS_IN_BLOCK))
+    usual = max(1, min(math.ceil(_BLOCK_SECONDS / max(seconds, 1e-9)), _MAX_CALLS_IN_BLOCK))
     # A sample that long is a cycle of unlike calls, and a shorter block might miss the slow ones.
-    calls = max([calls, *(one.calls for one in proposals if one.calls and one.calls * seconds > _BLOCK_SECONDS)])
+    calls = [
+        max(usual, one.calls) if one.calls and one.calls * seconds > _BLOCK_SECONDS else usual for one in proposals
+    ]
     import_paths = {}
     for block in range(_BLOCKS if seconds < _LONG_CALL_SECONDS else 1):
         for side in Side:
-            import_paths[side] = workers[side].profile_calls(calls, str(scratch / f"{side.label}-{block}"))
+            import_paths[side] = workers[side].profile_calls(calls[side], str(scratch / f"{side.label}-{block}"))
     blocks = {side: [vars(pstats.Stats(file))["stats"] for file in _block_files(scratch, side)] for side in Side}
-    return [Profile(blocks[side], calls, import_paths[side]) for side in Side]
+    return [Profile(blocks[side], calls[side], import_paths[side]) for side in Side]
 
 
 def _block_files(scratch: Path, side: Side) -> list[str]:
