@@ -8,7 +8,7 @@ from ..builds.histories.protocol import History
 from ..model.steps import Step, StepKind, StepOutcome, largest_first
 from ..project.project import Project
 from ..results.breakages import Breakage
-from ..system.text import counted, one_line
+from ..system.text import counted, first_few, one_line
 from .steps import changelog
 
 _STEPS_SHOWN = 5
@@ -44,16 +44,14 @@ class TrackSummary:
         return "\n\n".join([*parts, *self._doubts(history), *self._left_alone(history)])
 
     def _left_alone(self, history: History) -> list[str]:
-        shown, more = self.uncompared[:_STEPS_SHOWN], len(self.uncompared[_STEPS_SHOWN:])
-        labels = ", ".join(map(history.label, shown)) + f" and {more} more" * bool(more)
+        labels = ", ".join(first_few([history.label(commit) for commit in self.uncompared], _STEPS_SHOWN))
         reason = "A revision is compared only with a measured ancestor or descendant."
-        return [f"Measured, but compared with nothing: {labels}. {reason}"] if shown else []
+        return [f"Measured, but compared with nothing: {labels}. {reason}"] if labels else []
 
     def _doubts(self, history: History) -> list[str]:
-        shown, more = self.undecided[:_STEPS_SHOWN], len(self.undecided[_STEPS_SHOWN:])
-        lines = [f"  {history.label(old)}..{history.label(new)}  {one_line(name)}" for old, new, name in shown]
+        lines = [f"  {history.label(old)}..{history.label(new)}  {one_line(name)}" for old, new, name in self.undecided]
         heading = f"{counted(len(self.undecided), 'comparison')} could not be decided, and may hide a change:"
-        return ["\n".join([heading, *lines, *[f"  and {more} more"] * bool(more)])] if shown else []
+        return ["\n".join([heading, *first_few(lines, _STEPS_SHOWN, "  and {} more")])] if lines else []
 
     def _is_open(self, breakage: Breakage) -> bool:
         return breakage.still_fails and (breakage.commit, breakage.case.name) not in self.accepted
