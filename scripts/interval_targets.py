@@ -89,7 +89,7 @@ def print_parent_bias(folder: Path, parents: int, children: int = 3) -> None:
         findings = match_cases(pair, Selection(("time_forward",), Tier.SMOKE, Device.CPU), 1.03).findings
         groups: list[list[list[float]]] = [[[] for _ in range(parents)] for _ in findings]
         for parent in range(parents):
-            pair.new_parents(findings[0].cases)
+            pair.begin_rounds(findings[0].cases, needs_new_parents=True)
             for child in range(children):
                 pair.end_children()
                 options = RoundOptions(Side(child % 2), cpu=0, target_error=0.004, max_seconds=0.1)

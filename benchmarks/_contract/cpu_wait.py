@@ -4,22 +4,32 @@ A worker's stopwatch and the trial of a user's own work both take that out of a 
 only folder that both can import.
 """
 
+from __future__ import annotations
+
 import os
+import time
 from functools import lru_cache
 
 _SCHEDULER_STATISTICS = "/proc/thread-self/schedstat"
 
 
 def can_see_waiting() -> bool:
-    return _statistics_file() is not None
+    return _statistics_file(os.getpid()) is not None
 
 
 def seconds_waited() -> float:
-    """0 where it is not counted. Call it from one thread only, and not before a fork."""
-    file = _statistics_file()
+    """0 where it is not counted. Call it from one thread only."""
+    file = _statistics_file(os.getpid())
     return 0.0 if file is None else int(os.pread(file, 100, 0).split()[1]) / 1e9
 
 
+def cpu_seconds() -> tuple[float, float]:
+    """The CPU time of this thread, and that of the process's other threads and ended children."""
+    times, own = os.times(), time.thread_time()
+    return own, time.process_time() - own + times.children_user + times.children_system
+
+
 @lru_cache(maxsize=None)
-def _statistics_file() -> "int | None":
+def _statistics_file(pid: int) -> int | None:
+    """A forked process needs its own."""
     return os.open(_SCHEDULER_STATISTICS, os.O_RDONLY) if os.path.exists(_SCHEDULER_STATISTICS) else None

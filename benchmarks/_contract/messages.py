@@ -154,6 +154,8 @@ class Proposal:
     threads: int
     # Whether `seconds` is the only sample that this process may give.
     times_first_call: bool = False
+    # Whether it may give more all the same, because it starts a new process for each.
+    starts_processes: bool = False
     # Whether it is an operator on a CPU, in a project that is set to one thread.
     is_meant_for_one_core: bool = False
     # For `gpu_time`: whether the call can't be held, and so is timed by the device's profiler.

@@ -6,7 +6,8 @@ import gc
 import importlib
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -15,8 +16,10 @@ from .._contract.facts import BenchmarkFacts, MetricFacts
 from .._contract.own_work import State
 from .cycles import CycleClock
 from .devices import wait_for_devices
-from .loading import Loaded, preload
+from .folder import files_for
+from .loading import Loaded
 from .own_data import OwnData
+from .preload import preload
 from .work import Work, reporting_failures
 
 # A first call can't be batched or interleaved, so it is noisy.
@@ -30,30 +33,52 @@ _TIMINGS = {
 
 
 class _Timing:
-    """The call, warmed up, with its clock."""
+    """The loaded call. Both sides may load at once, so nothing is timed until its clock is asked for."""
 
     def __init__(self, work: Work, on_fresh_state: bool) -> None:
         start = perf_counter()
-        loaded = Loaded(work)
-        data = OwnData(loaded.namespace, loaded.function)
-        loaded.first_call()
-        self.clock = CycleClock(partial(wait_for_devices, loaded.waits), is_asynchronous=bool(loaded.waits))
-        if on_fresh_state:
-            data.forget()
-            self.call = self.clock.after_untimed(loaded.load_again, lambda: loaded.call())
-        else:
-            self.call = self.clock.after_untimed(data.restore, loaded.call) if data.keep_changed() else loaded.call
-        with reporting_failures():
-            if not on_fresh_state:
-                self.clock.choose_cycle(self.call, work.noted("cycles") or [])
-            self.clock.calibrate(self.call)
+        self._work, self._on_fresh_state = work, on_fresh_state
+        self._loaded = Loaded(work)
+        self._data = OwnData(self._loaded.namespace, self._loaded.function)
         self.setup_seconds = perf_counter() - start
+
+    @cached_property
+    def clock(self) -> Clock:
+        """This also warms the call up, and sets `call`."""
+        start, loaded, data = perf_counter(), self._loaded, self._data
+        _FirstCalls(self._work).add(loaded.first_call()[1])
+        clock = CycleClock(partial(wait_for_devices, loaded.waits), is_asynchronous=bool(loaded.waits))
+        if self._on_fresh_state:
+            data.forget()
+            self.call = clock.after_untimed(loaded.load_again, lambda: loaded.call())
+        else:
+            self.call = clock.after_untimed(data.restore, loaded.call) if data.keep_changed() else loaded.call
+        with reporting_failures():
+            if not self._on_fresh_state:
+                clock.choose_cycle(self.call, self._work.noted("cycles") or [])
+            clock.calibrate(self.call)
+        self.setup_seconds += perf_counter() - start
+        return clock
+
+
+class _FirstCalls:
+    """Every round of a timing begins with a first call, so the first-call case need not load the code for those."""
+
+    def __init__(self, work: Work) -> None:
+        self._file = Path(files_for(work).places.private, "first_calls")
+        self._unused = self._file.read_text().split() if self._file.exists() else []
+
+    def add(self, seconds: float) -> None:
+        self._file.write_text(" ".join([*self._unused, repr(seconds)]))
+
+    def take(self) -> float | None:
+        """Each is taken once."""
+        self._file.write_text(" ".join(self._unused[1:]))
+        return float(self._unused[0]) if self._unused else None
 
 
 def call_benchmarks(work: Work) -> dict[str, type]:
-    start = perf_counter()
     preload(work)
-    import_seconds = perf_counter() - start
     # A process runs one case, but asv repeats its setup.
     timing: Any = None
 
@@ -85,7 +110,7 @@ def call_benchmarks(work: Work) -> dict[str, type]:
 
         @property
         def opwatch_setup_seconds(self) -> float:
-            return import_seconds + timing.setup_seconds
+            return timing.setup_seconds
 
         def timer(self) -> float:
             return timing.clock.read()
@@ -101,7 +126,7 @@ def call_benchmarks(work: Work) -> dict[str, type]:
 
     class Function(Statement):
         def track_first_call(self) -> float:
-            return Loaded(work).first_call()[1]
+            return _FirstCalls(work).take() or Loaded(work).first_call()[1]
 
         vars(track_first_call).update(opwatch=_FIRST_CALL_FACTS.as_attribute())
 

@@ -62,8 +62,13 @@ def enter_folder(work: Work, folder: str) -> None:
         # For any other Python that the code starts.
         inherited = filter(None, [os.environ.get("PYTHONPATH")])
         os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(dict.fromkeys([*first, *inherited])))
-    os.chdir(folder)
     sys.path[:0] = first
+    look_like_script(work, folder)
+
+
+def look_like_script(work: Work, folder: str) -> None:
+    """The part of `enter_folder` that a library may read as it is imported."""
+    os.chdir(folder)
     sys.argv = [Path(work.script or "-c").name, *work.arguments]
     # `plt.show()` must not wait for a window to be closed.
     os.environ.update(MPLBACKEND="Agg", PWD=folder)

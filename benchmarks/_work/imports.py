@@ -11,6 +11,7 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+from .._contract.cpu_wait import seconds_waited
 from .work import Work
 
 _SEED = 0
@@ -34,7 +35,8 @@ class ImportWatch:
     """Importing a file that lies beside the script is the script's own work, and is not counted here."""
 
     def __init__(self, work: Work) -> None:
-        self.seconds = 0.0
+        # The time in imports, and the part of it in which this thread waited for a CPU.
+        self.seconds = self.seconds_waited = 0.0
         # By module: what to do with it once, when it has been imported.
         self.on_import = dict(_SEEDERS)
         self._own_modules = {name.partition(".")[0] for name in os.listdir(work.folder) if _is_module(work, name)}
@@ -72,12 +74,13 @@ class ImportWatch:
     def _import(self, name: str, *arguments: Any) -> Any:
         if self._is_importing or self.is_own(name) or threading.current_thread() is not threading.main_thread():
             return self._load(name, *arguments)
-        start = perf_counter()
+        start, waited = perf_counter(), seconds_waited()
         self._stopped_at, self._is_importing = start - self.seconds, True
         try:
             return self._load(name, *arguments)
         finally:
             self._tend_new_modules()
+            self.seconds_waited += seconds_waited() - waited
             self.seconds += perf_counter() - start
             self._is_importing = False
 

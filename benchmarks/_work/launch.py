@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import cProfile
 import faulthandler
 import json
 import sys
@@ -13,12 +12,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .._contract.cpu_wait import cpu_seconds, seconds_waited
 from .devices import wait_for_devices
 from .downloads import Downloads
 from .folder import enter_folder, files_for
 from .imports import ImportWatch
 from .lines import LineCount
 from .loops import DECIDE, SelfTimedLoops, with_held_loops
+from .profiler import Profiler
 from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build
 
 
@@ -37,7 +38,7 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     tree = ast.parse(work.source, work.script)
     code = compile(with_held_loops(tree), work.script, "exec", dont_inherit=True)
     imports = ImportWatch(work)
-    profiler = cProfile.Profile(imports.clock)
+    profiler = Profiler(imports.clock, may_give_up=is_trial)
     loops = SelfTimedLoops(work, imports)
     main_module = sys.modules["__main__"] = ModuleType("__main__")
     vars(main_module).update({"__file__": str(folder / Path(work.script).name), DECIDE: loops.decide})
@@ -52,9 +53,10 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
         # If it hangs, this shows where.
         faulthandler.dump_traceback_later(0.9 * work.timeout)
     if profile_path:
-        profiler.enable()
+        profiler.start()
 
-    count, start = LineCount(work, imports), imports.clock()
+    count, family_cpu = LineCount(work, imports), cpu_seconds()[1]
+    start, waited = imports.clock(), seconds_waited()
     try:
         with count if is_trial else nullcontext():
             exec(code, vars(main_module))
@@ -63,15 +65,19 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
             raise
     _wait_for_threads()
     wait_for_devices()
-    seconds = imports.clock() - start + loops.extra_seconds
+    waited, elapsed = seconds_waited() - waited - imports.seconds_waited, imports.clock() - start
+    # Waiting behind the script's own threads and processes is a real cost, so only the rest is taken out.
+    waited_for_others = max(0.0, waited - (cpu_seconds()[1] - family_cpu))
+    seconds = (elapsed + loops.extra_seconds) * (1 - waited_for_others / elapsed)
 
-    if profile_path:
-        profiler.dump_stats(profile_path)
+    is_profiled = profile_path is not None and profiler.save(profile_path)
     require_package_from_build(work)
     loops.save()
     return {
         "seconds": seconds,
         "import_seconds": imports.seconds,
+        "profile": profile_path if is_profiled else None,
+        "import_path": sys.path,
         "lines": count.lines,
         "received": downloads.digests(),
     }

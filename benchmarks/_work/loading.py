@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import gc
-import importlib
 import inspect
 import linecache
 import sys
@@ -19,18 +17,8 @@ from .devices import finishing, wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, fresh_files
 from .imports import ImportWatch
+from .preload import preload
 from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build
-
-
-def preload(work: Work) -> None:
-    """Do the leading imports in the worker's parent, so that its children need not. Each child reports any error."""
-    files = fresh_files(work, only_to_import=True)
-    if work.framework == "chainer":
-        importlib.import_module(".._frameworks.chainer", __package__).prepare_for_import()
-    for statement in work.leading_imports:
-        with contextlib.suppress(Exception):
-            exec(statement, {})
-    files.keep_caches()
 
 
 class Loaded:
@@ -38,6 +26,8 @@ class Loaded:
 
     def __init__(self, work: Work, downloads: Downloads | None = None) -> None:
         """`downloads` is given for a trial."""
+        if failure := preload(work).failure:
+            raise failure
         self._work, self.imports = work, ImportWatch(work)
         name = Path(work.script or "statement").stem
         self._name = name if name not in sys.modules else f"_{name}"

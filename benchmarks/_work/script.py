@@ -1,4 +1,8 @@
-"""A whole script as an asv benchmark. Each sample is one run, in a new process."""
+"""A whole script as an asv benchmark. Each sample is one run, in a new process.
+
+That process is forked from one that has done the script's leading imports. If the trial on either side shows that this
+won't do, every run on both sides starts a new interpreter.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from .._contract.own_work import Trial
-from .folder import fresh_files, learn_from_trial
+from . import launch
+from .folder import files_for, fresh_files, learn_from_trial
+from .forking import run_forked
+from .preload import preload
 from .work import Work, WorkFailed
 
 # The folder that holds this package is on the import path only until the launcher is imported.
@@ -21,15 +28,20 @@ _START = (
 )
 # Less than this is the cost of defining functions, and not of calling them.
 _LEAST_SECONDS = 2e-4
+_NEW_INTERPRETERS = "new_interpreters"
 
 
 def script_benchmark(work: Work, suite_folder: str) -> type:
+    if not work.noted(_NEW_INTERPRETERS):
+        preload(work)
+
     class Script:
         version = work.version
         timeout = 4 * work.timeout
         # With these, asv takes one sample and makes no call before it.
         number, repeat, warmup_time = 1, 1, 0.0
         opwatch_folders = (work.folder,)
+        opwatch_starts_processes = True
         _seconds = 0.0
 
         def time_run(self) -> None:
@@ -45,12 +57,33 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
     return Script
 
 
-def try_script(work: Work, suite_folder: str) -> Trial:
-    reply = _run_once(work, suite_folder, is_trial=True)
+def try_script(work: Work, suite_folder: str) -> Trial | None:
+    """One run checks the script, counts its lines and profiles it. None asks for another attempt."""
+    is_forked = _can_fork(work)
+    profile = os.path.join(files_for(work).places.private, "trial.prof") if is_forked else None
+    work.note(_NEW_INTERPRETERS, not is_forked)
+    try:
+        reply = _run_once(work, suite_folder, is_trial=True, profile=profile)
+    except WorkFailed:
+        if not is_forked:
+            raise
+        # The fork may be to blame, or the profiler, if the script starts one of its own.
+        work.note(_NEW_INTERPRETERS, True)
+        return None
     if reply["seconds"] < _LEAST_SECONDS:
         raise WorkFailed("it does next to nothing. To time one of its functions, write FILE:FUNCTION")
-    downloaded = tuple(learn_from_trial(work, reply["received"]))
-    return Trial(reply["seconds"], import_seconds=reply["import_seconds"], lines=reply["lines"], downloaded=downloaded)
+    return Trial(
+        reply["seconds"],
+        import_seconds=reply["import_seconds"] + (preload(work).seconds if is_forked else 0),
+        profile=reply["profile"],
+        import_path=tuple(reply["import_path"]),
+        lines=reply["lines"],
+        downloaded=tuple(learn_from_trial(work, reply["received"])),
+    )
+
+
+def _can_fork(work: Work) -> bool:
+    return not work.noted(_NEW_INTERPRETERS) and preload(work).serves_a_script
 
 
 def _run_once(work: Work, suite_folder: str, is_trial: bool = False, profile: str | None = None) -> dict[str, Any]:
@@ -59,8 +92,11 @@ def _run_once(work: Work, suite_folder: str, is_trial: bool = False, profile: st
     reply_file.unlink(missing_ok=True)
     request = {"folder": files.folder, "reply": str(reply_file), "is_trial": is_trial, "profile": profile}
     request_file.write_text(json.dumps(request))
-    command = [sys.executable, "-c", _START, os.path.dirname(suite_folder), f"{__package__}.launch", str(request_file)]
-    code = subprocess.run(command).returncode
+    if _can_fork(work):
+        code = run_forked(lambda: launch.main(str(request_file)))
+    else:
+        arguments = [os.path.dirname(suite_folder), launch.__name__, str(request_file)]
+        code = subprocess.run([sys.executable, "-c", _START, *arguments]).returncode
     if not reply_file.exists():
         how = f"{signal.strsignal(-code)} (signal {-code})" if code < 0 else f"status {code}"
         raise WorkFailed(f"its process ended before the script did, with {how}")

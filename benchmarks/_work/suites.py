@@ -1,4 +1,4 @@
-"""The contents of the small benchmark folders that the host writes for a user's own work."""
+"""The contents of the small benchmark folder that the host writes for a user's own work."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from .._contract.own_work import Recording, State, Trial
 from .calls import call_benchmarks
 from .cycles import common_cycle, cycle_of, watch_calls
 from .downloads import Downloads
-from .folder import fresh_files, learn_from_trial
+from .folder import learn_from_trial
 from .holdings import Holdings
 from .later_calls import try_later_calls
 from .lines import LineCount
 from .loading import Loaded
 from .own_data import OwnData, refuse_spent_iterators
+from .preload import preload
 from .results import save_results
 from .script import script_benchmark, try_script
 from .work import Work, reporting_failures
@@ -34,23 +35,25 @@ def timings(suite_folder: str) -> dict[str, type]:
 def inspections(suite_folder: str) -> dict[str, type]:
     """An asv class whose methods run the work untimed, and return what they have learned about it."""
     work = Work.from_host()
-    fresh_files(work, only_to_import=True)
+    preload(work)
     steps = _try_call(work)
 
-    class Inspect:
+    # The underscore keeps asv from listing it.
+    class _Inspect:
         def track_trial(self) -> dict[str, Any] | None:
             """The host calls this until it returns something, and gives each call the time of one run."""
             if work.script and not work.function:
-                return asdict(try_script(work, suite_folder))
-            # If it hangs, this shows where.
-            faulthandler.dump_traceback_later(0.9 * work.timeout)
-            trial = next(steps)
+                trial = try_script(work, suite_folder)
+            else:
+                # If it hangs, this shows where.
+                faulthandler.dump_traceback_later(0.9 * work.timeout)
+                trial = next(steps)
             return asdict(trial) if trial else None
 
         def track_recording(self) -> dict[str, Any]:
             return asdict(_record(work))
 
-    return {"Inspect": Inspect}
+    return {"_Inspect": _Inspect}
 
 
 def _try_call(work: Work) -> Iterator[Trial | None]:

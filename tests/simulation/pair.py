@@ -51,6 +51,7 @@ class SimulatedPair:
     ) -> None:
         self.labels = labels
         self.code_change: CodeChange | None = None
+        self.parents_started = 0
         self._is_affected = is_affected
         self._suite = suite
         self._true_value = true_value
@@ -73,12 +74,13 @@ class SimulatedPair:
     def set_deadline(self, deadline: float) -> None:
         self._deadline = deadline
 
-    def new_parents(self, first_cases: tuple[Case, Case]) -> None:
+    def begin_rounds(self, first_cases: tuple[Case, Case], needs_new_parents: bool) -> bool:
+        if self.parents_started and not needs_new_parents:
+            return False
         self._spend(_NEW_PARENTS_SECONDS)
         self._parent_bias.clear()
-
-    def end_children(self) -> None:
-        """Every simulated round has new children already."""
+        self.parents_started += 1
+        return True
 
     def try_head(self, case: Case) -> Failure | None:
         value = self._true_value(Side.HEAD, case)

@@ -37,6 +37,10 @@ class Files:
         """The user's files of which this run has a changed copy."""
         return []
 
+    def has_new_files(self) -> bool:
+        """Whether this run has made a file or folder that the next one will not find."""
+        return False
+
     def keep_caches(self) -> None:
         """Add the bytecode and the models that this run has fetched to the real caches. Nothing is replaced."""
 

@@ -61,6 +61,15 @@ class Overlay(Files):
     def changed(self) -> list[str]:
         return [path for copy, path in self._written() if not os.path.islink(copy) and not self._is_new(path)]
 
+    def has_new_files(self) -> bool:
+        for covered, upper in self._view.changes.items() if self._view else ():
+            for folder, folders, names in os.walk(upper):
+                folders[:] = set(folders) - {"__pycache__"}
+                paths = (os.path.join(covered, os.path.relpath(folder, upper), name) for name in (*folders, *names))
+                if any(map(self._is_new, paths)):
+                    return True
+        return False
+
     def keep_caches(self) -> None:
         for copy, path in self._written():
             is_library = not path.startswith(self.folder + "/") or "/site-packages/" in path

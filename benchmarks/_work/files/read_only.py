@@ -36,10 +36,11 @@ class ReadOnly(Files):
         self._is_restricted = False
 
     def renew(self, will_change: Iterable[str] = ()) -> None:
+        # The first copy stays, because what was imported in it may have noted its paths.
+        runs = Path(self.places.private, "run" if self._is_restricted else "first")
         if not self._is_restricted:
             _restrict(self.places.scratch)
             self._is_restricted = True
-        runs = Path(self.places.private, "runs")
         runs.mkdir(exist_ok=True)
         old, new = list(runs.iterdir()), Path(tempfile.mkdtemp(dir=runs))
         (new / "tmp").mkdir()

@@ -32,7 +32,7 @@ def compare(
     lab.history.fetch()
     sides = resolve_target(lab.project, lab.history, base), resolve_target(lab.project, lab.history, head)
     empty_old_reports(files.json, files.markdown, files.html)
-    request = ComparisonRequest(selection, Plan(factor), time_budget, shard, allow_incomplete)
+    request = ComparisonRequest(selection, Plan(factor, announces=True), time_budget, shard, allow_incomplete)
     chosen = choose_environments(lab, sides, environments)
     if isinstance(lab, WorkLab):
         return compare_work(chosen, sides, request, work_options or WorkOptions(), files)

@@ -14,7 +14,7 @@ from ..model.work_report import RESULT_METRIC
 from ..own_work.lab import WorkLab
 from ..own_work.replays import break_down
 from ..own_work.suites import MODULE
-from ..own_work.trials import Trials, failure_text, import_seconds, try_sides
+from ..own_work.trials import Trials, failure_text, try_sides
 from ..report.comparison.assembly import report_of
 from ..report.comparison.own_work import work_lines
 from ..report.output import ReportFiles, show_comparison
@@ -57,21 +57,24 @@ def compare_work(
     def keep(environment: ChosenEnvironment, comparison: Comparison) -> None:
         findings.extend(comparison.findings if environment is environments[0] else ())
 
-    def complete(report: ComparisonReport) -> ComparisonReport:
+    def with_facts(report: ComparisonReport) -> ComparisonReport:
         facts, cases = trials.facts, report.cases
-        if facts.is_whole_script and lab.now() < stop_at:
-            facts = facts.model_copy(update={"import_seconds": import_seconds(lab, sides)})
         if facts.results.differences and not options.ignore_results:
             cases = (*cases, _different_results(cases[0], facts.results.differences[0]))
-        report = report.model_copy(update={"work": facts, "cases": cases})
+        return report.model_copy(update={"work": facts, "cases": cases}).concluded()
+
+    def present(report: ComparisonReport) -> None:
+        # An interrupted report was never completed.
+        show_comparison(report if report.work else with_facts(report), files)
+
+    def complete(report: ComparisonReport) -> ComparisonReport:
+        report = with_facts(report)
         return _with_operators(report, lab, sides, findings, stop_at) if options.by_operator else report
 
     seconds_left = max(stop_at - lab.now(), 1e-3)
     # The operators need time too.
     request = replace(request, time_budget=seconds_left / 2 if options.by_operator else seconds_left)
-    return ComparisonRun(environments, sides, request, keep).run(
-        lambda report: show_comparison(report, files), complete
-    )
+    return ComparisonRun(environments, sides, request, keep).run(present, complete)
 
 
 def require_work_to_run(lab: Lab, sides: Sides, time_limit: float) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from ..search.culprits import with_profiles
 from ..system.console import say
 from ..system.errors import DiskFull, OpwatchError
 from ..system.exits import ExitCode
+from ..system.startup import seconds_since_start
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class ComparisonRun:
                 with contextlib.suppress(BrokenPipeError):
                     present(self._report(interrupted=True))
             raise
-        present(report)
+        present(report.model_copy(update={"seconds": seconds_since_start()}))
         return report.exit_code
 
     def _compare_in_each_environment(self) -> None:

@@ -35,10 +35,8 @@ def explain(
     sides = resolve_target(lab.project, lab.history, base), resolve_target(lab.project, lab.history, head)
     chosen_environments = choose_environments(lab, sides, environments)
     require_work_to_run(chosen_environments[0].lab, sides, math.inf)
-    compared = [
-        (environment, environment.lab.compare(sides, replace(selection, timings_only=True), Plan(factor)))
-        for environment in chosen_environments
-    ]
+    timings, plan = replace(selection, timings_only=True), Plan(factor, announces=True)
+    compared = [(environment, environment.lab.compare(sides, timings, plan)) for environment in chosen_environments]
     measured = [(finding, *pair) for pair in compared for finding in pair[1].findings if finding.estimate]
     if not measured:
         first = compared[0][1].findings[0]

@@ -12,9 +12,9 @@ from .pair import RoundResult
 
 
 class CaseProgress:
-    def __init__(self, unmeasured: Finding) -> None:
+    def __init__(self, unmeasured: Finding, size_alarm_rate: float) -> None:
         self.finding = unmeasured
-        self.test = SequentialTest(unmeasured.factor, unmeasured.case.metric.is_exact)
+        self.test = SequentialTest(unmeasured.factor, unmeasured.case.metric.is_exact, size_alarm_rate)
         # How long its last round took.
         self.round_seconds = 0.0
         # False once its footprint has shown that it runs no changed code.
@@ -28,7 +28,19 @@ class CaseProgress:
     def wants_round(self) -> bool:
         return self.finding.failure is None and self.test.wants_round
 
-    def add(self, result: RoundResult) -> None:
+    @property
+    def minds_parents(self) -> bool:
+        """An operator's other metrics are exact, or far noisier than the bias of two parent processes."""
+        case = self.finding.case
+        return case.is_timing or not case.operator
+
+    def so_far(self) -> Finding:
+        """The finding, with a rough estimate from the rounds that it has if it is undecided."""
+        if self.is_finished or not self.test.rounds:
+            return self.finding
+        return replace(self.finding, estimate=self._ratio(self.test.rough_estimate()))
+
+    def add(self, result: RoundResult, shares_parents: bool) -> None:
         finding, head_values = self.finding, () if result.head_value is None else (result.head_value,)
         self.finding = replace(
             finding,
@@ -38,7 +50,8 @@ class CaseProgress:
             gpu_conditions=all_joined([finding.gpu_conditions, result.gpu_conditions]),
             gpu_effort=result.gpu_effort,
         )
-        self.test.add(-result.log_ratio if finding.case.benchmark.higher_is_better else result.log_ratio, result.error)
+        worse = -result.log_ratio if finding.case.benchmark.higher_is_better else result.log_ratio
+        self.test.add(worse, result.error, shares_parents and self.minds_parents)
         self.is_affected = result.footprint.is_affected if result.footprint else self.is_affected
         if not self.is_affected and self.test.accept_brief_look():
             self.finding = replace(self.finding, basis=Basis.UNCHANGED)
@@ -53,12 +66,12 @@ class CaseProgress:
 
     def _update_finding(self) -> None:
         test = self.test
-        verdict = test.verdict or Verdict.UNSURE
-        self.finding = replace(self.finding, verdict=verdict, estimate=self._ratio(), looks_slower=test.looks_slower)
+        verdict, ratio = test.verdict or Verdict.UNSURE, self._ratio(test.estimate)
+        self.finding = replace(self.finding, verdict=verdict, estimate=ratio, looks_slower=test.looks_slower)
 
-    def _ratio(self) -> Estimate | None:
+    def _ratio(self, worse: Estimate | None) -> Estimate | None:
         """The test's estimate says how much worse the head is. Reports give the head's value over the base's."""
-        finding, worse = self.finding, self.test.estimate
+        finding = self.finding
         if worse is None:
             return None
         if not all(map(have_ratio, finding.base_values, finding.head_values)):

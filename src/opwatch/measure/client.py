@@ -120,9 +120,9 @@ class Worker:
         self._send_to_parent(ParentRequests.describe, only_modules=self._options.only_modules, watch=watch)
         self._parent_has_imports = True
 
-    def start_importing_all(self) -> None:
-        """Import what `start_describing` would, but list nothing. `finish_describing` then gives an empty suite."""
-        self._send_to_parent(ParentRequests.import_all, only_modules=self._options.only_modules)
+    def start_importing(self, modules: tuple[str, ...] | None = None) -> None:
+        """By default, what `start_describing` would import. `finish_describing` then gives an empty suite."""
+        self._send_to_parent(ParentRequests.import_all, only_modules=modules or self._options.only_modules)
         self._parent_has_imports = True
 
     def finish_describing(self) -> Suite:

@@ -14,7 +14,9 @@ from ..model.suite import Suite
 from ..model.verdict import Side
 from ..system.console import progress
 from ..system.errors import OpwatchError
+from .case_progress import CaseProgress
 from .discovery import require_loaded, select_to_run
+from .live import LiveView
 from .pair import Pair
 from .schedule import Schedule
 
@@ -44,12 +46,14 @@ def compare(pair: Pair, pairing: Pairing, plan: Plan, on_finished: OnFinished | 
         return replace(comparison.with_findings(findings), seconds=pair.now() - started)
 
     with progress(len(comparison.findings), " to ".join(pair.labels)) as bar:
+        view = LiveView(bar, len(comparison.findings), plan.announces)
 
-        def count(finding: Finding) -> None:
-            bar.update()
-            batcher.add(finding)
+        def on_news(case: CaseProgress) -> None:
+            view.update(case)
+            if case.is_finished:
+                batcher.add(case.finding)
 
-        schedule = Schedule(pair, comparison.findings, plan, count)
+        schedule = Schedule(pair, comparison.findings, plan, on_news)
         try:
             return with_findings(schedule.run())
         except KeyboardInterrupt as interrupt:

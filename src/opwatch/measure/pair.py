@@ -39,6 +39,10 @@ class RoundOptions:
     # For calibration: how many times as long a busy wait makes each side's calls.
     slowdowns: tuple[float, float] | None = None
     is_in_lane: bool = False
+    # The pair sets the rest. This is what it has cost to start the parents, if they are new.
+    parents_seconds: float = 0.0
+    # Whether both sides may run a timing's setup at once, even though it gets processes of its own.
+    sets_up_together: bool = False
     # Whether an operator is also timed with the page faults that it has in a new program, if its sides differ in those.
     times_page_faults: bool = True
 
@@ -99,11 +103,8 @@ class Pair(Protocol):
     def set_deadline(self, deadline: float) -> None:
         """After this time, the methods below raise OutOfTime."""
 
-    def new_parents(self, first_cases: tuple[Case, Case]) -> None:
-        """Start new parent processes, and import these cases in them."""
-
-    def end_children(self) -> None:
-        """The next round gets new children of the same parents."""
+    def begin_rounds(self, first_cases: tuple[Case, Case], needs_new_parents: bool) -> bool:
+        """The next round gets new children. Returns whether their parents are new too, and have had no round."""
 
     def try_head(self, case: Case) -> Failure | None:
         """Run a case once in the head alone. Returns why it gave no value, if it gave none."""

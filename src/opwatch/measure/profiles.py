@@ -69,7 +69,7 @@ class Profile:
     """One side's profile: several blocks, of `calls` calls each."""
 
     blocks: Sequence[Stats]
-    calls: int
+    calls: float
     import_path: Sequence[str]
 
     @cached_property

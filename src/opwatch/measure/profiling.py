@@ -1,6 +1,5 @@
 """Profiles one case on both sides of a comparison."""
 
-import contextlib
 import math
 import pstats
 import shutil
@@ -32,9 +31,15 @@ def explain(
     builds: tuple[Build, Build], case: Case, options: WorkerOptions, package: str, save_in: Path | None = None
 ) -> Explanation:
     """With `save_in`, it also saves the profiles there, and compares the operators that the framework dispatches."""
-    with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        workers = [stack.enter_context(Worker(build, options)) for build in builds]
+    with Worker(builds[Side.BASE], options) as base, Worker(builds[Side.HEAD], options) as head:
+        return explain_in([base, head], case, options, package, save_in)
+
+
+def explain_in(
+    workers: list[Worker], case: Case, options: WorkerOptions, package: str, save_in: Path | None
+) -> Explanation:
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
         try:
             _open(workers, case)
             kernels, why_no_kernels = _compare_kernels(workers)

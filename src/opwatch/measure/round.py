@@ -34,6 +34,8 @@ _MIN_BRIEF_TURNS, _SLOW_BRIEF_TURNS, _MAX_BRIEF_TURNS = 3, 7, 31
 # The standard error that is assumed for the log ratio of one turn on each side.
 _SINGLE_TURN_ERROR = 0.05
 _TURNS_ALONE = 3
+# A round of whole runs may take this many times as long as its parents took to start, unless the ratio is past this.
+_RUNS_FOR_PARENTS, _PLAIN_RATIO = 2, 2.5
 _TURN_SECONDS = 2e-4
 # In a sample this long, the cost of cold caches is too small to matter.
 _LONG_SAMPLE_SECONDS = 1e-3
@@ -84,8 +86,11 @@ class Round:
 
     def time(self, is_brief: bool = False) -> RoundResult:
         """Time the open case."""
+        started = time.perf_counter()
         base, head = self._proposals()
-        self._setup_seconds = base.setup_seconds
+        if base.starts_processes:
+            return self._time_runs((base, head), started)
+        self._setup_seconds = base.setup_seconds and base.setup_seconds + self._options.parents_seconds
         if base.times_first_call or head.times_first_call:
             # Turns would time the later calls, which skip the very work that the benchmark is about.
             base_seconds, head_seconds = max(base.seconds, 1e-12), max(head.seconds, 1e-12)
@@ -96,6 +101,19 @@ class Round:
         if is_brief or not self._options.times_page_faults or not start_returning_memory(self._workers, _blaming):
             return kept
         return decisive(kept, self._time_on_cpu((base, head), is_brief))
+
+    def _time_runs(self, proposals: tuple[Proposal, Proposal], started: float) -> RoundResult:
+        """Each sample is a run in a new process. Those need no warm-up, so the proposals are the first turn."""
+        runs = {side: [max(proposals[side].seconds, 1e-12)] for side in self._order}
+        first, second = runs.values()
+        seconds = max(self._options.max_seconds, _RUNS_FOR_PARENTS * self._options.parents_seconds)
+        while (time.perf_counter() - started) * (1 + 1 / len(first)) < seconds:
+            if _is_plain(first, second, self._options.target_error):
+                break
+            for side in self._order:
+                runs[side].append(self._turn(side))
+        result = self._result(first, second, statistics.median(runs[Side.BASE]))
+        return replace(result, error=None) if len(first) == 1 else result
 
     def _time_on_cpu(self, proposals: tuple[Proposal, Proposal], is_brief: bool) -> RoundResult:
         if not all(proposal.is_meant_for_one_core for proposal in proposals):
@@ -138,16 +156,18 @@ class Round:
     def _time_turns(self, proposals: tuple[Proposal, Proposal], is_threaded: bool, is_brief: bool) -> RoundResult:
         self._agree_on_samples(proposals, is_threaded)
         base_goes_first = self._options.first == Side.BASE
-        with self._both_paused():
+        with _paused(self._workers if self._pauses_idle_side else ()):
             first, second = self._take_few_turns() if is_brief else self._take_turns()
             base_value = statistics.median(first if base_goes_first else second)
             if self._options.times_base_alone and base_value < _LONG_CALL_SECONDS:
                 base_value = statistics.median([self._turn(Side.BASE) for _ in range(_TURNS_ALONE)][1:])
+        return self._result(first, second, base_value)
+
+    def _result(self, first: list[float], second: list[float], base_value: float) -> RoundResult:
+        sign = 1 if self._options.first == Side.BASE else -1
         if len(first) == 1:
-            log_ratio = math.log(second[0] / first[0])
-            return RoundResult(log_ratio if base_goes_first else -log_ratio, _SINGLE_TURN_ERROR, base_value)
-        log_ratios = turn_log_ratios(first, second) * (1 if base_goes_first else -1)
-        return RoundResult(*median_and_error(log_ratios), base_value)
+            return RoundResult(sign * math.log(second[0] / first[0]), _SINGLE_TURN_ERROR, base_value)
+        return RoundResult(*median_and_error(sign * turn_log_ratios(first, second)), base_value)
 
     def read_values(self) -> RoundResult:
         """For a case that is not a timing: each side gives one value."""
@@ -205,6 +225,8 @@ class Round:
     @property
     def _can_set_up_together(self) -> bool:
         """Whether both sides may run their setup at once. Not if they share a GPU, or may need all the memory."""
+        if self._options.sets_up_together and self._cases[Side.BASE].is_timing:
+            return True
         return all(case.device == Device.CPU and case.shares_process for case in self._cases)
 
     def open(self, watches: Sequence[Watch | None] = (None, None)) -> None:
@@ -222,7 +244,8 @@ class Round:
         proposals, slowdowns = {}, self._options.slowdowns or (None, None)
         # A proposal may be the round's only sample, so the sides take turns at going first.
         for side in self._order:
-            with _blaming(side):
+            # Its warm-up then comes here, and the other side's threads must not disturb that.
+            with _blaming(side), _paused([self._workers[side.other]] * self._options.sets_up_together):
                 proposals[side] = self._workers[side].prepare_turns(slowdowns[side], self._cases[side].device)
         return proposals[Side.BASE], proposals[Side.HEAD]
 
@@ -298,17 +321,6 @@ class Round:
             self._gpu_watch.look()
         return max(seconds, 1e-12)
 
-    @contextlib.contextmanager
-    def _both_paused(self) -> Iterator[None]:
-        paused = self._workers if self._pauses_idle_side else ()
-        for worker in paused:
-            worker.signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            for worker in paused:
-                worker.signal(signal.SIGCONT)
-
     def _wait_for_both(self, finish: Callable[[Worker], _Result]) -> dict[Side, _Result]:
         """Read both replies before raising. If both sides fail, the base's failure decides the verdict."""
         results, errors = {}, []
@@ -321,6 +333,24 @@ class Round:
         if errors:
             raise errors[0]
         return results
+
+
+def _is_plain(first: Sequence[float], second: Sequence[float], target_error: float) -> bool:
+    """Whether more runs would add nothing, because the ratio is precise or far beyond their noise."""
+    if max(first) < min(second) / _PLAIN_RATIO or max(second) < min(first) / _PLAIN_RATIO:
+        return True
+    return len(first) >= _MIN_TURNS and median_and_error(turn_log_ratios(first, second))[1] < target_error
+
+
+@contextlib.contextmanager
+def _paused(workers: Sequence[Worker]) -> Iterator[None]:
+    for worker in workers:
+        worker.signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for worker in workers:
+            worker.signal(signal.SIGCONT)
 
 
 @contextlib.contextmanager

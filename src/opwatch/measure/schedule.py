@@ -3,20 +3,22 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 from ..model.comparison import HEAD_NOT_TRIED, Finding, Plan
 from ..model.verdict import Side
-from ..stats.sequential import CONFIRM_LOOKS, begin_confirming, learn_scatter
+from ..stats.sequential import CONFIRM_LOOKS, SCREEN_LOOKS, begin_confirming, learn_scatter
 from ..system.errors import OutOfTime
 from ..system.hardware import usable_cpus
 from .case_progress import CaseProgress
-from .pair import OnRound, Pair, RoundOptions, RoundRequest, RoundResult, SideFailed, attempt
+from .pair import Pair, RoundOptions, RoundRequest, RoundResult, SideFailed, attempt
 
-# The share of the false-alarm rate for the cases that their first round makes suspects, if there are any.
+# The share of the false-alarm rate for the test by size, which every case takes.
+_SIZE_SHARE = 1 / 4
+# The share of the rest for the cases that their first round makes suspects, if there are any.
 _SUSPECTS_SHARE = 1 / 2
 # Under a time budget, a suspect goes before the other cases for this many rounds.
 _ROUNDS_WITH_PRIORITY = CONFIRM_LOOKS[4]
@@ -35,40 +37,58 @@ _MAX_TIME_MULTIPLE = 10.0
 _ERROR_SHARE_OF_BIAS = 0.7
 # What a round is assumed to take until one has been timed.
 _FIRST_ROUND_SECONDS = 0.05
+# The time for the postponed cases, as a share of what the others took.
+_PATIENCE = 1 / 2
 
 
 class Schedule:
-    """`on_finished` is called for each case as soon as it has its final verdict."""
+    """`on_news` is called for a case after each round that leaves it undecided, and once when it is finished."""
 
     def __init__(
-        self, pair: Pair, unmeasured: Sequence[Finding], plan: Plan, on_finished: Callable[[Finding], None]
+        self, pair: Pair, unmeasured: Sequence[Finding], plan: Plan, on_news: Callable[[CaseProgress], None]
     ) -> None:
         self._pair = pair
-        self._cases = [CaseProgress(finding) for finding in unmeasured]
+        size_alarm_rate = _SIZE_SHARE * plan.false_alarm_rate / max(1, len(unmeasured))
+        self._cases = [CaseProgress(finding, size_alarm_rate) for finding in unmeasured]
+        # The cases whose turn it is.
+        self._active: list[CaseProgress] = []
+        # After this time, a postponed single value gets more rounds only if it looks slower.
+        self._end_of_patience = math.inf
         self._plan = plan
-        self._on_finished = on_finished
+        self._on_news = on_news
         self._random = random.Random(plan.seed)
 
     def run(self) -> list[Finding]:
         """Returns the final findings, in the order that they were given."""
         self._pair.set_deadline(self._plan.deadline)
         try:
-            self._run_stages()
+            self._run_in_order()
         except OutOfTime:
             for case in self._stop_unfinished(ran_out_of_time=True):
-                self._on_finished(case.finding)
+                self._on_news(case)
         return [case.finding for case in self._cases]
 
     def findings_after_interrupt(self) -> list[Finding]:
         self._stop_unfinished(was_interrupted=True)
         return [case.finding for case in self._cases]
 
-    def _run_stages(self) -> None:
-        for case in self._cases:
+    def _run_in_order(self) -> None:
+        postponed = [case for case in self._cases if case.finding.case.metric.name in self._plan.postponed_metrics]
+        started, main = self._pair.now(), [case for case in self._cases if case not in postponed]
+        self._run_stages(main)
+        if main:
+            self._end_of_patience = self._pair.now() + _PATIENCE * (self._pair.now() - started)
+        self._run_stages(postponed)
+
+    def _run_stages(self, cases: list[CaseProgress]) -> None:
+        if not cases:
+            return
+        self._active = cases
+        for case in cases:
             if case.is_finished:
                 self._finish(case)
         self._one_round_each(self._wanting())
-        rate = self._plan.false_alarm_rate
+        rate = (1 - _SIZE_SHARE) * self._plan.false_alarm_rate * len(cases) / len(self._cases)
         if suspects := [case.test for case in self._unfinished() if case.is_affected and case.test.is_suspect]:
             begin_confirming(suspects, rate * _SUSPECTS_SHARE)
             rate *= 1 - _SUSPECTS_SHARE
@@ -79,11 +99,11 @@ class Schedule:
             self._one_round_each(self._urgent() or self._wanting())
 
     def _unfinished(self) -> list[CaseProgress]:
-        return [case for case in self._cases if not case.is_finished]
+        return [case for case in self._active if not case.is_finished]
 
     def _wanting(self) -> list[CaseProgress]:
         """Shuffled, so that no case always follows the same one, or is always the one that a budget leaves out."""
-        wanting = [case for case in self._cases if case.wants_round]
+        wanting = [case for case in self._active if case.wants_round]
         groups = defaultdict(list)
         for case in self._random.sample(wanting, len(wanting)):
             groups[case.finding.case.setup_key].append(case)
@@ -120,42 +140,45 @@ class Schedule:
         progress = {self._request(case): case for case in cases}
 
         def on_round(request: RoundRequest, result: RoundResult | SideFailed, seconds: float) -> None:
-            self._add(progress.pop(request), result, seconds)
+            self._add(progress.pop(request), result, seconds, shares_parents=False)
 
         in_lanes = self._pair.choose_for_lanes(list(progress))
         taken = set(in_lanes)
         others = [request for request in progress if request not in taken]
         # The kind that holds the most urgent case goes first.
         if others and progress[others[0]] is cases[0]:
-            self._one_after_another(others, on_round)
+            self._one_after_another({request: progress.pop(request) for request in others})
         if in_lanes:
             self._pair.measure_in_lanes(in_lanes, on_round)
         if progress:
-            self._one_after_another(list(progress), on_round)
+            self._one_after_another(progress)
 
-    def _one_after_another(self, requests: Sequence[RoundRequest], on_round: OnRound) -> None:
-        # Children of one parent share its memory layout, and so may share a bias.
-        # The test needs independent rounds, so a case never has the same parents twice.
-        # An operator's other metrics are exact, or far noisier than that bias, so new children will do for them.
-        if any(head.is_timing or not head.operator for _, head in (request.cases for request in requests)):
-            self._pair.new_parents(requests[0].cases)
-        else:
-            self._pair.end_children()
-        for request in requests:
+    def _one_after_another(self, cases: Mapping[RoundRequest, CaseProgress]) -> None:
+        # Children of one parent share its memory layout, and so may share a bias. New parents cost their imports.
+        needs_new = any(case.minds_parents and not case.test.can_share_parents for case in cases.values())
+        are_new = self._pair.begin_rounds(next(iter(cases)).cases, needs_new)
+        for request, case in cases.items():
             started = self._pair.now()
             result = attempt(self._pair.measure_round, request.cases, request.options)
-            on_round(request, result, self._pair.now() - started)
+            self._add(case, result, self._pair.now() - started, shares_parents=not are_new)
 
-    def _add(self, case: CaseProgress, result: RoundResult | SideFailed, seconds: float) -> None:
+    def _add(self, case: CaseProgress, result: RoundResult | SideFailed, seconds: float, shares_parents: bool) -> None:
         case.round_seconds = seconds
         if isinstance(result, SideFailed):
             case.fail(result.side, result.failure)
         else:
-            case.add(result)
-        if not case.is_finished and self._has_had_rough_look(case):
+            case.add(result, shares_parents)
+        if not case.is_finished and (self._has_had_rough_look(case) or self._has_outlasted_patience(case)):
             case.give_up()
         if case.is_finished:
             self._finish(case)
+        else:
+            self._on_news(case)
+
+    def _has_outlasted_patience(self, case: CaseProgress) -> bool:
+        test = case.test
+        is_harmless = len(test.rounds) >= SCREEN_LOOKS[0] and test.lean <= math.log(test.factor)
+        return is_harmless and not case.finding.case.is_timing and self._pair.now() > self._end_of_patience
 
     def _has_had_rough_look(self, case: CaseProgress) -> bool:
         if self._plan.max_rounds is None:
@@ -170,10 +193,10 @@ class Schedule:
             failure = self._pair.try_head(finding.head)
             is_at_fault = failure is not None and (failure.may_be_typo or not failure.is_skip)
             case.finding = replace(finding, head_failure=failure if is_at_fault else None)
-        self._on_finished(case.finding)
+        self._on_news(case)
 
     def _stop_unfinished(self, ran_out_of_time: bool = False, was_interrupted: bool = False) -> list[CaseProgress]:
-        unfinished = self._unfinished()
+        unfinished = [case for case in self._cases if not case.is_finished]
         for case in unfinished:
             case.give_up()
             case.finding = replace(case.finding, ran_out_of_time=ran_out_of_time, was_interrupted=was_interrupted)

@@ -35,12 +35,14 @@ class WorkerPair:
     def __init__(
         self, workers: tuple[Worker, Worker], options: WorkerOptions, watches: tuple[Watch, Watch] | None = None
     ) -> None:
+        # Whether the timings' setups time nothing and can't get in each other's way.
+        self.sets_up_together = False
         self.labels = (workers[0].build.label, workers[1].build.label)
-        self._workers = workers
+        self.workers = workers
         self._options = options
         self.code_change: CodeChange | None = None
         self._watches = watches
-        self._parents_are_unused = False
+        self._parents_are_unused = self._parents_are_new = False
         # How long it last took to start both parents. It is a guess until then.
         self._start_seconds = 1.0
         self._needing_all_cores: set[Case] = set()
@@ -68,67 +70,83 @@ class WorkerPair:
         return time.monotonic()
 
     def describe(self, compares_code: bool) -> tuple[Suite | Failure, Suite | Failure]:
-        base, head = self._workers
+        base, head = self.workers
         difference = Difference.between(base.build.root, head.build.root) if compares_code else None
-        self._stop_parents()
+        is_early = self._parents_are_unused and difference is None
+        if not is_early:
+            self._stop_parents()
         watches = difference.import_watches if difference else None
         started = self.now()
-        suites = describe_each(self._workers, self._options.benchmark_dir, watches)
-        self._parents_are_unused, self._start_seconds = True, self.now() - started
+        suites = describe_each(self.workers, self._options.benchmark_dir, watches)
+        self._parents_are_unused, self._start_seconds = True, self._start_seconds * is_early + self.now() - started
         if difference:
             self.code_change, self._watches = difference.analyse(base.imports, head.imports)
         return suites[Side.BASE], suites[Side.HEAD]
 
+    def start_early(self, modules: tuple[str, ...]) -> None:
+        """Start both parents with these modules. They then serve `describe` and the first round too."""
+        started = self.now()
+        self._import(modules)
+        self._parents_are_unused, self._start_seconds = True, self.now() - started
+
     def contexts(self) -> tuple[RunContext, RunContext]:
-        base, head = (run_context(worker.packages() if worker.is_running else {}) for worker in self._workers)
+        base, head = (run_context(worker.packages() if worker.is_running else {}) for worker in self.workers)
         return base, head
 
     def set_deadline(self, deadline: float) -> None:
-        for worker in self._workers:
+        for worker in self.workers:
             worker.deadline = deadline
 
-    def new_parents(self, first_cases: tuple[Case, Case]) -> None:
+    def begin_rounds(self, first_cases: tuple[Case, Case], needs_new_parents: bool) -> bool:
         self._suit_parents_to(first_cases[Side.HEAD])
-        if self._parents_are_unused:
-            self._parents_are_unused = False
-            return
+        are_running = all(worker.is_running for worker in self.workers)
+        self._parents_are_new = self._parents_are_unused or needs_new_parents or not are_running
+        if self._parents_are_new and not self._parents_are_unused:
+            self._start_parents(first_cases)
+        self._parents_are_unused = False
+        self.end_children()
+        return self._parents_are_new
+
+    def _start_parents(self, first_cases: tuple[Case, Case]) -> None:
         self._stop_parents()
         started = self.now()
-        for worker, case in zip(self._workers, first_cases, strict=True):
+        for worker, case in zip(self.workers, first_cases, strict=True):
             worker.start_loading(case)
-        for worker in self._workers:
+        for worker in self.workers:
             worker.finish_loading()
         self._start_seconds = self.now() - started
 
     def end_children(self) -> None:
         """The next round gets new children of the same parents."""
-        for worker in self._workers:
+        for worker in self.workers:
             worker.end_child()
 
     def try_head(self, case: Case) -> Failure | None:
         self._suit_parents_to(case)
-        failure = self._workers[Side.HEAD].try_case(case, run_once=True)
+        failure = self.workers[Side.HEAD].try_case(case, run_once=True)
         # What it has left in the process might hide changed code from the next case's trace.
-        self._workers[Side.HEAD].end_child()
+        self.workers[Side.HEAD].end_child()
         return failure
 
     def measure_round(self, cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
         if self._suit_parents_to(cases[Side.HEAD]) and options.traces:
-            self._import_all()
+            self._import()
         if not (self._framework and self._is_for_operators):
             options = replace(options, times_page_faults=False)
+        parents_seconds = self._start_seconds * self._parents_are_new
+        options = replace(options, parents_seconds=parents_seconds, sets_up_together=self.sets_up_together)
         try:
             # The compiler runs far more code than the case does, and leaves no trace once it has cached its work.
             if options.traces and self._watches and cases[Side.HEAD].mode != Mode.COMPILE:
-                return measure_traced_round(self._workers, cases, options, self._watches)
-            return measure_round(self._workers, cases, options)
+                return measure_traced_round(self.workers, cases, options, self._watches)
+            return measure_round(self.workers, cases, options)
         except NeedsAllCores:
             # Its threads would stay behind, and so might a cache that hides changed code from the next case's trace.
             self.end_children()
             raise
 
     def choose_for_lanes(self, requests: Sequence[RoundRequest]) -> list[RoundRequest]:
-        if any(worker.build.variables.get(envvars.THREADS) != "1" for worker in self._workers):
+        if any(worker.build.variables.get(envvars.THREADS) != "1" for worker in self.workers):
             return []
         fitting = [
             request
@@ -143,7 +161,7 @@ class WorkerPair:
         left = {request.cases[Side.HEAD] for request in requests}
 
         def open_pair() -> AbstractContextManager[WorkerPair]:
-            return WorkerPair.of(*self._builds, self._options, self._watches, self._workers[Side.BASE].deadline)
+            return WorkerPair.of(*self._builds, self._options, self._watches, self.workers[Side.BASE].deadline)
 
         def count(request: RoundRequest, *ending: Any) -> None:
             left.remove(request.cases[Side.HEAD])
@@ -155,13 +173,13 @@ class WorkerPair:
     def start_for(self, request: RoundRequest) -> None:
         """Start a lane's parents. For tracing, they import all that the parents which traced the imports did."""
         if request.options.traces:
-            self._import_all()
+            self._import()
         else:
-            self.new_parents(request.cases)
+            self._start_parents(request.cases)
 
     def abort(self) -> None:
         self.set_deadline(-math.inf)
-        for worker in self._workers:
+        for worker in self.workers:
             worker.signal(signal.SIGKILL)
 
     def _lane_cpus(self, requests: Sequence[RoundRequest]) -> list[int]:
@@ -172,11 +190,11 @@ class WorkerPair:
     def _cpus(self) -> list[int]:
         return cpus_for_lanes()
 
-    def _import_all(self) -> None:
+    def _import(self, modules: tuple[str, ...] | None = None) -> None:
         self._stop_parents()
-        for worker in self._workers:
-            worker.start_importing_all()
-        for worker in self._workers:
+        for worker in self.workers:
+            worker.start_importing(modules)
+        for worker in self.workers:
             # Opening a case meets the same error again, and reports it as that case's failure.
             with suppress(CaseFailed):
                 worker.finish_describing()
@@ -199,7 +217,7 @@ class WorkerPair:
     def _stop_parents(self) -> None:
         # The next two get the same hash seed, so that their dictionaries have the same collisions.
         seed = str(random.randrange(1, 2**32))
-        for worker, build in zip(self._workers, self._builds, strict=True):
+        for worker, build in zip(self.workers, self._builds, strict=True):
             worker.stop()
             worker.build = build.with_variables(PYTHONHASHSEED=seed, **self._allocator_variables(build))
 

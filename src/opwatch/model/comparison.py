@@ -40,6 +40,10 @@ class Plan:
     times_page_faults: bool = True
     # For a rough look: a case that is undecided after this many rounds is unsure.
     max_rounds: int | None = None
+    # Whether verdicts are said as soon as they are known, ahead of the report.
+    announces: bool = False
+    # The metrics whose cases wait until all others have their verdicts.
+    postponed_metrics: Collection[str] = ()
     # The benchmark modules that hold the selected cases, if the caller knows them.
     only_modules: tuple[str, ...] | None = None
     # For calibration: how much to slow the head down, by case name.

@@ -45,6 +45,7 @@ class ComparisonReport(Record):
     head: str
     factor: PositiveFloat
     level: PositiveFloat = LEVEL
+    # The whole wait, from the start of the command.
     seconds: float
     exit_code: ExitCode
     # Whether anything was left unchecked, whatever the exit code is.

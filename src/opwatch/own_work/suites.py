@@ -6,9 +6,11 @@ from pathlib import Path
 from ..contract.own_work import RecordedCall
 from ..system.files import write_atomically
 
-TIMINGS, INSPECTIONS, REPLAYS = "opwatch_timings", "opwatch_inspections", "opwatch_replays"
+TIMINGS, REPLAYS = "opwatch_timings", "opwatch_replays"
 # The module in each of them, with which the names of its cases start.
 MODULE = "work"
+# The module that runs the work untimed. It is beside the timings, so that one parent's imports serve both.
+INSPECTIONS = "inspections"
 
 _PACKAGE = """\
 import os
@@ -43,14 +45,15 @@ globals().update(cases_for(__name__, {framework!r}, CALLS))
 """
 
 
-def write_work_suites(folder: Path) -> None:
-    """They hold nothing of the user's, whose arguments may be secrets."""
-    for name, maker in ((TIMINGS, "timings"), (INSPECTIONS, "inspections")):
-        _write_suite(folder / name, _CLASSES.format(maker=maker))
+def write_work_suite(folder: Path) -> None:
+    """It holds nothing of the user's, whose arguments may be secrets."""
+    makers = {MODULE: "timings", INSPECTIONS: "inspections"}
+    _write_suite(folder / TIMINGS, {module: _CLASSES.format(maker=maker) for module, maker in makers.items()})
 
 
 def write_replay_suite(folder: Path, framework: str, package: str, calls: Iterable[RecordedCall]) -> Path:
-    _write_suite(folder / REPLAYS, _PRELOAD.format(package=package) + recorded_code(framework, calls, "._catalogue"))
+    code = _PRELOAD.format(package=package) + recorded_code(framework, calls, "._catalogue")
+    _write_suite(folder / REPLAYS, {MODULE: code})
     return folder / REPLAYS
 
 
@@ -60,9 +63,9 @@ def recorded_code(framework: str, calls: Iterable[RecordedCall], package: str = 
     return _RECORDED.format(package=package, names=", ".join([*names, "cases_for"]), lines=lines, framework=framework)
 
 
-def _write_suite(folder: Path, code: str) -> None:
-    write_atomically(folder / "__init__.py", _PACKAGE, durable=False)
-    write_atomically(folder / f"{MODULE}.py", code, durable=False)
+def _write_suite(folder: Path, modules: dict[str, str]) -> None:
+    for module, code in {"__init__": _PACKAGE, **modules}.items():
+        write_atomically(folder / f"{module}.py", code, durable=False)
     # Python takes bytecode for current if the source has the same size and second.
     for stale in folder.glob("__pycache__/*.pyc"):
         stale.unlink(missing_ok=True)

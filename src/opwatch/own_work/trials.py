@@ -48,7 +48,7 @@ def try_sides(lab: WorkLab, sides: Sides, deadline: float) -> Trials:
     failures: dict[Side, Failure] = {}
     for side in Side:
         try:
-            ran.append(_try_with_downloads(lab, sides[side], deadline))
+            ran.append(_try_with_downloads(lab, sides, side, deadline))
         except _BudgetSpent as error:
             hint = f" On the base, one took {ran[0][0].seconds:.3g} s." if ran else ""
             raise OpwatchError(f"{error}{hint}") from None
@@ -63,20 +63,12 @@ def try_sides(lab: WorkLab, sides: Sides, deadline: float) -> Trials:
         "results": _check(lab, sides, base_results, head_results, deadline),
         "restored": tuple(dict.fromkeys([*base.restored, *head.restored])),
         "state": next((state for state in State if state in (base.state, head.state)), None),
+        "import_seconds": (base.import_seconds, head.import_seconds) if work.is_whole_script else None,
         "cycle": head.cycle,
         "calls_watched": min(base.calls_watched or 0, head.calls_watched or 0) or None,
         "doubts": tuple(_doubts(base, head)),
     }
     return Trials(facts.model_copy(update=found))
-
-
-def import_seconds(lab: WorkLab, sides: Sides) -> tuple[float, float] | None:
-    """Of a whole script. It is run again for this, because a build's first run also compiles its bytecode."""
-    try:
-        base, head = (_try(lab, side, float("inf"))[0].import_seconds or 0.0 for side in sides)
-    except CaseFailed:
-        return None
-    return base, head
 
 
 def failure_text(trials: Trials, sides: Sides) -> str:
@@ -108,21 +100,21 @@ def _printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text).rstrip()
 
 
-def _try(lab: WorkLab, target: Target, deadline: float) -> tuple[Trial, dict[str, Output]]:
+def _try(lab: WorkLab, sides: Sides, side: Side, deadline: float) -> tuple[Trial, dict[str, Output]]:
     try:
-        return lab.try_once(target, deadline)
+        return lab.try_once(sides, side, deadline)
     except OutOfTime:
-        raise _BudgetSpent(f"The time budget ran out before one run on {target.label} had ended.") from None
+        raise _BudgetSpent(f"The time budget ran out before one run on {sides[side].label} had ended.") from None
 
 
-def _try_with_downloads(lab: WorkLab, target: Target, deadline: float) -> tuple[Trial, dict[str, Output]]:
+def _try_with_downloads(lab: WorkLab, sides: Sides, side: Side, deadline: float) -> tuple[Trial, dict[str, Output]]:
     """A run that has downloaded something is unlike the later ones, so it is made again."""
-    trial, results = _try(lab, target, deadline)
+    trial, results = _try(lab, sides, side, deadline)
     if not trial.downloaded:
         return trial, results
     say(f"Later runs will find what it has downloaded: {one_line(', '.join(trial.downloaded))}")
     try:
-        return _try(lab, target, deadline)
+        return _try(lab, sides, side, deadline)
     except CaseFailed as error:
         shutil.rmtree(lab.downloads_folder)
         raise OpwatchError(
@@ -138,7 +130,7 @@ def _check(
     if not differing:
         return check
     try:
-        unrepeatable = check_results(base, _try(lab, sides[Side.BASE], deadline)[1])[1]
+        unrepeatable = check_results(base, _try(lab, sides, Side.BASE, deadline)[1])[1]
     except CaseFailed as error:
         raise OpwatchError(f"It ran once on {sides[Side.BASE].label}, and then failed: {error}") from error
     base, head = ({label: one for label, one in side.items() if label not in unrepeatable} for side in (base, head))

@@ -12,6 +12,8 @@ from ..model.verdict import Estimate
 _ROUNDS_PER_TRIMMED_VALUE = 7
 # The weight of a prior variance, in rounds.
 _PRIOR_ROUNDS = 4
+# On identical code, a round is assumed to be r times slower with a chance of at most 1 / (2 r ** this).
+_TAIL_EXPONENT = 2
 # A limit on the half-width of a log interval, so that its ends stay finite.
 _MAX_HALF_WIDTH = 20.0
 
@@ -40,11 +42,22 @@ def median_and_error(log_ratios: Sequence[float] | np.ndarray) -> tuple[float, f
     return float(statistics.median(ordered)), float(error)
 
 
-def estimate(log_ratios: Sequence[float], error_rate: float, prior_variance: float | None = None) -> Estimate:
+def chance_of_size(log_ratios: Sequence[float]) -> float:
+    """The most chance that identical code has of making every round as far off as the nearest of these, on its side.
+
+    It rests on the nearest round alone, so a wild one adds nothing. For a small change it is the sign test.
+    """
+    nearest = max(min(log_ratios), -max(log_ratios))
+    return float((math.exp(-_TAIL_EXPONENT * nearest) / 2) ** len(log_ratios)) if nearest > 0 else 1.0
+
+
+def estimate(
+    log_ratios: Sequence[float], error_rate: float, prior_variance: float | None = None, bias: float = 0.0
+) -> Estimate:
     """The trimmed mean of the rounds, with its two-sided Tukey-McLaughlin interval.
 
     With too few rounds to trim, that is Student's interval. A prior variance moderates it, so that a few rounds can't
-    make it far too wide or too narrow.
+    make it far too wide or too narrow. `bias` is what all the rounds may be off by together.
     """
     values = np.sort(log_ratios)
     count = len(values)
@@ -56,5 +69,5 @@ def estimate(log_ratios: Sequence[float], error_rate: float, prior_variance: flo
         squares, degrees = squares + _PRIOR_ROUNDS * prior_variance, degrees + _PRIOR_ROUNDS
     centre = float(kept.mean())
     quantile = -float(scipy.special.stdtrit(degrees, error_rate / 2))
-    half_width = min(quantile * math.sqrt(squares / degrees / len(kept)), _MAX_HALF_WIDTH)
+    half_width = min(quantile * math.sqrt(squares / degrees / len(kept)) + bias, _MAX_HALF_WIDTH)
     return Estimate(math.exp(centre), math.exp(centre - half_width), math.exp(centre + half_width))

@@ -1,7 +1,7 @@
 """The sequential test that turns the rounds of one case into a verdict.
 
 It has two stages. The screen settles the cases that are clearly unchanged. Confirming gives the rest new rounds, and
-only those can show a change.
+only those can show a small change. A change that is far larger than any noise needs fewer rounds, in either stage.
 """
 
 import math
@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import scipy
 
 from ..model.verdict import LEVEL, Estimate, Verdict
-from .estimators import estimate
+from .estimators import chance_of_size, estimate
 
 # A case is tested only after these numbers of rounds, so the error rates of all looks add up to a known total.
 SCREEN_LOOKS = (3, 4, 6)
@@ -25,6 +25,12 @@ _PROCESS_BIAS = 0.005
 _EXACT_PROCESS_BIAS = 0.0005
 # A single round says nothing about that bias, so it is assumed to be large.
 _UNKNOWN_PROCESS_BIAS = 0.03
+# The most that two parent processes are assumed to add to all the rounds that share them, as a log ratio.
+PARENT_BIAS = 0.03
+# Parents may be shared under a factor this large, and by a change this large that only one pair of them has shown.
+_COARSE_FACTOR, _CHANGE_NO_PARENT_MAKES = 1.2, 1.5
+# A large change stops early only if its interval reaches no further than this share of it, in logs.
+_WIDTH_FOR_SIZE = 1 / 3
 # How many cases it takes to learn from a run how much its rounds scatter.
 _CASES_TO_LEARN_FROM = 16
 # The verdict `same` rules out a change of this many times the factor's margin.
@@ -47,8 +53,12 @@ class SequentialTest:
     factor: float
     # Whether the values have no noise to average, as with a count of bytes.
     is_exact: bool = False
+    # This case's share of the false-alarm rate for the test by size.
+    size_alarm_rate: float = 0.0
     screen_rounds: list[float] = field(default_factory=list)
     confirm_rounds: list[float] = field(default_factory=list)
+    # The rounds that had parent processes of their own.
+    independent_rounds: list[float] = field(default_factory=list)
     # The standard error of each round that has one.
     round_errors: list[float] = field(default_factory=list)
     # This case's share of the run's false-alarm rate. It is set when confirming begins.
@@ -89,6 +99,16 @@ class SequentialTest:
         return self.verdict is None and abs(self.lean) > math.log(self.factor) + noise
 
     @property
+    def can_share_parents(self) -> bool:
+        """Whether the bias of two parent processes is too small to matter to the next round."""
+        size, margin = abs(self.lean), math.log(self.factor)
+        if size <= margin:
+            return self.factor >= _COARSE_FACTOR
+        clear = margin + 2 * PARENT_BIAS
+        witnesses = sum(one * math.copysign(1, self.lean) > clear for one in self.independent_rounds)
+        return size > clear and (witnesses > 1 or size > math.log(_CHANGE_NO_PARENT_MAKES))
+
+    @property
     def expected_variance(self) -> float | None:
         """The variance between rounds that their own turns predict. None for a case that takes no turns."""
         bias = _EXACT_PROCESS_BIAS if self.is_exact else _PROCESS_BIAS
@@ -103,7 +123,9 @@ class SequentialTest:
         variance = (_SIGMA_PER_MAD * statistics.median(abs(one - lean) for one in self.rounds)) ** 2
         return math.sqrt(max(0.0, variance - statistics.median(self.round_errors) ** 2))
 
-    def add(self, log_ratio: float, error: float | None) -> None:
+    def add(self, log_ratio: float, error: float | None, shares_parents: bool = False) -> None:
+        if not shares_parents:
+            self.independent_rounds.append(log_ratio)
         if error is not None or self.is_exact:
             self.round_errors.append(error or 0.0)
         if self.false_alarm_rate is None:
@@ -114,13 +136,15 @@ class SequentialTest:
             self.confirm_rounds.append(log_ratio)
             if len(self.confirm_rounds) in CONFIRM_LOOKS:
                 self._test_for_change(self.false_alarm_rate)
+        if self.verdict is None and len(self.rounds) in SCREEN_LOOKS:
+            self._test_by_size()
 
     def accept_brief_look(self) -> bool:
         """For unchanged code: settle on `same`, if the median of its rounds is within the factor."""
         # On a busy machine, a brief timing can be far off. More rounds outvote it in the median, but not in the mean.
         if abs(self.lean) > math.log(self.factor):
             return False
-        rough = self._rough_estimate()
+        rough = self.rough_estimate()
         self.verdict, self.estimate = Verdict.SAME, Estimate(math.exp(self.lean), rough.low, rough.high)
         return True
 
@@ -128,13 +152,20 @@ class SequentialTest:
         """Stop without a decision, whatever the rounds so far suggest."""
         self.verdict, self.looks_slower = Verdict.UNSURE, self.lean > math.log(self.factor)
         if self.rounds:
-            self.estimate = self._rough_estimate()
+            self.estimate = self.rough_estimate()
 
-    def _rough_estimate(self) -> Estimate:
+    def rough_estimate(self) -> Estimate:
         """An interval for any number of rounds, down to one."""
         variance = (self.expected_variance or 0) + (0 if self.is_exact else _UNKNOWN_PROCESS_BIAS**2)
         is_too_few = len(self.rounds) < SCREEN_LOOKS[0]
-        return estimate(self.rounds, _SCREEN_ERROR_RATE, variance if is_too_few else self._prior_variance)
+        return self._estimate(self.rounds, _SCREEN_ERROR_RATE, variance if is_too_few else self._prior_variance)
+
+    def _estimate(self, rounds: Sequence[float], error_rate: float, prior_variance: float | None = None) -> Estimate:
+        """What rounds have from shared parents does not show in their scatter, so it widens the interval."""
+        shared = len(self.rounds) - len(self.independent_rounds)
+        # The first round of those parents has their bias too.
+        bias = PARENT_BIAS * min(1.0, 2 * shared / len(rounds))
+        return estimate(rounds, error_rate, prior_variance, bias)
 
     @property
     def _prior_variance(self) -> float | None:
@@ -143,16 +174,26 @@ class SequentialTest:
         return self.scatter and self.expected_variance and self.scatter * self.expected_variance
 
     def _test_for_no_change(self, error_rate: float) -> None:
-        self.estimate = estimate(self.rounds, error_rate, self._prior_variance)
+        self.estimate = self._estimate(self.rounds, error_rate, self._prior_variance)
         if shows_no_change(self.estimate, self.factor):
             self.verdict = Verdict.SAME
+
+    def _test_by_size(self) -> None:
+        # This is the screen's own interval, so looking at it again costs no confidence.
+        found = self._estimate(self.rounds, _SCREEN_ERROR_RATE, self._prior_variance)
+        change = found.change(self.factor)
+        is_vague = math.log(found.high / found.ratio) > _WIDTH_FOR_SIZE * abs(math.log(found.ratio))
+        if is_vague and len(self.rounds) < SCREEN_LOOKS[-1]:
+            return
+        if change and chance_of_size(self.rounds) <= self.size_alarm_rate / len(SCREEN_LOOKS):
+            self.verdict, self.estimate = change, found
 
     def _test_for_change(self, false_alarm_rate: float) -> None:
         self._test_for_no_change(_CONFIRM_ERROR_RATE)
         assert self.estimate is not None
         change = self.estimate.change(self.factor)
         # The screen chose this case because it looked changed, so its rounds would bias this test.
-        strict = estimate(self.confirm_rounds, 2 * false_alarm_rate / len(_LOOKS_FOR_CHANGE))
+        strict = self._estimate(self.confirm_rounds, 2 * false_alarm_rate / len(_LOOKS_FOR_CHANGE))
         count = len(self.confirm_rounds)
         if change and count in _LOOKS_FOR_CHANGE and strict.change(self.factor) == change:
             self.verdict = change

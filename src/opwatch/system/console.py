@@ -45,14 +45,26 @@ def say(message: str) -> None:
     # Failing to log, as on a full disk, must not change the exit code.
     with contextlib.suppress(OSError):
         log.flush()
-        tqdm.write(hide(message), file=sys.stderr)
+        (tqdm.write if is_terminal() else print)(hide(message), file=sys.stderr)
+
+
+def is_terminal() -> bool:
+    return sys.stderr.isatty()
+
+
+class _LoggedProgress(tqdm):  # type: ignore[type-arg]
+    """A log can't be redrawn, so it gets whole lines."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None:
+            say(str(self))
 
 
 def progress(total: int, description: str, leave: bool = False) -> "tqdm[Any]":
-    """A progress bar that counts cases. When the output is a log file, it is redrawn only every 20 seconds."""
+    """A progress bar that counts cases. When the output is a log file, it gets a line every 20 seconds."""
     log.flush()
-    interval = 0.2 if sys.stderr.isatty() else 20.0
-    return tqdm(
+    interval = 0.2 if is_terminal() else 20.0
+    return (tqdm if is_terminal() else _LoggedProgress)(
         total=total,
         desc=description,
         unit="case",
@@ -60,5 +72,7 @@ def progress(total: int, description: str, leave: bool = False) -> "tqdm[Any]":
         delay=0 if leave else interval,
         mininterval=interval,
         smoothing=0,
+        # So that news which finishes no case is drawn too.
+        miniters=0,
         dynamic_ncols=True,
     )

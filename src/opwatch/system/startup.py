@@ -1,10 +1,17 @@
 """Covers the slow imports at the start of the program. This module imports only the standard library."""
 
 import gc
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .interrupts import exit_at_once_on_signals
+
+_STARTED = time.monotonic()
+
+
+def seconds_since_start() -> float:
+    return time.monotonic() - _STARTED
 
 
 @contextmanager

@@ -16,11 +16,11 @@ import asv_runner
 
 from ...asv_compat.runner import LoadedBenchmark
 from ...contract import envvars
+from ...contract.cpu_wait import cpu_seconds
 from ...contract.messages import GpuEffort, Kernels, Proposal, RunResult, Traced
 from ...contract.requests import CaseRequests
 from .channel import Skipped
 from .sampler import Sampler, single_calls
-from .stopwatch import cpu_seconds
 from .tracer import Tracer
 
 _CACHE_FILE = "cache.pickle"
@@ -110,6 +110,7 @@ class OpenCase(CaseRequests):
             calls=calls,
             threads=threads,
             times_first_call=times_first_call,
+            starts_processes=getattr(self._benchmark.instance, "opwatch_starts_processes", False),
             is_meant_for_one_core=self._is_meant_for_one_core and on_cpu,
             is_profiled=getattr(self._clock, "is_profiled", False),
             setup_seconds=getattr(self._benchmark.instance, "opwatch_setup_seconds", 0.0),

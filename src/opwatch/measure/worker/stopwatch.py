@@ -6,11 +6,10 @@ Linux counts how long each thread has waited for a CPU, so that wait can be take
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable
 
-from ...contract.cpu_wait import seconds_waited
+from ...contract.cpu_wait import cpu_seconds, seconds_waited
 
 
 class Stopwatch:
@@ -41,9 +40,3 @@ class Stopwatch:
         undisturbed = max(elapsed - waited_for_others, own_cpu - self._own_cpu)
         # Scaled and not subtracted, because an operator's timer runs at a rate of its own.
         return seconds * min(1.0, undisturbed / elapsed)
-
-
-def cpu_seconds() -> tuple[float, float]:
-    """The CPU time of this thread, and that of the process's other threads and ended children."""
-    times, own = os.times(), time.thread_time()
-    return own, time.process_time() - own + times.children_user + times.children_system

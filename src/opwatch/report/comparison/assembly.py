@@ -8,6 +8,7 @@ from ...model.comparison import Comparison
 from ...model.comparison_report import Circumstances, ComparisonReport, ReportedOutcome
 from ...model.gpu import all_joined
 from ...system.exits import ExitCode
+from ...system.startup import seconds_since_start
 from ..reproduce import command_for, variables_for
 
 
@@ -22,7 +23,7 @@ def report_of(sides: Sides, compared: Sequence[tuple[ChosenEnvironment, Comparis
         base=comparisons[0].labels[0],
         head=comparisons[0].labels[1],
         factor=comparisons[0].factor,
-        seconds=sum(one.seconds for one in comparisons),
+        seconds=seconds_since_start(),
         exit_code=ExitCode.COULD_NOT_MEASURE,
         import_errors=tuple(dict.fromkeys(error for one in comparisons for error in one.suite.import_errors)),
         setups=tuple(circumstances_of(*pair) for pair in compared),
