@@ -10,6 +10,7 @@ import importlib
 import os
 import pkgutil
 
+from .. import _bytecode  # noqa: F401 - first, for the interpreters that a worker starts
 from .._contract import envvars
 from .._unmeasurable import Unsupported
 from .allocator import settle_allocator

@@ -63,3 +63,8 @@ def folders_named(name: str) -> list[str]:
 def name_in_suite(module_name: str) -> str:
     """A module's dotted name below the benchmarks package, which is how asv's benchmark names start."""
     return module_name.partition(".")[2]
+
+
+def wants_one_benchmark() -> bool:
+    """Whether a worker is importing a file only to run one of its benchmarks, and not to list them."""
+    return bool(vars(sys.modules[SUITE]).get("opwatch_wants_one"))

@@ -1,6 +1,7 @@
 """Builds the asv methods of an operator: one for each metric and pass."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -22,9 +23,15 @@ _VARIANT_SUFFIX = "_variant"
 
 def asv_methods(operator: type[Declaration]) -> dict[str, Method | None]:
     """The methods by name. One with nothing to measure is None, which also hides an inherited method."""
+    return {name: _asv_method(operator, *kind) for name, kind in method_names().items()}
+
+
+@cache
+def method_names() -> dict[str, tuple[Metric, str, str]]:
+    """Each with its metric, its pass and its suffix."""
     # Variants have their own methods, because asv drops the stored values of parameters that a method no longer has.
     return {
-        metric.method_name(direction) + suffix: _asv_method(operator, metric, direction, suffix)
+        metric.method_name(direction) + suffix: (metric, direction, suffix)
         for metric in all_metrics()
         for direction in metric.passes
         for suffix in ("", _VARIANT_SUFFIX)

@@ -14,14 +14,21 @@ from ..declare.cases import FULL, TIMEOUTS
 from ..declare.declaration import PASSES, Declaration, checked_parts, timed_parts
 from ..declare.library import is_left_out, join_operator, keep_to_own_frameworks
 from ..identity.versions import check_version, former_pass_version, pass_version, variant_check_version
-from ..suite import in_catalogue
+from ..suite import in_catalogue, wants_one_benchmark
 from ..variant_rules import GENERAL
 from ..variants import grid
 from ..variants.generator import rules_of, variants_of
 from ..variants.large import large_cases_of
 from .effort import effort_and_peaks
-from .methods import asv_methods, hide_source
+from .methods import asv_methods, hide_source, method_names
+from .postponed import postpone
 from .prepared import PreparedCase, prepare
+
+# What `_complete` may set and a case may need, besides the methods.
+_DERIVED = (
+    *("cases_by_label", "variants_by_label", "params"),
+    *("versions", "former_versions", "check_version", "variant_check_version"),
+)
 
 
 class Operator(Declaration):
@@ -60,28 +67,10 @@ class Operator(Declaration):
             cls.name = _snake_case(cls.__name__)
         if is_left_out(cls.__module__):
             return
-        framework = under_test()
-        listed = [one for case in cls.cases for one in case.as_listed(cls.libraries)]
-        cls.cases_by_label = {case.label: case for case in listed}
-        if len(cls.cases_by_label) < len(listed):
-            labels = [case.label for case in listed]
-            raise TypeError(f"{cls.__name__} lists a case twice: {max(labels, key=labels.count)}")
-        if cls.implementation_for(framework) is not None and not grid.is_requested():
-            cls.cases_by_label |= {case.label: case for case in large_cases_of(cls)}
-        cls.params = [list(cls.cases_by_label), list(framework.devices)]
-        # The names of these two methods are part of every version.
-        sampling = (cls.number, cls.timer, cls.setup)
-        cls.versions = {one: pass_version(one, sampling, timed_parts(cls, one)) for one in PASSES}
-        with_former = () if in_catalogue(cls.__module__) else PASSES
-        cls.former_versions = {one: former_pass_version(one, sampling, timed_parts(cls, one)) for one in with_former}
-        cls.variants_by_label = {}
-        if cls.implementation_for(framework) is not None:
-            cls.variants_by_label = {case.label: case for case in variants_of(cls)}
-            cls.check_version = check_version(TOLERANCES, checked_parts(cls))
-            cls.variant_check_version = variant_check_version(cls.check_version, rules_of(cls).sums)
-            cls.aliases = aliases_of(cls)
-        for member, method in asv_methods(cls).items():
-            setattr(cls, member, method)
+        if in_catalogue(cls.__module__) and wants_one_benchmark():
+            postpone(cls, [*_DERIVED, *method_names()], _complete)
+        else:
+            _complete(cls)
 
     @classmethod
     def before_fork(cls) -> None:
@@ -129,6 +118,34 @@ class Operator(Declaration):
 
 
 hide_source(Operator.setup)
+
+
+def _complete(operator: type[Operator]) -> None:
+    """Derive its cases, versions and asv methods. Nearly all the time of importing a declaration goes here."""
+    framework = under_test()
+    listed = [one for case in operator.cases for one in case.as_listed(operator.libraries)]
+    operator.cases_by_label = {case.label: case for case in listed}
+    if len(operator.cases_by_label) < len(listed):
+        labels = [case.label for case in listed]
+        raise TypeError(f"{operator.__name__} lists a case twice: {max(labels, key=labels.count)}")
+    if operator.implementation_for(framework) is not None and not grid.is_requested():
+        operator.cases_by_label |= {case.label: case for case in large_cases_of(operator)}
+    operator.params = [list(operator.cases_by_label), list(framework.devices)]
+    # The names of these two methods are part of every version.
+    sampling = (operator.number, operator.timer, operator.setup)
+    operator.versions = {one: pass_version(one, sampling, timed_parts(operator, one)) for one in PASSES}
+    with_former = () if in_catalogue(operator.__module__) else PASSES
+    operator.former_versions = {
+        one: former_pass_version(one, sampling, timed_parts(operator, one)) for one in with_former
+    }
+    operator.variants_by_label = {}
+    if operator.implementation_for(framework) is not None:
+        operator.variants_by_label = {case.label: case for case in variants_of(operator)}
+        operator.check_version = check_version(TOLERANCES, checked_parts(operator))
+        operator.variant_check_version = variant_check_version(operator.check_version, rules_of(operator).sums)
+        operator.aliases = aliases_of(operator)
+    for member, method in asv_methods(operator).items():
+        setattr(operator, member, method)
 
 
 def _snake_case(name: str) -> str:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ... import _bytecode
 from .syntax import dump
 
 _CATALOGUE = Path(__file__).parents[2]
@@ -43,16 +44,20 @@ def check_digest() -> str:
     """It takes a tenth of a second, which every worker would pay, so it is kept as bytecode is."""
     files = [*MODULES.values(), *_ADAPTERS.values(), Path(__file__), Path(__file__).with_name("syntax.py")]
     sources = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-    kept = Path(__file__).with_name("__pycache__") / "check_digest.txt"
-    with suppress(OSError, ValueError):
-        # Another worker may be writing it, so the part that vouches for it comes last.
-        digest, made_from = kept.read_text().split()
-        if made_from == sources:
-            return digest
+    # The second is for a catalogue that is read-only.
+    folders = [Path(__file__).with_name("__pycache__"), _bytecode.FOLDER]
+    places = [Path(folder, "check_digest.txt") for folder in folders if folder]
+    for kept in places:
+        with suppress(OSError, ValueError):
+            # Another worker may be writing it, so the part that vouches for it comes last.
+            digest, made_from = kept.read_text().split()
+            if made_from == sources:
+                return digest
     digest = hashlib.sha256(_Rules().text().encode()).hexdigest()
-    with suppress(OSError):
-        kept.parent.mkdir(exist_ok=True)
-        kept.write_text(f"{digest} {sources}")
+    for kept in places:
+        with suppress(OSError):
+            kept.parent.mkdir(exist_ok=True)
+            kept.write_text(f"{digest} {sources}")
     return digest
 
 

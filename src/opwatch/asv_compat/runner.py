@@ -15,6 +15,8 @@ from asv_runner import _aux, discovery
 from asv_runner.benchmarks._base import _get_first_attr
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
+from .runner_import import import_the_rest
+
 __all__ = ["LoadedBenchmark", "SkipNotImplemented", "add_to_import_path", "discover", "set_cpu_affinity"]
 
 add_to_import_path = _aux.update_sys_path
@@ -95,11 +97,13 @@ def _benchmark_named(root: str, name: str, attributes: Mapping[str, Any] | None)
                 yield from filter(None, [discovery._get_benchmark(parts[2], module, owner, method)])
         yield from stock(root)
 
-    discovery.disc_benchmarks = likeliest_first
+    suite = vars(importlib.import_module(os.path.basename(root)))
+    # It tells the catalogue's operators to put off their digests and methods until they are used.
+    suite["opwatch_wants_one"], discovery.disc_benchmarks = True, likeliest_first
     try:
         return discovery.get_benchmark_from_name(root, name, extra_params=attributes)
     finally:
-        discovery.disc_benchmarks = stock
+        suite["opwatch_wants_one"], discovery.disc_benchmarks = False, stock
 
 
 class LoadedBenchmark:
@@ -109,6 +113,8 @@ class LoadedBenchmark:
         self.folder = root
         # asv_runner's own object, for its public methods.
         self.asv = _benchmark_named(root, name, attributes)
+        if self.asv.type == "peakmemory":
+            import_the_rest()
         # The object that the benchmark is a method of, if any.
         self.instance: Any = getattr(self.asv.func, "__self__", None)
 

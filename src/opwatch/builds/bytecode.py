@@ -1,8 +1,29 @@
-"""Spares a new build the compiling of Python files that a neighbouring build has too."""
+"""Spares workers the compiling of Python files that have been compiled before."""
 
+import atexit
 import contextlib
 import os
+import shutil
+import tempfile
+import threading
+from functools import cache
 from pathlib import Path
+
+_making_folder = threading.Lock()
+
+
+def command_folder() -> str:
+    """Where this command's workers keep what they compile. The catalogue's `_bytecode.py` does that."""
+    with _making_folder:
+        # The temporary folder changes with the project's lock, and is the only one that a user's script may write in.
+        return _new_folder_in(tempfile.gettempdir())
+
+
+@cache
+def _new_folder_in(parent: str) -> str:
+    folder = tempfile.mkdtemp(prefix="opwatch-bytecode-", dir=parent)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def share_bytecode(donor: Path, site: Path) -> None:

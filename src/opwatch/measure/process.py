@@ -17,6 +17,8 @@ from typing import Any
 import asv_runner
 
 from ..builds.build import Build
+from ..builds.bytecode import command_folder
+from ..contract import CATALOGUE
 from ..contract.messages import Status
 from ..contract.requests import EXIT_CODE, Request, as_line
 from ..model.measurement import Failure
@@ -41,12 +43,12 @@ class WorkerProcess:
     def __init__(self, build: Build, benchmark_dir: Path, cwd: str) -> None:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - it stays open as long as the process runs
         self._process = subprocess.Popen(
-            [build.python, _START_SCRIPT, benchmark_dir, *_RUNNER_ARGUMENTS],
+            [build.python, _START_SCRIPT, benchmark_dir, CATALOGUE, *_RUNNER_ARGUMENTS],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             cwd=cwd,
-            env=build.environ(),
+            env=build.with_variables(OPWATCH_BYTECODE=command_folder()).environ(),
             start_new_session=True,
         )
         self._timeout = self._kill_at = math.inf
