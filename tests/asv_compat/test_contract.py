@@ -51,6 +51,7 @@ EXPECTED = {
     "asv_runner.discovery:disc_benchmarks": "root ignore_import_errors",
     "asv_runner.discovery:_get_benchmark": "attr_name module klass func",
     "asv_runner.discovery:get_benchmark_from_name": "root name extra_params",
+    "asv_runner.benchmarks._base:code_fingerprint": "code",
     "asv_runner.benchmarks._base:Benchmark._build_params": "self",
     "asv_runner.benchmarks.time:TimeBenchmark._load_vars": "self",
     "asv_runner.benchmarks.time:TimeBenchmark._get_timer": "self param",

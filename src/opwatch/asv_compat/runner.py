@@ -12,10 +12,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from asv_runner import _aux, discovery
-from asv_runner.benchmarks._base import _get_first_attr
+from asv_runner.benchmarks import _base
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from .runner_import import import_the_rest
+from .stand_ins import replaced
 
 __all__ = ["LoadedBenchmark", "SkipNotImplemented", "add_to_import_path", "discover", "set_cpu_affinity"]
 
@@ -54,18 +55,19 @@ def discover(
             yield module
 
     entries = {}
-    stock, discovery.disc_modules = discovery.disc_modules, tracked_modules
-    try:
+    with replaced(
+        (discovery, "disc_modules", tracked_modules),
+        # Its result goes only into `version_alts`, which is not reported.
+        (_base, "code_fingerprint", str),
+    ):
         for benchmark in discovery.disc_benchmarks(root):
             if _is_imported_operator(benchmark):
                 continue
             public = {key: value for key, value in vars(benchmark).items() if not key.startswith("_")}
             plain = {key: value for key, value in public.items() if isinstance(value, (str, int, float, list, dict))}
             entries[benchmark.name] = {**plain, "module": current_module}
-            if benchmark.type != "time" and _get_first_attr(benchmark._attr_sources, "higher_is_better", False):
+            if benchmark.type != "time" and _base._get_first_attr(benchmark._attr_sources, "higher_is_better", False):
                 entries[benchmark.name]["higher_is_better"] = True
-    finally:
-        discovery.disc_modules = stock
     return list(entries.values())
 
 

@@ -1,5 +1,7 @@
 """Replaces names in asv for the length of a block."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any

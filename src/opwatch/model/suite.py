@@ -37,9 +37,13 @@ class Suite:
 
     def joined_with(self, other: "Suite") -> "Suite":
         """The benchmarks of either suite, preferring this one's, and the files that are broken in both."""
-        entries = {benchmark.name: benchmark.asv_entry for benchmark in [*other.benchmarks, *self.benchmarks]}
+        benchmarks = {benchmark.name: benchmark for benchmark in [*other.benchmarks, *self.benchmarks]}
+        own = {benchmark.name for benchmark in self.benchmarks}
+        cases = [*self.cases, *(case for case in other.cases if case.benchmark.name not in own)]
+        cases.sort(key=lambda case: case.benchmark.name)
         broken_there = {one.module for one in other.broken}
-        return Suite.from_asv(self.folder, entries.values(), (one for one in self.broken if one.module in broken_there))
+        broken = tuple(one for one in self.broken if one.module in broken_there)
+        return Suite(self.folder, tuple(benchmarks.values()), tuple(cases), broken)
 
     @property
     def import_errors(self) -> tuple[str, ...]:

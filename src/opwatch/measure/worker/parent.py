@@ -8,7 +8,7 @@ import gc
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ...asv_compat import runner
 from ...contract import envvars
@@ -49,11 +49,26 @@ def _run_child(channel: Channel, root: str, request: Request) -> None:
     channel.send(EXIT_CODE, -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
 
 
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Importing and listing make many objects, and little garbage."""
+    usual = gc.get_threshold()
+    seldom = (200_000, *usual[1:])
+    gc.set_threshold(*seldom)
+    try:
+        yield
+    finally:
+        # A benchmark's file may have set its own.
+        if gc.get_threshold() == seldom:
+            gc.set_threshold(*usual)
+
+
 class Parent(ParentRequests):
     def __init__(self, root: str, runner_version: str) -> None:
         self._root, self._suite = root, os.path.basename(root)
         self._runner_version = runner_version
 
+    @_collecting_seldom()
     def describe(self, *, only_modules: Sequence[str] | None, watch: Watch | None) -> Description:
         root, broken = self._root, []
 
@@ -71,10 +86,12 @@ class Parent(ParentRequests):
             imports = tracer.imports(root)
         return Description(benchmarks, broken, _is_safe_to_fork(), imports)
 
+    @_collecting_seldom()
     def import_all(self, *, only_modules: Sequence[str] | None) -> Description:
         list(runner.importable_modules(self._suite, lambda module, error: None, only_modules))
         return Description([], [], _is_safe_to_fork())
 
+    @_collecting_seldom()
     def load(self, *, name: str | None) -> None:
         if name:
             load(self._root, name)
