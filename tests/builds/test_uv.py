@@ -145,6 +145,25 @@ def test_pips_config_file_counts_and_uvs_own_settings_do_not(machine):
     assert machine.install("aa", pre="true") == {"aa": "3rc1"}
 
 
+@pytest.mark.parametrize("named", [None, "named.conf", os.devnull])
+def test_pips_config_is_read_as_pip_install_reads_it(tmp_path, named):
+    files = ["one/pip/pip.conf", "two/pip/pip.conf", ".pip/pip.conf", ".config/pip/pip.conf", "named.conf"]
+    keys = ["Index_Url", "extra-index-url", "--find-links", "constraint", "trusted-host"]
+    for number, name in enumerate(files):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        # Each file is the last to set one key.
+        (tmp_path / name).write_text("[install]\n" + "".join(f"{key} = %{name}\n" for key in keys[number:]))
+    environ = {"HOME": str(tmp_path), "XDG_CONFIG_DIRS": f"{tmp_path}/one:{tmp_path}/two", "PIP_NO_INDEX": "1"}
+    environ |= {"PIP_CONFIG_FILE": str(tmp_path / named)} if named else {}
+    code = """from pip._internal.commands import create_command
+o = create_command("install").parse_args([])[0]
+print(bool(o.no_index), o.index_url, *o.extra_index_urls, *o.find_links, *o.constraints, *o.trusted_hosts)"""
+    expected = subprocess.check_output([sys.executable, "-c", code], env=environ, text=True).split()
+    pip = PipSettings.read(environ)
+    places = [*pip.extra_index_urls, *pip.find_links, *pip.constraint_files, *pip.trusted_hosts]
+    assert [str(pip.no_index), pip.index_url or "https://pypi.org/simple", *places] == expected
+
+
 def test_a_config_file_that_pip_cannot_read_is_not_taken_for_an_empty_one(machine):
     (config := machine.folder / "pip.conf").write_text("index-url = outside any section")
     with pytest.raises(OpwatchError, match=r"Can't read pip's settings: .*no section headers"):

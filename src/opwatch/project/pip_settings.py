@@ -1,10 +1,7 @@
 """What pip is set to do on this machine: where it looks for packages, and which versions it may install."""
 
-import ast
 import os
 import re
-import subprocess
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +12,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from ..system.credentials import hide, protect
+from ..system.credentials import protect
 from ..system.errors import OpwatchError
-from ..system.text import one_line
+from .pip_config import pip_config
 
 
 @dataclass(frozen=True)
@@ -120,22 +117,13 @@ def local_path(place: str) -> Path | None:
 
 
 def _install_options(environ: Mapping[str, str]) -> dict[str, str]:
-    # A pip that is set to be quiet would list nothing, and a module in the working folder could hide one of its own.
-    listed = subprocess.run(
-        [sys.executable, "-m", "pip", "config", "list"],
-        env={**environ, "PIP_QUIET": "0", "PYTHONSAFEPATH": "1"},
-        capture_output=True,
-        text=True,
-    )
-    if listed.returncode:
-        raise OpwatchError(hide(f"Can't read pip's settings: {one_line(listed.stderr or listed.stdout)}"))
-    entries = re.findall(r"^([^\s=]+)=(.*)", listed.stdout, re.MULTILINE)
+    entries = pip_config(environ)
     # A later section overrides an earlier one, though not with an empty value.
     return {
         key.removeprefix(section).replace("default-timeout", "timeout"): value
         for section in ("global.", "install.", ":env:.")
-        for key, quoted in entries
-        if key.startswith(section) and (value := ast.literal_eval(quoted))
+        for key, value in entries.items()
+        if key.startswith(section) and value
     }
 
 
