@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,10 @@ SLOWED = {
 # The founding workloads, so that the cases stay the same as the catalogue grows.
 CLASSES = [*SLOWED.values(), "Relu", "Tanh", "Deconvolution2D", "DilatedConvolution2D", "ConvolutionNd"]
 CLASSES += ["SigmoidCrossEntropy", "AveragePooling2D", "AveragePoolingNd", "MaxPooling2D", "MaxPoolingNd"]
-# These backward passes call a slowed function, so their true ratio lies between 1 and the slowdown.
-CALLERS = re.compile(r"\.(Deconvolution2D|ConvolutionNd|SigmoidCrossEntropy)\.time_backward")
+# These cases call a slowed function, so their true ratio lies between 1 and the slowdown.
+CALLERS = re.compile(
+    r"\.(Deconvolution2D|ConvolutionNd|SigmoidCrossEntropy)\.time_backward|^work\..*_(first|fresh)_call"
+)
 CASES = ("--bench", rf"\.({'|'.join(CLASSES)})\.time_", "--factor", "1.03")
 
 # Both sides have the wrapper, so the true ratio is the factor, less the microsecond spent outside it.
@@ -52,6 +55,20 @@ def _stretched(function):
     return call
 for _name in {list(SLOWED)}:
     globals()[_name] = _stretched(globals()[_name])
+"""
+# Nearly all of its time is in a wrapped function.
+SCRIPT = """\
+import numpy
+import chainer.functions
+
+images, kernels = numpy.ones((4, 16, 32, 32), "f"), numpy.ones((16, 16, 3, 3), "f")
+
+def step():
+    return chainer.functions.convolution_2d(images, kernels).array
+
+if __name__ == "__main__":
+    for _ in range(40):
+        step()
 """
 
 
@@ -76,8 +93,15 @@ def bursts_on_every_core() -> Iterator[None]:
             burner.terminate()
 
 
+def own_work(project: ScratchProject, sides: tuple[str, str], runs: int) -> list[dict[str, Any]]:
+    """A whole script and a function of it, in turn."""
+    (project.folder / "layer.py").write_text(SCRIPT)
+    targets = islice(cycle(["layer.py", "layer.py:step"]), runs)
+    return [project.report("compare", *sides, "--script", target, "--factor", "1.03") for target in targets]
+
+
 def is_slowed(name: str) -> bool:
-    return any(f".{cls}.time_forward" in name for cls in SLOWED.values())
+    return name.endswith((".time_run", ".time_call")) or any(f".{cls}.time_forward" in name for cls in SLOWED.values())
 
 
 def tally(title: str, reports: list[dict[str, Any]], slowdown: float | None = None) -> None:
@@ -91,7 +115,7 @@ def tally(title: str, reports: list[dict[str, Any]], slowdown: float | None = No
     def covered(group: list[dict[str, Any]], truth: float) -> str:
         return f"{sum(c['interval'][0] <= truth <= c['interval'][1] for c in group)} of {len(group)}"
 
-    print(f"{title}: {len(reports)} runs of {len(cases) // len(reports)} cases")
+    print(f"{title}: {len(reports)} runs, {len(cases)} cases")
     if slowdown:
         print(f"  slowdowns found: {sum(case['verdict'] == 'slower' for case in planted)} of {len(planted)}")
         print(f"  intervals that hold {slowdown}: {covered(planted, slowdown)}")
@@ -124,15 +148,16 @@ def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], ru
 
 @click.command(help=__doc__)
 @click.option("--identical", default=30, help="Runs on identical code.")
-@click.option("--loaded", default=15, help="The same, while both cores are loaded in bursts.")
+@click.option("--own", default=10, help="Runs of scripts and functions on identical sides, and half as many slowed.")
+@click.option("--busy", is_flag=True, help="Load every core in bursts, throughout.")
 @click.option("--slowed", default=10, help="Runs with ten 5% slowdowns.")
 @click.option("--slight", default=4, help="Runs with ten 2% slowdowns, at a factor of 1.01.")
 @click.option("--stock", default=2, help="Runs of each engine, on each kind of commit.")
 @click.option("--torch", default=3, help="Runs on the PyTorch installed beside this script.")
-def main(identical: int, loaded: int, slowed: int, slight: int, stock: int, torch: int) -> None:
+def main(identical: int, own: int, busy: bool, slowed: int, slight: int, stock: int, torch: int) -> None:
     # These figures are about measuring in full, which identical code would be spared.
     os.environ["OPWATCH_ALL"] = "1"
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as load:
         folder = Path(name)
         repository = Repository(folder / "chainer", download_source("7.8.1", folder / "source"))
         repository.append("chainer/functions/__init__.py", WRAPPER)
@@ -147,12 +172,14 @@ def main(identical: int, loaded: int, slowed: int, slight: int, stock: int, torc
         project.report("compare", same, slow, *CASES, "--factor", "2")
         project.report("compare", base, base, *CASES, "--factor", "2")
 
+        if busy:
+            load.enter_context(bursts_on_every_core())
         tally("identical code", [project.report("compare", base, same, *CASES) for _ in range(identical)])
         tally("5% slowdowns", [project.report("compare", base, slow, *CASES) for _ in range(slowed)], SLOWDOWN)
         reports = [project.report("compare", base, slightly_slow, *CASES, "--factor", "1.01") for _ in range(slight)]
         tally("2% slowdowns", reports, SLIGHT_SLOWDOWN)
-        with bursts_on_every_core():
-            tally("identical code, loaded", [project.report("compare", base, same, *CASES) for _ in range(loaded)])
+        tally("own work, identical", own_work(project, (base, same), own))
+        tally("own work, 5% slower", own_work(project, (base, slow), own // 2), SLOWDOWN)
         beside_stock(project, "identical code", (base, same), stock)
         beside_stock(project, "5% slowdowns", (base, slow), stock)
         on_torch = ScratchProject(folder / "torch", "releases", "torch")

@@ -56,7 +56,7 @@ def planted(keys, *args, **kwargs):
 library.impl("{operator}", planted, "CPU", with_keyset=True)
 """
 _MODEL_CACHE = os.environ.get("HF_HOME", Path.home() / ".cache" / "huggingface")
-_MODELS = {
+MODELS = {
     "resnet": (_RESNET, "convolution", [[4, 256, 14, 14], [256, 256, 3, 3]]),
     "gpt": (_GPT, "addmm", [[2304], [128, 768], [768, 2304]]),
 }
@@ -77,7 +77,7 @@ def _bisect(folder: Path) -> str:
 
 
 def _by_operator(folder: Path, name: str, is_planted: bool, threads: int | None) -> str:
-    code, operator, shapes = _MODELS[name]
+    code, operator, shapes = MODELS[name]
     (folder / "desk" / "model.py").write_text(code)
     planted = ("torch", _PLANT.format(operator=operator, shapes=shapes)) if is_planted else (None, "")
     sides = environment_like_this(folder / "base"), environment_like_this(folder / "head", *planted)
@@ -96,7 +96,7 @@ def _by_operator(folder: Path, name: str, is_planted: bool, threads: int | None)
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(["bisect", *_MODELS, *(f"{name}-identical" for name in _MODELS)]))
+@click.argument("parts", nargs=-1, type=click.Choice(["bisect", *MODELS, *(f"{name}-identical" for name in MODELS)]))
 @click.option("--threads", type=int)
 def main(parts: tuple[str, ...], threads: int | None) -> None:
     lines = []

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 from scipy import stats
+from simulation.comparisons import QUIET, run, timings
 from simulation.pair import Noise, SimulatedPair, VirtualClock
-from simulation.projects import MILLISECOND, entry, suite_of
+from simulation.projects import entry, suite_of
 
 from opwatch.contract.messages import Status
 from opwatch.measure.comparison import compare
@@ -14,24 +15,6 @@ from opwatch.model.comparison import FALSE_ALARM_RATE, ComparisonInterrupted, Pl
 from opwatch.model.measurement import Failure
 from opwatch.model.selection import Selection
 from opwatch.model.verdict import LEVEL, Side
-
-QUIET = Noise()
-
-
-def run(values, noise=QUIET, seed=0, benchmarks=None, on_finished=None, **plan):
-    """`values` is {case name: (base, head)}. Either may be a function, which is called for each round."""
-
-    def true_value(side, case):
-        value = values[case.name][side]
-        return value() if callable(value) else value
-
-    suite = suite_of(Path(), *(benchmarks or values))
-    pair = SimulatedPair(("base", "head"), suite, true_value, noise, VirtualClock(), random.Random(seed))
-    return compare(pair, Selection(), Plan(seed=seed, **plan), on_finished)
-
-
-def timings(*ratios):
-    return {f"time_{index:03}": (MILLISECOND, MILLISECOND * ratio) for index, ratio in enumerate(ratios)}
 
 
 @pytest.mark.parametrize("noise", [QUIET, Noise(parents=0.01), Noise(parents=0.02), Noise(turns=0.01, children=0.02)])
@@ -74,7 +57,7 @@ def test_a_budget_that_ends_after_every_case_was_seen_unchanged_is_no_failure():
     values = {**timings(*[1] * 10), "track_size": (5, 5)}
     benchmarks = [*timings(*[1] * 10), entry("track_size", type="memory")]
     assert run(values, benchmarks=benchmarks, deadline=1.3).exit_code() == 0
-    incomplete = run({**values, "time_000": (1, 2)}, benchmarks=benchmarks, deadline=1.3)
+    incomplete = run({**values, "time_000": (1, 1.2)}, benchmarks=benchmarks, deadline=1.3)
     assert (incomplete.exit_code(), incomplete.exit_code(allow_incomplete=True)) == (2, 0)
 
 

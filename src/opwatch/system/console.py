@@ -52,7 +52,7 @@ def is_terminal() -> bool:
     return sys.stderr.isatty()
 
 
-class _LoggedProgress(tqdm):  # type: ignore[type-arg]
+class _LoggedProgress(tqdm):
     """A log can't be redrawn, so it gets whole lines."""
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:

@@ -1,0 +1,107 @@
+"""Each side imports once, and sharing that import changes nothing that a script sees."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+
+import pytest
+from chainer_repository import BIN
+from own_work_support import Desk
+
+pytestmark = pytest.mark.real
+
+PLANTED = """
+import time, numpy
+_plain = numpy.cumsum
+def cumsum(values):
+    time.sleep(0.1)
+    return _plain(values)
+numpy.cumsum = cumsum
+"""
+WORK = "time.sleep(0.01), numpy.cumsum([1])"
+
+
+@pytest.fixture(scope="module")
+def sides(tmp_path_factory):
+    return Desk.two_environments(tmp_path_factory.mktemp("sides"), "numpy", PLANTED)
+
+
+@pytest.fixture
+def desk(tmp_path, sides):
+    return Desk(tmp_path / "desk", sides)
+
+
+def compare_with_library(desk, library, script, *arguments, **variables):
+    """The library is installed, as far as the script can tell."""
+    folder = desk.folder.with_name("libraries")
+    folder.mkdir()
+    (folder / "library.py").write_text(library)
+    desk.write("slow.py", f"import time, numpy, library\n{script}")
+    return desk.compare("--script", *arguments, expect=1, PYTHONPATH=str(folder), **variables)
+
+
+def logging_to(log):
+    return f"open({str(log)!r}, 'a').write('x')"
+
+
+def test_a_script_is_imported_once_a_side_and_its_trial_explains_it(desk, tmp_path):
+    imports, runs, started = tmp_path / "imports", tmp_path / "runs", time.monotonic()
+    report = compare_with_library(desk, logging_to(imports), f"{WORK}\n{logging_to(runs)}", "slow.py", "--allow-writes")
+    (case,) = report["cases"]
+    assert (len(imports.read_text()), len(runs.read_text())) == (2, 2 * (1 + case["rounds"]))
+    assert "sleep" in case["profile"][0]["name"] or "cumsum" in case["profile"][0]["name"]
+    assert f"after {case['rounds']} rounds, work.Script.time_run" in re.search("^slower: .*", desk.output, re.M)[0]
+    assert 0.5 < report["seconds"] / (time.monotonic() - started) <= 1
+
+
+def test_a_function_is_imported_once_a_side_and_its_first_calls_come_from_its_rounds(desk, tmp_path):
+    imports, loads = tmp_path / "imports", tmp_path / "loads"
+    script = f"{logging_to(loads)}\ndef step(): {WORK}"
+    report = compare_with_library(desk, logging_to(imports), script, "slow.py:step", "--allow-writes")
+    assert [case["verdict"] for case in report["cases"]] == ["slower", "slower"]
+    assert len(imports.read_text()) == 2
+    # Besides the rounds: the trial, its look for used-up state, and the profile.
+    assert len(loads.read_text()) < 2 * (sum(case["rounds"] for case in report["cases"]) + 2)
+
+
+@pytest.mark.parametrize(
+    ("library", "check"),
+    [
+        (
+            "import concurrent.futures as futures\npool = futures.ThreadPoolExecutor(1)\npool.submit(int).result()",
+            "assert library.pool.submit(int).result(timeout=20) == 0",
+        ),
+        (
+            "import os\nos.makedirs(os.environ['NOTES'], exist_ok=True)",
+            "import os; assert os.path.isdir(os.environ['NOTES'])",
+        ),
+        ("import os\npid = os.getpid()", "import os; assert library.pid == os.getpid()"),
+    ],
+    ids=["thread", "folder", "pid"],
+)
+def test_a_script_whose_imports_do_not_survive_a_fork_gets_new_interpreters(desk, tmp_path, library, check):
+    compare_with_library(desk, library, f"{check}\n{WORK}", "slow.py", NOTES=str(tmp_path / "notes"))
+    assert not (tmp_path / "notes").exists()
+
+
+@pytest.mark.parametrize("target", ["late.py", pytest.param("late.py:step", marks=pytest.mark.slow)])
+def test_nothing_is_imported_ahead_of_code_that_may_set_a_variable_for_it(desk, tmp_path, target):
+    log = f"open({str(tmp_path / 'log')!r}, 'a').write(str(int('numpy' in sys.modules)) * ('once' not in vars(sys)))"
+    desk.write("late.py", f"import sys, time\n{log}\nsys.once = 1\nimport numpy\ndef step(): {WORK}\nstep()")
+    desk.compare("--script", target, "--allow-writes", expect=1)
+    assert set((tmp_path / "log").read_text()) == {"0"}
+
+
+def test_ctrl_c_prints_the_ratio_so_far(desk):
+    desk.write("slow.py", f"import time, numpy\ntime.sleep(0.4)\n{WORK}")
+    command = [BIN / "opwatch", "compare", *desk.sides, "--script", "slow.py"]
+    environ = {**os.environ, "XDG_CACHE_HOME": str(desk.folder.parent / "cache")}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=desk.folder, env=environ, text=True, **pipes) as run:
+        next(line for line in run.stderr if line.startswith("so far"))
+        run.send_signal(signal.SIGINT)
+        output = run.communicate()[0]
+    assert run.returncode == 130
+    assert re.search(r"^unsure +1\.\d+ .* work\.Script\.time_run", output, re.M) and "imports are not counted" in output
