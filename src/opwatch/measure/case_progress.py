@@ -12,9 +12,11 @@ from .pair import RoundResult
 
 
 class CaseProgress:
-    def __init__(self, unmeasured: Finding, size_alarm_rate: float) -> None:
+    def __init__(self, unmeasured: Finding, size_alarm_rate: float, leaves_small_changes: bool) -> None:
         self.finding = unmeasured
-        self.test = SequentialTest(unmeasured.factor, unmeasured.case.metric.is_exact, size_alarm_rate)
+        self.test = SequentialTest(
+            unmeasured.factor, unmeasured.case.metric.is_exact, size_alarm_rate, leaves_small_changes
+        )
         # How long its last round took.
         self.round_seconds = 0.0
         # False once its footprint has shown that it runs no changed code.

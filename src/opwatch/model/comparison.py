@@ -40,6 +40,8 @@ class Plan:
     times_page_faults: bool = True
     # For a rough look: a case that is undecided after this many rounds is unsure.
     max_rounds: int | None = None
+    # Whether a case that is slow to decide may end as `unsure` once a large change is ruled out.
+    leaves_small_changes: bool = False
     # Whether verdicts are said as soon as they are known, ahead of the report.
     announces: bool = False
     # The metrics whose cases wait until all others have their verdicts.

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from pydantic import Field, PositiveFloat
 
@@ -71,6 +72,16 @@ class Estimate:
         if self.low > 1 and self.ratio > factor:
             return Verdict.SLOWER
         return Verdict.FASTER if self.high < 1 and self.ratio < 1 / factor else None
+
+
+class Undecided(NamedTuple):
+    """A case's comparison between two commits that has no verdict."""
+
+    base: str
+    head: str
+    name: str
+    # Whether it has ruled out a large change.
+    is_small: bool = False
 
 
 class Outcome(CaseIdentity):

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from ..builds.histories.protocol import History
 from ..model.steps import Step, StepKind, StepOutcome, largest_first
+from ..model.verdict import Undecided
 from ..project.project import Project
 from ..results.breakages import Breakage
+from ..stats.sequential import small_change_bound
 from ..system.text import counted, first_few, one_line
 from .steps import changelog
 
@@ -20,8 +22,7 @@ class TrackSummary:
     breakages: Sequence[Breakage]
     # The commit and case name of each accepted regression.
     accepted: Collection[tuple[str, str]]
-    # The base, the head and the case's name of each comparison that has no verdict.
-    undecided: Sequence[tuple[str, str, str]]
+    undecided: Sequence[Undecided]
     # The revisions that have values, but were compared with no other.
     uncompared: Sequence[str]
     # Whether any two revisions were compared. If none were, "no change" would claim too much.
@@ -41,7 +42,7 @@ class TrackSummary:
         parts = [f"{title}:\n\n{changelog(steps)}" for title, steps in sections.items() if steps]
         if self.has_pairs and not parts:
             parts.append("No change was confirmed.")
-        return "\n\n".join([*parts, *self._doubts(history), *self._left_alone(history)])
+        return "\n\n".join([*parts, *self._doubts(history), *self._small_doubts(factor), *self._left_alone(history)])
 
     def _left_alone(self, history: History) -> list[str]:
         labels = ", ".join(first_few([history.label(commit) for commit in self.uncompared], _STEPS_SHOWN))
@@ -49,9 +50,18 @@ class TrackSummary:
         return [f"Measured, but compared with nothing: {labels}. {reason}"] if labels else []
 
     def _doubts(self, history: History) -> list[str]:
-        lines = [f"  {history.label(old)}..{history.label(new)}  {one_line(name)}" for old, new, name in self.undecided]
-        heading = f"{counted(len(self.undecided), 'comparison')} could not be decided, and may hide a change:"
+        wide = [one for one in self.undecided if not one.is_small]
+        lines = [f"  {history.label(one.base)}..{history.label(one.head)}  {one_line(one.name)}" for one in wide]
+        heading = f"{counted(len(wide), 'comparison')} could not be decided, and may hide a change:"
         return ["\n".join([heading, *first_few(lines, _STEPS_SHOWN, "  and {} more")])] if lines else []
+
+    def _small_doubts(self, factor: float) -> list[str]:
+        count = sum(one.is_small for one in self.undecided)
+        text = (
+            f"{counted(count, 'comparison')} ruled out a change of {100 * (small_change_bound(factor) - 1):.3g}%, "
+            f"but not one of {100 * (factor - 1):.3g}%. --retry measures them further."
+        )
+        return [text] if count else []
 
     def _is_open(self, breakage: Breakage) -> bool:
         return breakage.still_fails and (breakage.commit, breakage.case.name) not in self.accepted

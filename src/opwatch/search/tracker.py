@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tqdm import tqdm
@@ -14,13 +15,13 @@ from ..model.comparison import Comparison, Plan
 from ..model.measurement import Measurement
 from ..model.selection import Selection
 from ..model.steps import Step, StepKind, mark_undone
-from ..model.verdict import Estimate, Outcome, Verdict
+from ..model.verdict import Estimate, Outcome, Undecided, Verdict
 from ..results.contexts import outcomes_of
 from ..results.lineage import Lineage
 from ..results.pairings import StoredRatio
 from ..results.provenance import Staleness
 from ..results.record import record_comparison
-from ..stats.sequential import CONFIRM_LOOKS, shows_no_change
+from ..stats.sequential import CONFIRM_LOOKS, SCREEN_LOOKS, shows_no_change, shows_small_change_at_most
 from ..system.console import progress, say
 from ..system.errors import BuildError
 from ..system.text import counted, one_line
@@ -39,13 +40,12 @@ class Tracker:
     ) -> None:
         # Whether a case or a build has failed in this run. A skip is not a failure.
         self.had_failure = False
-        # The base, the head and the case's name of each comparison that has no verdict.
-        self.undecided: list[tuple[str, str, str]] = []
+        self.undecided: list[Undecided] = []
         # The revisions that this run or an earlier one has compared with another, where either was asked for.
         self.compared: set[str] = set()
         self._lab, self._history = lab, lab.history
         self._cases = cases
-        self._plan = plan
+        self._plan = replace(plan, leaves_small_changes=not retry)
         self._retry = retry
         self._describe_failures = describe_failures
         self._store = open_store(lab)
@@ -192,11 +192,15 @@ class Tracker:
             ran = part.with_findings(finding for finding in part.findings if not finding.failure)
             record_comparison(pair, ran if is_before_measuring else part)
             self._paired.update((old, new, finding.case) for finding in ran.findings)
-            self.undecided += ((old, new, one.case.name) for one in ran.findings if one.verdict == Verdict.UNSURE)
+            for one in (one for one in ran.findings if one.verdict == Verdict.UNSURE):
+                is_small = one.estimate is not None and shows_small_change_at_most(one.estimate, one.factor)
+                self.undecided.append(Undecided(old, new, one.case.name, is_small))
             for finding in () if is_before_measuring else part.findings:
                 if finding.failure:
                     say(f"{first.label} to {last.label}: can't pair {finding.case.name}: {one_line(finding.reason)}")
-                    self.undecided += [(old, new, finding.case.name)] * (finding.failure.status != Status.WRONG)
+                    self.undecided += [Undecided(old, new, finding.case.name)] * (
+                        finding.failure.status != Status.WRONG
+                    )
                     self.had_failure |= finding.failure.leaves_gap
             outcomes = outcomes_of(self._lab.project, ran)
             # The log holds the changes, and whatever takes one of them back.
@@ -210,7 +214,7 @@ class Tracker:
             if not is_before_measuring:
                 say(f"Can't pair {counted(len(names), 'case')}. {error}")
                 self.had_failure = True
-                self.undecided += ((old, new, name) for name in names)
+                self.undecided += (Undecided(old, new, name) for name in names)
         # A wrong answer takes a point away.
         for commit in (old, new):
             self._has_point.pop(commit, None)
@@ -227,8 +231,12 @@ class Tracker:
         estimate = ratio.estimate and Estimate(*ratio.estimate)
         if ratio.is_decided:
             return known.factor <= factor or bool(estimate and shows_no_change(estimate, factor))
-        is_precise = bool(estimate and estimate.high / estimate.low <= factor**2)
-        return is_precise and ratio.rounds >= CONFIRM_LOOKS[-1] and known.factor <= factor and not self._retry
+        if estimate is None or self._retry:
+            return False
+        is_precise = estimate.high / estimate.low <= factor**2 and ratio.rounds >= CONFIRM_LOOKS[-1]
+        # An interrupted comparison may have too few rounds for its interval to be trusted.
+        is_small = shows_small_change_at_most(estimate, factor) and ratio.rounds >= SCREEN_LOOKS[1]
+        return (is_precise or is_small) and known.factor <= factor
 
     def _confirmed(self, old: str, new: str, cases: Sequence[Case]) -> list[Step]:
         """The step between the two revisions, if there is one."""

@@ -35,6 +35,10 @@ _WIDTH_FOR_SIZE = 1 / 3
 _CASES_TO_LEARN_FROM = 16
 # The verdict `same` rules out a change of this many times the factor's margin.
 _SAME_MARGINS = 1.5
+# A small change is one of less than this many margins, and this ratio.
+_SMALL_MARGINS, _SMALL_RATIO = 3, 1.1
+# Where small changes may be left undecided: the rounds that a case gets first, and if it is past the factor.
+_ROUNDS_FOR_SMALL, _CONFIRM_ROUNDS_FOR_SMALL = SCREEN_LOOKS[1], CONFIRM_LOOKS[4]
 # A ratio this far past the factor looks slower, however noisy its rounds are.
 _GROSS_RATIO = 1.2
 # Turns a median absolute deviation into the standard deviation of a normal distribution.
@@ -46,6 +50,15 @@ def shows_no_change(found: Estimate, factor: float) -> bool:
     return 1 / bound < found.low and found.high < bound and 1 / factor <= found.ratio <= factor
 
 
+def small_change_bound(factor: float) -> float:
+    return min(1 + _SMALL_MARGINS * (factor - 1), _SMALL_RATIO)
+
+
+def shows_small_change_at_most(found: Estimate, factor: float) -> bool:
+    bound = small_change_bound(factor)
+    return 1 / bound < found.low and found.high < bound
+
+
 @dataclass
 class SequentialTest:
     """Takes one log ratio from each round, until it has a verdict. A positive log ratio is worse."""
@@ -55,6 +68,8 @@ class SequentialTest:
     is_exact: bool = False
     # This case's share of the false-alarm rate for the test by size.
     size_alarm_rate: float = 0.0
+    # Whether a case that is slow to decide may end as `unsure` once a large change is ruled out.
+    leaves_small_changes: bool = False
     screen_rounds: list[float] = field(default_factory=list)
     confirm_rounds: list[float] = field(default_factory=list)
     # The rounds that had parent processes of their own.
@@ -177,6 +192,11 @@ class SequentialTest:
         self.estimate = self._estimate(self.rounds, error_rate, self._prior_variance)
         if shows_no_change(self.estimate, self.factor):
             self.verdict = Verdict.SAME
+        elif self.leaves_small_changes and shows_small_change_at_most(self.estimate, self.factor):
+            is_within_factor = abs(math.log(self.estimate.ratio)) <= math.log(self.factor)
+            has_had_rounds = is_within_factor and len(self.rounds) >= _ROUNDS_FOR_SMALL
+            if has_had_rounds or len(self.confirm_rounds) >= _CONFIRM_ROUNDS_FOR_SMALL:
+                self.verdict = Verdict.UNSURE
 
     def _test_by_size(self) -> None:
         # This is the screen's own interval, so looking at it again costs no confidence.
