@@ -26,7 +26,7 @@ def _keep_bytecode_in(folder: str) -> None:
         is_plain = type(loader) is SourceFileLoader
         return _stock_get_code(_KeepingLoader(loader, folder) if is_plain else loader, name)
 
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
 
 
 class _KeepingLoader(SourceFileLoader):
@@ -37,12 +37,16 @@ class _KeepingLoader(SourceFileLoader):
     def source_to_code(self, data: Any, path: Any, *rest: Any, **options: Any) -> CodeType:  # type: ignore[override]
         # Named after the text, so an entry is never stale, and serves every build that has the same file.
         name = f"{source_hash(data).hex()}-{len(data)}.{sys.implementation.cache_tag}-{sys.flags.optimize}"
-        entry = os.path.join(self._folder, name)
-        with suppress(OSError, EOFError, ValueError):
-            code: CodeType = marshal.loads(self.get_data(entry))
-            # As Python does with the bytecode of a file that has moved.
-            _imp._fix_co_filename(code, path)
-            return code
+        # The host keeps installed packages for later commands, but not a user's own files, which may hold secrets.
+        folders, build = str(path).split(os.sep), os.environ.get("OPWATCH_BUILD")
+        is_installed = {"site-packages", "dist-packages"} & set(folders) or (build and str(path).startswith(build))
+        entry = os.path.join(self._folder, "to_keep" if is_installed else "own", name)
+        for place in (os.path.join(self._folder, "kept", name), entry):
+            with suppress(OSError, EOFError, ValueError):
+                code: CodeType = marshal.loads(self.get_data(place))
+                # As Python does with the bytecode of a file that has moved.
+                _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
+                return code
         code = super().source_to_code(data, path, *rest, **options)
         # It writes the whole file or none, and ignores a failure.
         self.set_data(entry, marshal.dumps(code))

@@ -2,10 +2,12 @@
 
 import os
 import sys
+import tempfile
 
 from support import host_build, run_in, worker_for
 
 from opwatch.builds.build import Build
+from opwatch.builds.bytecode import keeping_bytecode
 from opwatch.measure.discovery import describe
 
 # `track_compiled` counts the compilations of `planted`, and `track_value` says which text ran.
@@ -60,6 +62,25 @@ def test_a_module_is_compiled_once_and_nothing_is_written_beside_it(tmp_path):
     assert run("one", 2, dont_write=None) == {"compiled": 0, "value": 2}
     # Python trusts the bytecode that it has just written, which shows that it is read.
     assert run("one", 3) == {"compiled": 0, "value": 2}
+
+
+def test_an_installed_package_stays_compiled_for_later_commands_but_a_users_file_does_not(tmp_path, monkeypatch):
+    suite, site = suite_with(tmp_path, COUNTING + "SECRET = 'swordfish'"), tmp_path / "site-packages"
+    site.mkdir()
+    (site / "planted.py").write_text("def value(): return 1")
+    build = Build("site", sys.executable, {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"})
+
+    def compiled_in_command(name):
+        (tmp_path / name).mkdir()
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / name))
+        with keeping_bytecode(tmp_path / "kept"):
+            return values_in(build, suite)["compiled"]
+
+    assert [compiled_in_command("first"), compiled_in_command("second")] == [1, 0]
+    for file in (tmp_path / "kept").iterdir():
+        assert b"swordfish" not in file.read_bytes()
+        os.truncate(file, 20)
+    assert compiled_in_command("after damage") == 1
 
 
 def test_asv_runner_imports_pympler_only_for_a_benchmark_of_memory(tmp_path):

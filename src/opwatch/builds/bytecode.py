@@ -6,9 +6,14 @@ import os
 import shutil
 import tempfile
 import threading
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from ..system.interrupts import is_handling_interrupt
+
+# About a dozen releases of PyTorch.
+_MOST_KEPT_BYTES = 256 << 20
 _making_folder = threading.Lock()
 
 
@@ -24,6 +29,29 @@ def _new_folder_in(parent: str) -> str:
     folder = tempfile.mkdtemp(prefix="opwatch-bytecode-", dir=parent)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
+
+
+@contextlib.contextmanager
+def keeping_bytecode(kept: Path) -> Iterator[None]:
+    """Workers read what earlier commands have left in `kept`, and what they compile is added afterwards."""
+    folder = Path(command_folder())
+    with contextlib.suppress(OSError):
+        (folder / "kept").symlink_to(kept.absolute(), target_is_directory=True)
+    try:
+        yield
+    finally:
+        if not is_handling_interrupt():
+            # Whatever is lost or cut short is compiled again.
+            with contextlib.suppress(OSError):
+                _move_into(kept, list((folder / "to_keep").iterdir()))
+
+
+def _move_into(kept: Path, files: list[Path]) -> None:
+    if sum(one.stat().st_size for one in kept.glob("*")) > _MOST_KEPT_BYTES:
+        shutil.rmtree(kept)
+    kept.mkdir(exist_ok=True)
+    for file in files:
+        shutil.move(file, kept / file.name)
 
 
 def share_bytecode(donor: Path, site: Path) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..builds.bytecode import keeping_bytecode
 from ..project.project import Project
 from ..system.lock import exclusive  # noqa: TID251
 from .merge import merge_results
@@ -24,7 +25,8 @@ def writing_in(project: Project, measures: bool = True) -> Iterator[None]:
         clean_work_folders(project)
         project.is_measuring = measures
         try:
-            yield
+            with keeping_bytecode(project.env_dir / "bytecode"):
+                yield
         finally:
             project.is_measuring = False
 
