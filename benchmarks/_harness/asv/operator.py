@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from ..._clock import Clock
-from ..._contract.messages import GpuEffort
 from ..._frameworks import under_test
 from ..._gpu.clock import profile_kernels
 from ..check.tolerances import TOLERANCES
@@ -19,10 +18,12 @@ from ..variant_rules import GENERAL
 from ..variants import grid
 from ..variants.generator import rules_of, variants_of
 from ..variants.large import large_cases_of
-from .effort import effort_and_peaks
 from .methods import asv_methods, hide_source, method_names
 from .postponed import postpone
 from .prepared import PreparedCase, prepare
+
+if TYPE_CHECKING:
+    from ..._contract.messages import GpuEffort
 
 # What `_complete` may set and a case may need, besides the methods.
 _DERIVED = (
@@ -110,7 +111,10 @@ class Operator(Declaration):
         assert self._prepared.framework.gpu is not None
         return profile_kernels(self._prepared.framework.gpu, self._prepared.call(direction))
 
-    def gpu_effort(self, direction: str) -> GpuEffort:
+    def gpu_effort(self, direction: str) -> "GpuEffort":
+        # Imported late, since it brings all of the contract's messages.
+        from .effort import effort_and_peaks
+
         return effort_and_peaks(self._prepared, direction)
 
     def timer(self) -> float:

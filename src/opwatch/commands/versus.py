@@ -18,14 +18,14 @@ from ..model.sampling import Sampling
 from ..model.selection import Selection
 from ..model.suite import Suite
 from ..model.versus import Entry
-from ..project.frameworks import FRAMEWORKS
+from ..project.frameworks import FRAMEWORKS, framework_named
 from ..report.output import write_json
 from ..report.versus import versus_json, versus_text
 from ..system.console import progress, say, show
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from ..system.text import counted
-from .frameworks import build_frameworks, catalogue_part
+from .frameworks import build_frameworks, catalogue_part, usual_side
 
 # The entries of one computation, the plainest first.
 _Table = list[Entry]
@@ -43,7 +43,8 @@ def versus(
 ) -> ExitCode:
     """The first framework is the baseline."""
     project = lab.project
-    _require_operators(project.benchmark_dir, selection.operators)
+    if project.is_library or not (frameworks and all(map(_is_installed, frameworks))):
+        _require_operators(project.benchmark_dir, selection.operators)
     targets = build_frameworks(lab, frameworks)
     # A table ranks different cases, so all its times must be of one kind: with freed memory kept.
     plan = Plan(factor, deadline(lab, time_budget), times_page_faults=False)
@@ -73,6 +74,13 @@ def versus(
     if not any(entry.seconds for table in tables for entry in table):
         raise OpwatchError("No selected case runs in two ways here, so there is nothing to put side by side.")
     return ExitCode.OK
+
+
+def _is_installed(wanted: str) -> bool:
+    """Whether NAME or NAME=SIDE stands for an interpreter or a virtual environment, and so needs no build."""
+    name, _, side = wanted.partition("=")
+    path = Path(side or usual_side(framework_named(name).name))
+    return path.is_file() or (path / "pyvenv.cfg").is_file()
 
 
 def _require_operators(folder: Path, operators: tuple[str, ...]) -> None:

@@ -107,7 +107,11 @@ class LocalLab:
     def discover(self, targets: Iterable[AnyTarget], in_build: bool = False) -> Suite:
         folder = self.options.benchmark_dir
         if in_build:
-            return discovery.describe_build(self.build_of(next(iter(targets))), folder)
+            build = self.build_of(next(iter(targets)))
+            if self.project.framework and not self.project.is_library:
+                # The catalogue's files don't import the framework, which would take longer than listing them.
+                return discovery.discover(build, [lambda: build], folder)
+            return discovery.describe_build(build, folder)
         if (bare := self.environment.bare_build()) is None:
             targets = list(targets)
             bare = self._first_that_builds(targets)
