@@ -26,7 +26,7 @@ def _keep_bytecode_in(folder: str) -> None:
         is_plain = type(loader) is SourceFileLoader
         return _stock_get_code(_KeepingLoader(loader, folder) if is_plain else loader, name)
 
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_code
 
 
 class _KeepingLoader(SourceFileLoader):
