@@ -12,6 +12,23 @@ from ._harness.identity.digests import fingerprint
 from ._harness.suite import in_catalogue
 
 _METRIC = MetricFacts("import", least_factor=ONE_SHOT_FACTOR, rounds=3, cost_ms=10_000)
+# Time spent waiting for a CPU behind other programs is taken out, as a worker's stopwatch does. That code is not
+# imported, because the modules that it loads would no longer count as the framework's.
+_PROGRAM = """\
+import os, time
+{prepare}
+def read():
+    waited, times = 0.0, os.times()
+    if os.path.exists("/proc/thread-self/schedstat"):
+        with open("/proc/thread-self/schedstat", "rb") as file:
+            waited = int(file.read().split()[1]) / 1e9
+    family = time.process_time() - time.thread_time() + times.children_user + times.children_system
+    return time.perf_counter(), waited - family
+start, waited_before = read()
+{load}
+end, waited = read()
+print(end - start - max(0.0, waited - waited_before))
+"""
 
 
 def _seconds_to_import() -> float:
@@ -29,7 +46,7 @@ def _seconds_to_import() -> float:
             f"suite.__path__ = [{suite!r}]; from suite import _frameworks"
         )
         load = "_frameworks.under_test().load()"
-    code = f"{prepare}; from time import perf_counter as now; start = now(); {load}; print(now() - start)"
+    code = _PROGRAM.format(prepare=prepare, load=load)
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     if done.returncode != 0:
         raise ImportError(done.stderr.strip().rpartition("\n")[2])

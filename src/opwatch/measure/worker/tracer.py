@@ -128,7 +128,7 @@ class Tracer:
                 is_affected
                 or not names.isdisjoint(code.co_names)
                 or any(name in code.co_names for name in watch.names_in_file.get(file, ()))
-                or not strings.isdisjoint(_strings_in(code.co_consts))
+                or (bool(strings) and not strings.isdisjoint(_strings_in(code.co_consts)))
             )
         traced = Traced(frozenset(functions), is_affected or bool(functions))
         return self._with_code(traced) if watch.lists_code else traced
