@@ -115,7 +115,7 @@ def tracked(program: Path, folder: Path, framework: str, releases: Sequence[str]
     """A first run of one operator installs the releases, and its results are then deleted."""
     timed(program, "init", folder, "--framework", framework)
     track = (program, "track", *(f"{release}^!" for release in releases))
-    timed(*track, "--op=exp", "--tier=smoke", "--metric=time", "--factor=2", cwd=folder)
+    timed(*track, "--op=exp", "--metric=time", "--factor=2", cwd=folder)
     shutil.rmtree(folder / "results")
     run = timed(*track, *cases, cwd=folder)
     undecided = next((line for line in run.lines if "could not be decided" in line), "all decided")

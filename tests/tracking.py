@@ -22,8 +22,8 @@ WRONG = Failure(Status.WRONG, "off by one")
 safe_files.install()
 
 
-def run_track(lab, *ranges, **options):
-    return track(lab, ranges, Selection(), 1.1, **options)
+def run_track(lab, *ranges, factor=1.1, **options):
+    return track(lab, ranges, Selection(), factor, **options)
 
 
 def run_alone(lab, position, milliseconds, **samples):

@@ -124,6 +124,22 @@ def test_an_undecided_ratio_replaces_no_point_and_is_tried_again(tmp_path, capsy
     assert points(lab) == [1, 1]
 
 
+def test_track_leaves_small_doubts_until_it_is_told_to_retry_and_still_confirms_steps(tmp_path, capsys):
+    ratios = {f"time_{index}": ratio for index, ratio in enumerate([1.025] * 20 + [1.06, 1.11, 0.9])}
+    lab = memory_lab(
+        tmp_path, list(ratios), lambda at, case: ratios[case.name] ** at, noise=Noise(turns=0.015, children=0.005)
+    )
+    run_track(lab, factor=1.03)
+    assert "ruled out a change of 9%, but not one of 3%" in capsys.readouterr().out
+    (step,) = open_store(lab).step_log().steps
+    assert {"time_20", "time_21", "time_22"} <= {one.name for one in step.cases}
+    first_run = lab.now()
+    run_track(lab, factor=1.03)
+    assert lab.now() == first_run
+    run_track(lab, factor=1.03, retry=True)
+    assert lab.now() > 2 * first_run
+
+
 def test_a_timeout_while_confirming_erases_no_value(tmp_path):
     lab = memory_lab(tmp_path, [A], values_of(1, Failure(Status.TIMEOUT, "no answer"), 2), revisions=3)
     store(lab, 1, 2, 2)

@@ -54,7 +54,9 @@ def break_down(
         targets = configured(sides[Side.BASE], base.threads), configured(sides[Side.HEAD], head.threads)
     say(f"Replaying {counted(len(matched), 'distinct call')}")
     seconds = _SECONDS_FOR_AN_OPERATOR * len(matched) + _CALLS_OF_THE_FUNCTION * (whole.base_value or 0)
-    plan = Plan(whole.factor, min(deadline, lab.now() + _LEAST_SECONDS + seconds), measures_all=True)
+    plan = Plan(
+        whole.factor, min(deadline, lab.now() + _LEAST_SECONDS + seconds), measures_all=True, leaves_small_changes=True
+    )
     timings = _replay(replaying, targets, matched, plan) if matched else {}
     changes = [change_of(one, timings[one], whole.outcome()) for one in matched]
     changes.sort(key=lambda change: -change.added_seconds)
