@@ -45,7 +45,7 @@ def timed(*command: object, cwd: Path | None = None) -> Run:
     with subprocess.Popen(
         list(map(str, command)), cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:
-        for line in process.stdout:
+        for line in process.stdout or ():
             lines.append(line.rstrip())
             if verdict_seconds is None and _VERDICT.match(line):
                 verdict_seconds = time.monotonic() - started

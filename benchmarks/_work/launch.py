@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .. import _bytecode  # noqa: F401 - a new interpreter keeps what it compiles too
 from .._contract.cpu_wait import cpu_seconds, seconds_waited
 from .devices import wait_for_devices
 from .downloads import Downloads

@@ -38,8 +38,14 @@ class _Definition:
     qualified_name: str
     first_line: int
     last_line: int
-    # Its syntax tree, which leaves out comments, the docstring and line numbers.
-    code: str
+    node: ast.FunctionDef
+
+    @cached_property
+    def code(self) -> str:
+        """Its syntax tree, which leaves out comments, the docstring and line numbers."""
+        node = self.node
+        body = node.body[1:] if ast.get_docstring(node) else node.body
+        return "".join(ast.dump(part) for part in [node.args, *node.decorator_list, *body])
 
 
 @cache
@@ -48,13 +54,12 @@ def _definitions(path: str) -> list[_Definition]:
 
     def walk(node: ast.AST, prefix: str) -> list[_Definition]:
         found = []
-        for child in ast.iter_child_nodes(node):
+        # An expression holds no definition.
+        for child in (one for one in ast.iter_child_nodes(node) if not isinstance(one, ast.expr)):
             name = child.name if isinstance(child, ast.FunctionDef | ast.ClassDef) else None
             if isinstance(child, ast.FunctionDef):
                 first = min([child.lineno, *(decorator.lineno for decorator in child.decorator_list)])
-                body = child.body[1:] if ast.get_docstring(child) else child.body
-                code = "".join(ast.dump(part) for part in [child.args, *child.decorator_list, *body])
-                found.append(_Definition(f"{prefix}{name}", first, child.end_lineno or first, code))
+                found.append(_Definition(f"{prefix}{name}", first, child.end_lineno or first, child))
             found += walk(child, f"{prefix}{name}." if name else prefix)
         return found
 

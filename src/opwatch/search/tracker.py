@@ -208,8 +208,9 @@ class Tracker:
                 self._step_log.add([self._step(old, new, news)])
 
         sides = RevisionTarget.at(self._history, old), RevisionTarget.at(self._history, new)
+        plan = replace(self._plan, only_modules=tuple({case.benchmark.module for case in cases}))
         try:
-            self._lab.compare(sides, Selection.of(names), self._plan, save)
+            self._lab.compare(sides, Selection.of(names), plan, save)
         except BuildError as error:
             if not is_before_measuring:
                 say(f"Can't pair {counted(len(names), 'case')}. {error}")
