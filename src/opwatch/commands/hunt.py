@@ -2,9 +2,8 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 from ..builds.histories.routes import Route, route_of_range
@@ -13,7 +12,7 @@ from ..labs.protocol import Lab, deadline, open_store
 from ..model.comparison import Comparison, Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
-from ..model.steps import StepKind
+from ..model.steps import Step, StepKind
 from ..own_work.lab import WorkLab
 from ..report.output import empty_old_reports, write_json
 from ..report.reproduce import bisect_from_source
@@ -24,10 +23,11 @@ from ..results.record import record_comparison
 from ..results.table import read_table
 from ..search.anchoring import anchor_series
 from ..search.listing import find_cases
+from ..search.positions.questions import CLEAR_MARGINS
 from ..search.positions.survey import Surveyed, survey
 from ..search.range_search import Search
 from ..search.source_ranges import with_source_ranges
-from ..search.suspect_commits import walk_between_points
+from ..search.suspect_commits import SuspectCommits
 from ..system.console import say, show
 from ..system.errors import BuildError, OpwatchError
 from ..system.exits import ExitCode
@@ -80,25 +80,42 @@ def hunt(
     def store_points(old: str, new: str, comparison: Comparison) -> None:
         record_comparison(store.pair(old, new), comparison)
 
-    search = Search(lab, route, cases, plan, journal, store_points)
+    def store_steps(steps: Iterable[Step]) -> None:
+        store.step_log().add(step.model_copy(update={"side": None}) for step in steps if step.side or not route.base)
+
+    def store_at_once(step: Step) -> None:
+        # A smaller change may yet turn out to be part of a creep.
+        clear = [case for case in step.cases if case.is_past_factor(CLEAR_MARGINS)]
+        if clear and step.kind == StepKind.COMMIT:
+            store_steps([step.with_cases(clear)])
+
+    search = Search(lab, route, cases, plan, journal, store_points, store_at_once)
     search.omissions += [*suite.import_errors, *doubts]
+    suspects = SuspectCommits(lab, search, commits)
+    if not sweep_only:
+        search.narrowing.find_candidates = suspects.read_between
     with search.stage():
-        surveys = _survey_each_side(lab, search, route, points)
-        if not any(surveyed.seen for surveyed in surveys) and not shard:
-            raise OpwatchError("No selected case runs at two revisions of this range.")
+        survey_within = partial(_survey_each_side, lab, search, route, points, suspects.add_part)
+        surveys = survey_within(search.seconds_to_survey)
+        search.narrowing.run()
         if any(surveyed.was_thinned for surveyed in surveys):
-            search.note_unfinished()
+            # Whatever time is left goes to the points that were dropped.
+            surveys = survey_within(lambda: math.inf)
+            search.narrowing.run()
+        seen = {name for surveyed in surveys for name in surveyed.seen}
+        if not seen and not shard:
+            raise OpwatchError("No selected case runs at two revisions of this range.")
+        search.note_never_ran(sorted(search.cases.keys() - seen))
         if not sweep_only:
-            walk_between_points(lab, search, commits, [ends for one in surveys for ends in pairwise(one.points)])
+            suspects.walk()
     with search.stage():
         search.narrowing.run()
     report = search.report().model_copy(update={"shard": mark})
 
     # An unfinished range is not stored, because it would stay beside the commit that a later run narrows it to.
-    final = (
+    store_steps(
         step for step in report.steps if step.kind == StepKind.COMMIT or (report.finished and not report.undecided)
     )
-    store.step_log().add(step.model_copy(update={"side": None}) for step in final if step.side or not report.fork)
     if not search.interrupt and not isinstance(lab, WorkLab):
         with search.stage():
             anchor_series(lab, read_table(project, history), set(commits), cases, plan.deadline)
@@ -113,7 +130,14 @@ def hunt(
     return exit_code
 
 
-def _survey_each_side(lab: Lab, search: Search, route: Route, points: int) -> list[Surveyed]:
+def _survey_each_side(
+    lab: Lab,
+    search: Search,
+    route: Route,
+    points: int,
+    on_part: Callable[[int, int], None],
+    seconds_left: Callable[[], float],
+) -> list[Surveyed]:
     """Survey the commits that only one end has, the head's first."""
     stretches = [(leg.own_start, leg.end) for leg in route.legs]
     if route.base and route.merge_base is None:
@@ -125,10 +149,9 @@ def _survey_each_side(lab: Lab, search: Search, route: Route, points: int) -> li
         if first > start:
             say(f"Starting at {lab.history.label(route.commits[first])}, since the revisions before it don't build.")
         count = 1 + math.ceil((points - 1) * (last - start) / longest)
-        surveyed = survey(search.narrowing, first, last, search.cases, count, search.seconds_to_survey)
+        surveyed = survey(search.narrowing, first, last, search.cases, count, seconds_left, on_part)
         surveys.append(surveyed)
         if surveyed.points[-1] < last:
             reached, end = (lab.history.label(route.commits[position]) for position in (surveyed.points[-1], last))
             search.omissions.append(f"Nothing after {reached} was searched, because {end} does not build.")
-    search.note_never_ran(sorted(search.cases.keys() - {name for surveyed in surveys for name in surveyed.seen}))
     return surveys

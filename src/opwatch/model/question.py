@@ -12,7 +12,7 @@ class Purpose(TextEnum):
     PROBE = "probe"
     # A rough look between two points of the survey, after a commit that may affect the case.
     VISIT = "visit"
-    # A rough look at whether a case that was broken runs again.
+    # A rough look while narrowing: at where a large change lies, or at whether a broken case runs again.
     TRY = "try"
     # A full comparison that guides the bisection.
     NARROW = "check"

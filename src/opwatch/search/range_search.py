@@ -28,20 +28,26 @@ from ..results.contexts import outcomes_of
 from ..results.journal import Journal
 from ..system.console import say
 from ..system.errors import BuildError, OutOfTime
-from ..system.text import counted
+from ..system.text import counted, one_line
 from .culprits import leading_functions
 from .positions.narrowing import Narrowing, Span
-from .positions.questions import has_run, is_in_doubt
+from .positions.questions import Outcomes, has_run, is_in_doubt
 from .positions.unmeasured import MeasuredRevisions
 
 _PROBE_ROUNDS = 2
-# The share of a time budget that the survey and the walk may use. The rest is kept for narrowing what they have seen.
+# The survey is thinned to end within this share of a time budget, which leaves time for the changes that wait for it.
 _SURVEY_SHARE = 3 / 4
+# After this share, no more changes are looked for. The rest is for narrowing the last one, and for the profiles.
+_LOOKING_SHARE = 19 / 20
 _STEPS_PROFILED = 5
 
 
 class Search:
-    """One search of a range. `on_compared` receives the old and the new commit, and each finished part."""
+    """One search of a range.
+
+    `on_compared` receives the old and the new commit, and each finished part. `on_step` receives a commit's step as
+    soon as it is confirmed, and again with any further cases.
+    """
 
     def __init__(
         self,
@@ -51,9 +57,11 @@ class Search:
         plan: Plan,
         journal: Journal | None = None,
         on_compared: Callable[[str, str, Comparison], None] | None = None,
+        on_step: Callable[[Step], None] = lambda step: None,
     ) -> None:
         self.cases = {case.name: case for case in cases}
         self.narrowing = Narrowing(self._compare, [route.base.end] if route.base else [])
+        self.narrowing.on_commit = self._announce
         self.revisions = MeasuredRevisions(route.commits)
         # What could not be searched, each in a sentence.
         self.omissions: list[str] = []
@@ -64,14 +72,9 @@ class Search:
         self._route, self._commits = route, route.commits
         self._plan = plan
         self._survey_deadline = lab.now() + (plan.deadline - lab.now()) * _SURVEY_SHARE
-        rough = replace(plan, max_rounds=_PROBE_ROUNDS)
-        self._rough_plans = {
-            Purpose.PROBE: replace(rough, deadline=self._survey_deadline),
-            Purpose.VISIT: replace(rough, deadline=self._survey_deadline),
-            Purpose.TRY: rough,
-        }
+        self._looking_deadline = lab.now() + (plan.deadline - lab.now()) * _LOOKING_SHARE
         self._journal = journal or Journal()
-        self._on_compared = on_compared
+        self._on_compared, self._on_step = on_compared, on_step
         self._did_build: dict[str, bool] = {}
         self._measured: set[tuple[Question, str]] = set()
         # The last failure of each of the user's own benchmarks that failed on both sides of a probe.
@@ -94,12 +97,9 @@ class Search:
     def seconds_to_survey(self) -> float:
         return self._survey_deadline - self._lab.now()
 
-    def require_time_to_survey(self) -> None:
-        if self.interrupt or self.seconds_to_survey() < 0:
+    def require_time_to_look(self) -> None:
+        if self.interrupt or self._lab.now() > self._looking_deadline:
             raise OutOfTime
-
-    def note_unfinished(self) -> None:
-        self._finished = False
 
     def first_that_builds(self, start: int, last: int) -> int:
         """`last` if none before it does. A resumed search builds nothing to find that out. Raises OutOfTime."""
@@ -142,15 +142,20 @@ class Search:
             finished=self._finished,
             undecided=tuple(
                 Doubt(after=self._name(old), commit=self._name(new), case=outcome)
-                for (old, new, _), outcome in self.narrowing.undecided.items()
+                for (old, new, _), outcome in self.narrowing.doubts().items()
             ),
-            omissions=tuple(self.omissions),
+            omissions=tuple(dict.fromkeys(self.omissions)),
             never_ran={name: reason for name, reason in self._skip_reasons.items() if name not in self._ran},
             revisions=len(set(self._commits)),
             not_measured=self._not_measured(),
             interrupted=self.interrupt is not None,
             fork=self._fork(),
         )
+
+    def _announce(self, span: Span, outcomes: Outcomes) -> None:
+        step, label = self._step(span, outcomes.values()), self._lab.history.label(self._commits[span.new])
+        say(f"Found {label} in {counted(len(outcomes), 'case')}: {one_line(step.subject)}")
+        self._on_step(step)
 
     def _not_measured(self) -> tuple[NotMeasured, ...]:
         breaks = defaultdict(list)
@@ -197,7 +202,7 @@ class Search:
         known = self._answers(question)
         unknown = [name for name in names if name not in known]
         if unknown and purpose in (Purpose.PROBE, Purpose.VISIT):
-            self.require_time_to_survey()
+            self.require_time_to_look()
         if unknown and self._builds(old) and self._builds(new):
             candidates = (self.narrowing.candidates.get(name, ()) for name in unknown)
             self._measure(question, unknown, all(any(old < at <= new for at in one) for one in candidates))
@@ -208,9 +213,8 @@ class Search:
             for name, one in answers.items()
             if one.verdict == Verdict.SKIPPED and one.incomplete and not one.machine_fault
         }
-        for reason in {one.reason for one in answers.values() if one.machine_fault}:
-            if (omission := f"Some cases were left out at some revisions, by {reason}") not in self.omissions:
-                self.omissions.append(omission)
+        faults = {one.reason for one in answers.values() if one.machine_fault}
+        self.omissions += [f"Some cases were left out at some revisions, by {reason}" for reason in faults]
         self._skip_reasons |= {
             name: one.reason or "" for name, one in answers.items() if one.verdict == Verdict.SKIPPED
         }
@@ -240,9 +244,9 @@ class Search:
                 self._journal.add(question, outcomes_of(self._lab.project, part.with_findings(findings)))
 
         self._measured.update((question, name) for name in names)
-        plan = self._rough_plans.get(question.purpose, self._plan)
-        # Tracing would only show again what the diffs have shown.
-        plan = replace(plan, measures_all=plan.measures_all or all_run_edited_code)
+        plan = replace(self._plan, max_rounds=_PROBE_ROUNDS) if question.purpose.is_rough else self._plan
+        # Tracing would only show again what the diffs have shown, or cost more than the round that it might save.
+        plan = replace(plan, measures_all=plan.measures_all or all_run_edited_code or question.purpose == Purpose.TRY)
         # One plain benchmark's file may affect another's when it is imported, but an operator's does not.
         if all(self.cases[name].operator for name in names):
             plan = replace(plan, only_modules=tuple({self.cases[name].benchmark.module for name in names}))

@@ -1,25 +1,24 @@
 """Bisects changes down to commits. It knows only positions in a range, and a function that compares two of them."""
 
-import heapq
 import math
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from ...model.question import Purpose
 from ...model.steps import StepKind
 from ...model.verdict import Outcome, Verdict
+from .agenda import Agenda, Segment, Standing, size_class
 from .gaps import Gaps, is_broken_alike
-from .questions import Compare, Outcomes, changed, has_run, is_in_doubt, looks_changed
+from .questions import CLEAR_MARGINS, Compare, Outcomes, changed, has_run, is_in_doubt, looks_changed
 from .remainders import parts_left, second_half
 
 # A half that holds this share of a change is followed, even if its own ratio is a little short of the factor.
 _MOST_OF_CHANGE = 0.75
-# Log ratios that divide changes into classes of size. The last holds only breaks and changes from or to zero.
-_SIZE_CLASSES = (0.2, 0.7, 1.5, 100)
-# A change of this many times the factor's margin is too large to be part of a creep.
-_CLEAR_MARGINS = 2
+# A change of this log ratio never waits for the rest of the survey.
+_LARGE = math.log(2)
 
 
 class Span(NamedTuple):
@@ -28,21 +27,6 @@ class Span(NamedTuple):
     kind: StepKind
     old: int
     new: int
-
-
-@dataclass(order=True)
-class _Segment:
-    """A part of the range that still has to be narrowed."""
-
-    # The largest class of change comes first. Within it the widest part does, so that its halves can join others.
-    priority: tuple[float, int]
-    old: int
-    new: int
-    outcomes: Outcomes = field(compare=False)
-    # False if the change is only suspected, from a probe.
-    is_established: bool
-    # Set if the cases are broken at `old` and run at `new`. It is an earlier position at which they ran.
-    ran_at: int | None = field(default=None, compare=False)
 
 
 class _Fragment(NamedTuple):
@@ -62,10 +46,14 @@ class Narrowing:
         self.mended: dict[str, list[int]] = defaultdict(list)
         # For each case, the positions of the commits that edit code which it runs, as far as they are known.
         self.candidates: dict[str, set[int]] = defaultdict(set)
+        # Called before the part between two positions is narrowed. It may add to `candidates`.
+        self.find_candidates: Callable[[int, int], None] = lambda old, new: None
+        # Called as soon as a commit is confirmed, with the cases that are new to it.
+        self.on_commit: Callable[[Span, Outcomes], None] = lambda span, outcomes: None
         self._ask = compare
         self._branch_ends = branch_ends
         self._gaps = Gaps()
-        self._queue: list[_Segment] = []
+        self._agenda = Agenda()
         self._steps: dict[Span, dict[str, Outcome]] = defaultdict(dict)
         self._fragments: dict[str, list[_Fragment]] = defaultdict(list)
         # Every established change. Each must end in a step, or be refuted.
@@ -83,75 +71,96 @@ class Narrowing:
         self.add(old, new, changed(outcomes))
         return outcomes
 
-    def add(self, old: int, new: int, outcomes: Outcomes, is_established: bool = True) -> None:
-        """Queue changes between two positions.
-
-        Changes of similar size are followed together. All groups use the same midpoints, so they share builds.
-        """
-        by_size: dict[int, dict[str, Outcome]] = defaultdict(dict)
-        for name, outcome in outcomes.items():
-            by_size[_size_class(outcome)][name] = outcome
-        if is_established:
+    def add(self, old: int, new: int, outcomes: Outcomes, standing: Standing = Standing.ESTABLISHED) -> None:
+        """Queue changes between two positions. All use the same midpoints, so they share builds."""
+        if standing == Standing.ESTABLISHED:
             self._claims += [(old, new, outcome) for outcome in changed(outcomes).values()]
-        for size_class, group in by_size.items():
-            heapq.heappush(self._queue, _Segment((-size_class, old - new), old, new, group, is_established))
+        self._agenda.add(Segment(old, new, outcomes, standing))
 
     def add_mend(self, ran_at: int, old: int, new: int, failures: Outcomes) -> None:
         """Queue the search for where cases run again. They ran at `ran_at`, fail at `old`, and run at `new`."""
-        heapq.heappush(self._queue, _Segment((-math.inf, 0), old, new, failures, is_established=False, ran_at=ran_at))
+        self._agenda.add(Segment(old, new, failures, Standing.SUSPECTED, ran_at))
 
-    def try_commit(self, position: int, names: Collection[str]) -> Outcomes:
-        """Compare a suspected commit with the one before it. Returns the cases whose values it has changed."""
-        outcomes = changed(self._measure_again(position - 1, position, names))
-        moved = {name: outcome for name, outcome in outcomes.items() if has_run(outcome)}
-        self._steps[Span(StepKind.COMMIT, position - 1, position)] |= moved
-        return moved
-
-    def suspected_around(self, position: int) -> set[str]:
-        """The cases that have a queued change, which the commit at this position may be part of."""
-        around = (one for one in self._queue if one.old < position <= one.new and one.ran_at is None)
-        return {name for one in around for name, outcome in one.outcomes.items() if self._parts_left(one, outcome)}
+    def run_largest(self) -> None:
+        """Narrow the largest change so far, and every large one. The others wait, in case a larger one turns up."""
+        confirmed = [abs(one.size) for cases in self._steps.values() for one in cases.values()]
+        queued = max((one.size for one in self._agenda), default=0)
+        if queued >= _LARGE or queued > max(confirmed, default=0):
+            self._run_down_to(min(queued, _LARGE) * _MOST_OF_CHANGE)
 
     def run(self) -> None:
         """Narrow every queued change, the largest first. If `compare` raises, `steps` still gives what is known."""
-        while self._queue:
-            segment = heapq.heappop(self._queue)
-            try:
-                self._narrow(segment)
-            except BaseException:
-                heapq.heappush(self._queue, segment)
-                raise
+        self._run_down_to(0)
         self._confirm_creep()
         self._settle_claims()
+
+    def doubts(self) -> dict[tuple[int, int, str], Outcome]:
+        """What stayed undecided, and the large changes that are still queued after only a rough look."""
+        rough = (one for one in self._agenda if one.standing in (Standing.SUSPECTED, Standing.GUESSED))
+        return self.undecided | {
+            (one.old, one.new, name): outcome.model_copy(update={"verdict": Verdict.UNSURE, "reason": "not confirmed"})
+            for one in rough
+            for name, outcome in one.outcomes.items()
+            if _is_plain(outcome) and (one.old, one.new) in self._parts_left(one, outcome)
+        }
 
     def steps(self) -> dict[Span, dict[str, Outcome]]:
         """The steps so far. A change that is established but not yet narrowed is given as a range."""
         steps = {span: dict(cases) for span, cases in self._steps.items() if cases}
-        for segment in self._queue:
-            if segment.is_established and (cases := changed(segment.outcomes)):
+        for segment in self._agenda:
+            if segment.standing == Standing.ESTABLISHED and (cases := changed(segment.outcomes)):
                 steps.setdefault(Span(StepKind.RANGE, segment.old, segment.new), {}).update(cases)
         for old, new, outcome in sorted(self._claims, key=_width):
             if not _accounts_for(steps, old, new, outcome):
                 steps.setdefault(Span(StepKind.RANGE, old, new), {})[outcome.name] = outcome
         return steps
 
-    def _narrow(self, segment: _Segment) -> None:
+    def _run_down_to(self, least_size: float) -> None:
+        while segment := self._agenda.take_largest(least_size):
+            try:
+                self._narrow(segment)
+            except BaseException:
+                self._agenda.add(segment)
+                raise
+
+    def _narrow(self, segment: Segment) -> None:
         old, new = segment.old, segment.new
-        if segment.ran_at is None:
-            self._take_in_others(segment)
-        if segment.ran_at is None and not segment.is_established:
-            self._take_out_known_steps(segment)
-        if new - old == 1 and segment.ran_at is None:
-            self._confirm(StepKind.COMMIT, segment, segment.outcomes)
-        elif segment.ran_at is not None:
-            for name in self._halve(segment):
+        if segment.ran_at is not None:
+            for name in self._halve(segment, partial(self._split_mend, segment.ran_at)):
                 self.mended[name].append(new)
-        elif not segment.is_established:
+            return
+        if segment.standing != Standing.ESTABLISHED:
+            self._take_out_known_steps(segment)
+        if not segment.outcomes:
+            return
+        if new - old == 1:
+            self._confirm(StepKind.COMMIT, segment, segment.outcomes)
+        elif segment.standing == Standing.WAITING:
             self.check(old, new, segment.outcomes)
-        elif pending := self._halve(segment):
+        elif segment.standing != Standing.ESTABLISHED:
+            self._guess(segment)
+        elif pending := self._halve(segment, self._split):
             self._confirm(StepKind.RANGE, segment, pending)
 
-    def _take_out_known_steps(self, segment: _Segment) -> None:
+    def _guess(self, segment: Segment) -> None:
+        """Try a case's only candidate at once, and halve a large change by rough looks. Check any other in full."""
+        old, new = segment.old, segment.new
+        self.find_candidates(old, new)
+        plain, others = {}, {}
+        for name, outcome in segment.outcomes.items():
+            inside = [at for at in self.candidates.get(name, ()) if old < at <= new]
+            if len(inside) == 1 and has_run(outcome):
+                self.add(inside[0] - 1, inside[0], {name: outcome}, Standing.GUESSED)
+            elif _is_plain(outcome):
+                plain[name] = outcome
+            else:
+                others[name] = outcome
+        others |= self._halve(replace(segment, outcomes=plain), self._split_roughly)
+        self.check(old, new, others)
+        if segment.standing == Standing.SUSPECTED:
+            self.add(old, new, {n: one for n, one in segment.outcomes.items() if n not in others}, Standing.WAITING)
+
+    def _take_out_known_steps(self, segment: Segment) -> None:
         """Drop the cases whose change is already explained, and queue the rest of one that is partly explained."""
         kept = {}
         for name, outcome in segment.outcomes.items():
@@ -160,15 +169,10 @@ class Narrowing:
                 kept[name] = outcome
                 continue
             for ends, rest in parts.items():
-                self.add(*ends, {name: rest}, is_established=False)
+                self.add(*ends, {name: rest}, Standing.SUSPECTED)
         segment.outcomes = kept
 
-    def _take_in_others(self, segment: _Segment) -> None:
-        """Changes of one class between the same two positions share their comparisons."""
-        while self._queue and self._queue[0] == segment:
-            segment.outcomes = {**heapq.heappop(self._queue).outcomes, **segment.outcomes}
-
-    def _parts_left(self, segment: _Segment, outcome: Outcome) -> dict[tuple[int, int], Outcome]:
+    def _parts_left(self, segment: Segment, outcome: Outcome) -> dict[tuple[int, int], Outcome]:
         inside = {
             (span.old, span.new): cases[outcome.name]
             for span, cases in self._steps.items()
@@ -176,7 +180,7 @@ class Narrowing:
         }
         return parts_left((segment.old, segment.new), outcome, inside)
 
-    def _halve(self, segment: _Segment) -> Outcomes:
+    def _halve(self, segment: Segment, split: Callable[[int, int, int, Outcomes], Outcomes]) -> Outcomes:
         """Queue the parts that are left to search. Returns the cases for which no position inside is of use."""
         old, new, pending = segment.old, segment.new, dict(segment.outcomes)
         tried: dict[str, set[int]] = defaultdict(set)
@@ -187,10 +191,7 @@ class Narrowing:
         ]:
             middle = self._among_candidates(old, new, pending, tried) or middles[0]
             asked = {name: pending.pop(name) for name in list(pending) if middle not in tried[name]}
-            if segment.ran_at is None:
-                pending |= self._split(old, middle, new, asked)
-            else:
-                pending |= self._split_mend(segment.ran_at, old, middle, new, asked)
+            pending |= split(old, middle, new, asked)
             for name in asked:
                 tried[name].add(middle)
         return pending
@@ -200,17 +201,40 @@ class Narrowing:
         inside = sorted({at for name in pending for at in self.candidates.get(name, ()) if old < at <= new})
         if not inside or any(tried[name] for name in pending):
             return None
-        middle = inside[(len(inside) - 1) // 2]
-        return middle if middle < new else middle - 1
+        # The walk visits the position just before a candidate too, so the two share that build.
+        return max(inside[len(inside) // 2] - 1, old + 1)
 
-    def _confirm(self, kind: StepKind, segment: _Segment, suspected: Outcomes) -> None:
-        old, new = segment.old, segment.new
-        outcomes = self._measure_again(old, new, suspected)
-        for name, outcome in suspected.items():
-            if name in changed(outcomes):
-                self._steps[Span(kind, old, new)][name] = outcomes[name]
-            elif segment.is_established and not (name in outcomes and looks_changed(outcomes[name], _CLEAR_MARGINS)):
-                self._fragments[name].append(_Fragment(old, new, outcome.size > 0))
+    def _confirm(self, kind: StepKind, segment: Segment, suspected: Outcomes) -> None:
+        span = Span(kind, segment.old, segment.new)
+        outcomes = self._measure_again(span.old, span.new, suspected)
+        is_established = segment.standing == Standing.ESTABLISHED
+        for name in suspected.keys() - changed(outcomes).keys() if is_established else ():
+            if not (name in outcomes and looks_changed(outcomes[name], CLEAR_MARGINS)):
+                self._fragments[name].append(_Fragment(span.old, span.new, suspected[name].size > 0))
+        if self._keep(span, changed(outcomes)) and kind == StepKind.COMMIT:
+            self._try_on_others(span)
+
+    def _keep(self, span: Span, confirmed: Outcomes) -> bool:
+        """Returns whether any of the cases is new to the step."""
+        fresh = {name: outcome for name, outcome in confirmed.items() if name not in self._steps[span]}
+        self._steps[span] |= confirmed
+        if fresh and span.kind == StepKind.COMMIT:
+            self.on_commit(span, fresh)
+        return bool(fresh)
+
+    def _try_on_others(self, commit: Span) -> None:
+        """Cases that are suspected somewhere around a confirmed commit may well have changed there too."""
+        around = (one for one in self._agenda if one.old < commit.new <= one.new)
+        names = {
+            name
+            for one in around
+            for name, outcome in one.outcomes.items()
+            if one.standing == Standing.SUSPECTED and has_run(outcome) and name not in self._steps[commit]
+            if commit.new in self.candidates.get(name, [commit.new]) and self._parts_left(one, outcome)
+        }
+        looks = self.compare(Purpose.TRY, commit.old, commit.new, names)
+        moved = [name for name, look in looks.items() if looks_changed(look)]
+        self._keep(commit, changed(self._measure_again(commit.old, commit.new, moved)))
 
     def _measure_again(self, old: int, new: int, names: Collection[str]) -> Outcomes:
         outcomes = self.compare(Purpose.CONFIRM, old, new, names)
@@ -219,16 +243,29 @@ class Narrowing:
         self._claims = [claim for claim in self._claims if claim[:2] != (old, new) or claim[2].name not in outcomes]
         return outcomes
 
-    def _split(self, old: int, middle: int, new: int, totals: Outcomes) -> dict[str, Outcome]:
-        """Queue the halves in which each case changed. Returns the cases that can't be judged at this middle."""
-        first = self.compare(Purpose.NARROW, old, middle, totals)
-        ran = {name for name, outcome in first.items() if has_run(outcome)}
-        with_values = {name for name in ran if totals[name].verdict != Verdict.BROKEN}
+    def _compare_halves(
+        self, purpose: Purpose, old: int, middle: int, new: int, totals: Outcomes
+    ) -> tuple[Outcomes, Outcomes]:
+        """The second half has only the cases with values in both."""
+        first = self.compare(purpose, old, middle, totals)
+        with_values = {name for name in first if has_run(first[name]) and totals[name].verdict != Verdict.BROKEN}
         # The second half follows from the ratios of the whole and the first, unless both halves seem to have moved.
         second = {name: rest for name in with_values if (rest := second_half(totals[name], first[name]))}
         if unknown := {n for n in with_values if n not in second or all(looks_changed(h[n]) for h in (first, second))}:
-            measured = self.compare(Purpose.NARROW, middle, new, unknown)
+            measured = self.compare(purpose, middle, new, unknown)
             second |= {name: outcome for name, outcome in measured.items() if has_run(outcome)}
+        return first, second
+
+    def _split_roughly(self, old: int, middle: int, new: int, totals: Outcomes) -> dict[str, Outcome]:
+        """As `_split`, but it only guesses."""
+        first, second = self._compare_halves(Purpose.TRY, old, middle, new, totals)
+        for ends, half in (((old, middle), first), ((middle, new), second)):
+            self.add(*ends, {name: half[name] for name in second if looks_changed(half[name])}, Standing.GUESSED)
+        return {name: total for name, total in totals.items() if name not in second}
+
+    def _split(self, old: int, middle: int, new: int, totals: Outcomes) -> dict[str, Outcome]:
+        """Queue the halves in which each case changed. Returns the cases that can't be judged at this middle."""
+        first, second = self._compare_halves(Purpose.NARROW, old, middle, new, totals)
         halves: dict[tuple[int, int], dict[str, Outcome]] = {(old, middle): {}, (middle, new): {}}
         pending = {}
         for name, total in totals.items():
@@ -237,11 +274,11 @@ class Narrowing:
                     share = half.size / total.size if total.ratio else 0
                     if half.verdict.is_change or (share >= _MOST_OF_CHANGE and half.is_past_factor(0.8)):
                         halves[ends][name] = half
-                    elif looks_changed(half, _CLEAR_MARGINS):
+                    elif looks_changed(half, CLEAR_MARGINS):
                         self.undecided[(*ends, name)] = half
                     elif share >= 1 - _MOST_OF_CHANGE:
                         self._fragments[name].append(_Fragment(*ends, half.size > 0))
-            elif name in ran and total.verdict == Verdict.BROKEN:
+            elif name in first and has_run(first[name]) and total.verdict == Verdict.BROKEN:
                 halves[middle, new][name] = total
             elif is_broken_alike(first.get(name), total):
                 halves[old, middle][name] = first[name]
@@ -281,10 +318,11 @@ class Narrowing:
             confirmed = changed(self._measure_again(old, new, names)) if new - old > 1 else {}
             # The creep replaces any small steps and doubts inside it.
             for span, cases in self._steps.items():
-                for name in confirmed if old <= span.old and span.new <= new else ():
-                    cases.pop(name, None)
+                for name in confirmed.keys() & cases.keys() if old <= span.old and span.new <= new else ():
+                    if span.kind == StepKind.CREEP or not cases[name].is_past_factor(CLEAR_MARGINS):
+                        del cases[name]
             for (start, end, name), outcome in list(self.undecided.items()):
-                if name in confirmed and old <= start < end <= new and not looks_changed(outcome, _CLEAR_MARGINS):
+                if name in confirmed and old <= start < end <= new and not looks_changed(outcome, CLEAR_MARGINS):
                     del self.undecided[start, end, name]
             self._steps[Span(StepKind.CREEP, old, new)] |= confirmed
         self._fragments.clear()
@@ -294,24 +332,24 @@ class Narrowing:
         fragments = [(one.old, one.new) for one in self._fragments[name] if one.is_slower == is_slower]
         steps = {(span.old, span.new): cases[name] for span, cases in self._steps.items() if name in cases}
         alike = {ends: one for ends, one in steps.items() if (one.size > 0) == is_slower}
-        small = [ends for ends, one in alike.items() if not one.is_past_factor(_CLEAR_MARGINS)]
-        doubts = [
-            key[0] for key, one in self.undecided.items() if key[2] == name and looks_changed(one, _CLEAR_MARGINS)
-        ]
-        clear_starts = [*(ends[0] for ends in steps if ends not in small), *doubts, *self._branch_ends]
+        # A creep that is already known may grow.
+        creeps = [ends for ends in alike if name in self._steps.get(Span(StepKind.CREEP, *ends), ())]
+        fragments += creeps
+        small = [ends for ends, one in alike.items() if not one.is_past_factor(CLEAR_MARGINS)]
+        doubts = [key[0] for key, one in self.undecided.items() if key[2] == name and looks_changed(one, CLEAR_MARGINS)]
+        clear_starts = [*(ends[0] for ends in steps if ends not in small + creeps), *doubts, *self._branch_ends]
         fragment_ends = {end for fragment in fragments for end in fragment}
         joined: list[tuple[int, int]] = []
         for old, new in sorted(fragments + [ends for ends in small if fragment_ends.intersection(ends)]):
             if joined and not any(joined[-1][1] <= start < old for start in clear_starts):
-                old = joined.pop()[0]
+                old, new = joined[-1][0], max(new, joined.pop()[1])
             joined.append((old, new))
         return joined
 
 
-def _size_class(outcome: Outcome) -> int:
-    """Changes near the factor are all of the smallest class."""
-    is_clear = outcome.is_past_factor(_CLEAR_MARGINS)
-    return sum(abs(outcome.size) > bound for bound in _SIZE_CLASSES) if is_clear else 0
+def _is_plain(outcome: Outcome) -> bool:
+    """Whether a change was measured, and is so large that a rough look tells which half holds it."""
+    return outcome.interval is not None and size_class(outcome) > 0
 
 
 def _accounts_for(steps: dict[Span, dict[str, Outcome]], old: int, new: int, change: Outcome) -> bool:

@@ -10,6 +10,9 @@ Outcomes = Mapping[str, Outcome]
 # Takes the old and the new position, and the names of cases. Returns no outcomes if a revision does not build.
 Compare = Callable[[Purpose, int, int, Collection[str]], Outcomes]
 
+# A change of this many times the factor's margin is too large to be part of a creep.
+CLEAR_MARGINS = 2
+
 
 def changed(outcomes: Outcomes) -> dict[str, Outcome]:
     return {name: outcome for name, outcome in outcomes.items() if outcome.verdict.is_change}

@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from ...model.question import Purpose
 from ...model.verdict import Outcome, Verdict
+from .agenda import Standing
 from .narrowing import Narrowing
 from .questions import Compare, has_run, looks_changed
 
@@ -30,20 +31,27 @@ def survey(
     names: Collection[str],
     point_count: int,
     seconds_left: Callable[[], float] = lambda: math.inf,
+    on_part: Callable[[int, int], None] = lambda first, last: None,
 ) -> Surveyed:
-    """Queue every case that seems to have changed between two points. Raises OutOfTime, and keeps what is queued."""
+    """Queue what seems to have changed between two points, and narrow the largest at once. Raises OutOfTime.
+
+    `on_part` is told of each two positions that were compared, unless points between them were left out.
+    """
     points = sorted({first + round(index * (last - first) / (point_count - 1)) for index in range(point_count)})
     # Each case is compared with the last point at which it ran.
     last_ran = dict.fromkeys(names, first)
     seen: set[str] = set()
     # For each case that is broken: the last point at which it failed, and how.
     failing: dict[str, tuple[int, Outcome]] = {}
-    compared, taken = [first], 1
-    for point in _within_budget(points, seconds_left):
-        taken += 1
-        if point <= compared[-1]:
+    compared, index, stride, was_thinned = [first], 0, 1, False
+    while index < len(points) - 1:
+        index, was_thinned = index + stride, was_thinned or stride > 1
+        if (point := points[index]) <= compared[-1]:
+            stride = 1
             continue
+        before = seconds_left()
         position, outcomes = _probe_near(narrowing.compare, point, compared[-1], last, last_ran)
+        seconds = before - seconds_left()
         suspects: dict[int, dict[str, Outcome]] = defaultdict(dict)
         mended: dict[tuple[int, int], dict[str, Outcome]] = defaultdict(dict)
         for name, outcome in outcomes.items():
@@ -63,23 +71,22 @@ def survey(
             elif name not in seen:
                 last_ran[name] = position
         for start, group in suspects.items():
-            narrowing.add(start, position, group, is_established=False)
+            narrowing.add(start, position, group, Standing.SUSPECTED)
         for (ran_at, failed_at), group in mended.items():
             narrowing.add_mend(ran_at, failed_at, position, group)
+        if outcomes and stride == 1:
+            on_part(compared[-1], position)
         compared += [position] if outcomes else []
-    return Surveyed(seen, compared, was_thinned=taken < len(points))
+        narrowing.run_largest()
+        stride = _stride(len(points) - 1 - index, seconds, seconds_left())
+    return Surveyed(seen, compared, was_thinned)
 
 
-def _within_budget(points: Sequence[int], seconds_left: Callable[[], float]) -> Iterator[int]:
-    """The points after the first. If there is not time for all, they are evenly thinned, and the last is kept."""
-    index, stride = 0, 1
-    while index < len(points) - 1:
-        index, before = index + stride, seconds_left()
-        yield points[index]
-        if before < math.inf:
-            after = seconds_left()
-            that_fit = max(1, math.floor(after / max(before - after, 1e-9)))
-            stride = math.ceil((len(points) - 1 - index) / that_fit)
+def _stride(points_left: int, seconds_each: float, seconds_left: float) -> int:
+    """If there is not time for all the points, they are evenly thinned, and the last is kept."""
+    if seconds_left == math.inf:
+        return 1
+    return math.ceil(points_left / max(1, math.floor(seconds_left / max(seconds_each, 1e-9))))
 
 
 def _probe_near(

@@ -4,17 +4,17 @@ That sees a slowdown however short its life, and leaves one commit to suspect fo
 case fails is stepped around, and the case counts as broken if it fails throughout a stretch.
 """
 
-import math
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
 from ...model.question import Purpose
 from ...model.verdict import Outcome, Verdict
-from .candidates import Candidates
+from .agenda import Standing
 from .narrowing import Narrowing
-from .questions import has_run, looks_changed
+from .questions import Outcomes, has_run, looks_changed
 
 # How many commits of a stretch are tried, if the case fails at them.
 _TRIES = 3
@@ -28,12 +28,6 @@ class Stretch(NamedTuple):
     end: int
 
 
-class _Look(NamedTuple):
-    # How much worse the case is than at one end of the walk, as a log ratio.
-    level: float
-    outcome: Outcome
-
-
 def choose_visits(stretches: Iterable[Stretch]) -> dict[int, list[Stretch]]:
     """The fewest positions that put one in every stretch, each with the stretches that it serves."""
     visits: dict[int, list[Stretch]] = defaultdict(list)
@@ -45,69 +39,94 @@ def choose_visits(stretches: Iterable[Stretch]) -> dict[int, list[Stretch]]:
     return visits
 
 
-def walk(narrowing: Narrowing, first: int, last: int, candidates: Candidates, new_cases: Collection[str]) -> None:
-    """Confirm or queue each change. `new_cases` run at `last` but not at `first`. Raises OutOfTime."""
-    by_commit: dict[int, set[str]] = defaultdict(set)
-    all_looks, failures = _look_at_each_stretch(narrowing, first, last, candidates.watched, new_cases)
-    for name, looks in all_looks.items():
-        _queue_breaks(narrowing, looks, failures[name], candidates.watched[name])
-        for old, new, suspicion in _changes(looks):
-            # The survey has queued what it saw itself.
-            if (old, new) != (first, last):
-                narrowing.add(old, new, {name: suspicion}, is_established=False)
-            for position in candidates.watched[name]:
-                if old < position <= new:
-                    by_commit[position].add(name)
-    for position, names in sorted(by_commit.items()):
-        if narrowing.try_commit(position, names):
-            # Others that reach this commit, and changed somewhere around it, probably changed here too.
-            others = narrowing.suspected_around(position) - names
-            narrowing.try_commit(position, {name for name in others if position in candidates.reaching.get(name, ())})
+class Walk:
+    """Each visit is compared with the one before, so a case that has changed looks changed only once."""
 
+    def __init__(
+        self,
+        narrowing: Narrowing,
+        first: int,
+        last: int,
+        watched: Mapping[str, Collection[int]],
+        new_cases: Collection[str],
+    ) -> None:
+        """`new_cases` run at `last` but not at `first`."""
+        self._narrowing, self._first, self._last = narrowing, first, last
+        # The survey has seen both sides of a case's only edit.
+        self._edits = {name: sorted(edits) for name, edits in watched.items() if len(edits) > 1}
+        self._ran_at = {name: first for name in self._edits if name not in new_cases}
+        # The last visit at which anything ran.
+        self._previous = first
+        # By case and position, since it last ran.
+        self._failures: dict[str, dict[int, Outcome]] = defaultdict(dict)
 
-def _look_at_each_stretch(
-    narrowing: Narrowing, first: int, last: int, watched: Mapping[str, Collection[int]], new_cases: Collection[str]
-) -> tuple[dict[str, dict[int, _Look]], dict[str, dict[int, Outcome]]]:
-    """By case and position: where it ran, and where it failed."""
-    looks: dict[str, dict[int, _Look]] = defaultdict(dict)
-    failures: dict[str, dict[int, Outcome]] = defaultdict(dict)
+    def run(self, surveyed: Outcomes) -> None:
+        """Narrow each change as soon as it is seen. `surveyed` compares the two ends. Raises OutOfTime."""
+        known = self._steps()
+        ends = {name: pairwise([*edits, self._last + 1]) for name, edits in self._edits.items()}
+        self._visit_each([Stretch(name, start, end - 1) for name in ends for start, end in ends[name]], _TRIES)
+        # If the new steps don't add up to what the survey saw, the rest lies at a commit that the diffs did not show.
+        names = {name for _, name in self._steps() - known}
+        totals = {name: one for name, one in surveyed.items() if name in names and one.ratio}
+        self._narrowing.add(self._first, self._last, totals, Standing.WAITING)
+        self._narrowing.run()
 
-    def look(purpose: Purpose, position: int, names: Collection[str]) -> set[str]:
+    def _steps(self) -> set[tuple[int, str]]:
+        steps = self._narrowing.steps()
+        return {(span.new, name) for span in steps for name, one in steps[span].items() if one.ratio}
+
+    def _visit_each(self, stretches: Iterable[Stretch], tries: int) -> None:
+        for position, served in sorted(choose_visits(stretches).items()):
+            failed = self._visit(position, [stretch.name for stretch in served])
+            self._narrowing.run()
+            if tries > 1:
+                elsewhere = (_away_from(position, stretch) for stretch in served if stretch.name in failed)
+                self._visit_each(filter(None, elsewhere), tries - 1)
+
+    def _visit(self, position: int, names: Collection[str]) -> set[str]:
         """Returns the cases that failed there."""
-        old, new = [name for name in names if name not in new_cases], [name for name in names if name in new_cases]
-        forward = narrowing.compare(purpose, first, position, old)
-        backward = narrowing.compare(purpose, position, last, new if position < last else [])
-        for outcomes, anchor, sign in ((forward, first, 1), (backward, last, -1)):
-            for name, outcome in outcomes.items():
-                if has_run(outcome):
-                    looks[name] |= {anchor: _Look(0, outcome), position: _Look(sign * _size(outcome), outcome)}
-        broken = {name: outcome for name, outcome in forward.items() if outcome.verdict == Verdict.BROKEN}
+        starts = {name: self._start_for(name, position) for name in names if name in self._ran_at}
+        outcomes = self._compare(starts, position)
+        # A case may fail at a visit that was made for others.
+        again = {name: self._ran_at[name] for name, one in outcomes.items() if one.verdict == Verdict.SKIPPED}
+        starts, outcomes = starts | again, outcomes | self._compare(again, position)
+        for name, outcome in outcomes.items():
+            if has_run(outcome):
+                if looks_changed(outcome):
+                    self._narrowing.add(starts[name], position, {name: outcome}, Standing.SUSPECTED)
+                self._queue_break(name, position)
+                self._ran_at[name] = self._previous = position
+        broken = {name: outcome for name, outcome in outcomes.items() if outcome.verdict == Verdict.BROKEN}
         # As in the survey, a commit at which several cases are tried and none runs is only stepped around.
-        for name in broken if len(broken) == 1 or len(broken) < len(forward) else ():
-            failures[name][position] = broken[name]
-        return {name for name in old if name not in forward or name in broken}
+        for name in broken if len(broken) == 1 or len(broken) < len(outcomes) else ():
+            self._failures[name][position] = broken[name]
+        # A new case joins the walk where it first runs.
+        new = [name for name in names if name not in starts and position < self._last]
+        ahead = self._narrowing.compare(Purpose.VISIT, position, self._last, new)
+        self._ran_at |= {name: position for name, outcome in ahead.items() if has_run(outcome)}
+        return {name for name in starts if name not in outcomes or name in broken}
 
-    # The survey has seen the first and the last stretch.
-    look(Purpose.PROBE, last, watched)
-    stretches = [Stretch(name, start, end - 1) for name in watched for start, end in pairwise(sorted(watched[name]))]
-    for _ in range(_TRIES):
-        visits, stretches = choose_visits(stretches), []
-        for position, served in sorted(visits.items()):
-            failed = look(Purpose.VISIT, position, [stretch.name for stretch in served])
-            stretches += [rest for one in served if one.name in failed and (rest := _away_from(position, one))]
-    return looks, failures
+    def _start_for(self, name: str, position: int) -> int:
+        """The visit before, which all cases can share, if this one runs the same code there as where it last ran."""
+        edits, ran_at = self._edits[name], self._ran_at[name]
+        is_alike = bisect_right(edits, ran_at) == bisect_right(edits, self._previous)
+        return self._previous if is_alike and self._previous < position else ran_at
 
+    def _compare(self, starts: Mapping[str, int], position: int) -> dict[str, Outcome]:
+        outcomes: dict[str, Outcome] = {}
+        for start in sorted(set(starts.values())):
+            outcomes |= self._narrowing.compare(
+                Purpose.VISIT, start, position, [n for n in starts if starts[n] == start]
+            )
+        return outcomes
 
-def _queue_breaks(
-    narrowing: Narrowing, looks: Mapping[int, _Look], failures: Mapping[int, Outcome], edits: Collection[int]
-) -> None:
-    """Queue the search for each break that lies between two looks and has a stretch to itself, and for its end."""
-    for ran_at, runs_again in pairwise(sorted(looks)):
-        inside = [at for at in edits if ran_at < at <= runs_again]
+    def _queue_break(self, name: str, runs_again: int) -> None:
+        """Queue the search for a break that has had a stretch to itself, and for its end."""
+        ran_at, failures = self._ran_at[name], self._failures.pop(name, {})
+        inside = [at for at in self._edits[name] if ran_at < at <= runs_again]
         if failing := [at for at in failures if inside and min(inside) <= at < max(inside)]:
-            first, last = failures[min(failing)], failures[max(failing)]
-            narrowing.add(ran_at, min(failing), {first.name: first}, is_established=False)
-            narrowing.add_mend(ran_at, max(failing), runs_again, {last.name: last})
+            self._narrowing.add(ran_at, min(failing), {name: failures[min(failing)]}, Standing.SUSPECTED)
+            self._narrowing.add_mend(ran_at, max(failing), runs_again, {name: failures[max(failing)]})
 
 
 def _away_from(position: int, stretch: Stretch) -> Stretch | None:
@@ -118,16 +137,3 @@ def _away_from(position: int, stretch: Stretch) -> Stretch | None:
     if position - start >= end - position:
         return Stretch(name, start, (start + position - 1) // 2)
     return Stretch(name, (position + end + 2) // 2, end)
-
-
-def _size(outcome: Outcome) -> float:
-    """A change from or to zero has no ratio, and is past any factor."""
-    return math.inf if outcome.ratio is None and looks_changed(outcome) else outcome.size
-
-
-def _changes(looks: Mapping[int, _Look]) -> Iterator[tuple[int, int, Outcome]]:
-    """The neighbouring looks between which the case seems to have changed, each with that change."""
-    for old, new in pairwise(sorted(looks)):
-        (level_before, _), (level, outcome) = looks[old], looks[new]
-        if level != level_before and abs(level - level_before) > math.log(outcome.factor):
-            yield old, new, outcome.with_size(level - level_before)
