@@ -4,7 +4,7 @@ That sees a slowdown however short its life, and leaves one commit to suspect fo
 case fails is stepped around, and the case counts as broken if it fails throughout a stretch.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
@@ -29,13 +29,14 @@ class Stretch(NamedTuple):
 
 
 def choose_visits(stretches: Iterable[Stretch]) -> dict[int, list[Stretch]]:
-    """The fewest positions that put one in every stretch, each with the stretches that it serves."""
+    """The fewest positions that put one in every stretch, each with the stretches that it is the first in."""
     visits: dict[int, list[Stretch]] = defaultdict(list)
-    latest = -1
+    positions: list[int] = []
     # Visiting the stretch that ends first as late as possible lets the most others share that visit.
     for stretch in sorted(stretches, key=lambda stretch: stretch.end):
-        latest = latest if stretch.start <= latest else stretch.end
-        visits[latest].append(stretch)
+        if not positions or positions[-1] < stretch.start:
+            positions.append(stretch.end)
+        visits[positions[bisect_left(positions, stretch.start)]].append(stretch)
     return visits
 
 
