@@ -65,6 +65,8 @@ def test_a_small_change_waits_for_the_survey_and_a_larger_one_that_is_found_late
 
 def test_a_large_change_needs_one_full_comparison_and_smaller_ones_at_its_commit_need_no_bisection():
     history = Watched({"large": {77: 4}, "small": {77: 1.1}}, unbuilt={64})
+    # The diffs of another part of the range say nothing about this one.
+    history.narrowing.candidates["small"].add(300)
     counts = history.search(points=2)
     assert (history.named, counts[Purpose.CONFIRM], counts[Purpose.NARROW]) == ([77, 77], 2, 0)
 

@@ -148,7 +148,7 @@ class Narrowing:
         self.find_candidates(old, new)
         plain, others = {}, {}
         for name, outcome in segment.outcomes.items():
-            inside = [at for at in self.candidates.get(name, ()) if old < at <= new]
+            inside = self._candidates_in(old, new, [name])
             if len(inside) == 1 and has_run(outcome):
                 self.add(inside[0] - 1, inside[0], {name: outcome}, Standing.GUESSED)
             elif _is_plain(outcome):
@@ -196,9 +196,12 @@ class Narrowing:
                 tried[name].add(middle)
         return pending
 
+    def _candidates_in(self, old: int, new: int, names: Collection[str]) -> list[int]:
+        return sorted({at for name in names for at in self.candidates.get(name, ()) if old < at <= new})
+
     def _among_candidates(self, old: int, new: int, pending: Outcomes, tried: dict[str, set[int]]) -> int | None:
         """The position that halves the candidate commits, or that sets the only one apart."""
-        inside = sorted({at for name in pending for at in self.candidates.get(name, ()) if old < at <= new})
+        inside = self._candidates_in(old, new, pending)
         if not inside or any(tried[name] for name in pending):
             return None
         # The walk visits the position just before a candidate too, so the two share that build.
@@ -230,7 +233,8 @@ class Narrowing:
             for one in around
             for name, outcome in one.outcomes.items()
             if one.standing == Standing.SUSPECTED and has_run(outcome) and name not in self._steps[commit]
-            if commit.new in self.candidates.get(name, [commit.new]) and self._parts_left(one, outcome)
+            if commit.new in (self._candidates_in(one.old, one.new, [name]) or [commit.new])
+            if self._parts_left(one, outcome)
         }
         looks = self.compare(Purpose.TRY, commit.old, commit.new, names)
         moved = [name for name, look in looks.items() if looks_changed(look)]
