@@ -71,6 +71,9 @@ class CaseRequests(Protocol):
     def use_profiler(self) -> None:
         """Take `gpu_time` from the device's profiler, because one of the two sides has to."""
 
+    def set_up_again(self) -> None:
+        """For a case that starts a process for each sample: get the next one ready."""
+
     def turn(self, *, samples: int) -> float:
         """The median seconds for one call."""
 

@@ -9,35 +9,69 @@ import gc
 import mmap
 import os
 import re
+import socket
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from typing import NoReturn
 
 _MADV_POPULATE_READ, _MADV_POPULATE_WRITE = 22, 23
 
 
-def run_forked(function: Callable[[], None]) -> int:
-    """Returns the exit code, which is negative for a signal."""
-    sys.stdout.flush()
-    if pid := os.fork():
-        status = os.waitpid(pid, 0)[1]
+class ForkedRun:
+    """It gets ready at once, and then waits, so that two sides can run one right after the other."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        sys.stdout.flush()
+        self._socket, other_end = socket.socketpair()
+        self._pid = os.fork()
+        if not self._pid:
+            self._socket.close()
+            _serve(other_end, function)
+        other_end.close()
+        self._socket.recv(1)
+
+    def run(self) -> int:
+        """Returns the exit code, which is negative for a signal."""
+        with contextlib.suppress(BrokenPipeError):
+            self._socket.send(b".")
+        return self.end()
+
+    def end(self) -> int:
+        self._socket.close()
+        status = os.waitpid(self._pid, 0)[1]
         return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+
+def _serve(starter: socket.socket, function: Callable[[], None]) -> NoReturn:
     code = 1
     try:
         gc.unfreeze()
-        take_over_pages()
-        function()
+        _take_over_pages()
+        if _wait_for_start(starter):
+            function()
+            vars(atexit)["_run_exitfuncs"]()
         code = 0
     except BaseException:
         traceback.print_exc()
     finally:
         with contextlib.suppress(BaseException):
-            vars(atexit)["_run_exitfuncs"]()
             sys.stdout.flush()
         os._exit(code)
 
 
-def take_over_pages() -> None:
+def _wait_for_start(starter: socket.socket) -> bool:
+    """Cores differ in speed from moment to moment, so both sides wake on the one that their common hash seed picks."""
+    cpus = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cpus[int(os.environ.get("PYTHONHASHSEED", "0").replace("random", "0")) % len(cpus)]})
+    with starter:
+        starter.send(b".")
+        is_started = bool(starter.recv(1))
+    os.sched_setaffinity(0, cpus)
+    return is_started
+
+
+def _take_over_pages() -> None:
     """After a fork, the first use of each page is a fault. Those would add the same time to both sides of a ratio."""
     libc = ctypes.CDLL(None)
     for start, end, is_writable in _mappings():

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from statistics import median_low
 from time import perf_counter
 
 from .._contract.own_work import State, Trial
@@ -32,7 +33,9 @@ def try_later_calls(
 ) -> Generator[None, None, Trial]:
     """Pauses between long calls, so that each has the whole time limit. Returns the trial, with any state found."""
     compiles = _compiles_at_first_call(holdings)
-    later, (has_gained, has_lost) = min(later_seconds[-_LEAST_CALLS:]), holdings.changes()
+    # Against the quickest of them, a good moment of the machine would make any fresh call look slow.
+    later = median_low(later_seconds[-max(_LEAST_CALLS, len(later_seconds) // 4) :])
+    has_gained, has_lost = holdings.changes()
     limit = _COLD_RATIO * later + _COLD_SECONDS
     if trial.seconds < limit or compiles:
         return trial

@@ -17,7 +17,7 @@ from typing import Any
 from .._contract.own_work import Trial
 from . import launch
 from .folder import files_for, fresh_files, learn_from_trial
-from .forking import run_forked
+from .forking import ForkedRun
 from .preload import preload
 from .work import Work, WorkFailed
 
@@ -43,16 +43,24 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
         opwatch_folders = (work.folder,)
         opwatch_starts_processes = True
         _seconds = 0.0
+        _next: _Run | None = None
+
+        def setup(self) -> None:
+            self._next = self._next or _Run(work, suite_folder)
 
         def time_run(self) -> None:
-            self._seconds += _run_once(work, suite_folder)["seconds"]
+            run, self._next = self._next or _Run(work, suite_folder), None
+            self._seconds += run.reply()["seconds"]
 
         def timer(self) -> float:
             """It advances by the script's own time, without the start of its process and its imports."""
             return self._seconds
 
         def opwatch_profile(self, path: str) -> None:
-            _run_once(work, suite_folder, profile=path)
+            if self._next:
+                self._next.cancel()
+            self._next = None
+            _Run(work, suite_folder, profile=path).reply()
 
     return Script
 
@@ -63,7 +71,7 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
     profile = os.path.join(files_for(work).places.private, "trial.prof") if is_forked else None
     work.note(_NEW_INTERPRETERS, not is_forked)
     try:
-        reply = _run_once(work, suite_folder, is_trial=True, profile=profile)
+        reply = _Run(work, suite_folder, is_trial=True, profile=profile).reply()
     except WorkFailed:
         if not is_forked:
             raise
@@ -86,22 +94,45 @@ def _can_fork(work: Work) -> bool:
     return not work.noted(_NEW_INTERPRETERS) and preload(work).serves_a_script
 
 
-def _run_once(work: Work, suite_folder: str, is_trial: bool = False, profile: str | None = None) -> dict[str, Any]:
-    files = fresh_files(work)
-    request_file, reply_file = (Path(files.places.private, name) for name in ("request.json", "reply.json"))
-    reply_file.unlink(missing_ok=True)
-    request = {"folder": files.folder, "reply": str(reply_file), "is_trial": is_trial, "profile": profile}
-    request_file.write_text(json.dumps(request))
-    if _can_fork(work):
-        code = run_forked(lambda: launch.main(str(request_file)))
-    else:
-        arguments = [os.path.dirname(suite_folder), launch.__name__, str(request_file)]
-        code = subprocess.run([sys.executable, "-c", _START, *arguments]).returncode
-    if not reply_file.exists():
-        how = f"{signal.strsignal(-code)} (signal {-code})" if code < 0 else f"status {code}"
-        raise WorkFailed(f"its process ended before the script did, with {how}")
-    reply = json.loads(reply_file.read_text())
-    if "reason" in reply:
-        raise WorkFailed(*(reply[key].replace(files.folder, work.folder) for key in ("reason", "detail")))
-    files.keep_caches()
-    return dict(reply)
+class _Run:
+    """One run of the script, with fresh files, which is ready to start."""
+
+    def __init__(self, work: Work, suite_folder: str, is_trial: bool = False, profile: str | None = None) -> None:
+        self._work, self._files = work, fresh_files(work)
+        request_file, self._reply_file = (
+            Path(self._files.places.private, f"{one}.json") for one in ("request", "reply")
+        )
+        self._reply_file.unlink(missing_ok=True)
+        request = {
+            "folder": self._files.folder,
+            "reply": str(self._reply_file),
+            "is_trial": is_trial,
+            "profile": profile,
+        }
+        request_file.write_text(json.dumps(request))
+        self._command = [
+            sys.executable,
+            "-c",
+            _START,
+            os.path.dirname(suite_folder),
+            launch.__name__,
+            str(request_file),
+        ]
+        self._forked = ForkedRun(lambda: launch.main(str(request_file))) if _can_fork(work) else None
+
+    def cancel(self) -> None:
+        if self._forked:
+            self._forked.end()
+
+    def reply(self) -> dict[str, Any]:
+        code = self._forked.run() if self._forked else subprocess.run(self._command).returncode
+        if not self._reply_file.exists():
+            how = f"{signal.strsignal(-code)} (signal {-code})" if code < 0 else f"status {code}"
+            raise WorkFailed(f"its process ended before the script did, with {how}")
+        reply = json.loads(self._reply_file.read_text())
+        if "reason" in reply:
+            raise WorkFailed(
+                *(reply[key].replace(self._files.folder, self._work.folder) for key in ("reason", "detail"))
+            )
+        self._files.keep_caches()
+        return dict(reply)

@@ -70,7 +70,9 @@ def _options_for_bisect(selection: Selection) -> list[str]:
     type=click.IntRange(min=2),
     help="Measure only this many revisions, evenly spread from the first to the last.",
 )
-@click.option("--retry", is_flag=True, help="Also try the cases that failed or were skipped, and leave no small change undecided.")
+@click.option(
+    "--retry", is_flag=True, help="Also try the cases that failed or were skipped, and leave no small change undecided."
+)
 def track(**arguments: Any) -> int:
     """Measure a range of revisions, store the results, and publish the dashboard.
 

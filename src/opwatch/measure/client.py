@@ -103,10 +103,12 @@ class Worker:
 
     def stop(self) -> None:
         """Kill the parent and its child. The next request starts a new parent."""
-        if self._running:
-            self._running.stop()
+        running = self._running
+        # Forgotten first, so that an interrupt can't lead to stopping it twice.
         self._running, self._case_is_open, self._cases_in_child, self._parent_has_imports = None, False, 0, False
         self.gpu = None
+        if running:
+            running.stop()
 
     def end_child(self) -> None:
         """The next case gets a new child of the same parent."""
@@ -219,6 +221,12 @@ class Worker:
 
     def use_profiler(self) -> None:
         self._ask(CaseRequests.use_profiler)
+
+    def start_setting_up_again(self) -> None:
+        self._send(CaseRequests.set_up_again)
+
+    def finish_setting_up_again(self) -> None:
+        self._receive(CaseRequests.set_up_again)
 
     def turn(self, samples: int) -> float:
         return self._ask(CaseRequests.turn, samples=samples)

@@ -20,6 +20,7 @@ from ..stats.values import log_increase
 from .client import Worker, why_not_a_number
 from .page_faults import decisive, start_returning_memory
 from .pair import NeedsAllCores, RoundOptions, RoundResult, SideFailed
+from .runs import Runs
 
 # The first turn after a setup is off by several percent.
 _WARM_UP_TURNS = 1
@@ -34,8 +35,6 @@ _MIN_BRIEF_TURNS, _SLOW_BRIEF_TURNS, _MAX_BRIEF_TURNS = 3, 7, 31
 # The standard error that is assumed for the log ratio of one turn on each side.
 _SINGLE_TURN_ERROR = 0.05
 _TURNS_ALONE = 3
-# A round of whole runs may take this many times as long as its parents took to start, unless the ratio is past this.
-_RUNS_FOR_PARENTS, _PLAIN_RATIO = 2, 2.5
 _TURN_SECONDS = 2e-4
 # In a sample this long, the cost of cold caches is too small to matter.
 _LONG_SAMPLE_SECONDS = 1e-3
@@ -103,17 +102,16 @@ class Round:
         return decisive(kept, self._time_on_cpu((base, head), is_brief))
 
     def _time_runs(self, proposals: tuple[Proposal, Proposal], started: float) -> RoundResult:
-        """Each sample is a run in a new process. Those need no warm-up, so the proposals are the first turn."""
-        runs = {side: [max(proposals[side].seconds, 1e-12)] for side in self._order}
-        first, second = runs.values()
-        seconds = max(self._options.max_seconds, _RUNS_FOR_PARENTS * self._options.parents_seconds)
-        while (time.perf_counter() - started) * (1 + 1 / len(first)) < seconds:
-            if _is_plain(first, second, self._options.target_error):
-                break
-            for side in self._order:
-                runs[side].append(self._turn(side))
-        result = self._result(first, second, statistics.median(runs[Side.BASE]))
-        return replace(result, error=None) if len(first) == 1 else result
+        """Each sample is a run in a new process. Those need no warm-up, so the proposals are the first pair."""
+        runs, order = Runs(*(proposal.seconds for proposal in proposals)), self._order
+        while runs.wants_more(time.perf_counter() - started, self._options):
+            for worker in self._workers:
+                worker.start_setting_up_again()
+            self._wait_for_both(Worker.finish_setting_up_again)
+            order = order[::-1]
+            seconds = {side: self._turn(side) for side in order}
+            runs.add(seconds[Side.BASE], seconds[Side.HEAD])
+        return runs.result()
 
     def _time_on_cpu(self, proposals: tuple[Proposal, Proposal], is_brief: bool) -> RoundResult:
         if not all(proposal.is_meant_for_one_core for proposal in proposals):
@@ -333,13 +331,6 @@ class Round:
         if errors:
             raise errors[0]
         return results
-
-
-def _is_plain(first: Sequence[float], second: Sequence[float], target_error: float) -> bool:
-    """Whether more runs would add nothing, because the ratio is precise or far beyond their noise."""
-    if max(first) < min(second) / _PLAIN_RATIO or max(second) < min(first) / _PLAIN_RATIO:
-        return True
-    return len(first) >= _MIN_TURNS and median_and_error(turn_log_ratios(first, second))[1] < target_error
 
 
 @contextlib.contextmanager

@@ -29,6 +29,8 @@ _UNKNOWN_PROCESS_BIAS = 0.03
 PARENT_BIAS = 0.03
 # Parents may be shared under a factor this large, and by a change this large that only one pair of them has shown.
 _COARSE_FACTOR, _CHANGE_NO_PARENT_MAKES = 1.2, 1.5
+# For a smaller change than this, the wider interval would cost more rounds than the parents do.
+_BIASES_IN_CLEAR_CHANGE = 5
 # A large change stops early only if its interval reaches no further than this share of it, in logs.
 _WIDTH_FOR_SIZE = 1 / 3
 # How many cases it takes to learn from a run how much its rounds scatter.
@@ -119,7 +121,7 @@ class SequentialTest:
         size, margin = abs(self.lean), math.log(self.factor)
         if size <= margin:
             return self.factor >= _COARSE_FACTOR
-        clear = margin + 2 * PARENT_BIAS
+        clear = max(margin + 2 * PARENT_BIAS, _BIASES_IN_CLEAR_CHANGE * PARENT_BIAS)
         witnesses = sum(one * math.copysign(1, self.lean) > clear for one in self.independent_rounds)
         return size > clear and (witnesses > 1 or size > math.log(_CHANGE_NO_PARENT_MAKES))
 

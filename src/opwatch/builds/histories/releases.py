@@ -243,7 +243,9 @@ class ReleaseHistory:
         return self._position_of_version(name)
 
     def _position_of_version(self, name: str) -> int:
-        versions = [release.version for release in self._releases]
+        # Such a name is most likely a virtual environment's, and asking the index would only delay that.
+        is_other_name = not name.lower().removeprefix("v")[:1].isdigit()
+        versions = [] if is_other_name else [release.version for release in self._releases]
         try:
             return versions.index(Version(name))
         except (InvalidVersion, ValueError):

@@ -139,6 +139,9 @@ class OpenCase(CaseRequests):
         assert self._clock is not None
         self._clock.use_profiler()
 
+    def set_up_again(self) -> None:
+        self._benchmark.set_up()
+
     def turn(self, *, samples: int) -> float:
         if self._allowed_cpus and not self._is_meant_for_one_core:
             # Code that spreads its work over the cores must see them all, so it only starts on the chosen one.
