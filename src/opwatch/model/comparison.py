@@ -40,7 +40,7 @@ class Plan:
     times_page_faults: bool = True
     # For a rough look: a case that is undecided after this many rounds is unsure.
     max_rounds: int | None = None
-    # Whether a case that is slow to decide may end as `unsure` once a large change is ruled out.
+    # Whether a case that is slow to decide may end as `unsure` if its change looks small.
     leaves_small_changes: bool = False
     # Whether verdicts are said as soon as they are known, ahead of the report.
     announces: bool = False

@@ -39,7 +39,7 @@ _CASES_TO_LEARN_FROM = 16
 _SAME_MARGINS = 1.5
 # A small change is one of less than this many margins, and this ratio.
 _SMALL_MARGINS, _SMALL_RATIO = 3, 1.1
-# Where small changes may be left undecided: the rounds that a case gets first, and if it is past the factor.
+# Where small changes may be left undecided: the rounds for a case that is plainly small, and for any other.
 _ROUNDS_FOR_SMALL, _CONFIRM_ROUNDS_FOR_SMALL = SCREEN_LOOKS[1], CONFIRM_LOOKS[4]
 # A ratio this far past the factor looks slower, however noisy its rounds are.
 _GROSS_RATIO = 1.2
@@ -70,7 +70,7 @@ class SequentialTest:
     is_exact: bool = False
     # This case's share of the false-alarm rate for the test by size.
     size_alarm_rate: float = 0.0
-    # Whether a case that is slow to decide may end as `unsure` once a large change is ruled out.
+    # Whether a case that is slow to decide may end as `unsure` if its change looks small.
     leaves_small_changes: bool = False
     screen_rounds: list[float] = field(default_factory=list)
     confirm_rounds: list[float] = field(default_factory=list)
@@ -194,11 +194,15 @@ class SequentialTest:
         self.estimate = self._estimate(self.rounds, error_rate, self._prior_variance)
         if shows_no_change(self.estimate, self.factor):
             self.verdict = Verdict.SAME
-        elif self.leaves_small_changes and shows_small_change_at_most(self.estimate, self.factor):
-            is_within_factor = abs(math.log(self.estimate.ratio)) <= math.log(self.factor)
-            has_had_rounds = is_within_factor and len(self.rounds) >= _ROUNDS_FOR_SMALL
-            if has_had_rounds or len(self.confirm_rounds) >= _CONFIRM_ROUNDS_FOR_SMALL:
-                self.verdict = Verdict.UNSURE
+        elif self.leaves_small_changes and self._is_not_worth_more_rounds(self.estimate):
+            self.verdict = Verdict.UNSURE
+
+    def _is_not_worth_more_rounds(self, found: Estimate) -> bool:
+        size = abs(math.log(found.ratio))
+        if len(self.confirm_rounds) >= _CONFIRM_ROUNDS_FOR_SMALL:
+            return size < math.log(small_change_bound(self.factor))
+        is_harmless = size <= math.log(self.factor) and shows_small_change_at_most(found, self.factor)
+        return is_harmless and len(self.rounds) >= _ROUNDS_FOR_SMALL
 
     def _test_by_size(self) -> None:
         # This is the screen's own interval, so looking at it again costs no confidence.
