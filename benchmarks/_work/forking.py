@@ -12,8 +12,9 @@ import re
 import socket
 import sys
 import traceback
+import weakref
 from collections.abc import Callable, Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 _MADV_POPULATE_READ, _MADV_POPULATE_WRITE = 22, 23
 
@@ -47,6 +48,7 @@ def _serve(starter: socket.socket, function: Callable[[], None]) -> NoReturn:
     code = 1
     try:
         gc.unfreeze()
+        _forget_exit_handlers()
         _take_over_pages()
         if _wait_for_start(starter):
             function()
@@ -58,6 +60,18 @@ def _serve(starter: socket.socket, function: Callable[[], None]) -> NoReturn:
         with contextlib.suppress(BaseException):
             sys.stdout.flush()
         os._exit(code)
+
+
+def _forget_exit_handlers() -> None:
+    """They would clear away what the imports have made, such as a temporary folder, which later runs need."""
+    vars(atexit)["_clear"]()
+    finalize: Any = weakref.finalize
+    finalize._registry.clear()
+    finalize._registered_with_atexit = False
+    # These two clear away only what this process makes: its daemons, and its logs' buffers.
+    for module, name in (("logging", "shutdown"), ("multiprocessing.util", "_exit_function")):
+        if module in sys.modules:
+            atexit.register(getattr(sys.modules[module], name))
 
 
 def _wait_for_start(starter: socket.socket) -> bool:

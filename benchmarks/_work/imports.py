@@ -57,6 +57,9 @@ class ImportWatch:
         os.environ["CUPY_SEED"] = str(_SEED)
         self._tend_new_modules()
 
+    def uninstall(self) -> None:
+        vars(importlib._bootstrap)["_find_and_load"] = self._find_and_load
+
     def start_again(self) -> None:
         """Forget the files beside the script, and go back to the first seeds."""
         for name in self.own_modules():

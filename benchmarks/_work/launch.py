@@ -14,7 +14,7 @@ from typing import Any
 
 from .. import _bytecode  # noqa: F401 - a new interpreter keeps what it compiles too
 from .._contract.cpu_wait import cpu_seconds, seconds_waited
-from .devices import wait_for_devices
+from .devices import wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, files_for
 from .imports import ImportWatch
@@ -57,6 +57,8 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
         profiler.start()
 
     count, family_cpu = LineCount(work, imports), cpu_seconds()[1]
+    # The first reading opens a file.
+    seconds_waited()
     start, waited = imports.clock(), seconds_waited()
     try:
         with count if is_trial else nullcontext():
@@ -65,10 +67,11 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
         if ending.code not in (None, 0):
             raise
     _wait_for_threads()
-    wait_for_devices()
+    devices = waits_in_use()
+    wait_for_devices(devices)
     waited, elapsed = seconds_waited() - waited - imports.seconds_waited, imports.clock() - start
-    # Waiting behind the script's own threads and processes is a real cost, so only the rest is taken out.
-    waited_for_others = max(0.0, waited - (cpu_seconds()[1] - family_cpu))
+    # Waiting behind the script's own threads and processes is a real cost, and a device works on meanwhile.
+    waited_for_others = 0.0 if devices else max(0.0, waited - (cpu_seconds()[1] - family_cpu))
     seconds = (elapsed + loops.extra_seconds) * (1 - waited_for_others / elapsed)
 
     is_profiled = profile_path is not None and profiler.save(profile_path)

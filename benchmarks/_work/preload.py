@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from time import perf_counter
 
 from .folder import fresh_files, look_like_script
+from .imports import ImportWatch
 from .work import Work, WorkFailed, reporting_failures
 
 
@@ -47,6 +48,9 @@ def preload(work: Work) -> Preloaded:
 def _import_all(work: Work) -> WorkFailed | None:
     # An import makes many objects and little garbage, so collecting meanwhile would only slow the start.
     gc.disable()
+    # A library may draw random numbers as it is imported.
+    seeding = ImportWatch(work)
+    seeding.install()
     try:
         with reporting_failures():
             if work.framework == "chainer":
@@ -59,5 +63,6 @@ def _import_all(work: Work) -> WorkFailed | None:
     except WorkFailed as error:
         return error
     finally:
+        seeding.uninstall()
         gc.enable()
     return None

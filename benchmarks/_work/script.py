@@ -1,6 +1,6 @@
 """A whole script as an asv benchmark. Each sample is one run, in a new process.
 
-That process is forked from one that has done the script's leading imports. If the trial on either side shows that this
+That process is forked from one that has done the script's leading imports. Once either side shows that this
 won't do, every run on both sides starts a new interpreter.
 """
 
@@ -28,6 +28,7 @@ _START = (
 )
 # Less than this is the cost of defining functions, and not of calling them.
 _LEAST_SECONDS = 2e-4
+_SHORT_SECONDS, _RUNS_OF_SHORT_SCRIPT = 5e-3, 3
 _NEW_INTERPRETERS = "new_interpreters"
 
 
@@ -69,7 +70,6 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
     """One run checks the script, counts its lines and profiles it. None asks for another attempt."""
     is_forked = _can_fork(work)
     profile = os.path.join(files_for(work).places.private, "trial.prof") if is_forked else None
-    work.note(_NEW_INTERPRETERS, not is_forked)
     try:
         reply = _Run(work, suite_folder, is_trial=True, profile=profile).reply()
     except WorkFailed:
@@ -78,7 +78,10 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
         # The fork may be to blame, or the profiler, if the script starts one of its own.
         work.note(_NEW_INTERPRETERS, True)
         return None
-    if reply["seconds"] < _LEAST_SECONDS:
+    downloaded = tuple(learn_from_trial(work, reply["received"]))
+    # In so short a run, the trial's own checks may be most of the time.
+    plain_seconds = (_Run(work, suite_folder).reply()["seconds"] for _ in range(_RUNS_OF_SHORT_SCRIPT))
+    if reply["seconds"] < _SHORT_SECONDS and min(plain_seconds) < _LEAST_SECONDS:
         raise WorkFailed("it does next to nothing. To time one of its functions, write FILE:FUNCTION")
     return Trial(
         reply["seconds"],
@@ -86,12 +89,14 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
         profile=reply["profile"],
         import_path=tuple(reply["import_path"]),
         lines=reply["lines"],
-        downloaded=tuple(learn_from_trial(work, reply["received"])),
+        downloaded=downloaded,
     )
 
 
 def _can_fork(work: Work) -> bool:
-    return not work.noted(_NEW_INTERPRETERS) and preload(work).serves_a_script
+    if not work.noted(_NEW_INTERPRETERS) and not preload(work).serves_a_script:
+        work.note(_NEW_INTERPRETERS, True)
+    return not work.noted(_NEW_INTERPRETERS)
 
 
 class _Run:

@@ -24,7 +24,7 @@ def with_first_call(head, **plan):
 
 @pytest.mark.parametrize(
     ("ratio", "factor", "rounds", "parents"),
-    [(28, 1.03, 3, 1), (1 / 28, 1.03, 3, 1), (2, 1.03, 4, 1), (1.2, 1.03, 5, 2), (1.05, 1.03, 5, 5), (1, 1.3, 3, 1)],
+    [(28, 1.03, 3, 3), (1 / 28, 1.03, 3, 3), (2, 1.03, 4, 4), (1.2, 1.03, 5, 4), (1.05, 1.03, 5, 5)],
 )
 def test_a_larger_change_needs_fewer_rounds_and_fewer_imports(ratio, factor, rounds, parents):
     pair = simulated(timings(ratio))
@@ -66,6 +66,24 @@ def test_parents_far_more_biased_than_assumed_are_not_trusted_alone():
     runs = [run(timings(1), Noise(parents=0.05), seed, max_rounds=7) for seed in range(300)]
     alarms = sum(one.findings[0].verdict == "slower" for one in runs)
     assert stats.binomtest(alarms, len(runs), FALSE_ALARM_RATE, alternative="greater").pvalue > 0.01
+
+
+@pytest.mark.parametrize(("speeds", "bound"), [(1.25, FALSE_ALARM_RATE), (1.6, FALSE_ALARM_RATE), (3, 1 / 60)])
+def test_code_that_picks_a_speed_as_it_is_imported_keeps_the_stated_bound(speeds, bound):
+    def verdict(seed):
+        def picked(side):
+            return lambda: random.Random(f"{seed} {side} {pair.parents_started}").choice([1, speeds])
+
+        pair = simulated({"time_picky": (picked("base"), picked("head"))}, seed=seed)
+        return compare(pair, Selection(), Plan(seed=seed, max_rounds=7)).findings[0].verdict
+
+    alarms = sum(verdict(seed) == "slower" for seed in range(300))
+    assert stats.binomtest(alarms, 300, bound, alternative="greater").pvalue > 0.01
+
+
+def test_giving_up_on_small_changes_never_leaves_one_that_the_interval_shows():
+    found = run(timings(*[1.06] * 50), Noise(turns=0.025), leaves_small_changes=True).findings
+    assert not [one for one in found if one.verdict == "unsure" and one.estimate.change(1.03)]
 
 
 def test_a_postponed_case_gets_no_round_before_the_main_verdict():

@@ -32,7 +32,7 @@ def test_a_gpu_is_started_only_after_the_fork_and_no_fork_or_affinity_is_needed(
     assert min(finding.base_value for finding in findings) >= 0.002
 
 
-def test_an_idle_side_does_not_spin_and_a_large_change_keeps_its_parents(workspace, tmp_path):
+def test_an_idle_side_does_not_spin_and_the_first_rounds_have_new_parents(workspace, tmp_path):
     log = tmp_path / "log"
     workspace.write(
         "threaded.py",
@@ -61,7 +61,7 @@ def test_an_idle_side_does_not_spin_and_a_large_change_keeps_its_parents(workspa
     alone = [set(re.findall(r"\d+", spins)) <= {parent} for parent, spins in turns]
     # Unshielded, no turn would be alone. Shielded, warm-up calls and a late signal still let some spins in.
     assert alone.count(True) > len(alone) / 3
-    assert len({parent for parent, _ in turns}) == 2 < finding.rounds
+    assert len({parent for parent, _ in turns}) >= 2 * min(4, finding.rounds)
 
 
 def test_the_time_budget_ends_a_hang_as_unsure(workspace):

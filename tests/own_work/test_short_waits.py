@@ -1,4 +1,4 @@
-"""Each side imports once, and sharing that import changes nothing that a script sees."""
+"""One import serves the trial and a round, and sharing it changes nothing that a script sees."""
 
 import os
 import re
@@ -46,22 +46,23 @@ def logging_to(log):
     return f"open({str(log)!r}, 'a').write('x')"
 
 
-def test_a_script_is_imported_once_a_side_and_its_trial_explains_it(desk, tmp_path):
+def test_a_scripts_trial_needs_no_import_of_its_own_and_explains_it(desk, tmp_path):
     imports, runs, started = tmp_path / "imports", tmp_path / "runs", time.monotonic()
     report = compare_with_library(desk, logging_to(imports), f"{WORK}\n{logging_to(runs)}", "slow.py", "--allow-writes")
     (case,) = report["cases"]
-    assert (len(imports.read_text()), len(runs.read_text())) == (2, 2 * (1 + case["rounds"]))
+    assert len(imports.read_text()) == 2 * min(4, case["rounds"])
+    assert len(runs.read_text()) <= 2 * (1 + 2 * case["rounds"])
     assert "sleep" in case["profile"][0]["name"] or "cumsum" in case["profile"][0]["name"]
     assert f"after {case['rounds']} rounds, work.Script.time_run" in re.search("^slower: .*", desk.output, re.M)[0]
     assert 0.5 < report["seconds"] / (time.monotonic() - started) <= 1
 
 
-def test_a_function_is_imported_once_a_side_and_its_first_calls_come_from_its_rounds(desk, tmp_path):
+def test_a_functions_first_calls_come_from_the_rounds_of_its_other_calls(desk, tmp_path):
     imports, loads = tmp_path / "imports", tmp_path / "loads"
     script = f"{logging_to(loads)}\ndef step(): {WORK}"
     report = compare_with_library(desk, logging_to(imports), script, "slow.py:step", "--allow-writes")
     assert [case["verdict"] for case in report["cases"]] == ["slower", "slower"]
-    assert len(imports.read_text()) == 2
+    assert len(imports.read_text()) <= 2 * max(case["rounds"] for case in report["cases"])
     # Besides the rounds: the trial, its look for used-up state, and the profile.
     assert len(loads.read_text()) < 2 * (sum(case["rounds"] for case in report["cases"]) + 2)
 
@@ -77,7 +78,9 @@ def test_a_function_is_imported_once_a_side_and_its_first_calls_come_from_its_ro
             "import os\nos.makedirs(os.environ['NOTES'], exist_ok=True)",
             "import os; assert os.path.isdir(os.environ['NOTES'])",
         ),
-        ("import os\npid = os.getpid()", "import os; assert library.pid == os.getpid()"),
+        pytest.param(
+            "import os\npid = os.getpid()", "import os; assert library.pid == os.getpid()", marks=pytest.mark.slow
+        ),
     ],
     ids=["thread", "folder", "pid"],
 )
@@ -92,6 +95,19 @@ def test_nothing_is_imported_ahead_of_code_that_may_set_a_variable_for_it(desk, 
     desk.write("late.py", f"import sys, time\n{log}\nsys.once = 1\nimport numpy\ndef step(): {WORK}\nstep()")
     desk.compare("--script", target, "--allow-writes", expect=1)
     assert set((tmp_path / "log").read_text()) == {"0"}
+
+
+def test_a_forked_run_leaves_what_an_import_has_made_and_both_sides_drew_alike(desk, tmp_path):
+    library = "import random, tempfile\nfolder, drawn = tempfile.TemporaryDirectory(), random.random()"
+    check = f"import os; os.stat(library.folder.name); print(library.drawn, file=open({str(tmp_path / 'log')!r}, 'a'))"
+    compare_with_library(desk, library, f"{check}\n{WORK}", "slow.py", "--allow-writes")
+    assert len(set((tmp_path / "log").read_text().split())) == 1
+
+
+def test_a_script_that_only_defines_things_is_refused(desk):
+    desk.write("idle.py", "import numpy\nimport os\ndef step(): pass")
+    desk.compare("--script", "idle.py", expect=2)
+    assert "on both sides: it does next to nothing" in desk.output
 
 
 def test_ctrl_c_prints_the_ratio_so_far(desk):

@@ -21,6 +21,8 @@ class CaseProgress:
         self.round_seconds = 0.0
         # False once its footprint has shown that it runs no changed code.
         self.is_affected = True
+        # How many of its values were noted during other cases' rounds, in their parents.
+        self.values_in_store = 0
 
     @property
     def is_finished(self) -> bool:
@@ -34,7 +36,11 @@ class CaseProgress:
     def minds_parents(self) -> bool:
         """An operator's other metrics are exact, or far noisier than the bias of two parent processes."""
         case = self.finding.case
-        return case.is_timing or not case.operator
+        return case.is_timing or not (case.operator or self.finding.rounds < self.values_in_store)
+
+    @property
+    def needs_new_parents(self) -> bool:
+        return self.minds_parents and not self.test.can_share_parents(are_known_alike=bool(self.finding.case.operator))
 
     def so_far(self) -> Finding:
         """The finding, with a rough estimate from the rounds that it has if it is undecided."""
@@ -43,6 +49,7 @@ class CaseProgress:
         return replace(self.finding, estimate=self._ratio(self.test.rough_estimate()))
 
     def add(self, result: RoundResult, shares_parents: bool) -> None:
+        shares_parents &= self.minds_parents
         finding, head_values = self.finding, () if result.head_value is None else (result.head_value,)
         self.finding = replace(
             finding,
@@ -53,7 +60,7 @@ class CaseProgress:
             gpu_effort=result.gpu_effort,
         )
         worse = -result.log_ratio if finding.case.benchmark.higher_is_better else result.log_ratio
-        self.test.add(worse, result.error, shares_parents and self.minds_parents)
+        self.test.add(worse, result.error, shares_parents)
         self.is_affected = result.footprint.is_affected if result.footprint else self.is_affected
         if not self.is_affected and self.test.accept_brief_look():
             self.finding = replace(self.finding, basis=Basis.UNCHANGED)

@@ -78,6 +78,8 @@ class Schedule:
         self._run_stages(main)
         if main:
             self._end_of_patience = self._pair.now() + _PATIENCE * (self._pair.now() - started)
+        for case in postponed:
+            case.values_in_store = sum(one.finding.rounds for one in main)
         self._run_stages(postponed)
 
     def _run_stages(self, cases: list[CaseProgress]) -> None:
@@ -155,7 +157,7 @@ class Schedule:
 
     def _one_after_another(self, cases: Mapping[RoundRequest, CaseProgress]) -> None:
         # Children of one parent share its memory layout, and so may share a bias. New parents cost their imports.
-        needs_new = any(case.minds_parents and not case.test.can_share_parents for case in cases.values())
+        needs_new = any(case.needs_new_parents for case in cases.values())
         are_new = self._pair.begin_rounds(next(iter(cases)).cases, needs_new)
         for request, case in cases.items():
             started = self._pair.now()

@@ -44,7 +44,7 @@ class Plan:
     leaves_small_changes: bool = False
     # Whether verdicts are said as soon as they are known, ahead of the report.
     announces: bool = False
-    # The metrics whose cases wait until all others have their verdicts.
+    # Metrics whose cases wait until all others have their verdicts. Each round of those notes a value for them.
     postponed_metrics: Collection[str] = ()
     # The benchmark modules that hold the selected cases, if the caller knows them.
     only_modules: tuple[str, ...] | None = None

@@ -56,7 +56,7 @@ _POSTPONED_METRICS = ("first_call",)
 class WorkLab(LocalLab):
     """Besides timing the work, it can run it untimed: to see what it computes, or to record its operators.
 
-    The two workers that try it go on to time, profile and record it, so each side does its imports only once.
+    The two workers that try it go on to time, profile and record it, so only later rounds import again.
     """
 
     def __init__(

@@ -208,7 +208,13 @@ class Tracker:
                 self._step_log.add([self._step(old, new, news)])
 
         sides = RevisionTarget.at(self._history, old), RevisionTarget.at(self._history, new)
-        plan = replace(self._plan, only_modules=tuple({case.benchmark.module for case in cases}))
+        # Importing one file of plain benchmarks may affect those of another.
+        modules = (
+            tuple({case.benchmark.module for case in cases})
+            if all(case.benchmark.facts.in_catalogue for case in cases)
+            else None
+        )
+        plan = replace(self._plan, only_modules=modules)
         try:
             self._lab.compare(sides, Selection.of(names), plan, save)
         except BuildError as error:

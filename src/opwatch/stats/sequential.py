@@ -27,8 +27,10 @@ _EXACT_PROCESS_BIAS = 0.0005
 _UNKNOWN_PROCESS_BIAS = 0.03
 # The most that two parent processes are assumed to add to all the rounds that share them, as a log ratio.
 PARENT_BIAS = 0.03
-# Parents may be shared under a factor this large, and by a change this large that only one pair of them has shown.
-_COARSE_FACTOR, _CHANGE_NO_PARENT_MAKES = 1.2, 1.5
+# Beside a factor this large, that is small.
+_COARSE_FACTOR = 1.2
+# Two speeds that are equally likely make this many pairs of parents agree on a slowdown in 1 run in 256.
+_AGREEING_PARENTS = 4
 # For a smaller change than this, the wider interval would cost more rounds than the parents do.
 _BIASES_IN_CLEAR_CHANGE = 5
 # A large change stops early only if its interval reaches no further than this share of it, in logs.
@@ -115,15 +117,17 @@ class SequentialTest:
         noise = math.sqrt(self.expected_variance or 0)
         return self.verdict is None and abs(self.lean) > math.log(self.factor) + noise
 
-    @property
-    def can_share_parents(self) -> bool:
-        """Whether the bias of two parent processes is too small to matter to the next round."""
-        size, margin = abs(self.lean), math.log(self.factor)
-        if size <= margin:
-            return self.factor >= _COARSE_FACTOR
+    def can_share_parents(self, are_known_alike: bool) -> bool:
+        """Whether the bias of two parent processes is too small to matter to the next round.
+
+        Unknown code may pick a speed as it is imported, so several pairs of parents must first have agreed.
+        """
+        margin, own = math.log(self.factor), self.independent_rounds
+        if abs(self.lean) <= margin:
+            agree = len(own) >= _AGREEING_PARENTS and max(map(abs, own)) <= margin
+            return self.factor >= _COARSE_FACTOR and (are_known_alike or agree)
         clear = max(margin + 2 * PARENT_BIAS, _BIASES_IN_CLEAR_CHANGE * PARENT_BIAS)
-        witnesses = sum(one * math.copysign(1, self.lean) > clear for one in self.independent_rounds)
-        return size > clear and (witnesses > 1 or size > math.log(_CHANGE_NO_PARENT_MAKES))
+        return len(own) >= _AGREEING_PARENTS and all(one * math.copysign(1, self.lean) > clear for one in own)
 
     @property
     def expected_variance(self) -> float | None:
@@ -199,6 +203,8 @@ class SequentialTest:
 
     def _is_not_worth_more_rounds(self, found: Estimate) -> bool:
         size = abs(math.log(found.ratio))
+        if found.change(self.factor):
+            return False
         if len(self.confirm_rounds) >= _CONFIRM_ROUNDS_FOR_SMALL:
             return size < math.log(small_change_bound(self.factor))
         is_harmless = size <= math.log(self.factor) and shows_small_change_at_most(found, self.factor)
