@@ -52,7 +52,6 @@ def _serve(starter: socket.socket, function: Callable[[], None]) -> NoReturn:
         _take_over_pages()
         if _wait_for_start(starter):
             function()
-            vars(atexit)["_run_exitfuncs"]()
         code = 0
     except BaseException:
         traceback.print_exc()

@@ -17,17 +17,35 @@ from .work import Work
 _SEED = 0
 
 
+class _Seeds:
+    """They stand in for the system's entropy, so each process that the code forks gets others."""
+
+    def __init__(self) -> None:
+        self.start(_SEED)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_parent=self._draw, after_in_child=lambda: self.start(self._draw()))
+
+    def start(self, seed: int) -> None:
+        self.seed, self.entropy, self._of_children = seed, random.Random(seed), random.Random(f"forks of {seed}")
+
+    def _draw(self) -> int:
+        return self._of_children.getrandbits(32)
+
+
+_seeds = _Seeds()
+
+
 def _seed_numpy(numpy_random: Any) -> None:
-    numpy_random.seed(_SEED)
+    numpy_random.seed(_seeds.seed)
     # `default_rng()` without a seed takes its entropy from this function.
     if generators := sys.modules.get("numpy.random.bit_generator"):
-        vars(generators)["randbits"] = random.Random(_SEED).getrandbits
+        vars(generators)["randbits"] = lambda bits: _seeds.entropy.getrandbits(bits)
 
 
 _SEEDERS: dict[str, Callable[[Any], object]] = {
-    "random": lambda module: module.seed(_SEED),
+    "random": lambda module: module.seed(_seeds.seed),
     "numpy.random": _seed_numpy,
-    "torch": lambda torch: torch.manual_seed(_SEED),
+    "torch": lambda torch: torch.manual_seed(_seeds.seed),
 }
 
 
@@ -55,6 +73,7 @@ class ImportWatch:
         self._find_and_load, machinery._find_and_load = machinery._find_and_load, self._import
         # CuPy's own function would start CUDA.
         os.environ["CUPY_SEED"] = str(_SEED)
+        _seeds.start(_SEED)
         self._tend_new_modules()
 
     def uninstall(self) -> None:
@@ -65,6 +84,7 @@ class ImportWatch:
         for name in self.own_modules():
             del sys.modules[name]
         self.on_import.update(_SEEDERS)
+        _seeds.start(_SEED)
         self._tend_new_modules()
 
     def own_modules(self) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import atexit
 import faulthandler
 import json
 import sys
@@ -53,23 +54,24 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     if is_trial:
         # If it hangs, this shows where.
         faulthandler.dump_traceback_later(0.9 * work.timeout)
-    if profile_path:
-        profiler.start()
 
     count, family_cpu = LineCount(work, imports), cpu_seconds()[1]
     # The first reading opens a file.
     seconds_waited()
     start, waited = imports.clock(), seconds_waited()
+    if profile_path:
+        profiler.start()
     try:
         with count if is_trial else nullcontext():
             exec(code, vars(main_module))
     except SystemExit as ending:
         if ending.code not in (None, 0):
             raise
-    _wait_for_threads()
+    _finish_as_python_does()
     devices = waits_in_use()
     wait_for_devices(devices)
     waited, elapsed = seconds_waited() - waited - imports.seconds_waited, imports.clock() - start
+    profiler.stop()
     # Waiting behind the script's own threads and processes is a real cost, and a device works on meanwhile.
     waited_for_others = 0.0 if devices else max(0.0, waited - (cpu_seconds()[1] - family_cpu))
     seconds = (elapsed + loops.extra_seconds) * (1 - waited_for_others / elapsed)
@@ -87,6 +89,7 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     }
 
 
-def _wait_for_threads() -> None:
-    """As Python does at its exit. That also ends the idle threads of a pool that the script has left open."""
+def _finish_as_python_does() -> None:
+    """It waits for threads and runs the exit handlers, one of which waits for child processes. All that is work too."""
     vars(threading)["_shutdown"]()
+    vars(atexit)["_run_exitfuncs"]()

@@ -20,10 +20,12 @@ class Profiler:
     def start(self) -> None:
         self._profile.enable()
 
+    def stop(self) -> None:
+        self._profile.disable()
+
     def save(self, path: str) -> bool:
         """Returns False if the profile does not cover the whole run."""
         is_whole = self._events < _MOST_EVENTS
-        self._profile.disable()
         if is_whole:
             self._profile.dump_stats(path)
         return is_whole

@@ -52,6 +52,7 @@ def compare_work(
         show_comparison(report, files)
         return report.exit_code
 
+    say("The sides compute different results. Timing both" if trials.facts.results.differences else "Timing both sides")
     findings: list[Finding] = []
 
     def keep(environment: ChosenEnvironment, comparison: Comparison) -> None:

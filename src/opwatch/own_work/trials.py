@@ -47,6 +47,7 @@ def try_sides(lab: WorkLab, sides: Sides, deadline: float) -> Trials:
     ran: list[tuple[Trial, dict[str, Output]]] = []
     failures: dict[Side, Failure] = {}
     for side in Side:
+        say(f"Trying {one_line(work.title)} on {sides[side].label}")
         try:
             ran.append(_try_with_downloads(lab, sides, side, deadline))
         except _BudgetSpent as error:

@@ -69,7 +69,8 @@ def advice(report: ComparisonReport) -> list[str]:
         )
     if any(case.metric == RESULT_METRIC for case in report.cases):
         lines.append("If the difference is expected, add --ignore-results.")
-    if report.work and any(one.verdict == Verdict.UNSURE and one.rounds for one in report.cases):
+    is_noisy = not report.interrupted and any(one.verdict == Verdict.UNSURE and one.rounds for one in report.cases)
+    if report.work and is_noisy:
         lines.append("Its time varies too much to judge by this factor. Read the interval, or raise --factor.")
     if report.work and report.work.doubts:
         lines += ["The sides may not do the same work, as is said below.", _how_to_allow(report)]
