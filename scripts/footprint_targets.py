@@ -43,14 +43,15 @@ def print_misses(project: ScratchProject, merge: str, report: dict[str, Any]) ->
     print(f"  confirmed by --all but called unchanged: {len(missed)} of {len(changes)}", *missed, flush=True)
 
 
-def time_named_merge(project: ScratchProject) -> None:
+def time_named_merge(project: ScratchProject, finds_misses: bool) -> None:
     print("Cold: no environment, no builds and no checks.")
     compare(project, NAMED_MERGE)
     print("The base is built and checked, and the head is neither.")
     project.forget_build(NAMED_MERGE)
     report = compare(project, NAMED_MERGE)
-    project.forget_build(NAMED_MERGE)
-    print_misses(project, NAMED_MERGE, report)
+    if finds_misses:
+        project.forget_build(NAMED_MERGE)
+        print_misses(project, NAMED_MERGE, report)
     project.forget_build(NAMED_MERGE)
     project.configure(engine="asv")
     options = ("--factor", "1.03", "--launch-method", "forkserver")
@@ -74,13 +75,14 @@ def time_merges(project: ScratchProject, repository: Path, merges: list[str]) ->
 @click.command(help=__doc__)
 @click.argument("repository", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.option("--named/--no-named", default=True, help=f"Whether to time {NAMED_MERGE}, with asv's engine beside it.")
+@click.option("--misses/--no-misses", default=True, help="Whether to measure that merge with --all too.")
 @click.option("--merges", default=20, help="Merges to draw at random.")
 @click.option("--seed", default=0)
-def main(repository: Path, named: bool, merges: int, seed: int) -> None:
+def main(repository: Path, named: bool, misses: bool, merges: int, seed: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         project = ScratchProject(Path(name), repository)
         if named:
-            time_named_merge(project)
+            time_named_merge(project, misses)
         if merges:
             time_merges(project, repository, random_merges(repository, merges, seed))
 

@@ -139,11 +139,13 @@ def steps_in(folder: Path) -> dict[tuple[str, str], float]:
 
 @main.command()
 @_old_argument
-def numpy(old: Path) -> None:
-    """`track` of five NumPy releases and five operators, in the wide tier."""
+@click.argument("releases", nargs=-1)
+def numpy(old: Path, releases: tuple[str, ...]) -> None:
+    """`track` of five operators in the wide tier, by default over five NumPy releases."""
+    releases = releases or NUMPY_RELEASES
     with scratch() as folder:
         programs = {"old": old / ".venv" / "bin" / "opwatch", "new": BIN / "opwatch"}
-        runs = [tracked(one, folder / name, "numpy", NUMPY_RELEASES, NUMPY_CASES) for name, one in programs.items()]
+        runs = [tracked(one, folder / name, "numpy", releases, NUMPY_CASES) for name, one in programs.items()]
         before, after = (steps_in(folder / name / "results") for name in programs)
     print(f"{runs[1].seconds / runs[0].seconds:.2f} of the old time")
     for title, steps, others in (("old", before, after), ("new", after, before)):
