@@ -51,6 +51,15 @@ class _Definition:
 @cache
 def _definitions(path: str) -> list[_Definition]:
     """The functions in a source file. A nested function comes after the one around it."""
+    try:
+        return _definitions_in(Path(path).read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return []
+
+
+@cache
+def _definitions_in(source: bytes) -> list[_Definition]:
+    """Most files are the same on both sides, and parsing is the main cost of comparing two profiles."""
 
     def walk(node: ast.AST, prefix: str) -> list[_Definition]:
         found = []
@@ -63,10 +72,7 @@ def _definitions(path: str) -> list[_Definition]:
             found += walk(child, f"{prefix}{name}." if name else prefix)
         return found
 
-    try:
-        return walk(ast.parse(Path(path).read_bytes()), "")
-    except (OSError, SyntaxError, ValueError):
-        return []
+    return walk(ast.parse(source), "")
 
 
 @dataclass(frozen=True)

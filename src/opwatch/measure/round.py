@@ -105,10 +105,10 @@ class Round:
         """Each sample is a run in a new process. Those need no warm-up, so the proposals are the first pair."""
         runs, order = Runs(*(proposal.seconds for proposal in proposals)), self._order
         while runs.wants_more(time.perf_counter() - started, self._options):
-            for worker in self._workers:
-                worker.start_setting_up_again()
-            self._wait_for_both(Worker.finish_setting_up_again)
             order = order[::-1]
+            for side in order:
+                self._workers[side].start_setting_up_again()
+            self._wait_for_both(Worker.finish_setting_up_again)
             seconds = {side: self._turn(side) for side in order}
             runs.add(seconds[Side.BASE], seconds[Side.HEAD])
         return runs.result()
@@ -229,7 +229,7 @@ class Round:
 
     def open(self, watches: Sequence[Watch | None] = (None, None)) -> None:
         if self._can_set_up_together:
-            for side in Side:
+            for side in self._order:
                 self._workers[side].start_opening(self._cases[side], watches[side])
             self._wait_for_both(Worker.finish_opening)
             return

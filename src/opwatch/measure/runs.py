@@ -9,8 +9,8 @@ from .pair import RoundOptions, RoundResult
 # A round may take this many times as long as its parents took to start.
 _TIME_FOR_PARENTS = 2
 _LEAST_PAIRS_FOR_ERROR = 6
-# No noise can hide a ratio this large, so its round does not make up for the start of its parents.
-_PLAIN_RATIO = 2.5
+# A ratio this large is plain after one pair, and after more. Its round does not make up for the start of its parents.
+_PLAIN_AT_ONCE, _PLAIN = 2.5, 1.5
 
 
 class Runs:
@@ -27,7 +27,7 @@ class Runs:
 
     def wants_more(self, seconds_spent: float, options: RoundOptions) -> bool:
         pairs, so_far = len(self._log_ratios), self.result()
-        is_plain = abs(so_far.log_ratio) > math.log(_PLAIN_RATIO)
+        is_plain = abs(so_far.log_ratio) > math.log(_PLAIN if pairs > 1 else _PLAIN_AT_ONCE)
         limit = max(options.max_seconds, 0 if is_plain else _TIME_FOR_PARENTS * options.parents_seconds)
         is_precise = pairs >= _LEAST_PAIRS_FOR_ERROR and (so_far.error or 0) < options.target_error
         return seconds_spent * (1 + 1 / pairs) < limit and not is_precise
