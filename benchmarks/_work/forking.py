@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import ctypes
 import gc
-import mmap
 import os
-import re
 import socket
 import sys
 import traceback
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NoReturn
 
-_MADV_POPULATE_READ, _MADV_POPULATE_WRITE = 22, 23
+from .pages import take_over_pages
 
 
 class ForkedRun:
@@ -49,7 +46,7 @@ def _serve(starter: socket.socket, function: Callable[[], None]) -> NoReturn:
     try:
         gc.unfreeze()
         _forget_exit_handlers()
-        _take_over_pages()
+        take_over_pages()
         if _wait_for_start(starter):
             function()
         code = 0
@@ -82,24 +79,3 @@ def _wait_for_start(starter: socket.socket) -> bool:
         is_started = bool(starter.recv(1))
     os.sched_setaffinity(0, cpus)
     return is_started
-
-
-def _take_over_pages() -> None:
-    """After a fork, the first use of each page is a fault. Those would add the same time to both sides of a ratio."""
-    libc = ctypes.CDLL(None)
-    for start, end, is_writable in _mappings():
-        present = ctypes.create_string_buffer((end - start) // mmap.PAGESIZE)
-        if libc.mincore(ctypes.c_void_p(start), ctypes.c_size_t(end - start), present) == 0:
-            for pages in re.finditer(b"\1+", present.raw):
-                first, size = start + pages.start() * mmap.PAGESIZE, len(pages[0]) * mmap.PAGESIZE
-                advice = _MADV_POPULATE_WRITE if is_writable else _MADV_POPULATE_READ
-                libc.madvise(ctypes.c_void_p(first), ctypes.c_size_t(size), advice)
-
-
-def _mappings() -> Iterator[tuple[int, int, bool]]:
-    with open("/proc/self/maps") as file:
-        for line in file.readlines():
-            span, permissions = line.split()[:2]
-            if permissions[0] == "r" and permissions[3] == "p":
-                start, end = (int(one, 16) for one in span.split("-"))
-                yield start, end, permissions[1] == "w"

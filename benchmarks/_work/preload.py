@@ -10,6 +10,7 @@ from time import perf_counter
 
 from .folder import fresh_files, look_like_script
 from .imports import ImportWatch
+from .pages import note_code_pages
 from .work import Work, WorkFailed, reporting_failures
 
 
@@ -39,6 +40,7 @@ def preload(work: Work) -> Preloaded:
         look_like_script(work, files.folder)
         failure = _import_all(work)
         seconds = perf_counter() - start
+        note_code_pages()
         os.chdir(private)
         files.keep_caches()
         _preloaded = Preloaded(seconds, os.getpid(), failure, files.has_new_files())
