@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from mmap import PAGESIZE
+from pathlib import Path
 
 _MADV_POPULATE_READ, _MADV_POPULATE_WRITE = 22, 23
 _ENTRY_BYTES = 8
@@ -29,12 +30,9 @@ def take_over_pages() -> None:
 
 def _present_pages(permissions: str) -> Iterator[tuple[int, int]]:
     """The start and size of each stretch of private memory that is in use. None where the system does not say."""
-    with (
-        suppress(OSError),
-        open("/proc/self/maps", errors="replace") as maps,
-        open("/proc/self/pagemap", "rb", buffering=0) as entries,
-    ):
-        for span in re.findall(rf"^(\w+)-(\w+) {permissions}.p ", maps.read(), re.MULTILINE):
+    with suppress(OSError), open("/proc/self/pagemap", "rb", buffering=0) as entries:
+        maps = Path("/proc/self/maps").read_text(errors="replace")
+        for span in re.findall(rf"^(\w+)-(\w+) {permissions}.p ", maps, re.MULTILINE):
             first, end = (int(address, 16) // PAGESIZE for address in span)
             entries.seek(first * _ENTRY_BYTES)
             top_bytes = entries.read((end - first) * _ENTRY_BYTES)[_ENTRY_BYTES - 1 :: _ENTRY_BYTES]

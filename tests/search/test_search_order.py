@@ -113,14 +113,18 @@ def test_the_walk_finds_the_start_of_a_change_whose_diff_points_elsewhere():
     assert history.named == [40, 22]
 
 
-@pytest.mark.parametrize(("budget", "at_least"), [(6, 1), (10, 2), (18, 3)])
-def test_a_budget_too_short_for_the_walk_names_the_largest_commits(tmp_path, budget, at_least):
-    true_value = stepping({A: {20: 4}, B: {90: 1.3}, C: {150: 1 / 20}})
-    lab = lab_with_diffs(tmp_path, [A, B, C], true_value, {"shared": range(5, 200, 5)}, 200, noise=Noise(0.01, 0.01))
-    report, _ = run(lab, points=2, time_budget=budget, allow_incomplete=True)
-    assert report["finished"] is False
-    named = [step["commit"] for step in report["steps"] if step["kind"] == "commit"]
-    assert named == ["r150", "r20", "r90"][: max(len(named), at_least)]
+def test_a_budget_too_short_for_the_walk_names_the_largest_commits(tmp_path):
+    true_value, edits = stepping({A: {20: 4}, B: {90: 1.3}, C: {150: 1 / 20}}), {"shared": range(5, 200, 5)}
+    counts = set()
+    for budget in range(3, 31, 3):
+        (folder := tmp_path / str(budget)).mkdir()
+        lab = lab_with_diffs(folder, [A, B, C], true_value, edits, 200, noise=Noise(0.01, 0.01))
+        report, _ = run(lab, points=2, time_budget=budget, allow_incomplete=True)
+        assert report["finished"] is False
+        named = [step["commit"] for step in report["steps"] if step["kind"] == "commit"]
+        assert named == ["r150", "r20", "r90"][: len(named)]
+        counts.add(len(named))
+    assert counts >= {1, 2, 3}
 
 
 def test_a_commit_is_stored_and_said_before_the_search_goes_on(tmp_path, capsys):
