@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import builtins
-import ctypes
 import gc
-import mmap
 import sys
 from collections import deque
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from .arrays import is_tensor
+from .pages import populate
 
 _MOST_OBJECTS = 100_000
-_MADV_POPULATE_WRITE, _MOST_MAPPED_BYTES = 23, 256 << 20
+_MOST_MAPPED_BYTES = 256 << 20
 
 
 class _Held(NamedTuple):
@@ -78,5 +77,4 @@ def _is_plain_memory(tensor: Any) -> bool:
 
 def _map_pages(address: int, size: int) -> None:
     if size <= _MOST_MAPPED_BYTES:
-        start = address - address % mmap.PAGESIZE
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(address + size - start), _MADV_POPULATE_WRITE)
+        populate([(address, size)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from mmap import PAGESIZE
 from pathlib import Path
@@ -22,10 +22,17 @@ def note_code_pages() -> None:
 
 
 def take_over_pages() -> None:
+    written = list(_present_pages("rw"))
+    populate(_code_pages, _MADV_POPULATE_READ)
+    populate(written)
+
+
+def populate(stretches: Iterable[tuple[int, int]], advice: int = _MADV_POPULATE_WRITE) -> None:
+    """Make the system provide the pages at each address and size, by default as a first write would."""
     libc = ctypes.CDLL(None)
-    for advice, pages in ((_MADV_POPULATE_READ, _code_pages), (_MADV_POPULATE_WRITE, list(_present_pages("rw")))):
-        for start, size in pages:
-            libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), advice)
+    for address, size in stretches:
+        start = address - address % PAGESIZE
+        libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(address + size - start), advice)
 
 
 def _present_pages(permissions: str) -> Iterator[tuple[int, int]]:

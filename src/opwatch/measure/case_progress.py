@@ -43,9 +43,7 @@ class CaseProgress:
         return self.minds_parents and not self.test.can_share_parents(are_known_alike=bool(self.finding.case.operator))
 
     def so_far(self) -> Finding:
-        """The finding, with a rough estimate from the rounds that it has if it is undecided."""
-        if self.is_finished or not self.test.rounds:
-            return self.finding
+        """For an undecided case that has had a round: the finding, with a rough estimate."""
         return replace(self.finding, estimate=self._ratio(self.test.rough_estimate()))
 
     def add(self, result: RoundResult, shares_parents: bool) -> None:

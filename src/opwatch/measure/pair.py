@@ -39,7 +39,7 @@ class RoundOptions:
     # For calibration: how many times as long a busy wait makes each side's calls.
     slowdowns: tuple[float, float] | None = None
     is_in_lane: bool = False
-    # The pair sets the rest. This is what it has cost to start the parents, if they are new.
+    # The pair sets these two. This is what it has cost to start the parents, if they are new.
     parents_seconds: float = 0.0
     # Whether both sides may run a timing's setup at once, even though it gets processes of its own.
     sets_up_together: bool = False

@@ -9,19 +9,13 @@ from ..model.verdict import Side
 
 
 class KeptPair:
-    """It holds one pair at most, so that memory stays within that of two sides."""
+    """It holds one pair at most, so that no third side is ever in memory."""
 
     def __init__(self) -> None:
         # Of a whole script, from its trials in this pair.
         self.profiles: dict[Side, Profile] = {}
         self._stack = ExitStack()
         self._key: object = None
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *exception: object) -> None:
-        self.release()
 
     def is_for(self, key: object) -> bool:
         return self._key == key

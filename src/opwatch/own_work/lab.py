@@ -174,8 +174,10 @@ def open_work_lab(
         work_file = Path(tempfile.gettempdir()).resolve() / "work.json"
         lab = WorkLab(project, open_history(project, chosen_python(specifiers)), work, work_file, machine_name)
         _hand_over(lab, code, work_file)
-        with lab.kept:
+        try:
             yield lab
+        finally:
+            lab.kept.release()
 
 
 def _point_at_work(project: Project, code: WorkCode) -> None:

@@ -49,9 +49,12 @@ _GROSS_RATIO = 1.2
 _SIGMA_PER_MAD = 1.4826
 
 
+def _lies_within(found: Estimate, bound: float) -> bool:
+    return 1 / bound < found.low and found.high < bound
+
+
 def shows_no_change(found: Estimate, factor: float) -> bool:
-    bound = 1 + _SAME_MARGINS * (factor - 1)
-    return 1 / bound < found.low and found.high < bound and 1 / factor <= found.ratio <= factor
+    return _lies_within(found, 1 + _SAME_MARGINS * (factor - 1)) and 1 / factor <= found.ratio <= factor
 
 
 def small_change_bound(factor: float) -> float:
@@ -59,8 +62,7 @@ def small_change_bound(factor: float) -> float:
 
 
 def shows_small_change_at_most(found: Estimate, factor: float) -> bool:
-    bound = small_change_bound(factor)
-    return 1 / bound < found.low and found.high < bound
+    return _lies_within(found, small_change_bound(factor))
 
 
 @dataclass
