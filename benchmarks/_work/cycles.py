@@ -92,7 +92,7 @@ def cycle_of(seconds: Sequence[float]) -> int:
         return period
     # The first cycle warms up, so it also gets past any lasting change in the calls.
     usual = median_low(periods)
-    stretches = groupby(periods, lambda one: _is_odd(one / usual, _IRREGULAR_RATIO))
+    stretches = groupby(periods, lambda one: _is_odd(one / usual))
     longest = max(len(list(calls)) for _, calls in stretches)
     return period * min(len(periods), max(longest, math.ceil(_ODD_CALLS_IN_CYCLE * len(periods) / odd)))
 
@@ -109,29 +109,32 @@ def common_cycle(cycles: Iterable[int]) -> int:
 def _period_of(seconds: Sequence[float]) -> int:
     shares = {}
     for period in range(2, min(_LONGEST_PERIOD, len(seconds) // _LEAST_REPEATS) + 1):
-        # Noise only adds time, so the quickest call at each place in the period has none.
-        pattern = [min(seconds[place::period]) for place in range(period)]
-        shares[period] = _odd_share(pattern, _REGULAR_RATIO)
+        shares[period] = _regular_share([sorted(seconds[place::period]) for place in range(period)])
     largest = max(shares.values(), default=0)
     # Each multiple of the period shows it too.
     return next((one for one, share in shares.items() if share > max(_REGULAR_SHARE, 0.8 * largest)), 1)
+
+
+def _regular_share(places: Sequence[Sequence[float]]) -> float:
+    """The share of the time by which some places in a period stand out. Each has its calls, the quickest first.
+
+    A stall spoils a place's slow calls, and a good moment of the machine its quick ones, so both kinds must agree.
+    """
+    ends = [(calls[0], calls[3 * len(calls) // 4]) for calls in places]
+    usual_quick, usual_slow = median_low(quick for quick, _ in ends), median_low(slow for _, slow in ends)
+    ratios = [(quick / usual_quick, slow / usual_slow) for quick, slow in ends]
+    odd = [pair[0] for pair in ratios if min(pair) > _REGULAR_RATIO or max(pair) < 1 / _REGULAR_RATIO]
+    return sum(abs(ratio - 1) for ratio in odd) / sum(quick for quick, _ in ratios)
 
 
 def _count_odd_calls(seconds: Sequence[float]) -> int:
     """0 if they take too little time to matter. Slow calls at the very start are only warming up."""
     limit = _IRREGULAR_RATIO * median_low(seconds)
     warm = list(dropwhile(lambda one: one > limit, seconds))
-    return len(_odd_parts(warm, _IRREGULAR_RATIO)) if _odd_share(warm, _IRREGULAR_RATIO) > _IRREGULAR_SHARE else 0
+    usual = median_low(warm)
+    odd_parts = [abs(one - usual) for one in warm if _is_odd(one / usual)]
+    return len(odd_parts) if sum(odd_parts) > _IRREGULAR_SHARE * sum(warm) else 0
 
 
-def _odd_parts(seconds: Sequence[float], ratio: float) -> list[float]:
-    usual = median_low(seconds)
-    return [abs(one - usual) for one in seconds if _is_odd(one / usual, ratio)]
-
-
-def _is_odd(times_usual: float, ratio: float) -> bool:
-    return not 1 / ratio <= times_usual <= ratio
-
-
-def _odd_share(seconds: Sequence[float], ratio: float) -> float:
-    return sum(_odd_parts(seconds, ratio)) / sum(seconds)
+def _is_odd(times_usual: float) -> bool:
+    return not 1 / _IRREGULAR_RATIO <= times_usual <= _IRREGULAR_RATIO

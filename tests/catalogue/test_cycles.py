@@ -31,6 +31,16 @@ def test_noise_and_a_warm_up_give_no_cycle():
     assert set(cycles_of(*(noisy([30, 10, *[1] * 198], seed) for seed in range(30)))) == {1}
 
 
+def test_a_machine_whose_speed_wanders_gives_no_cycle():
+    def wandering(seed):
+        draw, speeds = random.Random(seed), []
+        while len(speeds) < 200:
+            speeds += [draw.choice([0.7, 1, 1, 1, 1, 1.1])] * draw.randrange(3, 20)
+        return [round(one * (1 + draw.expovariate(30)), 3) for one in speeds[:200]]
+
+    assert cycles_of(*map(wandering, range(40))).count(1) >= 36
+
+
 def test_an_irregular_cost_gives_a_cycle_that_holds_several():
     places = random.Random(0).sample(range(1, 200), 10)
     assert cycles_of([30 if at in places else 1 for at in range(200)]) == [100]
