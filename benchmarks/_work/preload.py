@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import importlib
 import os
 from dataclasses import dataclass
 from time import perf_counter
@@ -40,7 +39,8 @@ def preload(work: Work) -> Preloaded:
         look_like_script(work, files.folder)
         failure = _import_all(work)
         seconds = perf_counter() - start
-        note_code_pages()
+        if work.is_whole_script:
+            note_code_pages()
         os.chdir(private)
         files.keep_caches()
         _preloaded = Preloaded(seconds, os.getpid(), failure, files.has_new_files())
@@ -55,8 +55,6 @@ def _import_all(work: Work) -> WorkFailed | None:
     seeding.install()
     try:
         with reporting_failures():
-            if work.framework == "chainer":
-                importlib.import_module(".._frameworks.chainer", __package__).prepare_for_import()
             try:
                 exec(compile("\n".join(work.leading_imports), "<imports>", "exec", dont_inherit=True), {})
             except ModuleNotFoundError:

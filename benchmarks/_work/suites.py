@@ -27,7 +27,7 @@ from .work import Work, reporting_failures
 def timings(suite_folder: str) -> dict[str, type]:
     """The asv classes that are measured, by name."""
     work = Work.from_host()
-    if work.script and not work.function:
+    if work.is_whole_script:
         return {"Script": script_benchmark(work, suite_folder)}
     return call_benchmarks(work)
 
@@ -42,7 +42,7 @@ def inspections(suite_folder: str) -> dict[str, type]:
     class _Inspect:
         def track_trial(self) -> dict[str, Any] | None:
             """The host calls this until it returns something, and gives each call the time of one run."""
-            if work.script and not work.function:
+            if work.is_whole_script:
                 trial = try_script(work, suite_folder)
             else:
                 # If it hangs, this shows where.

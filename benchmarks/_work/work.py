@@ -27,6 +27,10 @@ class Work(WorkOrder):
         """The arguments may hold a secret, so they come in a file that goes when the command ends."""
         return cls(**json.loads(Path(os.environ[envvars.WORK]).read_text()))
 
+    @property
+    def is_whole_script(self) -> bool:
+        return bool(self.script) and not self.function
+
     def noted(self, name: str) -> Any:
         """What a trial on either side has found out for the later runs, or None."""
         file = Path(self.scratch, f"{name}.json")
