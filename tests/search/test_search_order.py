@@ -92,6 +92,15 @@ def test_a_large_change_that_time_left_unconfirmed_is_undecided_and_no_step():
     assert (history.narrowing.steps(), list(history.narrowing.doubts())) == ({}, [(64, 128, "a")])
 
 
+@pytest.mark.parametrize("budget", range(2, 14))
+def test_a_large_change_whose_guess_was_wrong_is_reported_whenever_time_ends(budget):
+    history = Watched({"a": {77: 4}}, budget=budget)
+    history.narrowing.candidates["a"].add(200)
+    history.search(points=2)
+    spans = [*(span[1:] for span in history.narrowing.steps()), *(key[:2] for key in history.narrowing.doubts())]
+    assert any(old < 77 <= new for old, new in spans)
+
+
 def test_a_creep_that_is_seen_again_is_one_step():
     history = Watched({"a": dict.fromkeys(range(1, 257), 1.004)})
     history.search(points=2)

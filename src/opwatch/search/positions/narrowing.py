@@ -96,12 +96,13 @@ class Narrowing:
 
     def doubts(self) -> dict[tuple[int, int, str], Outcome]:
         """What stayed undecided, and the large changes that are still queued after only a rough look."""
-        rough = (one for one in self._agenda if one.standing in (Standing.SUSPECTED, Standing.GUESSED))
+        rough = (one for one in self._agenda if one.standing != Standing.ESTABLISHED)
         return self.undecided | {
             (one.old, one.new, name): outcome.model_copy(update={"verdict": Verdict.UNSURE, "reason": "not confirmed"})
             for one in rough
             for name, outcome in one.outcomes.items()
             if _is_plain(outcome) and (one.old, one.new) in self._parts_left(one, outcome)
+            if not (one.standing == Standing.WAITING and self._agenda.is_guessed_inside(one, name))
         }
 
     def steps(self) -> dict[Span, dict[str, Outcome]]:
