@@ -1,5 +1,6 @@
 """What lets a comparison end soon, and what it says meanwhile, on a simulated pair of workers."""
 
+import itertools
 import math
 import random
 
@@ -24,7 +25,7 @@ def with_first_call(head, **plan):
 
 @pytest.mark.parametrize(
     ("ratio", "factor", "rounds", "parents"),
-    [(28, 1.03, 3, 3), (1 / 28, 1.03, 3, 3), (2, 1.03, 4, 4), (1.2, 1.03, 5, 4), (1.05, 1.03, 5, 5)],
+    [(28, 1.03, 4, 4), (1 / 28, 1.03, 4, 4), (2, 1.03, 4, 4), (1.2, 1.03, 5, 4), (1.05, 1.03, 5, 5)],
 )
 def test_a_larger_change_needs_fewer_rounds_and_fewer_imports(ratio, factor, rounds, parents):
     pair = simulated(timings(ratio))
@@ -68,8 +69,8 @@ def test_parents_far_more_biased_than_assumed_are_not_trusted_alone():
     assert stats.binomtest(alarms, len(runs), FALSE_ALARM_RATE, alternative="greater").pvalue > 0.01
 
 
-@pytest.mark.parametrize(("speeds", "bound"), [(1.25, FALSE_ALARM_RATE), (1.6, FALSE_ALARM_RATE), (3, 1 / 60)])
-def test_code_that_picks_a_speed_as_it_is_imported_keeps_the_stated_bound(speeds, bound):
+@pytest.mark.parametrize("speeds", [1.25, 1.6, 3, 30])
+def test_code_that_picks_a_speed_as_it_is_imported_keeps_the_bound_on_false_alarms(speeds):
     def verdict(seed):
         def picked(side):
             return lambda: random.Random(f"{seed} {side} {pair.parents_started}").choice([1, speeds])
@@ -77,8 +78,12 @@ def test_code_that_picks_a_speed_as_it_is_imported_keeps_the_stated_bound(speeds
         pair = simulated({"time_picky": (picked("base"), picked("head"))}, seed=seed)
         return compare(pair, Selection(), Plan(seed=seed, max_rounds=7)).findings[0].verdict
 
-    alarms = sum(verdict(seed) == "slower" for seed in range(300))
-    assert stats.binomtest(alarms, 300, bound, alternative="greater").pvalue > 0.01
+    assert sum(verdict(seed) == "slower" for seed in range(600)) <= FALSE_ALARM_RATE * 600
+
+
+def test_three_rounds_confirm_no_change_however_large():
+    ratios = iter([1000, 1000, 1000, *[1] * 40])
+    assert run({"time_lucky": (1, lambda: next(ratios))}).findings[0].verdict != "slower"
 
 
 def test_giving_up_on_small_changes_never_leaves_one_that_the_interval_shows():
@@ -104,11 +109,19 @@ def test_a_noisy_postponed_case_is_given_up_soon_unless_it_looks_slower():
     assert slower.verdict == "slower" or slower.rounds > 28
 
 
+def test_a_first_call_does_not_pass_a_run_whose_timing_is_unsure():
+    noise = itertools.cycle([0.8, 1.25])
+    values = {"time_000": (1, lambda: next(noise)), "track_first": (1, 1)}
+    comparison = run(values, benchmarks=[FIRST_CALL, "time_000"], postponed_metrics=("first_call",))
+    assert [one.verdict for one in comparison.findings] == ["unsure", "same"]
+    assert (comparison.exit_code(), comparison.exit_code(allow_incomplete=True)) == (2, 0)
+
+
 def test_the_ratio_is_shown_as_it_narrows_and_the_verdict_when_it_is_known(capsys):
     run(timings(28), announces=True)
     first, *_, last = capsys.readouterr().err.splitlines()
     assert first.startswith("so far: ratio 2") and first.endswith("after 1 round, time_000")
-    assert last.startswith("slower: ratio 2") and last.endswith(") after 3 rounds, time_000")
+    assert last.startswith("slower: ratio 2") and last.endswith(") after 4 rounds, time_000")
 
 
 def test_a_large_run_announces_only_its_first_slowdowns(capsys):

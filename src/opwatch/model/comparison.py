@@ -237,6 +237,9 @@ def exit_code_for(
         return ExitCode.BROKEN
     if Verdict.SLOWER in verdicts:
         return ExitCode.SLOWER
-    decided_any = Verdict.SAME in verdicts or Verdict.FASTER in verdicts
+    # Memory is exact, and a first call is judged by a coarse factor. Neither speaks for timings that are all unsure.
+    timed = {outcome.verdict for outcome in outcomes if outcome.metric in ("time", "gpu_time")}
+    counting = timed if Verdict.UNSURE in timed and not allow_incomplete else verdicts
+    decided_any = Verdict.SAME in counting or Verdict.FASTER in counting
     is_complete = allow_incomplete or not any(outcome.incomplete for outcome in outcomes)
     return ExitCode.OK if decided_any and is_complete and not import_errors else ExitCode.COULD_NOT_MEASURE

@@ -18,6 +18,8 @@ from .estimators import chance_of_size, estimate
 SCREEN_LOOKS = (3, 4, 6)
 CONFIRM_LOOKS = (2, 4, 6, 8, 11, 15, 20, 28)
 _LOOKS_FOR_CHANGE = CONFIRM_LOOKS[1:]
+# Code that takes one of two speeds in each process can make three rounds agree in 1 run in 64, whatever their size.
+_LOOKS_FOR_SIZE = SCREEN_LOOKS[1:]
 _SCREEN_ERROR_RATE = 0.01
 _CONFIRM_ERROR_RATE = (1 - LEVEL - len(SCREEN_LOOKS) * _SCREEN_ERROR_RATE) / len(CONFIRM_LOOKS)
 # The least that a pair of processes is assumed to be off by, as a log ratio, even when its own turns agree.
@@ -159,7 +161,7 @@ class SequentialTest:
             self.confirm_rounds.append(log_ratio)
             if len(self.confirm_rounds) in CONFIRM_LOOKS:
                 self._test_for_change(self.false_alarm_rate)
-        if self.verdict is None and len(self.rounds) in SCREEN_LOOKS:
+        if self.verdict is None and len(self.rounds) in _LOOKS_FOR_SIZE:
             self._test_by_size()
 
     def accept_brief_look(self) -> bool:
@@ -217,9 +219,9 @@ class SequentialTest:
         found = self._estimate(self.rounds, _SCREEN_ERROR_RATE, self._prior_variance)
         change = found.change(self.factor)
         is_vague = math.log(found.high / found.ratio) > _WIDTH_FOR_SIZE * abs(math.log(found.ratio))
-        if is_vague and len(self.rounds) < SCREEN_LOOKS[-1]:
+        if is_vague and len(self.rounds) < _LOOKS_FOR_SIZE[-1]:
             return
-        if change and chance_of_size(self.rounds) <= self.size_alarm_rate / len(SCREEN_LOOKS):
+        if change and chance_of_size(self.rounds) <= self.size_alarm_rate / len(_LOOKS_FOR_SIZE):
             self.verdict, self.estimate = change, found
 
     def _test_for_change(self, false_alarm_rate: float) -> None:

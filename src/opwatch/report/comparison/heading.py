@@ -20,6 +20,7 @@ def headline(report: ComparisonReport) -> str:
     """It holds no text of the user's, and neither do `advice` and `summary`."""
     counts = Counter(case.verdict for case in report.cases)
     slower = f"{counted(counts[Verdict.SLOWER], 'case')} got slower"
+    passed = counts[Verdict.SAME] + counts[Verdict.FASTER]
     if report.exit_code == ExitCode.BROKEN:
         also = f", and {slower}" if counts[Verdict.SLOWER] else ""
         word, what = "Broken", f"the head breaks {counted(counts[Verdict.BROKEN], 'case')}{also}"
@@ -28,11 +29,11 @@ def headline(report: ComparisonReport) -> str:
     elif report.exit_code == ExitCode.SLOWER:
         word, what = "Slower", slower
     elif report.exit_code == ExitCode.OK:
-        word, what = "Passed", "nothing got slower" if counts[Verdict.SAME] + counts[Verdict.FASTER] else "no verdict"
+        word, what = "Passed", "nothing got slower" if passed else "no verdict"
     elif report.incomplete and (report.interrupted or report.errors or not report.allow_incomplete):
         word, what = "Incomplete", "a slowdown is not ruled out"
     else:
-        word, what = "Could not measure", "no case was decided"
+        word, what = "Could not measure", f"no {'timing' if passed else 'case'} was decided"
     if report.interrupted:
         return f"Interrupted and incomplete: {what}"
     gap = ", but the run is incomplete" if report.incomplete and word != "Incomplete" else ""
