@@ -126,7 +126,8 @@ class Schedule:
     def _urgent(self) -> list[CaseProgress]:
         """Under a time budget: the cases that look slower, the worst first, as many as there is time to confirm."""
         seconds_left = self._plan.deadline - self._pair.now()
-        if seconds_left == math.inf:
+        # While there is time for all, rounds of their own would only cost more imports.
+        if seconds_left > SCREEN_LOOKS[-1] * sum(case.round_seconds for case in self._active if case.wants_round):
             return []
         urgent: list[CaseProgress] = []
         for case in sorted(self._wanting(), key=lambda case: -case.test.lean):
