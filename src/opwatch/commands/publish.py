@@ -1,9 +1,6 @@
 """`asv publish`: write the dashboard. It is built beside the old one, which stays if anything fails."""
 
-import gc
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from asv.console import log
@@ -21,18 +18,6 @@ from ..system.errors import OpwatchError
 from ..system.files import Damaged, replacing_folder
 
 
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Publishing makes millions of objects and few cycles. Each full collection would walk them all again."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-@_collecting_rarely()
 def publish(
     project: Project,
     history: History,

@@ -24,4 +24,6 @@ def starting_up() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        # Syntax trees and results are millions of objects with few cycles, which each full collection would walk again.
+        gc.set_threshold(100_000)
         gc.enable()
