@@ -64,6 +64,29 @@ def test_an_idle_side_does_not_spin_and_the_first_rounds_have_new_parents(worksp
     assert len({parent for parent, _ in turns}) >= 2 * min(4, finding.rounds)
 
 
+def test_a_thread_pool_is_timed_once_it_is_awake(workspace):
+    workspace.write(
+        "pool.py",
+        """
+        import hashlib, signal, threading, time
+        woken = [0.0]
+        def work():
+            while True:
+                hashlib.sha256(bytes(1 << 20))
+        def setup():
+            if threading.active_count() == 1:
+                threading.Thread(target=work, daemon=True).start()
+                signal.signal(signal.SIGCONT, lambda *_: woken.append(time.perf_counter()))
+        clock = [0.0]
+        def time_call():
+            clock[0] += 3e-4 if time.perf_counter() < woken[-1] + 1e-3 else 1e-4
+        time_call.timer, time_call.number = lambda: clock[0], 1
+        """,
+    )
+    (finding,) = compare_with_itself(workspace, host_build("numpy"), "pool").findings
+    assert finding.base_value == pytest.approx(1e-4)
+
+
 def test_the_time_budget_ends_a_hang_as_unsure(workspace):
     workspace.write("stuck.py", "import time\ndef time_stuck():\n    time.sleep(600)\ntime_stuck.timeout = 900\n")
     comparison = compare_with_itself(workspace, host_build("numpy"), "stuck", Plan(1.5, deadline=time.monotonic() + 2))

@@ -228,8 +228,8 @@ class Worker:
     def finish_setting_up_again(self) -> None:
         self._receive(CaseRequests.set_up_again)
 
-    def turn(self, samples: int) -> float:
-        return self._ask(CaseRequests.turn, samples=samples)
+    def turn(self, samples: int, least_seconds: float = 0.0) -> float:
+        return self._ask(CaseRequests.turn, samples=samples, least_seconds=least_seconds)
 
     def works_in_threads(self) -> bool:
         return self._ask(CaseRequests.works_in_threads)

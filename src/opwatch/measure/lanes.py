@@ -1,7 +1,6 @@
 """Runs rounds of different cases at the same time. A lane is one core, with a pair of workers that never leaves it."""
 
 import math
-import os
 import queue
 import threading
 import time
@@ -14,6 +13,7 @@ from typing import Protocol
 
 from ..model.case import Case
 from ..model.verdict import Side
+from ..system.hardware import running_on
 from .pair import NeedsAllCores, OnRound, RoundOptions, RoundRequest, RoundResult, SideFailed, attempt
 
 _LONG_ROUND_SECONDS = 1.0
@@ -67,9 +67,7 @@ class Lanes:
 
     def _run_lane(self, cpu: int) -> None:
         try:
-            # This pins only the calling thread, and the processes that it starts.
-            os.sched_setaffinity(0, {cpu})
-            with self._open_pair() as pair:
+            with running_on(cpu), self._open_pair() as pair:
                 self._pairs.append(pair)
                 if not self._is_aborted:
                     pair.start_for(self._first)

@@ -1,5 +1,6 @@
 """Describes this machine's hardware. Machines with equal hardware get the same name, and so share series."""
 
+import contextlib
 import hashlib
 import os
 import platform
@@ -7,6 +8,7 @@ import random
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -69,6 +71,20 @@ def cuda_toolkit() -> str | None:
 def usable_cpus() -> list[int]:
     """The CPUs that a process may be pinned to. Empty on a system without CPU affinity."""
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+
+
+@contextlib.contextmanager
+def running_on(cpu: int | None) -> Iterator[None]:
+    """Pins only the calling thread, and the processes that it starts."""
+    if cpu is None:
+        yield
+        return
+    allowed = usable_cpus()
+    os.sched_setaffinity(0, {cpu})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def cpus_for_lanes() -> list[int]:

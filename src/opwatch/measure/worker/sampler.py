@@ -56,13 +56,16 @@ class Sampler:
         else:
             self._calls = calls
 
-    def turn(self, samples: int) -> float:
+    def turn(self, samples: int, least_seconds: float) -> float:
         """The median seconds for one call. The first of several samples is dropped, because its caches are cold."""
         if self._operator_clock and self._operator_clock.is_asynchronous:
             # The other side has just used the device, so one call that is not timed takes the switch of context.
             with single_calls(self._operator_clock):
                 self._sample()
-        taken = [self._sample() for _ in range(samples)]
+        taken: list[float] = []
+        end = time.perf_counter() + least_seconds
+        while len(taken) < samples or time.perf_counter() < end:
+            taken.append(self._sample())
         return statistics.median(taken[1:] or taken)
 
     def _sample(self) -> float:
