@@ -9,7 +9,8 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,6 @@ CLASSES += ["SigmoidCrossEntropy", "AveragePooling2D", "AveragePoolingNd", "MaxP
 CALLERS = re.compile(
     r"\.(Deconvolution2D|ConvolutionNd|SigmoidCrossEntropy)\.time_backward|^work\..*_(first|fresh)_call"
 )
-CASES = ("--bench", rf"\.({'|'.join(CLASSES)})\.time_", "--factor", "1.03")
 
 # Both sides have the wrapper, so the true ratio is the factor, less the microsecond spent outside it.
 WRAPPER = f"""
@@ -70,6 +70,10 @@ if __name__ == "__main__":
     for _ in range(40):
         step()
 """
+
+
+def timings_of(classes: Iterable[str]) -> tuple[str, ...]:
+    return "--bench", rf"\.({'|'.join(classes)})\.time_", "--factor", "1.03"
 
 
 def burn_in_bursts(seed: int) -> None:
@@ -120,20 +124,21 @@ def tally(title: str, reports: list[dict[str, Any]], slowdown: float | None = No
         print(f"  slowdowns found: {sum(case['verdict'] == 'slower' for case in planted)} of {len(planted)}")
         print(f"  intervals that hold {slowdown}: {covered(planted, slowdown)}")
     else:
-        print(f"  runs that fail: {sum(report['exit_code'] != 0 for report in reports)}")
+        print(f"  runs by exit code: {dict(Counter(report['exit_code'] for report in reports))}")
     print(f"  unchanged cases called slower or faster: {sum(c['verdict'] in ('slower', 'faster') for c in others)}")
     print(f"  intervals of unchanged cases that hold 1: {covered(others, 1)}")
-    print(f"  unsure: {sum(case['verdict'] == 'unsure' for case in cases)} of {len(cases)}")
+    unsure = Counter(case["metric"] for case in cases if case["verdict"] == "unsure")
+    print(f"  unsure: {unsure.total()} of {len(cases)}, by metric {dict(unsure)}")
     print(f"  median seconds: {statistics.median(report['wall_seconds'] for report in reports):.1f}", flush=True)
 
 
-def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], runs: int) -> None:
+def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], cases: Sequence[str], runs: int) -> None:
     """The engines take turns, so that both meet the same machine."""
     outcomes: dict[str, list[tuple[int, float, int]]] = {"paired": [], "asv": []}
     for _ in range(runs):
         for engine, results in outcomes.items():
             project.configure(engine=engine)
-            done, seconds = project.run("asv", "continuous", *sides, *CASES, "--launch-method", "forkserver")
+            done, seconds = project.run("asv", "continuous", *sides, *cases, "--launch-method", "forkserver")
             rows = re.findall(r"^(?:\| \+|slower) .*", done.stdout, re.MULTILINE)
             results.append((done.returncode, seconds, sum(map(is_slowed, rows))))
     project.configure()
@@ -150,13 +155,15 @@ def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], ru
 @click.option("--identical", default=30, help="Runs on identical code.")
 @click.option("--own", default=10, help="Runs of scripts and functions on identical sides, and half as many slowed.")
 @click.option("--busy", is_flag=True, help="Load every core in bursts, throughout.")
+@click.option("--few", is_flag=True, help="Measure only the ten functions that are slowed, in half the time.")
 @click.option("--slowed", default=10, help="Runs with ten 5% slowdowns.")
 @click.option("--slight", default=4, help="Runs with ten 2% slowdowns, at a factor of 1.01.")
 @click.option("--stock", default=2, help="Runs of each engine, on each kind of commit.")
 @click.option("--torch", default=3, help="Runs on the PyTorch installed beside this script.")
-def main(identical: int, own: int, busy: bool, slowed: int, slight: int, stock: int, torch: int) -> None:
+def main(identical: int, own: int, busy: bool, few: bool, slowed: int, slight: int, stock: int, torch: int) -> None:
     # These figures are about measuring in full, which identical code would be spared.
     os.environ["OPWATCH_ALL"] = "1"
+    cases = timings_of(SLOWED.values() if few else CLASSES)
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as load:
         folder = Path(name)
         repository = Repository(folder / "chainer", download_source("7.8.1", folder / "source"))
@@ -169,22 +176,22 @@ def main(identical: int, own: int, busy: bool, slowed: int, slight: int, stock: 
         repository.replace("chainer/functions/__init__.py", f"_FACTOR = {SLOWDOWN}", f"_FACTOR = {SLIGHT_SLOWDOWN}")
         slightly_slow = repository.commit("Slow them down less")
         project = ScratchProject(folder / "project", repository.folder)
-        project.report("compare", same, slow, *CASES, "--factor", "2")
-        project.report("compare", base, base, *CASES, "--factor", "2")
+        project.report("compare", same, slow, *cases, "--factor", "2")
+        project.report("compare", base, base, *cases, "--factor", "2")
 
         if busy:
             load.enter_context(bursts_on_every_core())
-        tally("identical code", [project.report("compare", base, same, *CASES) for _ in range(identical)])
-        tally("5% slowdowns", [project.report("compare", base, slow, *CASES) for _ in range(slowed)], SLOWDOWN)
-        reports = [project.report("compare", base, slightly_slow, *CASES, "--factor", "1.01") for _ in range(slight)]
+        tally("identical code", [project.report("compare", base, same, *cases) for _ in range(identical)])
+        tally("5% slowdowns", [project.report("compare", base, slow, *cases) for _ in range(slowed)], SLOWDOWN)
+        reports = [project.report("compare", base, slightly_slow, *cases, "--factor", "1.01") for _ in range(slight)]
         tally("2% slowdowns", reports, SLIGHT_SLOWDOWN)
         tally("own work, identical", own_work(project, (base, same), own))
         tally("own work, 5% slower", own_work(project, (base, slow), own // 2), SLOWDOWN)
-        beside_stock(project, "identical code", (base, same), stock)
-        beside_stock(project, "5% slowdowns", (base, slow), stock)
+        beside_stock(project, "identical code", (base, same), cases, stock)
+        beside_stock(project, "5% slowdowns", (base, slow), cases, stock)
         on_torch = ScratchProject(folder / "torch", "releases", "torch")
         sides = (sys.executable, sys.executable)
-        tally("identical PyTorch", [on_torch.report("compare", *sides, *CASES) for _ in range(torch)])
+        tally("identical PyTorch", [on_torch.report("compare", *sides, *cases) for _ in range(torch)])
 
 
 if __name__ == "__main__":
