@@ -74,8 +74,11 @@ class CaseRequests(Protocol):
     def set_up_again(self) -> None:
         """For a case that starts a process for each sample: get the next one ready."""
 
-    def turn(self, *, samples: int, least_seconds: float) -> float:
-        """The median seconds for one call, from so many samples, or as many more as fill that time."""
+    def turn(self, *, samples: int) -> float:
+        """The median seconds for one call."""
+
+    def quickest_sample(self) -> float:
+        """The least wall time that a sample has taken in the turns, with any setup that it needs."""
 
     def works_in_threads(self) -> bool:
         """Whether other threads or processes have done a fair part of the work in the turns."""

@@ -122,7 +122,7 @@ def _regular_share(places: Sequence[Sequence[float]]) -> float:
     """
     ends = [(calls[0], calls[3 * len(calls) // 4]) for calls in places]
     usual_quick, usual_slow = median_low(quick for quick, _ in ends), median_low(slow for _, slow in ends)
-    ratios = [(quick / usual_quick, slow / usual_slow) for quick, slow in ends]
+    ratios = [(quick / usual_quick, 1 + (slow - usual_slow) / usual_quick) for quick, slow in ends]
     odd = [pair[0] for pair in ratios if min(pair) > _REGULAR_RATIO or max(pair) < 1 / _REGULAR_RATIO]
     return sum(abs(ratio - 1) for ratio in odd) / sum(quick for quick, _ in ratios)
 

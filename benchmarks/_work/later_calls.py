@@ -25,8 +25,7 @@ _USED_UP_RATIO = 2
 _EVICTING_BYTES, _LONG_SECONDS = 256 << 20, 0.1
 # Of JAX, Numba and Triton.
 _JITTED_FUNCTIONS = {"PjitFunction", "CPUDispatcher", "CUDADispatcher", "JITFunction"}
-# The fresh calls must outlast a slow moment of the machine.
-_LEAST_CALLS, _SECONDS_OF_CALLS, _MOST_LOADS = 3, 1.0, 60
+_LEAST_CALLS, _SECONDS_OF_CALLS, _MOST_LOADS = 3, 0.3, 20
 
 
 def try_later_calls(

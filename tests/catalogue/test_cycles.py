@@ -27,6 +27,12 @@ def test_a_regular_cost_gives_its_period(period, slow):
     assert cycles_of(*(noisy(times, seed) for seed in range(10))) == [period] * 10
 
 
+def test_a_faint_regular_cost_shows_among_calls_of_two_speeds():
+    draws = map(random.Random, range(10))
+    series = ([1 + 0.9 * (draw.random() < 0.35) + 0.3 * (at % 4 == 0) for at in range(200)] for draw in draws)
+    assert sum(cycle % 4 == 0 for cycle in cycles_of(*series)) >= 8
+
+
 def test_noise_and_a_warm_up_give_no_cycle():
     assert set(cycles_of(*(noisy([30, 10, *[1] * 198], seed) for seed in range(30)))) == {1}
 

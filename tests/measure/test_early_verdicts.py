@@ -117,6 +117,13 @@ def test_a_first_call_does_not_pass_a_run_whose_timing_is_unsure():
     assert (comparison.exit_code(), comparison.exit_code(allow_incomplete=True)) == (2, 0)
 
 
+def test_an_ample_time_budget_costs_no_more_imports():
+    pairs = [simulated(timings(1.1, 1, 1)) for _ in range(2)]
+    for pair, seconds in zip(pairs, (math.inf, 1000), strict=True):
+        compare(pair, Selection(), Plan(deadline=pair.now() + seconds, seed=0))
+    assert pairs[0].parents_started == pairs[1].parents_started
+
+
 def test_the_ratio_is_shown_as_it_narrows_and_the_verdict_when_it_is_known(capsys):
     run(timings(28), announces=True)
     first, *_, last = capsys.readouterr().err.splitlines()

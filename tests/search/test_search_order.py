@@ -92,13 +92,16 @@ def test_a_large_change_that_time_left_unconfirmed_is_undecided_and_no_step():
     assert (history.narrowing.steps(), list(history.narrowing.doubts())) == ({}, [(64, 128, "a")])
 
 
-@pytest.mark.parametrize("budget", range(2, 14))
-def test_a_large_change_whose_guess_was_wrong_is_reported_whenever_time_ends(budget):
-    history = Watched({"a": {77: 4}}, budget=budget)
-    history.narrowing.candidates["a"].add(200)
-    history.search(points=2)
-    spans = [*(span[1:] for span in history.narrowing.steps()), *(key[:2] for key in history.narrowing.doubts())]
-    assert any(old < 77 <= new for old, new in spans)
+@pytest.mark.parametrize(
+    ("steps", "candidates"), [({77: 4}, {200}), ({77: 4, 200: 1.1}, {200}), ({77: 1.15, 200: 1.15}, set())]
+)
+def test_a_large_change_that_guesses_leave_unexplained_is_reported_whenever_time_ends(steps, candidates):
+    for budget in range(2, 5):
+        history = Watched({"a": steps}, budget=budget)
+        history.narrowing.candidates["a"] |= candidates
+        history.search(points=2)
+        spans = [*(span[1:] for span in history.narrowing.steps()), *(key[:2] for key in history.narrowing.doubts())]
+        assert any(old < 77 <= new for old, new in spans), budget
 
 
 def test_a_creep_that_is_seen_again_is_one_step():

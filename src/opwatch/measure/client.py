@@ -228,8 +228,11 @@ class Worker:
     def finish_setting_up_again(self) -> None:
         self._receive(CaseRequests.set_up_again)
 
-    def turn(self, samples: int, least_seconds: float = 0.0) -> float:
-        return self._ask(CaseRequests.turn, samples=samples, least_seconds=least_seconds)
+    def turn(self, samples: int) -> float:
+        return self._ask(CaseRequests.turn, samples=samples)
+
+    def quickest_sample(self) -> float:
+        return self._ask(CaseRequests.quickest_sample)
 
     def works_in_threads(self) -> bool:
         return self._ask(CaseRequests.works_in_threads)

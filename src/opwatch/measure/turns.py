@@ -5,7 +5,7 @@ import math
 import signal
 import statistics
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ..contract.messages import Proposal
 from ..gpu.watch import GpuWatch
@@ -47,7 +47,6 @@ class Turns:
         self._order = (options.first, options.first.other)
         self._pauses_idle_side = False
         self._samples_in_turn = [1, 1]
-        self._least_turn_seconds = [0.0, 0.0]
         self._calls_in_sample = [1, 1]
         self._setup_seconds = 0.0
         self._gpu_watch: GpuWatch | None = None
@@ -64,9 +63,7 @@ class Turns:
         # An idle thread pool keeps spinning, on the very cores that the other side is being timed on.
         self._pauses_idle_side, self._gpu_watch = is_threaded and hasattr(signal, "SIGSTOP"), gpu_watch
         cpu = None if is_threaded else self._options.cpu
-        sample_seconds = self._agree_on_samples(proposals, cpu)
-        if is_threaded:
-            self._make_turns_outlast_waking(sample_seconds)
+        self._agree_on_samples(proposals, cpu, is_threaded)
         # A core that falls idle between turns is slow to wake, so the host does its part on the same one.
         with self._between_turns(), running_on(None if gpu_watch else cpu):
             first, second = self._take_few_turns() if is_brief else self._take_turns()
@@ -80,7 +77,7 @@ class Turns:
         if self._pauses_idle_side:
             worker.signal(signal.SIGCONT)
         with blaming(side):
-            seconds = worker.turn(self._samples_in_turn[side], self._least_turn_seconds[side])
+            seconds = worker.turn(self._samples_in_turn[side])
         if self._pauses_idle_side:
             worker.signal(signal.SIGSTOP)
         if self._gpu_watch and worker.gpu:
@@ -97,13 +94,13 @@ class Turns:
     def _between_turns(self) -> contextlib.AbstractContextManager[None]:
         return paused(self._workers if self._pauses_idle_side else ())
 
-    def _agree_on_samples(self, proposals: tuple[Proposal, Proposal], cpu: int | None) -> dict[Side, float]:
-        """Returns how long a sample is expected to take, for each side on the CPU."""
+    def _agree_on_samples(self, proposals: tuple[Proposal, Proposal], cpu: int | None, is_threaded: bool) -> None:
         base, head = proposals
         # With unequal samples, the cost of switching sides would weigh more on one, and could hide a small change.
+        # So could a state that grows with each call.
         ratio = base.seconds / max(head.seconds, 1e-12)
         are_similar = 1 / _MAX_RATIO_FOR_EQUAL_SAMPLES < ratio < _MAX_RATIO_FOR_EQUAL_SAMPLES
-        sample_seconds, self._least_turn_seconds = {}, [0.0, 0.0]
+        quick_sides = []
         for side in Side:
             chosen = base if are_similar else proposals[side]
             with blaming(side):
@@ -111,21 +108,30 @@ class Turns:
             self._calls_in_sample[side] = chosen.calls or 1
             # On a GPU, each turn already starts with a call that is not timed.
             if not self._workers[side].gpu:
-                seconds = sample_seconds[side] = max(chosen.seconds * self._calls_in_sample[side], 1e-5)
+                seconds = max(chosen.seconds * self._calls_in_sample[side], 1e-5)
                 is_long = seconds >= _LONG_SAMPLE_SECONDS
                 self._samples_in_turn[side] = 1 if is_long else max(2, math.ceil(_TURN_SECONDS / seconds))
-        return sample_seconds
+                quick_sides += [side] * (seconds < _THREADED_TURN_SECONDS)
+        if is_threaded and quick_sides:
+            self._make_turns_outlast_waking(quick_sides, are_similar)
 
-    def _make_turns_outlast_waking(self, sample_seconds: Mapping[Side, float]) -> None:
-        """Only if one such turn shows threads at work, since short turns cancel more of the machine's noise."""
+    def _make_turns_outlast_waking(self, sides: Sequence[Side], are_similar: bool) -> None:
+        """Only if such turns show threads at work, since short turns cancel more of the machine's noise."""
         short_turns = list(self._samples_in_turn)
-        sides = [side for side, seconds in sample_seconds.items() if seconds < _THREADED_TURN_SECONDS]
-        with self._between_turns():
+        # The first of these turns is short, so its samples may all be slow.
+        for _ in range(2):
+            with self._between_turns():
+                for side in sides:
+                    self.take_one(side)
+            quickest = {}
             for side in sides:
-                self._samples_in_turn[side], self._least_turn_seconds[side] = 2, _THREADED_TURN_SECONDS
-                self.take_one(side)
+                with blaming(side):
+                    quickest[side] = self._workers[side].quickest_sample()
+            for side in sides:
+                seconds = min(quickest.values()) if are_similar else quickest[side]
+                self._samples_in_turn[side] = max(2, math.ceil(_THREADED_TURN_SECONDS / seconds))
         if not self.have_used_threads(sides):
-            self._samples_in_turn, self._least_turn_seconds = short_turns, [0.0, 0.0]
+            self._samples_in_turn = short_turns
 
     def _take_turns(self) -> tuple[list[float], list[float]]:
         """The sides alternate strictly, because a side that ran twice in a row would find its caches warm."""

@@ -20,6 +20,7 @@ from .verdict import Basis, Estimate, Outcome, Side, Verdict
 
 # The share of runs on identical code that may call any case slower.
 FALSE_ALARM_RATE = 0.01
+_TIMED_IN_TURNS = ("time", "gpu_time", "later_call")
 # Stands in for the head's failure until the head has been run, so that a run that ends before then does not pass.
 HEAD_NOT_TRIED = Failure(Status.TIMEOUT, "the run ended before it was tried")
 
@@ -228,6 +229,11 @@ class ComparisonInterrupted(KeyboardInterrupt):
 OnFinished = Callable[[Comparison], None]
 
 
+def are_all_timings_unsure(outcomes: Iterable[Outcome]) -> bool:
+    """Memory is exact, and a first call is judged by a coarse factor, so their verdicts can't speak for such a run."""
+    return {one.verdict for one in outcomes if one.metric in _TIMED_IN_TURNS} - {Verdict.SKIPPED} == {Verdict.UNSURE}
+
+
 def exit_code_for(
     outcomes: Collection[Outcome], import_errors: Collection[str], allow_incomplete: bool = False
 ) -> ExitCode:
@@ -237,9 +243,6 @@ def exit_code_for(
         return ExitCode.BROKEN
     if Verdict.SLOWER in verdicts:
         return ExitCode.SLOWER
-    # Memory is exact, and a first call is judged by a coarse factor. Neither speaks for timings that are all unsure.
-    timed = {outcome.verdict for outcome in outcomes if outcome.metric in ("time", "gpu_time")}
-    counting = timed if Verdict.UNSURE in timed and not allow_incomplete else verdicts
-    decided_any = Verdict.SAME in counting or Verdict.FASTER in counting
-    is_complete = allow_incomplete or not any(outcome.incomplete for outcome in outcomes)
+    decided_any = Verdict.SAME in verdicts or Verdict.FASTER in verdicts
+    is_complete = allow_incomplete or not (any(one.incomplete for one in outcomes) or are_all_timings_unsure(outcomes))
     return ExitCode.OK if decided_any and is_complete and not import_errors else ExitCode.COULD_NOT_MEASURE

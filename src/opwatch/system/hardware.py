@@ -75,11 +75,11 @@ def usable_cpus() -> list[int]:
 
 @contextlib.contextmanager
 def running_on(cpu: int | None) -> Iterator[None]:
-    """Pins only the calling thread, and the processes that it starts."""
-    if cpu is None:
+    """Pins only the calling thread, and the processes that it starts. It does nothing for a CPU that is gone."""
+    allowed = usable_cpus()
+    if cpu is None or cpu not in allowed:
         yield
         return
-    allowed = usable_cpus()
     os.sched_setaffinity(0, {cpu})
     try:
         yield

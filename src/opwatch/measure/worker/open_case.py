@@ -142,12 +142,15 @@ class OpenCase(CaseRequests):
     def set_up_again(self) -> None:
         self._benchmark.set_up()
 
-    def turn(self, *, samples: int, least_seconds: float) -> float:
+    def turn(self, *, samples: int) -> float:
         if self._allowed_cpus and not self._is_meant_for_one_core:
             # Code that spreads its work over the cores must see them all, so it only starts on the chosen one.
             os.sched_setaffinity(0, {self._cpu})
             os.sched_setaffinity(0, self._allowed_cpus)
-        return self._sampler.turn(samples, least_seconds)
+        return self._sampler.turn(samples)
+
+    def quickest_sample(self) -> float:
+        return self._sampler.quickest_seconds
 
     def works_in_threads(self) -> bool:
         (own, others), (own_before, others_before) = cpu_seconds(), self._cpu_seconds_before

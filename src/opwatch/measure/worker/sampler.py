@@ -36,6 +36,7 @@ class Sampler:
             benchmark.asv.timer = Stopwatch(timer)
         self._calls = benchmark.asv.number or 1
         self._timer = benchmark.make_timer(self._calls)
+        self.quickest_seconds = math.inf
 
     def propose(self) -> tuple[float, int | None]:
         """The seconds for one call, and how many calls a sample should hold, or None if the benchmark fixes that."""
@@ -56,16 +57,17 @@ class Sampler:
         else:
             self._calls = calls
 
-    def turn(self, samples: int, least_seconds: float) -> float:
+    def turn(self, samples: int) -> float:
         """The median seconds for one call. The first of several samples is dropped, because its caches are cold."""
         if self._operator_clock and self._operator_clock.is_asynchronous:
             # The other side has just used the device, so one call that is not timed takes the switch of context.
             with single_calls(self._operator_clock):
                 self._sample()
-        taken: list[float] = []
-        end = time.perf_counter() + least_seconds
-        while len(taken) < samples or time.perf_counter() < end:
+        taken = []
+        for _ in range(samples):
+            start = time.perf_counter()
             taken.append(self._sample())
+            self.quickest_seconds = min(self.quickest_seconds, time.perf_counter() - start)
         return statistics.median(taken[1:] or taken)
 
     def _sample(self) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ...contract import envvars
 from ...gpu.wording import conditions_text
+from ...model.comparison import are_all_timings_unsure
 from ...model.comparison_report import Circumstances, ComparisonReport
 from ...model.measurement import RunContext
 from ...model.verdict import Verdict
@@ -21,6 +22,7 @@ def headline(report: ComparisonReport) -> str:
     counts = Counter(case.verdict for case in report.cases)
     slower = f"{counted(counts[Verdict.SLOWER], 'case')} got slower"
     passed = counts[Verdict.SAME] + counts[Verdict.FASTER]
+    is_untimed = are_all_timings_unsure(report.cases)
     if report.exit_code == ExitCode.BROKEN:
         also = f", and {slower}" if counts[Verdict.SLOWER] else ""
         word, what = "Broken", f"the head breaks {counted(counts[Verdict.BROKEN], 'case')}{also}"
@@ -29,7 +31,7 @@ def headline(report: ComparisonReport) -> str:
     elif report.exit_code == ExitCode.SLOWER:
         word, what = "Slower", slower
     elif report.exit_code == ExitCode.OK:
-        word, what = "Passed", "nothing got slower" if passed else "no verdict"
+        word, what = "Passed", "nothing got slower" if passed and not is_untimed else "no verdict"
     elif report.incomplete and (report.interrupted or report.errors or not report.allow_incomplete):
         word, what = "Incomplete", "a slowdown is not ruled out"
     else:
@@ -73,6 +75,8 @@ def advice(report: ComparisonReport) -> list[str]:
     is_noisy = not report.interrupted and any(one.verdict == Verdict.UNSURE and one.rounds for one in report.cases)
     if report.work and is_noisy:
         lines.append("Its time varies too much to judge by this factor. Read the interval, or raise --factor.")
+    elif is_noisy and report.exit_code == ExitCode.COULD_NOT_MEASURE and are_all_timings_unsure(report.cases):
+        lines.append("Every timing varies too much to judge by this factor. Give it more time, or raise --factor.")
     if report.work and report.work.doubts:
         lines += ["The sides may not do the same work, as is said below.", _how_to_allow(report)]
     if report.environment_errors:

@@ -62,9 +62,6 @@ class Agenda:
             earlier = self._segments[key].outcomes if key in self._segments else {}
             self._segments[key] = replace(segment, outcomes={**group, **earlier})
 
-    def is_guessed_inside(self, segment: Segment, name: str) -> bool:
-        return any(segment.holds(other) and name in other.outcomes for other in self)
-
     def take_largest(self, least_size: float) -> Segment | None:
         """Among equals the narrowest, since it is nearest to its commit."""
         for key, one in sorted(self._segments.items(), key=lambda item: (-item[1].size, item[1].new - item[1].old)):

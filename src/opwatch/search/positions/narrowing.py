@@ -96,14 +96,16 @@ class Narrowing:
 
     def doubts(self) -> dict[tuple[int, int, str], Outcome]:
         """What stayed undecided, and the large changes that are still queued after only a rough look."""
-        rough = (one for one in self._agenda if one.standing != Standing.ESTABLISHED)
-        return self.undecided | {
-            (one.old, one.new, name): outcome.model_copy(update={"verdict": Verdict.UNSURE, "reason": "not confirmed"})
-            for one in rough
-            for name, outcome in one.outcomes.items()
-            if _is_plain(outcome) and (one.old, one.new) in self._parts_left(one, outcome)
-            if not (one.standing == Standing.WAITING and self._agenda.is_guessed_inside(one, name))
-        }
+        rough: dict[tuple[int, int, str], Outcome] = {}
+        queued = (one for one in self._agenda if one.standing != Standing.ESTABLISHED)
+        for segment in sorted(queued, key=lambda one: one.new - one.old):
+            for name, outcome in segment.outcomes.items():
+                for (old, new), rest in self._parts_left(segment, outcome).items():
+                    has_narrower = any(key[2] == name and old <= key[0] and key[1] <= new for key in rough)
+                    if rest.ratio and size_class(rest) > 0 and not has_narrower:
+                        unconfirmed = {"verdict": Verdict.UNSURE, "reason": "not confirmed"}
+                        rough[old, new, name] = rest.model_copy(update=unconfirmed)
+        return self.undecided | rough
 
     def steps(self) -> dict[Span, dict[str, Outcome]]:
         """The steps so far. A change that is established but not yet narrowed is given as a range."""
