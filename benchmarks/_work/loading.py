@@ -9,10 +9,11 @@ import linecache
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, thread_time
 from types import ModuleType
 from typing import Any
 
+from .._contract.cpu_wait import seconds_waited
 from .devices import finishing, wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, fresh_files
@@ -64,6 +65,13 @@ class Loaded:
             returned = self.call()
             wait_for_devices(self.waits)
             return returned, perf_counter() - start
+
+    def undisturbed_seconds(self) -> float:
+        """Those of one call, less its wait for a CPU."""
+        worked, waited = thread_time(), seconds_waited()
+        seconds = self.timed_call()[1]
+        # The wait may have come just outside the call.
+        return max(seconds - (seconds_waited() - waited), min(seconds, thread_time() - worked))
 
     def first_call(self) -> tuple[Any, float]:
         returned, seconds = self.timed_call()

@@ -223,6 +223,23 @@ def test_an_interrupt_reports_what_is_decided_and_never_as_a_pass(tmp_path, file
     assert merge_reports([files.json], ReportFiles(), allow_incomplete=True) == code
 
 
+def test_a_decided_count_passes_no_run_whose_timings_are_all_unsure(tmp_path, files, written):
+    def blur(comparison):
+        findings = comparison.findings
+        return comparison.with_findings(
+            replace(one, verdict=Verdict.UNSURE) if one.case.is_timing else one for one in findings
+        )
+
+    lab = altering(memory_lab(tmp_path, [A, "ops.track_bytes"], stepping({})), blur)
+    assert compare(lab, "r0", "r1", Selection(), 1.1, files) == 2
+    assert all(
+        "no timing was decided" in text and "raise --factor" in text and "--bench" in text for text in written().texts
+    )
+    assert compare(lab, "r0", "r1", Selection(), 1.1, files, shard=Shard(1, 1)) == 0
+    assert all("no verdict" in text for text in written().texts)
+    assert merge_reports([files.json], ReportFiles()) == 2
+
+
 def test_an_interrupt_while_profiling_or_building_loses_no_verdict(tmp_path, files, written):
     def interrupt(*arguments):
         raise KeyboardInterrupt

@@ -33,7 +33,7 @@ def found(report):
     return {(s["kind"], s["commit"], c["verdict"], c["undone_by"]) for s in report["steps"] for c in s["cases"]}
 
 
-def too_noisy(lab, when):
+def too_noisy(lab, when, is_noisy=lambda case: True):
     """Makes the comparisons unsure for which `when` holds of the distance between their revisions."""
     compare = type(lab).compare
 
@@ -41,7 +41,9 @@ def too_noisy(lab, when):
         old, new = (lab.history.position(side.commit) for side in sides)
         comparison = compare(lab, sides, selection, plan)
         if when(new - old):
-            comparison = comparison.with_findings(replace(one, verdict=Verdict.UNSURE) for one in comparison.findings)
+            comparison = comparison.with_findings(
+                replace(one, verdict=Verdict.UNSURE) if is_noisy(one.case) else one for one in comparison.findings
+            )
         on_finished(comparison)
         return comparison
 
@@ -108,6 +110,12 @@ def test_an_undecided_search_does_not_pass_and_running_again_settles_it(tmp_path
     search(command, lab, allow_incomplete=True)
     del lab.compare
     assert found(search(command, lab)) == {("commit", "r2", "slower", None)}
+
+
+def test_a_decided_count_passes_no_bisection_whose_timings_are_all_unsure(tmp_path):
+    lab = memory_lab(tmp_path, [A, "ops.track_bytes"], stepping({}), revisions=4)
+    too_noisy(lab, lambda distance: True, lambda case: case.is_timing)
+    assert [doubt["case"]["name"] for doubt in search(bisect, lab, expect=2)["undecided"]] == [A]
 
 
 def test_a_change_that_no_commit_confirms_stays_a_range(tmp_path):

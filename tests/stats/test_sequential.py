@@ -133,6 +133,15 @@ def test_two_rounds_outvote_a_wild_brief_look_and_the_interval_shows_it(wild):
     assert test.estimate.low < min(wild, 1) and test.estimate.high > max(wild, 1.01)
 
 
+def test_one_value_of_each_side_gives_an_interval_that_allows_for_its_noise():
+    def holds_1(log_ratio):
+        test = SequentialTest(1.03)
+        test.add(log_ratio, None)
+        return test.rough_estimate().low < 1 < test.rough_estimate().high
+
+    assert np.mean([holds_1(one) for one in np.random.default_rng(0).normal(0, 0.12, 200)]) >= LEVEL
+
+
 @given(st.floats(1.11, 100), st.floats(1.11, 100), st.floats(1, 100))
 def test_a_gross_slowdown_that_two_rounds_show_is_not_settled_by_brief_looks(first, second, third):
     assert after_brief_looks([first, second, third]).verdict is None

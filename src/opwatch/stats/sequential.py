@@ -27,6 +27,8 @@ _PROCESS_BIAS = 0.005
 _EXACT_PROCESS_BIAS = 0.0005
 # A single round says nothing about that bias, so it is assumed to be large.
 _UNKNOWN_PROCESS_BIAS = 0.03
+# What is assumed for a round that has one value of each side, and so no standard error.
+_UNKNOWN_NOISE = 0.1
 # The most that two parent processes are assumed to add to all the rounds that share them, as a log ratio.
 PARENT_BIAS = 0.03
 # Beside a factor this large, that is small.
@@ -181,7 +183,7 @@ class SequentialTest:
 
     def rough_estimate(self) -> Estimate:
         """An interval for any number of rounds, down to one."""
-        variance = (self.expected_variance or 0) + (0 if self.is_exact else _UNKNOWN_PROCESS_BIAS**2)
+        variance = (self.expected_variance or _UNKNOWN_NOISE**2) + (0 if self.is_exact else _UNKNOWN_PROCESS_BIAS**2)
         is_too_few = len(self.rounds) < SCREEN_LOOKS[0]
         return self._estimate(self.rounds, _SCREEN_ERROR_RATE, variance if is_too_few else self._prior_variance)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ...model.comparison import are_all_timings_unsure
 from ...model.comparison_report import ComparisonReport, ReportedOutcome
 from ...model.verdict import Basis, Verdict
 from ...system.text import counted, first_few, one_line
@@ -100,8 +101,9 @@ def title_of(case: ReportedOutcome, with_environment: bool) -> str:
     return f"{case.name} [{case.environment}]" if with_environment else case.name
 
 
-def deserves_command(case: ReportedOutcome) -> bool:
-    return case.verdict.is_change or case.incomplete
+def deserves_command(case: ReportedOutcome, report: ComparisonReport) -> bool:
+    has_cost_the_pass = case.verdict == Verdict.UNSURE and are_all_timings_unsure(report.cases)
+    return case.verdict.is_change or case.incomplete or has_cost_the_pass
 
 
 def _fails(case: ReportedOutcome) -> bool:

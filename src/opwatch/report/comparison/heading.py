@@ -72,11 +72,10 @@ def advice(report: ComparisonReport) -> list[str]:
         )
     if any(case.metric == RESULT_METRIC for case in report.cases):
         lines.append("If the difference is expected, add --ignore-results.")
-    is_noisy = not report.interrupted and any(one.verdict == Verdict.UNSURE and one.rounds for one in report.cases)
-    if report.work and is_noisy:
-        lines.append("Its time varies too much to judge by this factor. Read the interval, or raise --factor.")
-    elif is_noisy and report.exit_code == ExitCode.COULD_NOT_MEASURE and are_all_timings_unsure(report.cases):
-        lines.append("Every timing varies too much to judge by this factor. Give it more time, or raise --factor.")
+    if not report.interrupted and are_all_timings_unsure(one for one in report.cases if one.rounds):
+        lines.append(
+            "No timing was precise enough for this factor. Read the interval, allow more time, or raise --factor."
+        )
     if report.work and report.work.doubts:
         lines += ["The sides may not do the same work, as is said below.", _how_to_allow(report)]
     if report.environment_errors:

@@ -35,7 +35,7 @@ def as_html(report: ComparisonReport, all_rows: bool = False) -> str:
         headers=OUTCOME_HEADERS,
         cells=outcome_cells,
         notes=outcome_notes,
-        deserves_command=deserves_command,
+        deserves_command=lambda case: deserves_command(case, report),
         bar=_interval_bar,
     )
 

@@ -33,7 +33,7 @@ def as_markdown(report: ComparisonReport, all_rows: bool = False) -> str:
     rows: list[str] = []
     commands: list[str] = []
     for case in table.rows:
-        row, command = _row(case, with_environment), [case.command] * deserves_command(case)
+        row, command = _row(case, with_environment), [case.command] * deserves_command(case, report)
         room -= sum(len(line) + 1 for line in [row, *command])
         if room < 0:
             others += f"\n- {len(table.rows) - len(rows)} more rows are in the JSON report"

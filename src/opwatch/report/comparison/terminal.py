@@ -17,7 +17,7 @@ def as_text(report: ComparisonReport, all_rows: bool = False, sort_by_name: bool
     table, with_environment = table_of(report, all_rows), spans_environments(report)
     rows = sorted(table.rows, key=lambda row: row.name) if sort_by_name else table.rows
     cells = [[*outcome_cells(row), "\n".join([title_of(row, with_environment), *outcome_notes(row)])] for row in rows]
-    commands = [row.command for row in table.rows if deserves_command(row)]
+    commands = [row.command for row in table.rows if deserves_command(row, report)]
     shown = commands if all_rows else first_few(commands, SHORT_REPORT, "# and {} more")
     hint = [f"{flag} lists every case."] if flag and table.hides_cases else []
     operators = operator_rows(report, all_rows)
