@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import click
 import pytest
 from simulation.lab import MemoryEnvironment, MemoryLab
-from simulation.projects import MILLISECOND, entry, memory_lab, stepping
+from simulation.projects import FIRST_CALL, MILLISECOND, entry, memory_lab, stepping
 
 from opwatch.asv_compat import safe_files
 from opwatch.cli.options import OUTPUT_FILE
@@ -223,17 +223,18 @@ def test_an_interrupt_reports_what_is_decided_and_never_as_a_pass(tmp_path, file
     assert merge_reports([files.json], ReportFiles(), allow_incomplete=True) == code
 
 
-def test_a_decided_count_passes_no_run_whose_timings_are_all_unsure(tmp_path, files, written):
+def test_a_first_call_passes_no_run_whose_other_cases_are_all_unsure(tmp_path, files, written):
     def blur(comparison):
         findings = comparison.findings
         return comparison.with_findings(
             replace(one, verdict=Verdict.UNSURE) if one.case.is_timing else one for one in findings
         )
 
-    lab = altering(memory_lab(tmp_path, [A, "ops.track_bytes"], stepping({})), blur)
+    lab = altering(memory_lab(tmp_path, [A, FIRST_CALL], stepping({})), blur)
     assert compare(lab, "r0", "r1", Selection(), 1.1, files) == 2
     assert all(
-        "no timing was decided" in text and "raise --factor" in text and "--bench" in text for text in written().texts
+        "no case but a first call was decided" in text and "raise --factor" in text and "--bench" in text
+        for text in written().texts
     )
     assert compare(lab, "r0", "r1", Selection(), 1.1, files, shard=Shard(1, 1)) == 0
     assert all("no verdict" in text for text in written().texts)

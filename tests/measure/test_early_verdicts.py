@@ -8,14 +8,12 @@ import pytest
 from scipy import stats
 from simulation.comparisons import run, simulated, timings
 from simulation.pair import Noise
-from simulation.projects import entry
+from simulation.projects import FIRST_CALL
 
 from opwatch.measure.comparison import compare
 from opwatch.model.comparison import FALSE_ALARM_RATE, Plan
 from opwatch.model.selection import Selection
 from opwatch.model.verdict import LEVEL
-
-FIRST_CALL = entry("track_first", opwatch={"metric": "first_call", "least_factor": 1.3, "cases": [{}]})
 
 
 def with_first_call(head, **plan):

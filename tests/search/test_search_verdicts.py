@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from simulation.projects import MILLISECOND, entry, memory_lab, stepping
+from simulation.projects import FIRST_CALL, MILLISECOND, entry, memory_lab, stepping
 
 from opwatch.commands.bisect import bisect
 from opwatch.commands.hunt import hunt
@@ -112,8 +112,8 @@ def test_an_undecided_search_does_not_pass_and_running_again_settles_it(tmp_path
     assert found(search(command, lab)) == {("commit", "r2", "slower", None)}
 
 
-def test_a_decided_count_passes_no_bisection_whose_timings_are_all_unsure(tmp_path):
-    lab = memory_lab(tmp_path, [A, "ops.track_bytes"], stepping({}), revisions=4)
+def test_a_first_call_passes_no_bisection_whose_other_cases_are_all_unsure(tmp_path):
+    lab = memory_lab(tmp_path, [A, FIRST_CALL], stepping({}), revisions=4)
     too_noisy(lab, lambda distance: True, lambda case: case.is_timing)
     assert [doubt["case"]["name"] for doubt in search(bisect, lab, expect=2)["undecided"]] == [A]
 

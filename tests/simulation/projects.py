@@ -17,6 +17,9 @@ def entry(name, **attributes):
     return {"name": name, "version": "1", "params": [], "param_names": [], "code": "", **kind, **attributes}
 
 
+FIRST_CALL = entry("track_first", opwatch={"metric": "first_call", "least_factor": 1.3, "cases": [{}]})
+
+
 def suite_of(folder, *benchmarks):
     """Each benchmark is a name, or an `entry`."""
     return Suite.from_asv(folder, [entry(one) if isinstance(one, str) else one for one in benchmarks])

@@ -9,7 +9,7 @@ from ..builds.histories.routes import Route, route_between
 from ..builds.histories.source_commits import ends_on_main
 from ..builds.targets import RevisionTarget
 from ..labs.protocol import Lab, deadline
-from ..model.comparison import Plan, are_all_timings_unsure
+from ..model.comparison import Plan, are_main_cases_unsure
 from ..model.question import Purpose
 from ..model.selection import Selection
 from ..model.verdict import Verdict
@@ -60,7 +60,7 @@ def bisect(
     if not any(has_run(outcome) or outcome.verdict == Verdict.BROKEN for outcome in ends.values()):
         raise OpwatchError(f"No selected case runs: {next(iter(ends.values())).reason}")
     is_none_decided = all(outcome.verdict in (Verdict.UNSURE, Verdict.SKIPPED) for outcome in ends.values())
-    is_none_decided |= are_all_timings_unsure(ends.values())
+    is_none_decided |= are_main_cases_unsure(ends.values())
     for name, outcome in ends.items():
         if is_in_doubt(outcome) or (is_none_decided and outcome.verdict == Verdict.UNSURE):
             narrowing.undecided[first, last, name] = outcome

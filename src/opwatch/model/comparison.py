@@ -20,7 +20,6 @@ from .verdict import Basis, Estimate, Outcome, Side, Verdict
 
 # The share of runs on identical code that may call any case slower.
 FALSE_ALARM_RATE = 0.01
-_TIMED_IN_TURNS = ("time", "gpu_time", "later_call")
 # Stands in for the head's failure until the head has been run, so that a run that ends before then does not pass.
 HEAD_NOT_TRIED = Failure(Status.TIMEOUT, "the run ended before it was tried")
 
@@ -229,9 +228,9 @@ class ComparisonInterrupted(KeyboardInterrupt):
 OnFinished = Callable[[Comparison], None]
 
 
-def are_all_timings_unsure(outcomes: Iterable[Outcome]) -> bool:
-    """Memory is exact, and a first call is judged by a coarse factor, so their verdicts can't speak for such a run."""
-    return {one.verdict for one in outcomes if one.metric in _TIMED_IN_TURNS} - {Verdict.SKIPPED} == {Verdict.UNSURE}
+def are_main_cases_unsure(outcomes: Iterable[Outcome]) -> bool:
+    """A first call comes unasked and is judged by a coarse factor, so its verdict can't speak for the others."""
+    return {one.verdict for one in outcomes if one.metric != "first_call"} - {Verdict.SKIPPED} == {Verdict.UNSURE}
 
 
 def exit_code_for(
@@ -244,5 +243,5 @@ def exit_code_for(
     if Verdict.SLOWER in verdicts:
         return ExitCode.SLOWER
     decided_any = Verdict.SAME in verdicts or Verdict.FASTER in verdicts
-    is_complete = allow_incomplete or not (any(one.incomplete for one in outcomes) or are_all_timings_unsure(outcomes))
+    is_complete = allow_incomplete or not (any(one.incomplete for one in outcomes) or are_main_cases_unsure(outcomes))
     return ExitCode.OK if decided_any and is_complete and not import_errors else ExitCode.COULD_NOT_MEASURE

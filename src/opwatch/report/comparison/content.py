@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ...model.comparison import are_all_timings_unsure
+from ...model.comparison import are_main_cases_unsure
 from ...model.comparison_report import ComparisonReport, ReportedOutcome
 from ...model.verdict import Basis, Verdict
 from ...system.text import counted, first_few, one_line
@@ -102,7 +102,7 @@ def title_of(case: ReportedOutcome, with_environment: bool) -> str:
 
 
 def deserves_command(case: ReportedOutcome, report: ComparisonReport) -> bool:
-    has_cost_the_pass = case.verdict == Verdict.UNSURE and are_all_timings_unsure(report.cases)
+    has_cost_the_pass = case.verdict == Verdict.UNSURE and are_main_cases_unsure(report.cases)
     return case.verdict.is_change or case.incomplete or has_cost_the_pass
 
 

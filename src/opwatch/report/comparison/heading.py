@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ...contract import envvars
 from ...gpu.wording import conditions_text
-from ...model.comparison import are_all_timings_unsure
+from ...model.comparison import are_main_cases_unsure
 from ...model.comparison_report import Circumstances, ComparisonReport
 from ...model.measurement import RunContext
 from ...model.verdict import Verdict
@@ -22,7 +22,7 @@ def headline(report: ComparisonReport) -> str:
     counts = Counter(case.verdict for case in report.cases)
     slower = f"{counted(counts[Verdict.SLOWER], 'case')} got slower"
     passed = counts[Verdict.SAME] + counts[Verdict.FASTER]
-    is_untimed = are_all_timings_unsure(report.cases)
+    is_undecided = are_main_cases_unsure(report.cases)
     if report.exit_code == ExitCode.BROKEN:
         also = f", and {slower}" if counts[Verdict.SLOWER] else ""
         word, what = "Broken", f"the head breaks {counted(counts[Verdict.BROKEN], 'case')}{also}"
@@ -31,11 +31,11 @@ def headline(report: ComparisonReport) -> str:
     elif report.exit_code == ExitCode.SLOWER:
         word, what = "Slower", slower
     elif report.exit_code == ExitCode.OK:
-        word, what = "Passed", "nothing got slower" if passed and not is_untimed else "no verdict"
+        word, what = "Passed", "nothing got slower" if passed and not is_undecided else "no verdict"
     elif report.incomplete and (report.interrupted or report.errors or not report.allow_incomplete):
         word, what = "Incomplete", "a slowdown is not ruled out"
     else:
-        word, what = "Could not measure", f"no {'timing' if passed else 'case'} was decided"
+        word, what = "Could not measure", f"no case{' but a first call' * bool(passed)} was decided"
     if report.interrupted:
         return f"Interrupted and incomplete: {what}"
     gap = ", but the run is incomplete" if report.incomplete and word != "Incomplete" else ""
@@ -72,9 +72,9 @@ def advice(report: ComparisonReport) -> list[str]:
         )
     if any(case.metric == RESULT_METRIC for case in report.cases):
         lines.append("If the difference is expected, add --ignore-results.")
-    if not report.interrupted and are_all_timings_unsure(one for one in report.cases if one.rounds):
+    if not report.interrupted and are_main_cases_unsure(one for one in report.cases if one.rounds):
         lines.append(
-            "No timing was precise enough for this factor. Read the interval, allow more time, or raise --factor."
+            "The timings are too rough for this factor. Read the interval, allow more time, or raise --factor."
         )
     if report.work and report.work.doubts:
         lines += ["The sides may not do the same work, as is said below.", _how_to_allow(report)]
