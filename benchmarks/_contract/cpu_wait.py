@@ -7,9 +7,12 @@ only folder that both can import.
 from __future__ import annotations
 
 import os
+import sys
 import time
 from functools import lru_cache
 
+# An idle helper thread uses far less CPU time than this share of the main thread's.
+THREADED_SHARE = 0.05
 _SCHEDULER_STATISTICS = "/proc/thread-self/schedstat"
 
 
@@ -27,6 +30,15 @@ def cpu_seconds() -> tuple[float, float]:
     """The CPU time of this thread, and that of the process's other threads and ended children."""
     times, own = os.times(), time.thread_time()
     return own, time.process_time() - own + times.children_user + times.children_system
+
+
+def times_slept() -> int | None:
+    """How often this thread has given up its CPU, as for I/O or a lock. None where that is not counted."""
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
 
 @lru_cache(maxsize=None)

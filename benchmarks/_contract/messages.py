@@ -143,6 +143,14 @@ class Description:
 
 
 @dataclass(frozen=True)
+class Pausable:
+    """A run of a script that a pause can't shorten, since its main thread computes nearly all the time."""
+
+    uses_threads: bool
+    peak_bytes: int
+
+
+@dataclass(frozen=True)
 class Proposal:
     """A side's proposal for how to take turns."""
 
@@ -156,6 +164,8 @@ class Proposal:
     times_first_call: bool = False
     # Whether it may give more all the same, because it starts a new process for each.
     starts_processes: bool = False
+    # Given if such a process may be paused while the other side's runs.
+    pausable: Pausable | None = None
     # Whether it is an operator on a CPU, in a project that is set to one thread.
     is_meant_for_one_core: bool = False
     # For `gpu_time`: whether the call can't be held, and so is timed by the device's profiler.

@@ -13,6 +13,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from .._contract.orphans import die_with_parent
 from .pages import take_over_pages
 
 
@@ -20,6 +21,7 @@ class ForkedRun:
     """It gets ready at once, and then waits, so that two sides can run one right after the other."""
 
     def __init__(self, function: Callable[[], None]) -> None:
+        self.peak_bytes = 0
         sys.stdout.flush()
         self._socket, other_end = socket.socketpair()
         self._pid = os.fork()
@@ -37,13 +39,15 @@ class ForkedRun:
 
     def end(self) -> int:
         self._socket.close()
-        status = os.waitpid(self._pid, 0)[1]
+        _, status, usage = os.wait4(self._pid, 0)
+        self.peak_bytes = 1024 * usage.ru_maxrss
         return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
 def _serve(starter: socket.socket, function: Callable[[], None]) -> NoReturn:
     code = 1
     try:
+        die_with_parent()
         gc.unfreeze()
         _forget_exit_handlers()
         take_over_pages()

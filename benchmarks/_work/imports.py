@@ -8,7 +8,7 @@ import random
 import sys
 import threading
 from collections.abc import Callable
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 from .._contract.cpu_wait import seconds_waited
@@ -53,8 +53,8 @@ class ImportWatch:
     """Importing a file that lies beside the script is the script's own work, and is not counted here."""
 
     def __init__(self, work: Work) -> None:
-        # The time in imports, and the part of it in which this thread waited for a CPU.
-        self.seconds = self.seconds_waited = 0.0
+        # The time in imports, and the parts of it in which this thread waited for a CPU, and had one.
+        self.seconds = self.seconds_waited = self.seconds_worked = 0.0
         # By module: what to do with it once, when it has been imported.
         self.on_import = dict(_SEEDERS)
         self._own_modules = {name.partition(".")[0] for name in os.listdir(work.folder) if _is_module(work, name)}
@@ -97,7 +97,7 @@ class ImportWatch:
     def _import(self, name: str, *arguments: Any) -> Any:
         if self._is_importing or self.is_own(name) or threading.current_thread() is not threading.main_thread():
             return self._load(name, *arguments)
-        start, waited = perf_counter(), seconds_waited()
+        worked, start, waited = thread_time(), perf_counter(), seconds_waited()
         self._stopped_at, self._is_importing = start - self.seconds, True
         try:
             return self._load(name, *arguments)
@@ -105,6 +105,7 @@ class ImportWatch:
             self._tend_new_modules()
             self.seconds_waited += seconds_waited() - waited
             self.seconds += perf_counter() - start
+            self.seconds_worked += thread_time() - worked
             self._is_importing = False
 
     def _load(self, name: str, *arguments: Any) -> Any:

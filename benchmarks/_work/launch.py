@@ -6,6 +6,7 @@ import ast
 import atexit
 import faulthandler
 import json
+import os
 import sys
 import threading
 from contextlib import nullcontext
@@ -14,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import _bytecode  # noqa: F401 - a new interpreter keeps what it compiles too
-from .._contract.cpu_wait import cpu_seconds, seconds_waited
+from .._contract.cpu_wait import cpu_seconds, seconds_waited, times_slept
 from .devices import wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, files_for
@@ -27,6 +28,8 @@ from .work import Work, WorkFailed, close_input, reporting_failures, require_pac
 
 def main(request_file: str) -> None:
     request = json.loads(Path(request_file).read_text())
+    if request["cpu"] is not None:
+        os.sched_setaffinity(0, {request["cpu"]})
     try:
         with reporting_failures():
             reply = _run(Work.from_host(), Path(request["folder"]), request["is_trial"], request["profile"])
@@ -55,7 +58,7 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
         # If it hangs, this shows where.
         faulthandler.dump_traceback_later(0.9 * work.timeout)
 
-    count, family_cpu = LineCount(work, imports), cpu_seconds()[1]
+    count, sleeps, cpu_before = LineCount(work, imports), times_slept(), cpu_seconds()
     # The first reading opens a file.
     seconds_waited()
     start, waited = imports.clock(), seconds_waited()
@@ -72,15 +75,24 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     wait_for_devices(devices)
     waited, elapsed = seconds_waited() - waited - imports.seconds_waited, imports.clock() - start
     profiler.stop()
+    own_cpu, family_cpu = cpu_seconds()
+    own_cpu, family_cpu = own_cpu - cpu_before[0] - imports.seconds_worked, family_cpu - cpu_before[1]
     # Waiting behind the script's own threads and processes is a real cost, and a device works on meanwhile.
-    waited_for_others = 0.0 if devices else max(0.0, waited - (cpu_seconds()[1] - family_cpu))
+    waited_for_others = 0.0 if devices else max(0.0, waited - family_cpu)
     seconds = (elapsed + loops.extra_seconds) * (1 - waited_for_others / elapsed)
+    # If the thread never slept, the rest of the time went to other virtual machines.
+    idle_seconds = (waited if times_slept() == sleeps else elapsed - own_cpu) - waited_for_others
 
     is_profiled = profile_path is not None and profiler.save(profile_path)
     require_package_from_build(work)
     loops.save()
     return {
         "seconds": seconds,
+        # A device works on during a pause, and `autorange` would count one as part of a call.
+        "main_thread_seconds": None if devices or loops.extra_seconds else own_cpu,
+        "idle_seconds": max(0.0, idle_seconds),
+        "family_seconds": family_cpu,
+        "clock_readings": profiler.clock_readings(),
         "import_seconds": imports.seconds,
         "profile": profile_path if is_profiled else None,
         "import_path": sys.path,

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import cProfile
+import re
 import sys
 from collections.abc import Callable
 
 # Each call and return costs the profiler about a microsecond.
 _MOST_EVENTS = 1_000_000
+_CLOCK = re.compile(r"<built-in method (time\.(time|perf_counter|monotonic|clock_gettime)(_ns)?|(utc)?now)>")
 
 
 class Profiler:
@@ -29,6 +31,10 @@ class Profiler:
         if is_whole:
             self._profile.dump_stats(path)
         return is_whole
+
+    def clock_readings(self) -> int:
+        """How often the script's Python code has read a wall clock while it was profiled."""
+        return sum(entry.callcount for entry in self._profile.getstats() if _CLOCK.fullmatch(str(entry.code)))
 
     def _counting_clock(self) -> float:
         self._events += 1

@@ -14,6 +14,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from .._contract.cpu_wait import THREADED_SHARE
+from .._contract.messages import Pausable
 from .._contract.own_work import Trial
 from . import launch
 from .folder import files_for, fresh_files, learn_from_trial
@@ -29,7 +31,11 @@ _START = (
 # Less than this is the cost of defining functions, and not of calling them.
 _LEAST_SECONDS = 2e-4
 _SHORT_SECONDS, _RUNS_OF_SHORT_SCRIPT = 5e-3, 3
-_NEW_INTERPRETERS = "new_interpreters"
+_NEW_INTERPRETERS, _NO_PAUSES = "new_interpreters", "no_pauses"
+# A wait that spins on a clock ends as soon with a pause as without. This many readings are a few milliseconds of that.
+_MOST_CLOCK_READINGS = 1000
+# The share of a pausable run in which its main thread may sleep or wait.
+_MOST_IDLE_SHARE = 0.1
 
 
 def script_benchmark(work: Work, suite_folder: str) -> type:
@@ -43,15 +49,33 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
         number, repeat, warmup_time = 1, 1, 0.0
         opwatch_folders = (work.folder,)
         opwatch_starts_processes = True
-        _seconds = 0.0
+        opwatch_pausable: Pausable | None = None
+        _seconds = _idle_seconds = 0.0
         _next: _Run | None = None
 
         def setup(self) -> None:
             self._next = self._next or _Run(work, suite_folder)
 
         def time_run(self) -> None:
-            run, self._next = self._next or _Run(work, suite_folder), None
-            self._seconds += run.reply()["seconds"]
+            run = self._take_next()
+            reply = run.reply()
+            seconds, worked = reply["seconds"], reply["main_thread_seconds"]
+            self._seconds += seconds
+            self._idle_seconds, self.opwatch_pausable = reply["idle_seconds"], None
+            if worked and self._idle_seconds < _MOST_IDLE_SHARE * seconds and run.forked and not work.noted(_NO_PAUSES):
+                self.opwatch_pausable = Pausable(
+                    reply["family_seconds"] > THREADED_SHARE * worked, run.forked.peak_bytes
+                )
+
+        def opwatch_run_with_pauses(self, cpu: int | None) -> float | None:
+            """Sleep and I/O go on during a pause, so their time is taken from the last run that had none."""
+            try:
+                worked = self._take_next().reply(cpu)["main_thread_seconds"]
+            except WorkFailed:
+                # The other side's run may be to blame, as when both want one port.
+                work.note(_NO_PAUSES, True)
+                return None
+            return worked and worked + self._idle_seconds
 
         def timer(self) -> float:
             """It advances by the script's own time, without the start of its process and its imports."""
@@ -62,6 +86,10 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
                 self._next.cancel()
             self._next = None
             _Run(work, suite_folder, profile=path).reply()
+
+        def _take_next(self) -> _Run:
+            run, self._next = self._next or _Run(work, suite_folder), None
+            return run
 
     return Script
 
@@ -78,6 +106,8 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
         # The fork may be to blame, or the profiler, if the script starts one of its own.
         work.note(_NEW_INTERPRETERS, True)
         return None
+    if reply["clock_readings"] > _MOST_CLOCK_READINGS:
+        work.note(_NO_PAUSES, True)
     downloaded = tuple(learn_from_trial(work, reply["received"]))
     # In so short a run, the trial's own checks may be most of the time.
     plain_seconds = (_Run(work, suite_folder).reply()["seconds"] for _ in range(_RUNS_OF_SHORT_SCRIPT))
@@ -104,33 +134,34 @@ class _Run:
 
     def __init__(self, work: Work, suite_folder: str, is_trial: bool = False, profile: str | None = None) -> None:
         self._work, self._files = work, fresh_files(work)
-        request_file, self._reply_file = (
+        self._request_file, self._reply_file = (
             Path(self._files.places.private, f"{one}.json") for one in ("request", "reply")
         )
         self._reply_file.unlink(missing_ok=True)
-        request = {
+        self._request = {
             "folder": self._files.folder,
             "reply": str(self._reply_file),
             "is_trial": is_trial,
             "profile": profile,
         }
-        request_file.write_text(json.dumps(request))
         self._command = [
             sys.executable,
             "-c",
             _START,
             os.path.dirname(suite_folder),
             launch.__name__,
-            str(request_file),
+            str(self._request_file),
         ]
-        self._forked = ForkedRun(lambda: launch.main(str(request_file))) if _can_fork(work) else None
+        self.forked = ForkedRun(lambda: launch.main(str(self._request_file))) if _can_fork(work) else None
 
     def cancel(self) -> None:
-        if self._forked:
-            self._forked.end()
+        if self.forked:
+            self.forked.end()
 
-    def reply(self) -> dict[str, Any]:
-        code = self._forked.run() if self._forked else subprocess.run(self._command).returncode
+    def reply(self, cpu: int | None = None) -> dict[str, Any]:
+        """Runs it, on that CPU alone if one is given."""
+        self._request_file.write_text(json.dumps({**self._request, "cpu": cpu}))
+        code = self.forked.run() if self.forked else subprocess.run(self._command).returncode
         if not self._reply_file.exists():
             how = f"{signal.strsignal(-code)} (signal {-code})" if code < 0 else f"status {code}"
             raise WorkFailed(f"its process ended before the script did, with {how}")

@@ -101,6 +101,9 @@ class Worker:
         if running := self._running:
             running.signal(number)
 
+    def replies_within(self, seconds: float) -> bool:
+        return self._process.replies_within(seconds)
+
     def stop(self) -> None:
         """Kill the parent and its child. The next request starts a new parent."""
         running = self._running
@@ -227,6 +230,12 @@ class Worker:
 
     def finish_setting_up_again(self) -> None:
         self._receive(CaseRequests.set_up_again)
+
+    def start_running_with_pauses(self, cpu: int | None) -> None:
+        self._send(CaseRequests.run_with_pauses, cpu=cpu)
+
+    def finish_running_with_pauses(self) -> float | None:
+        return self._receive(CaseRequests.run_with_pauses)
 
     def turn(self, samples: int) -> float:
         return self._ask(CaseRequests.turn, samples=samples)

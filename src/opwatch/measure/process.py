@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import select
 import signal
 import subprocess
 import tempfile
@@ -62,6 +63,11 @@ class WorkerProcess:
         # If the worker has died, `receive` reports it.
         with contextlib.suppress(BrokenPipeError):
             os.write(self._process.stdin.fileno(), as_line(request))
+
+    def replies_within(self, seconds: float) -> bool:
+        """The reply is left for `receive`."""
+        assert self._process.stdout is not None
+        return bool(select.select([self._process.stdout], [], [], seconds)[0])
 
     def receive(self, run_deadline: float) -> dict[str, Any] | Exited:
         assert self._process.stdout is not None

@@ -3,9 +3,9 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from ..contract.facts import Device
 from ..contract.messages import GpuEffort, Proposal, Traced, Watch
@@ -18,14 +18,12 @@ from .client import Worker, why_not_a_number
 from .page_faults import decisive, start_returning_memory
 from .pair import NeedsAllCores, RoundOptions, RoundResult, SideFailed
 from .runs import Runs
-from .turns import Turns, blaming, paused
+from .turns import Turns, blaming, paused, wait_for_both
 
 _ONE_SIDE_WAITS = (
     "only one side waits for the device, so comparing their kernels takes a profiler, and none works here. "
     "CuPy and Chainer need the package cupti-python"
 )
-
-_Result = TypeVar("_Result")
 
 
 def measure_round(workers: tuple[Worker, Worker], cases: tuple[Case, Case], options: RoundOptions) -> RoundResult:
@@ -64,7 +62,7 @@ class Round:
         started = time.perf_counter()
         base, head = self._proposals()
         if base.starts_processes:
-            return self._time_runs((base, head), started)
+            return Runs(self._workers, (base, head), self._options, started).time()
         if base.times_first_call or head.times_first_call:
             # Turns would time the later calls, which skip the very work that the benchmark is about.
             base_seconds, head_seconds = max(base.seconds, 1e-12), max(head.seconds, 1e-12)
@@ -75,18 +73,6 @@ class Round:
         if is_brief or not self._options.times_page_faults or not start_returning_memory(self._workers, blaming):
             return kept
         return decisive(kept, self._time_on_cpu((base, head), is_brief))
-
-    def _time_runs(self, proposals: tuple[Proposal, Proposal], started: float) -> RoundResult:
-        """Each sample is a run in a new process. Those need no warm-up, so the proposals are the first pair."""
-        runs, order = Runs(*(proposal.seconds for proposal in proposals)), self._order
-        while runs.wants_more(time.perf_counter() - started, self._options):
-            order = order[::-1]
-            for side in order:
-                self._workers[side].start_setting_up_again()
-            self._wait_for_both(Worker.finish_setting_up_again)
-            seconds = {side: self._turns.take_one(side) for side in order}
-            runs.add(seconds[Side.BASE], seconds[Side.HEAD])
-        return runs.result()
 
     def _time_on_cpu(self, proposals: tuple[Proposal, Proposal], is_brief: bool) -> RoundResult:
         if not all(proposal.is_meant_for_one_core for proposal in proposals):
@@ -129,7 +115,9 @@ class Round:
             self.open()
             for worker in self._workers:
                 worker.start_running()
-            values = {side: result.value for side, result in self._wait_for_both(Worker.finish_running).items()}
+            values = {
+                side: result.value for side, result in wait_for_both(self._workers, Worker.finish_running).items()
+            }
         else:
             # The base goes first in a case's first round, so a case that fails on both sides is not called broken.
             for side in self._order:
@@ -144,7 +132,7 @@ class Round:
         if self._can_set_up_together:
             for worker in self._workers:
                 worker.start_tracing()
-            traced = self._wait_for_both(Worker.finish_tracing)
+            traced = wait_for_both(self._workers, Worker.finish_tracing)
         else:
             traced = {}
             for side in Side:
@@ -169,7 +157,7 @@ class Round:
         if self._can_set_up_together:
             for worker in self._workers:
                 worker.start_closing()
-            self._wait_for_both(Worker.finish_closing)
+            wait_for_both(self._workers, Worker.finish_closing)
             return
         for side in Side:
             with blaming(side):
@@ -186,7 +174,7 @@ class Round:
         if self._can_set_up_together:
             for side in self._order:
                 self._workers[side].start_opening(self._cases[side], watches[side])
-            self._wait_for_both(Worker.finish_opening)
+            wait_for_both(self._workers, Worker.finish_opening)
             return
         # The side that allocates second gets other memory, and can be a percent faster, so they take turns at that.
         for side in self._order:
@@ -201,16 +189,3 @@ class Round:
             with blaming(side), paused([self._workers[side.other]] * self._options.sets_up_together):
                 proposals[side] = self._workers[side].prepare_turns(slowdowns[side], self._cases[side].device)
         return proposals[Side.BASE], proposals[Side.HEAD]
-
-    def _wait_for_both(self, finish: Callable[[Worker], _Result]) -> dict[Side, _Result]:
-        """Read both replies before raising. If both sides fail, the base's failure decides the verdict."""
-        results, errors = {}, []
-        for side in Side:
-            try:
-                with blaming(side):
-                    results[side] = finish(self._workers[side])
-            except SideFailed as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
-        return results

@@ -1,40 +1,122 @@
-"""The samples of a round in which each is a run of a new process, as for a whole script."""
+"""A round in which each sample is a run of a new process, as for a whole script."""
 
+import itertools
 import math
+import signal
 import statistics
+import time
 
+from ..contract.messages import Proposal
+from ..model.verdict import Side
 from ..stats.estimators import median_and_error
+from ..system.hardware import free_bytes
+from .client import Worker
 from .pair import RoundOptions, RoundResult
+from .turns import blaming, paused, wait_for_both
 
 # A round may take this many times as long as its parents took to start.
 _TIME_FOR_PARENTS = 2
 _LEAST_PAIRS_FOR_ERROR = 6
 # A ratio this large is plain after one pair, and after more. Its round does not make up for the start of its parents.
 _PLAIN_AT_ONCE, _PLAIN = 2.5, 1.5
+# Shorter turns cancel no more noise, and lose more to cold caches and to threads that must wake.
+_TURN_SECONDS = 0.016
+# Interleaved runs that take this many times as long as expected are left to end, or to reach their time limit.
+_PATIENCE = 20
+
+# The seconds of a run on the base, and of the head's run that came right beside it.
+_Pair = tuple[float, float]
 
 
 class Runs:
-    """Getting a run ready takes a while, so a run is compared only with the other side's that came right beside it."""
+    """Its methods raise SideFailed. A run needs no warm-up, so the proposals are the first pair."""
 
-    def __init__(self, base_seconds: float, head_seconds: float) -> None:
-        self._base_seconds: list[float] = []
-        self._log_ratios: list[float] = []
-        self.add(base_seconds, head_seconds)
+    def __init__(
+        self,
+        workers: tuple[Worker, Worker],
+        proposals: tuple[Proposal, Proposal],
+        options: RoundOptions,
+        started: float,
+    ) -> None:
+        self._workers, self._options, self._started = workers, options, started
+        self._first = (proposals[Side.BASE].seconds, proposals[Side.HEAD].seconds)
+        self._pausable = [proposal.pausable for proposal in proposals if proposal.pausable]
+        self._order = (options.first, options.first.other)
 
-    def add(self, base_seconds: float, head_seconds: float) -> None:
-        self._base_seconds.append(base_seconds)
-        self._log_ratios.append(math.log(max(head_seconds, 1e-12) / max(base_seconds, 1e-12)))
+    def time(self) -> RoundResult:
+        if self._may_interleave() and (pairs := self._interleaved_pairs()):
+            return _result(pairs)
+        pairs = [self._first]
+        while self._wants_more(pairs):
+            pairs.append(self._one_after_the_other())
+        return _result(pairs)
 
-    def wants_more(self, seconds_spent: float, options: RoundOptions) -> bool:
-        pairs, so_far = len(self._log_ratios), self.result()
-        is_plain = abs(so_far.log_ratio) > math.log(_PLAIN if pairs > 1 else _PLAIN_AT_ONCE)
-        limit = max(options.max_seconds, 0 if is_plain else _TIME_FOR_PARENTS * options.parents_seconds)
-        is_precise = pairs >= _LEAST_PAIRS_FOR_ERROR and (so_far.error or 0) < options.target_error
-        return seconds_spent * (1 + 1 / pairs) < limit and not is_precise
-
-    def result(self) -> RoundResult:
-        # It expects each turn to be in two ratios.
-        log_ratio, error = median_and_error(self._log_ratios * 2)
-        return RoundResult(
-            log_ratio, error if len(self._log_ratios) > 1 else None, statistics.median(self._base_seconds)
+    def _may_interleave(self) -> bool:
+        return (
+            self._options.sets_up_together
+            and len(self._pausable) == len(Side)
+            and _are_near(*self._first)
+            and sum(run.peak_bytes for run in self._pausable) < free_bytes()
         )
+
+    def _interleaved_pairs(self) -> list[_Pair]:
+        """None at all if the pauses, or the other side's run, have changed what a run does."""
+        pairs: list[_Pair] = []
+        while not pairs or self._wants_more(pairs):
+            base, head = self._interleaved()
+            if not (base and head and all(map(_are_near, (base, head), self._first))):
+                return []
+            pairs.append((base, head))
+        return pairs
+
+    def _interleaved(self) -> tuple[float | None, float | None]:
+        """A machine's speed changes within a run, and in short turns both runs meet the same changes."""
+        self._get_ready()
+        cpu = None if any(run.uses_threads for run in self._pausable) else self._options.cpu
+        end = min(time.monotonic() + _PATIENCE * sum(self._first), self._workers[Side.BASE].deadline)
+        with paused(self._workers):
+            for worker in self._workers:
+                worker.start_running_with_pauses(cpu)
+            for worker in itertools.cycle(self._workers[side] for side in self._order):
+                worker.signal(signal.SIGCONT)
+                if worker.replies_within(_TURN_SECONDS) or time.monotonic() > end:
+                    break
+                worker.signal(signal.SIGSTOP)
+        seconds = wait_for_both(self._workers, Worker.finish_running_with_pauses)
+        return seconds[Side.BASE], seconds[Side.HEAD]
+
+    def _one_after_the_other(self) -> _Pair:
+        self._get_ready()
+        seconds = {}
+        for side in self._order:
+            with blaming(side):
+                seconds[side] = self._workers[side].turn(samples=1)
+        return seconds[Side.BASE], seconds[Side.HEAD]
+
+    def _get_ready(self) -> None:
+        """This takes a while, so it must not come between the two runs of a pair."""
+        self._order = self._order[::-1]
+        for side in self._order:
+            self._workers[side].start_setting_up_again()
+        wait_for_both(self._workers, Worker.finish_setting_up_again)
+
+    def _wants_more(self, pairs: list[_Pair]) -> bool:
+        options, count, so_far = self._options, len(pairs), _result(pairs)
+        is_plain = abs(so_far.log_ratio) > math.log(_PLAIN if count > 1 else _PLAIN_AT_ONCE)
+        limit = max(options.max_seconds, 0 if is_plain else _TIME_FOR_PARENTS * options.parents_seconds)
+        is_precise = count >= _LEAST_PAIRS_FOR_ERROR and (so_far.error or 0) < options.target_error
+        return (time.perf_counter() - self._started) * (1 + 1 / count) < limit and not is_precise
+
+
+def _log_ratio(base: float, head: float) -> float:
+    return math.log(max(head, 1e-12) / max(base, 1e-12))
+
+
+def _are_near(one: float, other: float) -> bool:
+    return abs(_log_ratio(one, other)) < math.log(_PLAIN)
+
+
+def _result(pairs: list[_Pair]) -> RoundResult:
+    # It expects each turn to be in two ratios.
+    log_ratio, error = median_and_error([_log_ratio(*pair) for pair in pairs] * 2)
+    return RoundResult(log_ratio, error if len(pairs) > 1 else None, statistics.median(base for base, _ in pairs))

@@ -5,7 +5,8 @@ import math
 import signal
 import statistics
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeVar
 
 from ..contract.messages import Proposal
 from ..gpu.watch import GpuWatch
@@ -36,6 +37,8 @@ _THREADED_TURN_SECONDS = 8e-3
 _LONG_SAMPLE_SECONDS = 1e-3
 # Sides whose speeds are within this ratio use the same number of calls in a sample.
 _MAX_RATIO_FOR_EQUAL_SAMPLES = 3
+
+_Result = TypeVar("_Result")
 
 
 class Turns:
@@ -200,3 +203,17 @@ def blaming(side: Side) -> Iterator[None]:
         yield
     except CaseFailed as error:
         raise SideFailed(side, error.failure) from error
+
+
+def wait_for_both(workers: Sequence[Worker], finish: Callable[[Worker], _Result]) -> dict[Side, _Result]:
+    """Read both replies before raising. If both sides fail, the base's failure decides the verdict."""
+    results, errors = {}, []
+    for side in Side:
+        try:
+            with blaming(side):
+                results[side] = finish(workers[side])
+        except SideFailed as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return results

@@ -95,10 +95,10 @@ def cpus_for_lanes() -> list[int]:
     for cpu in random.sample(cpus, len(cpus)):
         siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
         by_core[siblings.read_text() if siblings.exists() else str(cpu)] = cpu
-    return list(by_core.values())[: min(_MAX_LANES, _free_bytes() // _LANE_BYTES)]
+    return list(by_core.values())[: min(_MAX_LANES, free_bytes() // _LANE_BYTES)]
 
 
-def _free_bytes() -> int:
+def free_bytes() -> int:
     """Within a container's limit, if there is one."""
     limits = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
     return min([int(psutil.virtual_memory().available), *(int(limit) for limit in limits if limit.isdigit())])

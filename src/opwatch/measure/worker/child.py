@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import os
-import signal
 import sys
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from ...asv_compat import runner
 from ...contract.messages import Launch, Watch
+from ...contract.orphans import die_with_parent
 from ...contract.requests import ChildRequests, Request
 from .channel import Channel, Skipped
 from .open_case import OpenCase
 from .tracer import Tracer
-
-_PR_SET_PDEATHSIG = 1
 
 
 class Child(ChildRequests):
@@ -75,9 +72,3 @@ def load(root: str, name: str, attributes: Mapping[str, Any] | None = None) -> r
     if hasattr(benchmark.instance, "before_fork"):
         benchmark.instance.before_fork()
     return benchmark
-
-
-def die_with_parent() -> None:
-    """An idle worker exits when its pipe closes, but one that hangs would outlive a killed host."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

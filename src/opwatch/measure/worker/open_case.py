@@ -16,7 +16,7 @@ import asv_runner
 
 from ...asv_compat.runner import LoadedBenchmark
 from ...contract import envvars
-from ...contract.cpu_wait import cpu_seconds
+from ...contract.cpu_wait import THREADED_SHARE, cpu_seconds
 from ...contract.messages import GpuEffort, Kernels, Proposal, RunResult, Traced
 from ...contract.requests import CaseRequests
 from .channel import Skipped
@@ -24,8 +24,6 @@ from .sampler import Sampler, single_calls
 from .tracer import Tracer
 
 _CACHE_FILE = "cache.pickle"
-# An idle helper thread uses far less CPU time than this share of the main thread's.
-_THREADED_SHARE = 0.05
 
 
 class OpenCase(CaseRequests):
@@ -111,6 +109,7 @@ class OpenCase(CaseRequests):
             threads=threads,
             times_first_call=times_first_call,
             starts_processes=getattr(self._benchmark.instance, "opwatch_starts_processes", False),
+            pausable=getattr(self._benchmark.instance, "opwatch_pausable", None),
             is_meant_for_one_core=self._is_meant_for_one_core and on_cpu,
             is_profiled=getattr(self._clock, "is_profiled", False),
             setup_seconds=getattr(self._benchmark.instance, "opwatch_setup_seconds", 0.0),
@@ -142,6 +141,9 @@ class OpenCase(CaseRequests):
     def set_up_again(self) -> None:
         self._benchmark.set_up()
 
+    def run_with_pauses(self, *, cpu: int | None) -> float | None:
+        return self._benchmark.instance.opwatch_run_with_pauses(cpu)
+
     def turn(self, *, samples: int) -> float:
         if self._allowed_cpus and not self._is_meant_for_one_core:
             # Code that spreads its work over the cores must see them all, so it only starts on the chosen one.
@@ -154,7 +156,7 @@ class OpenCase(CaseRequests):
 
     def works_in_threads(self) -> bool:
         (own, others), (own_before, others_before) = cpu_seconds(), self._cpu_seconds_before
-        return others - others_before > _THREADED_SHARE * (own - own_before)
+        return others - others_before > THREADED_SHARE * (own - own_before)
 
     def run(self) -> RunResult:
         try:

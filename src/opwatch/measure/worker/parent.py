@@ -13,9 +13,10 @@ from collections.abc import Iterator, Sequence
 from ...asv_compat import runner
 from ...contract import envvars
 from ...contract.messages import BrokenModule, Coverage, Description, Launch, Watch
+from ...contract.orphans import die_with_parent
 from ...contract.requests import EXIT_CODE, ParentRequests, Request
 from .channel import Channel, failure_from
-from .child import die_with_parent, load, serve_cases
+from .child import load, serve_cases
 from .tracer import Tracer
 
 

@@ -1,0 +1,45 @@
+"""Which runs of a whole script a round believes."""
+
+import math
+import time
+from unittest.mock import Mock
+
+import pytest
+
+from opwatch.contract.messages import Pausable, Proposal
+from opwatch.measure.pair import RoundOptions
+from opwatch.measure.runs import Runs
+from opwatch.model.verdict import Side
+
+ONE_THREAD = Pausable(uses_threads=False, peak_bytes=1)
+
+
+def measure(head_alone=1.1, interleaved=(1.0, 1.02), head=ONE_THREAD):
+    workers = [Mock(deadline=math.inf, **{"_receive.return_value": one}) for one in interleaved]
+    proposals = [Proposal(1.0, None, 1, pausable=ONE_THREAD), Proposal(head_alone, None, 1, pausable=head)]
+    options = RoundOptions(Side.BASE, cpu=0, target_error=0.01, max_seconds=0, sets_up_together=True)
+    return math.exp(Runs(workers, proposals, options, time.perf_counter()).time().log_ratio), workers
+
+
+@pytest.mark.parametrize(("uses_threads", "cpu"), [(False, 0), (True, None)])
+def test_interleaved_runs_replace_the_first_pair_and_are_pinned_unless_a_side_has_threads(uses_threads, cpu):
+    ratio, workers = measure(head=Pausable(uses_threads, 1))
+    assert ratio == pytest.approx(1.02)
+    for worker in workers:
+        worker.start_running_with_pauses.assert_called_once_with(cpu)
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        {"head": None},
+        {"head": Pausable(False, peak_bytes=2**60)},
+        {"head_alone": 1.51},
+        {"interleaved": (1.0, None)},
+        {"interleaved": (0.5, 0.55)},
+        {"interleaved": (1.6, 1.1)},
+    ],
+    ids=["sleeps", "too large", "plain change", "failed", "both shorter", "base longer"],
+)
+def test_the_plain_runs_decide_in_any_doubt(doubt):
+    assert measure(**doubt)[0] == pytest.approx(doubt.get("head_alone", 1.1))
