@@ -14,10 +14,10 @@ from opwatch.model.verdict import Side
 ONE_THREAD = Pausable(uses_threads=False, peak_bytes=1)
 
 
-def measure(head_alone=1.1, interleaved=(1.0, 1.02), head=ONE_THREAD):
+def measure(head_alone=1.1, interleaved=(1.0, 1.02), head=ONE_THREAD, lean=None):
     workers = [Mock(deadline=math.inf, **{"_receive.return_value": one}) for one in interleaved]
     proposals = [Proposal(1.0, None, 1, pausable=ONE_THREAD), Proposal(head_alone, None, 1, pausable=head)]
-    options = RoundOptions(Side.BASE, cpu=0, target_error=0.01, max_seconds=0, sets_up_together=True)
+    options = RoundOptions(Side.BASE, cpu=0, target_error=0.01, max_seconds=0, lean=lean, sets_up_together=True)
     return math.exp(Runs(workers, proposals, options, time.perf_counter()).time().log_ratio), workers
 
 
@@ -29,17 +29,22 @@ def test_interleaved_runs_replace_the_first_pair_and_are_pinned_unless_a_side_ha
         worker.start_running_with_pauses.assert_called_once_with(cpu)
 
 
+def test_one_wild_pair_does_not_outweigh_the_rounds_before_it():
+    assert measure(head_alone=1.7, lean=0.0)[0] == pytest.approx(1.02)
+
+
 @pytest.mark.parametrize(
     "doubt",
     [
         {"head": None},
         {"head": Pausable(False, peak_bytes=2**60)},
         {"head_alone": 1.51},
+        {"lean": -0.5},
         {"interleaved": (1.0, None)},
-        {"interleaved": (0.5, 0.55)},
-        {"interleaved": (1.6, 1.1)},
+        {"interleaved": (0.3, 0.35)},
+        {"interleaved": (2.6, 1.1)},
     ],
-    ids=["sleeps", "too large", "plain change", "failed", "both shorter", "base longer"],
+    ids=["sleeps", "too large", "plain change", "plain so far", "failed", "both shorter", "base longer"],
 )
 def test_the_plain_runs_decide_in_any_doubt(doubt):
     assert measure(**doubt)[0] == pytest.approx(doubt.get("head_alone", 1.1))

@@ -34,6 +34,8 @@ class RoundOptions:
     target_error: float
     max_seconds: float
     times_base_alone: bool = False
+    # The median log ratio of the case's earlier rounds, if it has had any.
+    lean: float | None = None
     # Whether to find out what changed code the case runs. If it runs none, the round is brief.
     traces: bool = False
     # For calibration: how many times as long a busy wait makes each side's calls.

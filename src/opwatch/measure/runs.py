@@ -52,10 +52,12 @@ class Runs:
         return _result(pairs)
 
     def _may_interleave(self) -> bool:
+        # Noise alone can make one pair look plain, and a rough round among precise ones would cost many more.
+        expected = _log_ratio(*self._first) if self._options.lean is None else self._options.lean
         return (
             self._options.sets_up_together
             and len(self._pausable) == len(Side)
-            and _are_near(*self._first)
+            and abs(expected) < math.log(_PLAIN)
             and sum(run.peak_bytes for run in self._pausable) < free_bytes()
         )
 
@@ -113,7 +115,7 @@ def _log_ratio(base: float, head: float) -> float:
 
 
 def _are_near(one: float, other: float) -> bool:
-    return abs(_log_ratio(one, other)) < math.log(_PLAIN)
+    return abs(_log_ratio(one, other)) < math.log(_PLAIN_AT_ONCE)
 
 
 def _result(pairs: list[_Pair]) -> RoundResult:

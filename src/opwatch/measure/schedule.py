@@ -224,6 +224,7 @@ class Schedule:
             # Once a round is more precise than its processes are alike, time is better spent on new processes.
             target_error=max(effort.error_share * margin, _ERROR_SHARE_OF_BIAS * case.test.process_bias),
             max_seconds=effort.seconds * time_multiple,
+            lean=case.test.lean if case.finding.rounds else None,
             times_base_alone=self._plan.times_base_alone,
             times_page_faults=self._plan.times_page_faults,
             slowdowns=None if injected is None else (1.0, injected.get(case.finding.case.name, 1.0)),
