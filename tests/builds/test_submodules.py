@@ -54,6 +54,12 @@ def test_edits_inside_submodules_reach_every_kind_of_build_and_nothing_is_change
     assert Repo(tmp_path / "d/the lib", create=False).git("log", "--format=%s") == "Working tree"
 
 
+def test_only_the_needed_paths_are_unpacked_from_a_commit_and_its_submodules(upstream, tmp_path):
+    history = upstream.history()
+    history.unpack_source(history.resolve("HEAD"), tmp_path, [tmp_path / "the lib/inner", tmp_path / "to"])
+    assert [name for name in FILES if (tmp_path / name).exists()] == ["the lib/inner/bottom"]
+
+
 def test_a_mirror_fetches_submodules_once(upstream, tmp_path, capsys):
     history = GitHistory(upstream.folder.as_uri(), mirror=tmp_path / "mirrors/top")
     for name in "ab":

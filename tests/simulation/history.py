@@ -96,7 +96,7 @@ class MemoryHistory:
     def published_version(self, commit: str) -> None:
         return None
 
-    def unpack_source(self, commit: str, folder: Path) -> None:
+    def unpack_source(self, commit: str, folder: Path, needed=()) -> None:
         raise BuildError("a simulated revision has no source")
 
     check_out = unpack_source

@@ -33,6 +33,8 @@ class Framework:
     install_timeout: int | None = None
     # Installs a source tree into a folder without building it. Without this, wheels are installed.
     install_source: Callable[[Path, Path], None] | None = None
+    # All that it reads of that tree.
+    source_paths: tuple[str, ...] = ()
     # Packages on the index that are installed with each release, in the newest version that accepts it.
     companion_names: tuple[str, ...] = ()
 
@@ -72,6 +74,7 @@ _RECORDS = (
         oldest_release=Version("1.21"),
         runs_on_cupy=True,
         install_source=_install_chainer_source,
+        source_paths=("chainer", "chainerx", "setup.py"),
     ),
     Framework(
         "torch",

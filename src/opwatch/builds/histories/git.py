@@ -131,10 +131,10 @@ class GitHistory:
     def published_version(self, commit: str) -> None:
         return None
 
-    def unpack_source(self, commit: str, folder: Path) -> None:
+    def unpack_source(self, commit: str, folder: Path, needed: Sequence[Path] = ()) -> None:
         """Much faster than a checkout, but without git's own data."""
         with self._parts(commit) as parts:
-            git_files.unpack(parts, folder)
+            git_files.unpack(parts, folder, needed)
 
     def check_out(self, commit: str, folder: Path) -> None:
         with self._parts(commit) as parts:

@@ -15,13 +15,16 @@ from .git_command import GitError, commits_named, git, git_bytes, git_environmen
 from .submodules import Part
 
 
-def unpack(parts: Iterable[Part], folder: Path) -> None:
+def unpack(parts: Iterable[Part], folder: Path, needed: Sequence[Path]) -> None:
+    starts = tuple(f"{path}{os.sep}" for path in needed or [folder])
     for part in parts:
         command, environ = ["git", "archive", part.commit], git_environment(part.repository)
         with subprocess.Popen(command, cwd=part.repository, env=environ, stdout=subprocess.PIPE) as process:
             try:
                 with tarfile.open(fileobj=process.stdout, mode="r|") as archive:
-                    archive.extractall(folder / part.place, filter="data")
+                    top = folder / part.place
+                    members = (one for one in archive if f"{top / one.name}{os.sep}".startswith(starts))
+                    archive.extractall(top, members, filter="data")
             except tarfile.TarError as error:
                 raise BuildError(f"its files can't be unpacked: {error}") from error
             process.communicate()

@@ -88,8 +88,8 @@ class History(Protocol):
     def published_version(self, commit: str) -> Version | None:
         """The version to ask the package index for, or None if the revision must be built from source."""
 
-    def unpack_source(self, commit: str, folder: Path) -> None:
-        """Write the revision's source files into a new folder."""
+    def unpack_source(self, commit: str, folder: Path, needed: Sequence[Path] = ()) -> None:
+        """Write the revision's source files into a new folder. It may leave out all but any `needed` paths there."""
 
     def check_out(self, commit: str, folder: Path) -> None:
         """Like `unpack_source`, but with everything that a build may need, such as git's own data."""

@@ -165,7 +165,7 @@ class ReleaseHistory:
             raise BuildError(release.left_out_because)
         return release.version
 
-    def unpack_source(self, commit: str, folder: Path) -> None:
+    def unpack_source(self, commit: str, folder: Path, needed: Sequence[Path] = ()) -> None:
         listing = self._release(commit).listing
         if listing is None:
             raise BuildError("the package index does not list it")

@@ -103,7 +103,8 @@ class SourceInstaller:
         source = tree / conf.repo_subdir
         wheel_folder.mkdir()
         if conf.build_command is None:
-            history.unpack_source(commit, tree)
+            needed = self._framework.source_paths if conf.install_command is None else ()
+            history.unpack_source(commit, tree, [source / path for path in needed])
         else:
             say(f"Building {history.label(commit)}")
             history.check_out(commit, tree)
