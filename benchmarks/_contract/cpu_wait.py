@@ -11,6 +11,9 @@ import sys
 import time
 from functools import lru_cache
 
+if sys.platform == "linux":
+    import resource
+
 # An idle helper thread uses far less CPU time than this share of the main thread's.
 THREADED_SHARE = 0.05
 _SCHEDULER_STATISTICS = "/proc/thread-self/schedstat"
@@ -36,8 +39,6 @@ def times_slept() -> int | None:
     """How often this thread has given up its CPU, as for I/O or a lock. None where that is not counted."""
     if sys.platform != "linux":
         return None
-    import resource
-
     return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
 

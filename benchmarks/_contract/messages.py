@@ -144,7 +144,7 @@ class Description:
 
 @dataclass(frozen=True)
 class Pausable:
-    """A run of a script that a pause can't shorten, since its main thread computes nearly all the time."""
+    """A run of a script whose time is mostly its main thread's CPU time, which a pause does not change."""
 
     uses_threads: bool
     peak_bytes: int

@@ -74,8 +74,8 @@ class CaseRequests(Protocol):
     def set_up_again(self) -> None:
         """For a case that starts a process for each sample: get the next one ready."""
 
-    def run_with_pauses(self, *, cpu: int | None) -> float | None:
-        """The seconds of that process's run, without the host's pauses. None if it failed, or waited for a device."""
+    def run_with_pauses(self, *, cpu: int | None) -> float | str:
+        """The seconds of that process's run, without the host's pauses. Or else why it gave none."""
 
     def turn(self, *, samples: int) -> float:
         """The median seconds for one call."""

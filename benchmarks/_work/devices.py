@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
+from glob import glob
 from typing import Any
+
+_PLAIN_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/pts/", "/dev/shm/")
 
 
 def waits_in_use() -> list[Callable[[], Any]]:
     """The framework's own call, for each device that has been used so far."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     return [*(_waits_of_torch(torch) if torch else ()), *(_waits_of_cupy(cupy) if cupy else ())]
+
+
+def has_device_open() -> bool:
+    """Whichever library has opened it. False where the system does not say."""
+    files = map(os.path.realpath, glob("/proc/self/fd/*"))
+    return any(file.startswith("/dev/") and not file.startswith(_PLAIN_DEVICES) for file in files)
 
 
 def wait_for_devices(waits: list[Callable[[], Any]] | None = None) -> None:

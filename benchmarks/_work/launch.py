@@ -15,8 +15,8 @@ from types import ModuleType
 from typing import Any
 
 from .. import _bytecode  # noqa: F401 - a new interpreter keeps what it compiles too
-from .._contract.cpu_wait import cpu_seconds, seconds_waited, times_slept
-from .devices import wait_for_devices, waits_in_use
+from .._contract.cpu_wait import can_see_waiting, cpu_seconds, seconds_waited, times_slept
+from .devices import has_device_open, wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, files_for
 from .imports import ImportWatch
@@ -82,14 +82,15 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     seconds = (elapsed + loops.extra_seconds) * (1 - waited_for_others / elapsed)
     # If the thread never slept, the rest of the time went to other virtual machines.
     idle_seconds = (waited if times_slept() == sleeps else elapsed - own_cpu) - waited_for_others
+    # A device works on during a pause, and `autorange` would count one as part of a call.
+    is_told_by_cpu_time = can_see_waiting() and not (devices or has_device_open() or loops.extra_seconds)
 
     is_profiled = profile_path is not None and profiler.save(profile_path)
     require_package_from_build(work)
     loops.save()
     return {
         "seconds": seconds,
-        # A device works on during a pause, and `autorange` would count one as part of a call.
-        "main_thread_seconds": None if devices or loops.extra_seconds else own_cpu,
+        "main_thread_seconds": own_cpu if is_told_by_cpu_time else None,
         "idle_seconds": max(0.0, idle_seconds),
         "family_seconds": family_cpu,
         "clock_readings": profiler.clock_readings(),

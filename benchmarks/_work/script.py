@@ -31,11 +31,12 @@ _START = (
 # Less than this is the cost of defining functions, and not of calling them.
 _LEAST_SECONDS = 2e-4
 _SHORT_SECONDS, _RUNS_OF_SHORT_SCRIPT = 5e-3, 3
-_NEW_INTERPRETERS, _NO_PAUSES = "new_interpreters", "no_pauses"
-# A wait that spins on a clock ends as soon with a pause as without. This many readings are a few milliseconds of that.
+_NEW_INTERPRETERS, _MAY_PAUSE = "new_interpreters", "may_pause"
+# A wait that spins on a clock ends as soon with a pause as without. It reads the clock more often than this.
 _MOST_CLOCK_READINGS = 1000
-# The share of a pausable run in which its main thread may sleep or wait.
-_MOST_IDLE_SHARE = 0.1
+# The share of a pausable run in which its main thread may sleep or wait. That part is as noisy as ever.
+_MOST_IDLE_SHARE = 1 / 3
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 
 
 def script_benchmark(work: Work, suite_folder: str) -> type:
@@ -62,20 +63,25 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
             seconds, worked = reply["seconds"], reply["main_thread_seconds"]
             self._seconds += seconds
             self._idle_seconds, self.opwatch_pausable = reply["idle_seconds"], None
-            if worked and self._idle_seconds < _MOST_IDLE_SHARE * seconds and run.forked and not work.noted(_NO_PAUSES):
+            if worked and self._idle_seconds < _MOST_IDLE_SHARE * seconds and run.forked and work.noted(_MAY_PAUSE):
                 self.opwatch_pausable = Pausable(
                     reply["family_seconds"] > THREADED_SHARE * worked, run.forked.peak_bytes
                 )
 
-        def opwatch_run_with_pauses(self, cpu: int | None) -> float | None:
+        def opwatch_run_with_pauses(self, cpu: int | None) -> float | str:
             """Sleep and I/O go on during a pause, so their time is taken from the last run that had none."""
+            run = self._take_next()
             try:
-                worked = self._take_next().reply(cpu)["main_thread_seconds"]
-            except WorkFailed:
+                if worked := run.reply(cpu)["main_thread_seconds"]:
+                    return worked + self._idle_seconds
+                reason = "it used a device"
+            except WorkFailed as error:
+                if -run.exit_code in _CRASHES:
+                    raise
                 # The other side's run may be to blame, as when both want one port.
-                work.note(_NO_PAUSES, True)
-                return None
-            return worked and worked + self._idle_seconds
+                reason = str(error)
+            work.note(_MAY_PAUSE, False)
+            return reason
 
         def timer(self) -> float:
             """It advances by the script's own time, without the start of its process and its imports."""
@@ -106,8 +112,7 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
         # The fork may be to blame, or the profiler, if the script starts one of its own.
         work.note(_NEW_INTERPRETERS, True)
         return None
-    if reply["clock_readings"] > _MOST_CLOCK_READINGS:
-        work.note(_NO_PAUSES, True)
+    work.note(_MAY_PAUSE, work.noted(_MAY_PAUSE) is not False and reply["clock_readings"] <= _MOST_CLOCK_READINGS)
     downloaded = tuple(learn_from_trial(work, reply["received"]))
     # In so short a run, the trial's own checks may be most of the time.
     plain_seconds = (_Run(work, suite_folder).reply()["seconds"] for _ in range(_RUNS_OF_SHORT_SCRIPT))
@@ -161,7 +166,7 @@ class _Run:
     def reply(self, cpu: int | None = None) -> dict[str, Any]:
         """Runs it, on that CPU alone if one is given."""
         self._request_file.write_text(json.dumps({**self._request, "cpu": cpu}))
-        code = self.forked.run() if self.forked else subprocess.run(self._command).returncode
+        self.exit_code = code = self.forked.run() if self.forked else subprocess.run(self._command).returncode
         if not self._reply_file.exists():
             how = f"{signal.strsignal(-code)} (signal {-code})" if code < 0 else f"status {code}"
             raise WorkFailed(f"its process ended before the script did, with {how}")

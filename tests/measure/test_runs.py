@@ -2,6 +2,7 @@
 
 import math
 import time
+from signal import SIGCONT, SIGSTOP
 from unittest.mock import Mock
 
 import pytest
@@ -14,8 +15,11 @@ from opwatch.model.verdict import Side
 ONE_THREAD = Pausable(uses_threads=False, peak_bytes=1)
 
 
-def measure(head_alone=1.1, interleaved=(1.0, 1.02), head=ONE_THREAD, lean=None):
+def measure(head_alone=1.1, interleaved=(1.0, 1.02), head=ONE_THREAD, lean=None, later_plain=None):
     workers = [Mock(deadline=math.inf, **{"_receive.return_value": one}) for one in interleaved]
+    for worker, alone in zip(workers, (1.0, head_alone), strict=True):
+        worker.turn.return_value = later_plain or alone
+        worker.replies_within.side_effect = [False, True]
     proposals = [Proposal(1.0, None, 1, pausable=ONE_THREAD), Proposal(head_alone, None, 1, pausable=head)]
     options = RoundOptions(Side.BASE, cpu=0, target_error=0.01, max_seconds=0, lean=lean, sets_up_together=True)
     return math.exp(Runs(workers, proposals, options, time.perf_counter()).time().log_ratio), workers
@@ -30,7 +34,13 @@ def test_interleaved_runs_replace_the_first_pair_and_are_pinned_unless_a_side_ha
 
 
 def test_one_wild_pair_does_not_outweigh_the_rounds_before_it():
-    assert measure(head_alone=1.7, lean=0.0)[0] == pytest.approx(1.02)
+    assert measure(head_alone=1.7, lean=0.0, later_plain=1.0)[0] == pytest.approx(1.02)
+
+
+def test_only_one_side_runs_at_a_time_until_one_has_ended():
+    base, head = ([call.args[0] for call in worker.signal.call_args_list] for worker in measure()[1])
+    assert base == [SIGSTOP, SIGCONT, SIGSTOP, SIGCONT]
+    assert head == [SIGSTOP, SIGCONT, SIGSTOP, SIGCONT, SIGCONT]
 
 
 @pytest.mark.parametrize(
@@ -40,11 +50,11 @@ def test_one_wild_pair_does_not_outweigh_the_rounds_before_it():
         {"head": Pausable(False, peak_bytes=2**60)},
         {"head_alone": 1.51},
         {"lean": -0.5},
-        {"interleaved": (1.0, None)},
-        {"interleaved": (0.3, 0.35)},
-        {"interleaved": (2.6, 1.1)},
+        {"interleaved": (1.0, "the port is taken")},
+        {"interleaved": (0.7, 0.7)},
+        {"interleaved": (0.85, 0.85)},
     ],
-    ids=["sleeps", "too large", "plain change", "plain so far", "failed", "both shorter", "base longer"],
+    ids=["sleeps", "too large", "plain change", "plain so far", "failed", "both cut", "head cut"],
 )
 def test_the_plain_runs_decide_in_any_doubt(doubt):
     assert measure(**doubt)[0] == pytest.approx(doubt.get("head_alone", 1.1))

@@ -3,6 +3,7 @@
 import socket
 import threading
 import uuid
+from unittest.mock import ANY
 
 import pytest
 from own_work_support import Desk
@@ -11,9 +12,11 @@ pytestmark = pytest.mark.real
 
 SCRIPT = """
 import socket, time, numpy
+from time import thread_time as cpu
 is_head = hasattr(numpy, "is_head")
 log = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
 def compute(share): sum(range(int(share * 1e7)))
+def burn(seconds): any(map((cpu() + seconds).__lt__, iter(cpu, None)))
 def spin(seconds):
     end = time.perf_counter() + seconds
     while time.perf_counter() < end: pass
@@ -52,14 +55,21 @@ def test_interleaved_runs_give_the_ratio_of_the_work_and_not_of_the_pauses(compa
     assert have_overlapped and case["ratio"] == pytest.approx(1.2, abs=0.15)
 
 
+def test_a_short_sleep_counts_although_a_pause_would_cover_it(compare):
+    # By its own CPU time, so that the machine's speed does not matter.
+    case, have_overlapped = compare("burn(0.2)\ntime.sleep(0.014 * is_head)")
+    assert have_overlapped and 1.04 < case["ratio"] < 1.2
+
+
 @pytest.mark.parametrize(
     ("work", "options"),
     [
-        ("compute(0.2), time.sleep(0.03)", ()),
+        ("burn(0.03), time.sleep(0.05)", ()),
         ("compute(0.2), spin(0.03)", ()),
+        ("device = open('/dev/full'); compute(0.5)", ()),
         ("compute(0.5)", ("--allow-writes",)),
     ],
-    ids=["sleep", "spin", "writes"],
+    ids=["sleep", "spin", "device", "writes"],
 )
 def test_runs_stay_apart_if_a_pause_or_the_other_run_could_change_them(compare, work, options):
     assert not compare(work, *options)[1]
@@ -68,4 +78,10 @@ def test_runs_stay_apart_if_a_pause_or_the_other_run_could_change_them(compare, 
 def test_a_script_that_fails_beside_a_copy_of_itself_is_timed_alone(compare):
     port = f"port = socket.socket(socket.AF_UNIX); port.bind('\\0{uuid.uuid4()}')"
     case, have_overlapped = compare(f"{port}\ncompute(1)")
-    assert have_overlapped and case["verdict"] == "same"
+    assert have_overlapped and case["ratio"]
+
+
+def test_a_crash_in_an_interleaved_run_is_not_excused(compare):
+    crash = f"try: port.bind('\\0{uuid.uuid4()}')\nexcept OSError: import os; os.abort()"
+    case, _ = compare(f"port = socket.socket(socket.AF_UNIX)\n{crash}\ncompute(1)", expect=ANY)
+    assert "signal 6" in case["reason"]

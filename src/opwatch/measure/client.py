@@ -234,7 +234,7 @@ class Worker:
     def start_running_with_pauses(self, cpu: int | None) -> None:
         self._send(CaseRequests.run_with_pauses, cpu=cpu)
 
-    def finish_running_with_pauses(self) -> float | None:
+    def finish_running_with_pauses(self) -> float | str:
         return self._receive(CaseRequests.run_with_pauses)
 
     def turn(self, samples: int) -> float:

@@ -141,7 +141,7 @@ class OpenCase(CaseRequests):
     def set_up_again(self) -> None:
         self._benchmark.set_up()
 
-    def run_with_pauses(self, *, cpu: int | None) -> float | None:
+    def run_with_pauses(self, *, cpu: int | None) -> float | str:
         return self._benchmark.instance.opwatch_run_with_pauses(cpu)
 
     def turn(self, *, samples: int) -> float:

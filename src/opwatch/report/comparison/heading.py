@@ -53,7 +53,7 @@ def advice(report: ComparisonReport) -> list[str]:
     if faults:
         lines.append(f"{counted(faults, 'case')} could not use the GPU, which is no fault of the head. See why below.")
     if report.interrupted:
-        lines.append("The run was stopped early, so this is only what was decided by then. Run it again for the rest.")
+        lines.append("The run was stopped early, so this is only what was decided by then. A new run starts afresh.")
     if unseen:
         remedy = "" if report.interrupted else " Raise the time budget, select fewer cases, or use more shards."
         remedy = " Raise the time budget." if remedy and report.work else remedy
