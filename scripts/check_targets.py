@@ -11,7 +11,6 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +69,14 @@ if __name__ == "__main__":
     for _ in range(40):
         step()
 """
+# Runs that spin on a clock are not interleaved, so this one is slowed by making more calls.
+ONE_THREAD_SCRIPT = """\
+import collections, itertools, numpy
+import chainer.functions
+
+inputs = itertools.repeat(numpy.ones((64, 1024), "f"), round(4000 * chainer.functions._FACTOR))
+collections.deque(map(chainer.functions.tanh, inputs), maxlen=0)
+"""
 
 
 def timings_of(classes: Iterable[str]) -> tuple[str, ...]:
@@ -97,11 +104,10 @@ def bursts_on_every_core() -> Iterator[None]:
             burner.terminate()
 
 
-def own_work(project: ScratchProject, sides: tuple[str, str], runs: int) -> list[dict[str, Any]]:
-    """A whole script and a function of it, in turn."""
-    (project.folder / "layer.py").write_text(SCRIPT)
-    targets = islice(cycle(["layer.py", "layer.py:step"]), runs)
-    return [project.report("compare", *sides, "--script", target, "--factor", "1.03") for target in targets]
+def own_work(project: ScratchProject, sides: tuple[str, str], target: str, runs: int) -> list[dict[str, Any]]:
+    for name, source in {"layer.py": SCRIPT, "calls.py": ONE_THREAD_SCRIPT}.items():
+        (project.folder / name).write_text(source)
+    return [project.report("compare", *sides, "--script", target, "--factor", "1.03") for _ in range(runs)]
 
 
 def is_slowed(name: str) -> bool:
@@ -153,7 +159,7 @@ def beside_stock(project: ScratchProject, title: str, sides: tuple[str, str], ca
 
 @click.command(help=__doc__)
 @click.option("--identical", default=30, help="Runs on identical code.")
-@click.option("--own", default=10, help="Runs of scripts and functions on identical sides, and half as many slowed.")
+@click.option("--own", default=3, help="Runs of each of two scripts and a function, identical and again slowed.")
 @click.option("--busy", is_flag=True, help="Load every core in bursts, throughout.")
 @click.option("--few", is_flag=True, help="Measure only the ten functions that are slowed, in half the time.")
 @click.option("--slowed", default=10, help="Runs with ten 5% slowdowns.")
@@ -185,8 +191,9 @@ def main(identical: int, own: int, busy: bool, few: bool, slowed: int, slight: i
         tally("5% slowdowns", [project.report("compare", base, slow, *cases) for _ in range(slowed)], SLOWDOWN)
         reports = [project.report("compare", base, slightly_slow, *cases, "--factor", "1.01") for _ in range(slight)]
         tally("2% slowdowns", reports, SLIGHT_SLOWDOWN)
-        tally("own work, identical", own_work(project, (base, same), own))
-        tally("own work, 5% slower", own_work(project, (base, slow), own // 2), SLOWDOWN)
+        for target in ("calls.py", "layer.py", "layer.py:step"):
+            tally(f"{target}, identical", own_work(project, (base, same), target, own))
+            tally(f"{target}, 5% slower", own_work(project, (base, slow), target, own), SLOWDOWN)
         beside_stock(project, "identical code", (base, same), cases, stock)
         beside_stock(project, "5% slowdowns", (base, slow), cases, stock)
         on_torch = ScratchProject(folder / "torch", "releases", "torch")
