@@ -26,6 +26,10 @@ log.sendto(b")", {address!r})
 """
 
 
+def new_address():
+    return f"\0{uuid.uuid4()}"
+
+
 @pytest.fixture(scope="module")
 def sides(tmp_path_factory):
     return Desk.two_environments(tmp_path_factory.mktemp("sides"), "numpy", "import numpy\nnumpy.is_head = True")
@@ -36,7 +40,7 @@ def compare(tmp_path, sides):
     """It returns the case, and whether one run began before another had ended."""
 
     def run(work, *options, expect=0):
-        desk, address, marks = Desk(tmp_path / "desk", sides), f"\0{uuid.uuid4()}", []
+        desk, address, marks = Desk(tmp_path / "desk", sides), new_address(), []
         desk.write("work.py", SCRIPT.format(address=address, work=work))
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as log:
             log.bind(address)
@@ -45,6 +49,7 @@ def compare(tmp_path, sides):
             (case,) = desk.compare("--script", "work.py", *options, expect=expect)["cases"]
             log.sendto(b".", address)
             listener.join()
+        run.output = desk.output
         return case, b"((" in b"".join(marks)
 
     return run
@@ -76,12 +81,13 @@ def test_runs_stay_apart_if_a_pause_or_the_other_run_could_change_them(compare, 
 
 
 def test_a_script_that_fails_beside_a_copy_of_itself_is_timed_alone(compare):
-    port = f"port = socket.socket(socket.AF_UNIX); port.bind('\\0{uuid.uuid4()}')"
+    port = f"port = socket.socket(socket.AF_UNIX); port.bind({new_address()!r})"
     case, have_overlapped = compare(f"{port}\ncompute(1)")
     assert have_overlapped and case["ratio"]
+    assert compare.output.count("so each now runs alone: OSError") == 1
 
 
 def test_a_crash_in_an_interleaved_run_is_not_excused(compare):
-    crash = f"try: port.bind('\\0{uuid.uuid4()}')\nexcept OSError: import os; os.abort()"
+    crash = f"try: port.bind({new_address()!r})\nexcept OSError: import os; os.abort()"
     case, _ = compare(f"port = socket.socket(socket.AF_UNIX)\n{crash}\ncompute(1)", expect=ANY)
     assert "signal 6" in case["reason"]
