@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from opwatch.builds.environments.layered import HOST_PYTHON
+from opwatch.builds.environments.pythons import HOST_PYTHON
 from opwatch.builds.histories.index import Index
 from opwatch.project.frameworks import FRAMEWORKS
 from opwatch.project.settings import Settings

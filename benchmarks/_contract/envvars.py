@@ -11,6 +11,8 @@ THREADS = "OPWATCH_THREADS"
 BUILD = "OPWATCH_BUILD"
 # The path of a file with a `WorkOrder`.
 WORK = "OPWATCH_WORK"
+# A `SideSetup`.
+SETUP = "OPWATCH_SETUP"
 
 # Which cases the suite has.
 
@@ -31,6 +33,8 @@ CATALOGUE = "OPWATCH_CATALOGUE"
 REFEREE = "OPWATCH_REFEREE"
 # The file of the module pynvml.
 PYNVML = "OPWATCH_PYNVML"
+# A folder with pytest, for an environment that lacks it.
+PYTEST = "OPWATCH_PYTEST"
 # A folder for records of the checks that this build has passed.
 CHECKED = "OPWATCH_CHECKED"
 # A folder for the answers that a reference has found right, which builds share.

@@ -3,10 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .facts import Pass
 from .text_enum import TextEnum
+
+# They are the names of pytest's marks too.
+BENCHMARK_FIXTURES = ("benchmark", "codspeed_benchmark")
+# These are known to change timings, and to hold no secret.
+THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+HARDWARE_CHOICES = ("CUDA_VISIBLE_DEVICES", "NPY_DISABLE_CPU_FEATURES", "ATEN_CPU_CAPABILITY", "OPENBLAS_CORETYPE")
+SPEED_VARIABLES = (*THREAD_COUNTS, *HARDWARE_CHOICES, "LD_PRELOAD", "PYTHONMALLOC", "MALLOC_ARENA_MAX", "XLA_FLAGS")
+
+
+class Harness(TextEnum):
+    """What a suite of benchmarks was written for."""
+
+    PYTEST = "pytest"
+    PYPERF = "pyperf"
+
+
+@dataclass(frozen=True)
+class SideSetup:
+    """What only one side has."""
+
+    # Code that runs before the user's, and code that needs its variables and so runs once it is loaded.
+    early: str = ""
+    late: str = ""
+    # Stands for the side's environment variables.
+    variables_digest: str = ""
 
 
 class Protection(TextEnum):
@@ -21,7 +46,7 @@ class Protection(TextEnum):
 
 @dataclass(frozen=True)
 class WorkOrder:
-    """A statement, a whole script or one function of it, with all that a worker needs to run it."""
+    """A statement, a whole script, one function of it or a suite, with all that a worker needs to run it."""
 
     statement: str | None
     setup: str
@@ -29,6 +54,9 @@ class WorkOrder:
     source: str
     function: str | None
     arguments: Sequence[str]
+    harness: Harness | None
+    # What pytest is to collect, by its path from `folder`.
+    test_files: Sequence[str]
     # Where it runs: the script's folder, or for a statement the user's.
     folder: str
     # The seconds that one run may take.
@@ -36,8 +64,9 @@ class WorkOrder:
     # Its statements that import installed modules, as far as they come before all others.
     leading_imports: Sequence[str]
     framework: str | None
-    # The import name of the code under test.
-    package: str
+    # The import names of the code under test, and whether the sides would be the same without it.
+    packages: Sequence[str]
+    must_import: bool
     version: str
     protection: Protection
     # The temporary folder of the whole command, and the folder in which downloads are kept.
@@ -86,6 +115,11 @@ class Trial:
     # The calls that a sample must hold, on this side and on those tried before, since only some of them pay a cost.
     cycle: int = 1
     calls_watched: int | None = None
+    # Whether it does less when the clock runs faster, as a harness does that chooses its own number of loops.
+    is_self_timed: bool = False
+    loaded_files: tuple[str, ...] = ()
+    # Those of SPEED_VARIABLES that the worker has.
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -111,3 +145,5 @@ class Recording:
     # By operator: why some call of it can't be replayed.
     left_out: dict[str, str]
     threads: int | None = None
+    # Code that sets the framework's flags as the recorded code had them.
+    flags: str = ""

@@ -60,6 +60,10 @@ class Dispatcher:
         """Raises `Unsupported` if this revision lacks the operator."""
         raise NotImplementedError
 
+    def flags(self) -> str:
+        """Code that sets the framework's switches as they were while it was recorded."""
+        return ""
+
     def threads(self) -> int | None:
         """The number of threads in use, if the recorded code can have changed it."""
         return None

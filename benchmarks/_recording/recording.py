@@ -57,4 +57,4 @@ def record(function: Callable[[], Any], namespace: dict[str, Any]) -> Recording:
                 source=repr(call),
             )
         )
-    return Recording(tuple(calls), left_out, dispatcher.threads())
+    return Recording(tuple(calls), left_out, dispatcher.threads(), dispatcher.flags())

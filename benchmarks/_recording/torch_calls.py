@@ -3,7 +3,9 @@
 import contextlib
 import importlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from .._frameworks import Unsupported
@@ -15,10 +17,24 @@ from .values import draw_storage, strides_unless_contiguous, with_value_facts
 # These are not computations.
 _BOOKKEEPING = ("profiler.", "prim.")
 
+# They choose among an operator's kernels. Each is under torch.backends, in the releases that have it.
+_FLAGS = (
+    *("mkldnn.enabled", "mkldnn.deterministic", "quantized.engine", "cuda.matmul.allow_tf32"),
+    *("cudnn.enabled", "cudnn.benchmark", "cudnn.deterministic", "cudnn.allow_tf32"),
+)
+# Each has a function to read it, and one to set it.
+_SWITCHES = {
+    "get_float32_matmul_precision": "set_float32_matmul_precision",
+    "are_deterministic_algorithms_enabled": "use_deterministic_algorithms",
+    "_C._get_nnpack_enabled": "_C._set_nnpack_enabled",
+}
+
 
 class TorchDispatcher(Dispatcher):
+    _longest_seconds, _flags = 0.0, ""
+
     def record(self, function: Callable[[], Any], namespace: dict[str, Any], tally: Tally) -> None:
-        torch, describe = self.module, self._describe
+        torch, describe, note_flags = self.module, self._describe, self._note_flags
         modes = importlib.import_module("torch.utils._python_dispatch")
         if not hasattr(torch._C, "_current_graph_task_id"):
             raise Unsupported("recording needs PyTorch 2.0 or later")
@@ -33,10 +49,28 @@ class TorchDispatcher(Dispatcher):
                     return Call(name, own, kwargs=keywords, direction=direction)
 
                 key = None if name.startswith(_BOOKKEEPING) else tally.note(name, as_call)
-                return tally.timed(key, lambda: operator(*args, **kwargs))
+                result = tally.timed(key, lambda: operator(*args, **kwargs))
+                note_flags(tally.seconds.get(key or "", 0.0))
+                return result
 
         with Recorder():
             function()
+
+    def flags(self) -> str:
+        return self._flags
+
+    def _note_flags(self, seconds: float) -> None:
+        """The code may set them for only a part of its work, so those of its longest call count."""
+        if seconds <= self._longest_seconds:
+            return
+        lines = ["import torch"]
+        for flag in _FLAGS:
+            with suppress(AttributeError, RuntimeError):
+                lines.append(f"torch.backends.{flag} = {attrgetter(flag)(self.module.backends)!r}")
+        for getter, setter in _SWITCHES.items():
+            with suppress(AttributeError, RuntimeError):
+                lines.append(f"torch.{setter}({attrgetter(getter)(self.module)()!r})")
+        self._longest_seconds, self._flags = seconds, "\n".join(lines)
 
     def threads(self) -> int:
         return int(self.module.get_num_threads())

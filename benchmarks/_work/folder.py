@@ -40,7 +40,8 @@ def fresh_files(work: Work, only_to_import: bool = False) -> Files:
     """From now on, this process finds the files as the user left them, and can't change theirs."""
     files = files_for(work)
     files.renew(() if only_to_import else work.noted("changed") or ())
-    build = hashlib.sha256(os.fsencode(sys.prefix + os.environ.get(envvars.BUILD, ""))).hexdigest()[:16]
+    side = [sys.prefix, *map(os.environ.get, (envvars.BUILD, envvars.SETUP))]
+    build = hashlib.sha256(ascii(side).encode()).hexdigest()[:16]
     for name in _COMPILER_CACHES:
         os.environ[name] = os.path.join(work.scratch, "compiled", build, name.lower())
         os.makedirs(os.environ[name], exist_ok=True)
@@ -56,9 +57,9 @@ def learn_from_trial(work: Work, received: Iterable[tuple[int, str]]) -> list[st
 
 def enter_folder(work: Work, folder: str) -> None:
     """Make this process look as it would after `python SCRIPT ARGUMENTS` in that folder."""
-    has_checkout = any(os.path.exists(os.path.join(folder, name)) for name in (work.package, f"{work.package}.py"))
-    first = [_folder_with_only_the_build(work), folder] if has_checkout else [folder]
-    if has_checkout:
+    hidden = [name for name in work.packages if any(Path(folder, name + end).exists() for end in ("", ".py"))]
+    first = [_folder_with_only_the_build(work, hidden), folder] if hidden else [folder]
+    if hidden:
         # For any other Python that the code starts.
         inherited = filter(None, [os.environ.get("PYTHONPATH")])
         os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(dict.fromkeys([*first, *inherited])))
@@ -74,13 +75,14 @@ def look_like_script(work: Work, folder: str) -> None:
     os.environ.update(MPLBACKEND="Agg", PWD=folder)
 
 
-def _folder_with_only_the_build(work: Work) -> str:
+def _folder_with_only_the_build(work: Work, packages: Iterable[str]) -> str:
     """It goes before the user's folder, where a checkout of the code under test would hide the build."""
     folder = tempfile.mkdtemp(dir=work.scratch)
-    spec = PathFinder.find_spec(work.package) or importlib.util.find_spec(work.package)
-    if spec is None:
-        Path(folder, f"{work.package}.py").write_text(f"raise ModuleNotFoundError('No module named {work.package}')")
-    elif spec.origin:
-        origin = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
-        Path(folder, origin.name if origin.is_file() else work.package).symlink_to(origin)
+    for name in packages:
+        spec = PathFinder.find_spec(name) or importlib.util.find_spec(name)
+        if spec is None:
+            Path(folder, f"{name}.py").write_text(f"raise ModuleNotFoundError('No module named {name}')")
+        elif spec.origin:
+            origin = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+            Path(folder, origin.name if origin.is_file() else name).symlink_to(origin)
     return folder

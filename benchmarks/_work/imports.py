@@ -58,7 +58,7 @@ class ImportWatch:
         # By module: what to do with it once, when it has been imported.
         self.on_import = dict(_SEEDERS)
         self._own_modules = {name.partition(".")[0] for name in os.listdir(work.folder) if _is_module(work, name)}
-        self._own_modules -= {work.package}
+        self._own_modules -= set(work.packages)
         self._others = set(sys.modules)
         self._framework = work.framework
         self._is_importing, self._stopped_at = False, 0.0
@@ -83,6 +83,9 @@ class ImportWatch:
         """Forget the files beside the script, and go back to the first seeds."""
         for name in self.own_modules():
             del sys.modules[name]
+        self.seed_again()
+
+    def seed_again(self) -> None:
         self.on_import.update(_SEEDERS)
         _seeds.start(_SEED)
         self._tend_new_modules()

@@ -21,8 +21,10 @@ from .downloads import Downloads
 from .folder import enter_folder, files_for
 from .imports import ImportWatch
 from .lines import LineCount
+from .loaded_files import loaded_files
 from .loops import DECIDE, SelfTimedLoops, with_held_loops
 from .profiler import Profiler
+from .side_setup import compiled, run_early_setup
 from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build
 
 
@@ -41,12 +43,12 @@ def main(request_file: str) -> None:
 def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> dict[str, Any]:
     assert work.script is not None
     tree = ast.parse(work.source, work.script)
-    code = compile(with_held_loops(tree), work.script, "exec", dont_inherit=True)
-    imports = ImportWatch(work)
+    code = compiled(work.source, work.script, with_held_loops(tree))
+    side_variables, imports = run_early_setup(), ImportWatch(work)
     profiler = Profiler(imports.clock, may_give_up=is_trial)
     loops = SelfTimedLoops(work, imports)
     main_module = sys.modules["__main__"] = ModuleType("__main__")
-    vars(main_module).update({"__file__": str(folder / Path(work.script).name), DECIDE: loops.decide})
+    vars(main_module).update({**side_variables, "__file__": str(folder / Path(work.script).name), DECIDE: loops.decide})
     downloads = Downloads()
     if is_trial:
         files_for(work).watch()
@@ -59,6 +61,7 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
         faulthandler.dump_traceback_later(0.9 * work.timeout)
 
     count, sleeps, cpu_before = LineCount(work, imports), times_slept(), cpu_seconds()
+    children_before = os.times().children_user
     # The first reading opens a file.
     seconds_waited()
     start, waited = imports.clock(), seconds_waited()
@@ -88,18 +91,21 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     is_profiled = profile_path is not None and profiler.save(profile_path)
     require_package_from_build(work)
     loops.save()
-    return {
+    reply = {
         "seconds": seconds,
         "main_thread_seconds": own_cpu if is_told_by_cpu_time else None,
         "idle_seconds": max(0.0, idle_seconds),
         "family_seconds": family_cpu,
-        "clock_readings": profiler.clock_readings(),
         "import_seconds": imports.seconds,
         "profile": profile_path if is_profiled else None,
         "import_path": sys.path,
         "lines": count.lines,
         "received": downloads.digests(),
     }
+    if is_trial:
+        reply["clock_readings"], reply["timing_readings"] = profiler.clock_readings()
+        reply["loaded_files"], reply["has_children"] = loaded_files(), os.times().children_user > children_before
+    return reply
 
 
 def _finish_as_python_does() -> None:

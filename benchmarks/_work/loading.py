@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import gc
 import inspect
-import linecache
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +18,7 @@ from .downloads import Downloads
 from .folder import enter_folder, fresh_files
 from .imports import ImportWatch
 from .preload import preload
+from .side_setup import compiled, run_early_setup, run_late_setup
 from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build
 
 
@@ -88,6 +88,7 @@ class Loaded:
         module = sys.modules[self._name] = ModuleType(self._name)
         self.namespace = vars(module)
         with reporting_failures():
+            self.namespace.update(run_early_setup())
             self.function = _load_function(work, folder, module) if work.script else _load_statement(work, vars(module))
         self.call = finishing(self.function)
 
@@ -95,7 +96,8 @@ class Loaded:
 def _load_function(work: Work, folder: str, module: ModuleType) -> Callable[[], Any]:
     assert work.script and work.function
     module.__file__ = str(Path(folder, Path(work.script).name))
-    exec(compile(work.source, work.script, "exec", dont_inherit=True), vars(module))
+    exec(compiled(work.source, work.script), vars(module))
+    run_late_setup(vars(module))
     function: Any = module
     for name in work.function.split("."):
         function = getattr(function, name, None)
@@ -108,10 +110,8 @@ def _load_function(work: Work, folder: str, module: ModuleType) -> Callable[[], 
 def _load_statement(work: Work, namespace: dict[str, Any]) -> Callable[[], Any]:
     """As in timeit, the statement shares the setup's variables. Its result is its last expression or assignment."""
     assert work.statement is not None
-    for name, text in (("<setup>", work.setup), ("<stmt>", work.statement)):
-        # So that a traceback can show the lines.
-        linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
-    exec(compile(work.setup, "<setup>", "exec", dont_inherit=True), namespace)
+    exec(compiled(work.setup, "<setup>"), namespace)
+    run_late_setup(namespace)
     *body, last = ast.parse(work.statement, "<stmt>").body
     if isinstance(last, ast.Expr):
         body.append(ast.copy_location(ast.Return(last.value), last))
@@ -124,5 +124,5 @@ def _load_statement(work: Work, namespace: dict[str, Any]) -> Callable[[], Any]:
     shared = sorted({node.id for node in stored if isinstance(node.ctx, ast.Store)} & namespace.keys())
     tree.body[0].body = [*([ast.Global(shared)] if shared else []), *body]
     own: dict[str, Any] = {}
-    exec(compile(ast.fix_missing_locations(tree), "<stmt>", "exec", dont_inherit=True), namespace, own)
+    exec(compiled(work.statement, "<stmt>", ast.fix_missing_locations(tree)), namespace, own)
     return own["statement"]

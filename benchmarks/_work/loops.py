@@ -18,6 +18,8 @@ from .imports import ImportWatch
 from .work import Work
 
 DECIDE = "__opwatch_decide__"
+# An attribute of a timer: the count that it has just found, and the one of the first run.
+_COUNTS = "opwatch_counts"
 CLOCKS = {"time", "perf_counter", "monotonic", "process_time", "default_timer", "timer", "now", "utcnow"}
 CLOCKS |= {"time_ns", "perf_counter_ns", "monotonic_ns", "process_time_ns"}
 
@@ -57,6 +59,16 @@ class SelfTimedLoops:
 
     def _hold_timeit(self, timeit: Any) -> None:
         timeit.Timer.autorange = self._held(timeit.Timer.autorange, lambda found: (found[0], found[1] / found[0]))
+        stock = timeit.Timer.timeit
+
+        def held_timeit(timer: Any, number: int = timeit.default_number) -> float:
+            """The count that `autorange` has found is often used again, as by `python -m timeit`."""
+            seconds = stock(timer, number)
+            found, noted = vars(timer).get(_COUNTS, (None, 0))
+            self.extra_seconds += seconds * (noted / number - 1) if number == found else 0
+            return seconds
+
+        timeit.Timer.timeit = held_timeit
 
     def _hold_torch_timer(self, benchmark: Any) -> None:
         def read(found: Any) -> tuple[int, float]:
@@ -71,6 +83,7 @@ class SelfTimedLoops:
         @wraps(autorange)
         def run(*arguments: Any, **keywords: Any) -> Any:
             start = self._imports.clock()
+            vars(arguments[0]).pop(_COUNTS, None)
             # Its lines are not counted, since the sides may run any number of them.
             counter = sys.gettrace()
             sys.settrace(None)
@@ -81,6 +94,7 @@ class SelfTimedLoops:
                 self._calls.append(calls)
             spent = self._imports.clock() - start
             self.extra_seconds += self._calls[self._autoranges] * seconds_a_call - spent
+            vars(arguments[0])[_COUNTS] = calls, self._calls[self._autoranges]
             self._autoranges += 1
             return found
 

@@ -10,6 +10,7 @@ from time import perf_counter
 from .folder import fresh_files, look_like_script
 from .imports import ImportWatch
 from .pages import note_code_pages
+from .side_setup import run_early_setup
 from .work import Work, WorkFailed, reporting_failures
 
 
@@ -55,6 +56,7 @@ def _import_all(work: Work) -> WorkFailed | None:
     seeding.install()
     try:
         with reporting_failures():
+            run_early_setup()
             try:
                 exec(compile("\n".join(work.leading_imports), "<imports>", "exec", dont_inherit=True), {})
             except ModuleNotFoundError:

@@ -9,7 +9,11 @@ from collections.abc import Callable
 
 # Each call and return costs the profiler about a microsecond.
 _MOST_EVENTS = 1_000_000
-_CLOCK = re.compile(r"<built-in method (time\.(time|perf_counter|monotonic|clock_gettime)(_ns)?|(utc)?now)>")
+# A loop that only waits for the clock reads it at least this often.
+_SPIN_SECONDS = 2e-5
+_CLOCK = re.compile(
+    r"<built-in method (time\.(time|perf_counter|monotonic|process_time|clock_gettime)(_ns)?|(utc)?now)>"
+)
 
 
 class Profiler:
@@ -32,9 +36,15 @@ class Profiler:
             self._profile.dump_stats(path)
         return is_whole
 
-    def clock_readings(self) -> int:
-        """How often the script's Python code has read a wall clock while it was profiled."""
-        return sum(entry.callcount for entry in self._profile.getstats() if _CLOCK.fullmatch(str(entry.code)))
+    def clock_readings(self) -> tuple[int, int]:
+        """How often Python code has read a clock while it was profiled: in all, and other than to spin on it."""
+        total = timing = 0
+        for caller in self._profile.getstats():
+            calls = {str(callee.code): callee.callcount for callee in caller.calls or ()}
+            readings = sum(count for name, count in calls.items() if _CLOCK.fullmatch(name))
+            has_work = sum(calls.values()) > 1.25 * readings or caller.totaltime > _SPIN_SECONDS * readings
+            total, timing = total + readings, timing + readings * has_work
+        return total, timing
 
     def _counting_clock(self) -> float:
         self._events += 1

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from typing import Any
 from .._contract.cpu_wait import THREADED_SHARE
 from .._contract.messages import Pausable
 from .._contract.own_work import Trial
-from . import launch
+from . import fast_clock, launch
 from .folder import files_for, fresh_files, learn_from_trial
 from .forking import ForkedRun
 from .preload import preload
@@ -31,11 +32,13 @@ _START = (
 # Less than this is the cost of defining functions, and not of calling them.
 _LEAST_SECONDS = 2e-4
 _SHORT_SECONDS, _RUNS_OF_SHORT_SCRIPT = 5e-3, 3
-_NEW_INTERPRETERS, _MAY_PAUSE = "new_interpreters", "may_pause"
+_NEW_INTERPRETERS, _MAY_PAUSE, _CLOCK_TRIED = "new_interpreters", "may_pause", "clock_tried"
 # A wait that spins on a clock ends as soon with a pause as without. It reads the clock more often than this.
 _MOST_CLOCK_READINGS = 1000
 # The share of a pausable run in which its main thread may sleep or wait. That part is as noisy as ever.
 _MOST_IDLE_SHARE = 1 / 3
+# A start and a stop can't choose a number of loops for what lies between them.
+_READINGS_OF_ONE_TIMING = 2
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 
 
@@ -125,7 +128,25 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
         import_path=tuple(reply["import_path"]),
         lines=reply["lines"],
         downloaded=downloaded,
+        is_self_timed=_is_self_timed(work, suite_folder, reply, is_profiled=is_forked),
+        loaded_files=tuple(reply["loaded_files"]),
     )
+
+
+def _is_self_timed(work: Work, suite_folder: str, trial: dict[str, Any], is_profiled: bool) -> bool:
+    """Only the first side is asked. If that does a fixed amount of work, a slower one can't take less time."""
+    is_suspect = not is_profiled or trial["has_children"] or trial["timing_readings"] > _READINGS_OF_ONE_TIMING
+    is_first = not work.noted(_CLOCK_TRIED)
+    work.note(_CLOCK_TRIED, True)
+    if not (is_first and is_suspect):
+        return False
+    try:
+        hurried = _Run(work, suite_folder, has_fast_clock=True).reply()["seconds"] / fast_clock.SPEED
+    except WorkFailed:
+        return False  # A time limit of its own has run out.
+    # The trial was slowed by its checks, and noise only adds time.
+    usual = (_Run(work, suite_folder).reply()["seconds"] for _ in range(2))
+    return 2 * hurried < trial["seconds"] and all(2 * hurried < seconds for seconds in usual)
 
 
 def _can_fork(work: Work) -> bool:
@@ -134,11 +155,27 @@ def _can_fork(work: Work) -> bool:
     return not work.noted(_NEW_INTERPRETERS)
 
 
+def _with_fast_clock(work: Work) -> dict[str, str]:
+    folder = Path(work.scratch, "fast_clock")
+    folder.mkdir(exist_ok=True)
+    shutil.copy(fast_clock.__file__, folder / "sitecustomize.py")
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 class _Run:
     """One run of the script, with fresh files, which is ready to start."""
 
-    def __init__(self, work: Work, suite_folder: str, is_trial: bool = False, profile: str | None = None) -> None:
+    def __init__(
+        self,
+        work: Work,
+        suite_folder: str,
+        is_trial: bool = False,
+        profile: str | None = None,
+        has_fast_clock: bool = False,
+    ) -> None:
         self._work, self._files = work, fresh_files(work)
+        self._environ = _with_fast_clock(work) if has_fast_clock else None
+        self.exit_code = 0
         self._request_file, self._reply_file = (
             Path(self._files.places.private, f"{one}.json") for one in ("request", "reply")
         )
@@ -157,7 +194,8 @@ class _Run:
             launch.__name__,
             str(self._request_file),
         ]
-        self.forked = ForkedRun(lambda: launch.main(str(self._request_file))) if _can_fork(work) else None
+        is_forked = _can_fork(work) and not has_fast_clock
+        self.forked = ForkedRun(lambda: launch.main(str(self._request_file))) if is_forked else None
 
     def cancel(self) -> None:
         if self.forked:
@@ -166,7 +204,8 @@ class _Run:
     def reply(self, cpu: int | None = None) -> dict[str, Any]:
         """Runs it, on that CPU alone if one is given."""
         self._request_file.write_text(json.dumps({**self._request, "cpu": cpu}))
-        self.exit_code = code = self.forked.run() if self.forked else subprocess.run(self._command).returncode
+        code = self.forked.run() if self.forked else subprocess.run(self._command, env=self._environ).returncode
+        self.exit_code = code
         if not self._reply_file.exists():
             how = f"{signal.strsignal(-code)} (signal {-code})" if code < 0 else f"status {code}"
             raise WorkFailed(f"its process ended before the script did, with {how}")

@@ -13,47 +13,77 @@ from .calls import call_benchmarks
 from .cycles import common_cycle, cycle_of, watch_calls
 from .downloads import Downloads
 from .folder import learn_from_trial
+from .harnesses import listed_suite
+from .harnesses.benchmarks import suite_benchmarks
 from .holdings import Holdings
 from .later_calls import try_later_calls
 from .lines import LineCount
+from .loaded_files import loaded_files, speed_variables
 from .loading import Loaded
 from .own_data import OwnData, refuse_spent_iterators
 from .preload import preload
 from .results import save_results
 from .script import script_benchmark, try_script
-from .work import Work, reporting_failures
+from .work import Work, WorkFailed, reporting_failures
 
 
-def timings(suite_folder: str) -> dict[str, type]:
+def timings(suite_folder: str) -> dict[str, Any]:
     """The asv classes that are measured, by name."""
     work = Work.from_host()
     if work.is_whole_script:
         return {"Script": script_benchmark(work, suite_folder)}
-    return call_benchmarks(work)
+    if not work.harness:
+        return call_benchmarks(work)
+    _preload_or_fail(work)
+    return suite_benchmarks(work)
 
 
 def inspections(suite_folder: str) -> dict[str, type]:
     """An asv class whose methods run the work untimed, and return what they have learned about it."""
     work = Work.from_host()
+    variables = speed_variables()
     preload(work)
+    # A suite is listed now, so that the processes which are forked from this one need not list it.
+    suite_trial = _try_suite(work) if work.harness else None
     steps = _try_call(work)
 
     # The underscore keeps asv from listing it.
     class _Inspect:
         def track_trial(self) -> dict[str, Any] | None:
             """The host calls this until it returns something, and gives each call the time of one run."""
-            if work.is_whole_script:
+            if isinstance(suite_trial, WorkFailed):
+                raise suite_trial
+            if suite_trial:
+                trial: Trial | None = suite_trial
+            elif work.is_whole_script:
                 trial = try_script(work, suite_folder)
             else:
                 # If it hangs, this shows where.
                 faulthandler.dump_traceback_later(0.9 * work.timeout)
                 trial = next(steps)
-            return asdict(trial) if trial else None
+            return asdict(replace(trial, variables=variables)) if trial else None
 
         def track_recording(self) -> dict[str, Any]:
             return asdict(_record(work))
 
     return {"_Inspect": _Inspect}
+
+
+def _preload_or_fail(work: Work) -> None:
+    if failure := preload(work).failure:
+        raise failure
+
+
+def _try_suite(work: Work) -> Trial | WorkFailed:
+    """It is only listed. Each benchmark is tried when its turn comes, so that one which fails stops no other."""
+    try:
+        _preload_or_fail(work)
+        suite = listed_suite()
+    except WorkFailed as error:
+        return error
+    if not suite.benchmarks:
+        return WorkFailed(suite.broken[0].reason if suite.broken else "it has no benchmark")
+    return Trial(0.0, loaded_files=loaded_files())
 
 
 def _try_call(work: Work) -> Iterator[Trial | None]:
@@ -83,6 +113,7 @@ def _try_call(work: Work) -> Iterator[Trial | None]:
     work.note("cycles", found)
     cycle = common_cycle(calls for calls, _ in found)
     trial = replace(trial, lines=count.lines, downloaded=tuple(downloaded), cycle=cycle, calls_watched=len(watched))
+    trial = replace(trial, loaded_files=loaded_files())
     trial = yield from try_later_calls(trial, loaded, data, holdings, watched)
     if trial.state and work.noted("state") != State.USED_UP:
         work.note("state", trial.state)

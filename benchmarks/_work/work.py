@@ -29,7 +29,7 @@ class Work(WorkOrder):
 
     @property
     def is_whole_script(self) -> bool:
-        return bool(self.script) and not self.function
+        return bool(self.script) and not (self.function or self.harness)
 
     def noted(self, name: str) -> Any:
         """What a trial on either side has found out for the later runs, or None."""
@@ -86,9 +86,10 @@ def close_input() -> None:
 
 def require_package_from_build(work: Work) -> None:
     """Otherwise both sides would run the same code, and pass."""
-    module, build = sys.modules.get(work.package), os.environ.get(envvars.BUILD)
-    if module is None and work.framework:
-        raise WorkFailed(f"it never imports {work.package}, so the sides can't differ")
-    origin = getattr(module, "__file__", None)
-    if build and origin and not os.path.realpath(origin).startswith(os.path.realpath(build)):
-        raise WorkFailed(f"it imports {work.package} from {origin}, and not from the build under test")
+    imported, build = [name for name in work.packages if name in sys.modules], os.environ.get(envvars.BUILD)
+    if work.must_import and not imported:
+        raise WorkFailed(f"it never imports {' or '.join(work.packages)}, so the sides can't differ")
+    for name in imported:
+        origin = os.path.realpath(getattr(sys.modules[name], "__file__", None) or build or sys.prefix)
+        if work.must_import and build and not origin.startswith(os.path.realpath(build)):
+            raise WorkFailed(f"it imports {name} from {origin}, and not from the build under test")

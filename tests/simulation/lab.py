@@ -13,7 +13,7 @@ from opwatch.builds.configured import AnyTarget, ConfiguredTarget
 from opwatch.builds.histories.protocol import History
 from opwatch.builds.targets import Target
 from opwatch.contract.messages import Coverage, Status
-from opwatch.labs.protocol import AnySides, OneSide, Sides
+from opwatch.labs.protocol import OneSide, Sides
 from opwatch.measure import comparison
 from opwatch.model.case import Case
 from opwatch.model.comparison import Comparison, OnFinished, Pairing, Plan
@@ -84,12 +84,10 @@ class MemoryLab:
     def discover(self, targets: Iterable[AnyTarget], in_build: bool = False) -> Suite:
         return self.suite
 
-    def match_cases(self, sides: AnySides, pairing: Pairing, factor: float) -> Comparison:
+    def match_cases(self, sides: Sides, pairing: Pairing, factor: float) -> Comparison:
         return comparison.match_cases(self._pair(sides), pairing, factor)
 
-    def compare(
-        self, sides: AnySides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None
-    ) -> Comparison:
+    def compare(self, sides: Sides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
         seeded = replace(plan, seed=self.chance.getrandbits(32))
         return comparison.compare(self._pair(sides), pairing, seeded, on_finished)
 
@@ -134,7 +132,7 @@ class MemoryLab:
         samples = tuple(sample for one in rounds for sample in one)
         return Measurement(case, samples, calls_in_sample=1, round_medians=tuple(map(statistics.median, rounds)))
 
-    def _pair(self, sides: AnySides) -> SimulatedPair:
+    def _pair(self, sides: Sides) -> SimulatedPair:
         self.build(sides)
 
         def true_value(side: Side, case: Case) -> float | Failure:

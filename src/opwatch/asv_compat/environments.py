@@ -30,6 +30,10 @@ def matrix_rows(conf: Any, pythons: Sequence[str], chosen_explicitly: bool) -> l
     return [MatrixRow(*environment._parse_matrix_entries(row)) for row in rows]
 
 
+def environment_name(row: MatrixRow) -> str:
+    return str(environment.get_env_name("virtualenv", row.python, dict(row.requirements), dict(row.variables)))
+
+
 def asv_environments(
     conf: Any, config_folder: Path, specifiers: Sequence[str] | None, verbose: bool = True
 ) -> list[Any]:

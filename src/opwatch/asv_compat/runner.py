@@ -65,9 +65,10 @@ def discover(
                 continue
             public = {key: value for key, value in vars(benchmark).items() if not key.startswith("_")}
             plain = {key: value for key, value in public.items() if isinstance(value, (str, int, float, list, dict))}
-            entries[benchmark.name] = {**plain, "module": current_module}
+            entry = {**plain, "module": current_module, **getattr(benchmark.func, "opwatch_listed_as", {})}
             if benchmark.type != "time" and _base._get_first_attr(benchmark._attr_sources, "higher_is_better", False):
-                entries[benchmark.name]["higher_is_better"] = True
+                entry["higher_is_better"] = True
+            entries[entry["name"]] = entry
     return list(entries.values())
 
 
@@ -100,6 +101,8 @@ def _benchmark_named(root: str, name: str, attributes: Mapping[str, Any] | None)
         yield from stock(root)
 
     suite = vars(importlib.import_module(os.path.basename(root)))
+    # A benchmark of another harness is listed under its own name, which asv could not look up.
+    name = suite.get("opwatch_asv_name", str)(name)
     # It tells the catalogue's operators to put off their digests and methods until they are used.
     suite["opwatch_wants_one"], discovery.disc_benchmarks = True, likeliest_first
     try:

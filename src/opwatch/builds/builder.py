@@ -4,9 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from ..project.project import Project
+from ..system.errors import OpwatchError
 from .build import Build
+from .contents import Contents, missing_modules
 from .environments import open_environments
-from .environments.installed import installed_build, require_module
+from .environments.installed import installed_build
 from .environments.protocol import Environment
 from .targets import InterpreterTarget, Target
 
@@ -28,10 +30,13 @@ class Builder:
         if not isinstance(target, InterpreterTarget):
             return replace(self.environment.build(target.history, target.commit), label=target.label)
         if target.python not in self._interpreters:
-            require_module(target.python, self._project.settings.framework or "os")
-            if self._project.is_library:
-                require_module(target.python, self._project.package)
-            self._interpreters[target.python] = installed_build(target.python, self._project.settings)
+            settings = self._project.settings
+            build = replace(installed_build(target.python, settings), label=target.label)
+            Contents.of(build)
+            needed = list(filter(None, [settings.framework, settings.package]))
+            if missing := needed and missing_modules(build, needed):
+                raise OpwatchError(f"{target.label} has no {missing[0]}.")
+            self._interpreters[target.python] = build
         # Beside a revision, an interpreter gets the matrix's variables too. Otherwise they would count as a change.
         variables = self._chosen_environment.env_vars if self._chosen_environment else {}
-        return self._interpreters[target.python].with_variables(**variables)
+        return replace(self._interpreters[target.python], label=target.label).with_variables(**variables)

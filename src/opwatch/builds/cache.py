@@ -12,7 +12,7 @@ _BUILDS_IN_USE = 2
 
 class BuildCache:
     def __init__(
-        self, root: Path, max_bytes: float, max_count: int | None = None, in_use: int = _BUILDS_IN_USE
+        self, root: Path, max_bytes: float, max_count: int | None = None, in_use: int | None = _BUILDS_IN_USE
     ) -> None:
         self._root = root
         self._max_bytes = max_bytes

@@ -1,20 +1,29 @@
-"""A target is what one side of a comparison is built from: a revision, a working tree or an interpreter."""
+"""A target is what one side of a comparison is built from: a revision, a working tree or an environment."""
 
 import contextlib
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.version import VERSION_PATTERN
+
 from ..project.location import is_git_repository
 from ..project.project import Project
 from ..system.errors import OpwatchError
+from .build import Build
+from .contents import Contents
+from .environments.pythons import find_python
 from .histories.git import GitHistory
 from .histories.git_names import AmbiguousRevision
 from .histories.protocol import History, UnknownRevision
+from .requirement_files import environment_from
+from .virtualenvs import Virtualenvs
 
 WORKING_TREE = "WORKTREE"
+_TEXT_SUFFIXES = (".txt", ".in", ".lock", ".toml")
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,12 @@ class InterpreterTarget:
     """An interpreter that already has the code under test."""
 
     python: str
+    # What it was made from, such as a requirements file.
+    made_from: str | None = None
 
     @property
     def argument(self) -> str:
-        return self.python
+        return self.made_from or self.python
 
     label = identity = argument
 
@@ -50,25 +61,44 @@ class InterpreterTarget:
 Target = RevisionTarget | InterpreterTarget
 
 
-def resolve_target(project: Project, history: History, name: str) -> Target:
-    """Read a side as the user typed it. A word without a slash is tried as a revision first, and then as a path."""
+def names_environment(name: str) -> bool:
+    """Whether a side is an interpreter, a virtual environment or a file of requirements, where it is no revision."""
+    path = _path_of(name)
+    return not is_version(name) and (_interpreter_at(path) is not None or os.path.isfile(path))
+
+
+def is_version(name: str) -> bool:
+    return re.fullmatch(VERSION_PATTERN, name, re.VERBOSE | re.IGNORECASE) is not None
+
+
+def resolve_sides(
+    project: Project, history: History, base: str, head: str, python: str | None = None
+) -> tuple[Target, Target]:
+    """Unless `python` names a version, a file of requirements gets the Python of the other side's environment."""
+    interpreters = (_interpreter_at(_path_of(name)) for name in (base, head) if names_environment(name))
+    chosen = find_python(python) if python else next(filter(None, interpreters), None)
+    return resolve_target(project, history, base, chosen), resolve_target(project, history, head, chosen)
+
+
+def resolve_target(project: Project, history: History, name: str, python: str | None = None) -> Target:
+    """Read a side as the user typed it. A word without a slash is tried as a revision first, and then as a path.
+
+    A file of requirements is installed now, for the interpreter `python` or else the config's first.
+    """
     if name.upper() == WORKING_TREE:
         if not is_git_repository(project.location):
             raise OpwatchError(f"{WORKING_TREE} needs a local repository: pass --repo PATH.")
         if name != WORKING_TREE:
             _require_no_revision(history, name, f"{WORKING_TREE} for the working tree")
         return _working_tree(project, WORKING_TREE, project.location)
-    # Links are not followed, because a virtual environment's python is a link to another interpreter.
-    path = Path(os.path.abspath(os.path.expanduser(name)))
-    if (os.sep in name or name in (".", "..")) and (found := _target_at(project, path)):
+    if (os.sep in name or name in (".", "..")) and (found := _target_at(project, name, python)):
         if is_git_repository(project.location) and not name.startswith((".", "~", os.sep)):
             _require_no_revision(history, name, f".{os.sep}{name} for the path")
         return found
     try:
         return RevisionTarget.at(history, history.resolve(name))
     except UnknownRevision:
-        program = sys.executable if name == "same" else shutil.which(name) if name.startswith("python") else None
-        if found := _target_at(project, Path(program or path)):
+        if found := _target_at(project, name, python):
             return found
         raise
 
@@ -79,10 +109,25 @@ def _require_no_revision(history: History, name: str, other_meaning: str) -> Non
         raise AmbiguousRevision(f"'{name}' is ambiguous. Write {other_meaning}, or {commit[:12]} for the revision.")
 
 
-def _target_at(project: Project, path: Path) -> Target | None:
-    for python in (path, path / "bin" / "python", path / "Scripts" / "python.exe"):
-        if python.is_file() and os.access(python, os.X_OK):
-            return InterpreterTarget(str(python))
+def _path_of(name: str) -> Path:
+    program = sys.executable if name == "same" else shutil.which(name) if name.startswith("python") else None
+    # Links are not followed, because a virtual environment's python is a link to another interpreter.
+    return Path(os.path.abspath(program or os.path.expanduser(name)))
+
+
+def _interpreter_at(path: Path) -> str | None:
+    # On some file systems every file is executable.
+    places = [path] * (path.suffix not in _TEXT_SUFFIXES) + [path / "bin" / "python", path / "Scripts" / "python.exe"]
+    return next((str(one) for one in places if os.path.isfile(one) and os.access(one, os.X_OK)), None)
+
+
+def _target_at(project: Project, name: str, python: str | None) -> Target | None:
+    if interpreter := _interpreter_at(path := _path_of(name)):
+        return InterpreterTarget(interpreter)
+    if os.path.isfile(path):
+        python = python or find_python(str(project.conf.pythons[0]))
+        virtualenvs = Virtualenvs(project, python, Contents.of(Build(python, python, {})).python_version)
+        return InterpreterTarget(environment_from(path, name, virtualenvs), made_from=name)
     return _working_tree(project, str(path), str(path)) if (path / ".git").exists() else None
 
 

@@ -7,6 +7,7 @@ to another index than the one whose releases opwatch listed.
 import math
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ from functools import cached_property
 from importlib.metadata import distributions
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from ..project.pip_settings import PipSettings, local_path
@@ -26,8 +28,12 @@ from ..system.errors import BuildError
 _HARMLESS_VARIABLES = ("UV_CACHE_DIR", "UV_NO_CACHE", "UV_CONCURRENT_")
 _PROGRESS = re.compile(r"\s*(Using|Resolved|Prepared|Downloading|Downloaded|Building|Built) ")
 _LINES_SHOWN = 16
+_INSTALL, _COMPILE = ("install",), ("compile", "--no-header", "--no-annotate")
 # A cached page of an index may lack a new release, or list a file that is gone.
 _MAYBE_DUE_TO_CACHE = re.compile("Failed to initialize cache|No solution found|404 Not Found")
+
+# For each package, by its canonical name: a line such as `numpy==2.1.3`, or one with a URL.
+Pins = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class InstallRequest:
     with_dependencies: bool = True
     # uv's cache has no size limit, so the many large builds of the code under test stay out of it.
     is_cached: bool = True
+    prefers_oldest: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,8 @@ class Uv:
     timeout: float | None = None
     # Relative paths in requirements start here.
     cwd: Path | None = None
+    # A cache in place of the user's. Installed files are then links to it, which takes no time and no space.
+    own_cache: Path | None = None
 
     @cached_property
     def pip(self) -> PipSettings:
@@ -66,10 +75,10 @@ class Uv:
         Packages that are there already stay if they fit. No bytecode is written: Python does that on first import.
         """
         if target is None:
-            self._run(request, pip or self.pip, [])
+            self._run(request, pip or self.pip, [*_INSTALL])
             return
         # The files are unpacked beside the target, since PyTorch's 5 GB may not fit in the usual temporary folder.
-        self._run(request, pip or self.pip, ["--target", str(target)], target.parent)
+        self._run(request, pip or self.pip, [*_INSTALL, "--target", str(target)], target.parent)
         # It would count as a difference from a build that lacks it.
         (target / ".lock").unlink(missing_ok=True)
 
@@ -80,44 +89,79 @@ class Uv:
 
     def missing(self, request: InstallRequest) -> dict[str, str]:
         """What `install` would add to the virtualenv or replace in it: a requirement for each package, by name."""
-        plan = self._run(request, self.pip, ["--dry-run"])
+        plan = self._run(request, self.pip, [*_INSTALL, "--dry-run"]).stderr
         return {name: name + pin for name, pin in re.findall(r"^ \+ ([\w.-]+)(==\S+)?", plan, re.MULTILINE)}
 
-    def _run(self, request: InstallRequest, pip: PipSettings, options: list[str], scratch: Path | None = None) -> str:
+    def resolve(self, request: InstallRequest, preferred: Pins, pip: PipSettings) -> Pins:
+        """All that the request needs. A package keeps its preferred version if that fits."""
+        if not request.requirements:
+            return {}
+        with tempfile.TemporaryDirectory(prefix="opwatch-uv-") as folder:
+            # uv prefers what its output file holds.
+            (file := Path(folder, "pins.txt")).write_text(
+                "\n".join(one for one in preferred.values() if "@" not in one)
+            )
+            lines = self._run(request, pip, [*_COMPILE, "--output-file", str(file)]).stdout.splitlines()
+        named = ((re.match(r"[\w.-]*", line), line) for line in lines if line[:1] not in ("", "#"))
+        return {canonicalize_name(found[0]) if found and found[0] else line: line for found, line in named}
+
+    def export_lock(self, lock: Path) -> str:
+        """A uv.lock as a requirements file, with what `uv sync` would install."""
+        with tempfile.TemporaryDirectory(prefix="opwatch-uv-") as folder:
+            # Beside its pyproject.toml, which may name default groups. Alone, it may have any name.
+            project = lock.parent if lock.name == "uv.lock" else Path(folder)
+            shutil.copy(lock, Path(folder, "uv.lock"))
+            command = [find_uv_bin(), "export", "--frozen", "--offline", "--no-cache", "--python", self.python]
+            done = subprocess.run(
+                command, cwd=project, env=_variables(self.environ, self.pip), capture_output=True, encoding="utf-8"
+            )
+        if done.returncode:
+            raise BuildError(_describe_failure("export", hide(done.stderr), self.pip))
+        return done.stdout
+
+    def _run(
+        self, request: InstallRequest, pip: PipSettings, options: list[str], scratch: Path | None = None
+    ) -> subprocess.CompletedProcess[str]:
         """Like pip, it goes on without a cache that fails it, and without an index that it can't reach."""
-        has_succeeded, output = self._attempt(request, pip, options, scratch)
-        if has_succeeded:
-            return output
+        done = self._attempt(request, pip, options, scratch)
+        if done.returncode == 0:
+            return done
+        output = hide(done.stderr) or f"uv exited with {done.returncode}"
         if request.is_cached and _MAYBE_DUE_TO_CACHE.search(output):
             return self._run(replace(request, is_cached=False), pip, options, scratch)
-        failure = _describe_failure(output, pip)
+        failure = _describe_failure(f"pip {options[0]}", output, pip)
         page = re.search(r"Failed to fetch: `?([^\s`]+)", output)
         if page and (others := _without_place_of(page[1], pip)):
             try:
-                output = self._run(request, others, options, scratch)
+                done = self._run(request, others, options, scratch)
             except BuildError:
                 raise BuildError(failure) from None
             say(f"Can't read {page[1]}, so the packages come from the other indexes.")
-            return output
+            return done
         raise BuildError(failure)
 
     def _attempt(
         self, request: InstallRequest, pip: PipSettings, options: list[str], scratch: Path | None
-    ) -> tuple[bool, str]:
+    ) -> subprocess.CompletedProcess[str]:
         # These go in through a pipe, so their credentials are in no file and not in the list of processes.
         lines = [*_location_lines(pip), *request.requirements]
         is_cached = request.is_cached and not pip.no_cache and not any(map(_would_be_cached_with_secret, lines))
-        command = [find_uv_bin(), "pip", "install", "--python", self.python, "--requirements", "-", *options]
-        command += _options(request, pip)
-        # A link to the cache would let an edit of one build reach others.
-        command += ["--link-mode=copy"] if is_cached else ["--link-mode=hardlink", "--no-cache"]
+        command = [find_uv_bin(), "pip", *options, *["--requirements"] * (options[0] in _INSTALL), "-"]
+        command += ["--python", self.python, *_options(request, pip)]
+        if not is_cached:
+            command += ["--link-mode=hardlink", "--no-cache"]
+        elif self.own_cache:
+            command += ["--link-mode=hardlink", "--cache-dir", str(self.own_cache)]
+        else:
+            # A link to the user's cache would let an edit of one build reach their environments.
+            command += ["--link-mode=copy"]
         with tempfile.TemporaryDirectory(prefix="opwatch-uv-", dir=scratch) as folder:
             for option, entries in (("constraints", request.constraints), ("excludes", request.excluded)):
                 if entries:
                     Path(folder, option).write_text("\n".join(entries), "utf-8")
                     command += [f"--{option}", Path(folder, option).as_uri()]
             try:
-                done = subprocess.run(
+                return subprocess.run(
                     command,
                     input="\n".join(lines),
                     env=_variables(self.environ, pip) | {"TMPDIR": folder},
@@ -129,7 +173,6 @@ class Uv:
                 )
             except subprocess.TimeoutExpired:
                 raise BuildError(f"uv took longer than the `install_timeout` of {self.timeout:g} s") from None
-        return done.returncode == 0, hide(done.stderr) or f"uv exited with {done.returncode}"
 
 
 def _location_lines(pip: PipSettings) -> Iterable[str]:
@@ -153,6 +196,7 @@ def _options(request: InstallRequest, pip: PipSettings) -> Iterable[str]:
     # As pip does, take the best version on any index. uv's default stops at the first index that has the package.
     yield from ("--no-config", "--no-sources", "--color=never", "--index-strategy=unsafe-best-match")
     yield from ["--no-deps"] * (not request.with_dependencies)
+    yield from ["--resolution=lowest"] * request.prefers_oldest
     yield from ["--prerelease=allow"] * pip.pre
     yield from ["--keyring-provider=subprocess"] * pip.uses_keyring
     yield from (f"--allow-insecure-host={host}" for host in pip.trusted_hosts)
@@ -203,7 +247,7 @@ def _without_place_of(page: str, pip: PipSettings) -> PipSettings | None:
     return replace(pip, no_index=True) if links else None
 
 
-def _describe_failure(output: str, pip: PipSettings) -> str:
+def _describe_failure(command: str, output: str, pip: PipSettings) -> str:
     """uv gives the cause first, and then the output of a failed build, whose own cause comes last."""
     # A hint about uv's own settings would mislead, since they are shut out.
     output = "hint:".join(part for part in output.split("hint:") if "[tool.uv" not in part) or output
@@ -213,4 +257,4 @@ def _describe_failure(output: str, pip: PipSettings) -> str:
     if "not found in the package registry" in output:
         # uv says the same if an index refuses the login.
         lines.append(hide(f"Check the name, and the login for pip's indexes: {pip.places}"))
-    return "\n  ".join(["`uv pip install` failed", *lines])
+    return "\n  ".join([f"`uv {command}` failed", *lines])

@@ -44,9 +44,10 @@ from .selecting import with_selection
 def compare(by_operator: bool, ignore_results: bool, **arguments: Any) -> int:
     """Check whether HEAD is slower than BASE, on your script or on the catalogue of operators.
 
-    A side is a revision, a Python interpreter, a virtual environment, or WORKTREE for the repository with its
-    uncommitted edits. Exits with 0 if nothing got slower, 1 if something did, 2 if it could not measure or left
-    the check incomplete, and 3 if something is broken.
+    A side is a revision, a Python interpreter, a virtual environment, a requirements or lock file, or WORKTREE for
+    the repository with its uncommitted edits. In a library's repository, its pytest benchmarks are measured.
+    Exits with 0 if nothing got slower, 1 if something did, 2 if it could not measure or left the check
+    incomplete, and 3 if something is broken.
     """
     return run_compare(work_options=WorkOptions(by_operator, ignore_results), **arguments)
 

@@ -23,10 +23,11 @@ allow_incomplete_option = option_in(
 )
 
 
-# The project repeats the first two rows itself. Repeating --json would overwrite the report that holds the command.
+# The project repeats the first three rows itself. Repeating --json would overwrite the report that holds the command.
 _NOT_REPEATED = {
     *("framework", "repo", "config"),
     *("script", "statements", "setups", "packages", "timeout"),
+    *("package", "base_env", "head_env", "base_setup", "head_setup"),
     "json_file",
 }
 _TYPED = "opwatch.typed"
@@ -88,6 +89,7 @@ def track(**arguments: Any) -> int:
 @click.argument("good")
 @click.argument("bad")
 @with_own_work
+@options.with_environments
 @options.with_local_lab
 @with_selection()
 @options.factor_option
@@ -96,10 +98,13 @@ def track(**arguments: Any) -> int:
 @allow_incomplete_option
 @options.json_option
 def bisect(**arguments: Any) -> int:
-    """Find the release or commit behind a difference between GOOD and BAD.
+    """Find the package, release or commit behind a difference between GOOD and BAD.
 
-    It follows every case that differs. A date, such as 2024-11-12, means that day's nightly wheel.
+    Each is a revision, or else a virtual environment, a requirements file or a lock file. It follows every case that
+    differs. A date, such as 2024-11-12, means that day's nightly wheel.
     """
+    lab, specifiers = arguments.pop("lab"), arguments["environments"]
+    arguments["lab"] = lab.in_each_environment(specifiers)[0] if specifiers else lab
     return run_bisect(options=_options_for_bisect(arguments["selection"]), **arguments)
 
 

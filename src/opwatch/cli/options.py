@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import wraps
 from pathlib import Path
@@ -12,12 +12,13 @@ import click
 
 from ..builds.build import THREAD_VARIABLES
 from ..builds.histories.nightlies import use_nightlies_if_named
+from ..builds.histories.ranges import names_in
 from ..labs import open_lab
+from ..labs.matrix import chosen_python
 from ..labs.protocol import Lab
 from ..model.shards import Shard
 from ..own_work.lab import open_work_lab
-from ..own_work.project import project_for_work
-from ..own_work.work import OwnWork
+from ..own_work.project import project_for_work, tracked_work
 from ..project.config_files import open_project
 from ..project.frameworks import FRAMEWORKS
 from ..report.output import ReportFiles, require_writable
@@ -99,7 +100,9 @@ factor_option = click.option(
     metavar="RATIO",
     help="The smallest ratio that counts as a change.",
 )
-budget_option = click.option("--time-budget", type=Above(0), metavar="SECONDS", help="Stop measuring after this long.")
+budget_option = click.option(
+    "--time-budget", type=Above(0), metavar="SECONDS", help="Stop measuring after this long. Installing does not count."
+)
 allow_incomplete_option = option_in(
     Section.RARE,
     "--allow-incomplete",
@@ -183,12 +186,20 @@ def _open_lab(
     config: Path | None,
     framework: str | None,
     repo: str | None,
-    work: OwnWork | None,
-    specifiers: Sequence[str],
+    others: dict[str, Any],
     scheduler: str | None = None,
     machine: str | None = None,
 ) -> AbstractContextManager[Lab]:
-    project = project_for_work(work, config, framework, repo) if work else open_project(config, framework, repo)
+    """It takes `work` and `package` out of the command's other arguments."""
+    work, package, specifiers = others.pop("work", None), others.pop("package", None), others.get("environments", ())
+    if work:
+        sides = [name for text in _revisions_typed() for name in ([text] if os.path.exists(text) else names_in(text))]
+        project = project_for_work(work, sides, config, framework, repo, package, chosen_python(specifiers))
+    else:
+        project = open_project(config, framework, repo)
+        work = tracked_work(project)
+    if work and scheduler:
+        raise click.UsageError("A library's pytest benchmarks run on this machine alone, with no --scheduler.")
     use_nightlies_if_named(project, _revisions_typed())
     if machine and scheduler is None and project.framework:
         raise click.UsageError("--machine needs --scheduler.")
@@ -210,7 +221,7 @@ def with_local_lab(command: Command) -> Command:
     @project_options
     @wraps(command)
     def run(framework: str | None, repo: str | None, config: Path | None, **others: Any) -> int:
-        with _open_lab(config, framework, repo, others.pop("work", None), others.get("environments", ())) as lab:
+        with _open_lab(config, framework, repo, others) as lab:
             return command(lab=lab, **others)
 
     return run
@@ -246,8 +257,7 @@ def with_any_lab(command: Command) -> Command:
         **others: Any,
     ) -> int:
         parsed_shard = None if shard is None else Shard.parse(shard)
-        work, specifiers = others.pop("work", None), others.get("environments", ())
-        with _open_lab(config, framework, repo, work, specifiers, scheduler, machine) as lab:
+        with _open_lab(config, framework, repo, others, scheduler, machine) as lab:
             return command(lab=lab, shard=parsed_shard, **others)
 
     return run

@@ -1,6 +1,7 @@
 """The options that name a user's own work, and the `record` command."""
 
 import os
+import re
 from functools import wraps
 from typing import Any
 
@@ -9,6 +10,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from ..commands.record import record as run_record
 from ..own_work.code import without_indent
+from ..own_work.project import library_tests
+from ..own_work.settings import SideSettings
 from ..own_work.work import OwnWork, script_work
 from . import options
 from .help import Section, SectionedCommand, option_in
@@ -48,35 +51,77 @@ def _shared_options(command: options.Command) -> options.Command:
     return packages(timeout(writes(command)))
 
 
+def _package_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"[A-Za-z\d]([\w.-]*[A-Za-z\d])?", name):
+        raise click.BadParameter("write only its name on the index, such as scipy. The sides are its releases.")
+    return name
+
+
+def _variables(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[tuple[str, str]]:
+    if not all(re.match(r"[A-Za-z_]\w*=", value) for value in values):
+        raise click.BadParameter("write it as NAME=VALUE.")
+    return list(dict(value.split("=", 1) for value in values).items())
+
+
+def _settings_options(command: options.Command) -> options.Command:
+    for side in ("head", "base"):
+        setup_help, env_help = f"Run this first, on the {side} alone.", f"Set this variable on the {side} alone."
+        command = option_in(Section.OWN_WORK, f"--{side}-setup", multiple=True, metavar="CODE", help=setup_help)(
+            command
+        )
+        command = option_in(
+            Section.OWN_WORK, f"--{side}-env", multiple=True, metavar="NAME=VALUE", callback=_variables, help=env_help
+        )(command)
+    return command
+
+
 def with_own_work(command: options.Command) -> options.Command:
-    """Passes `work`, which may be None. It goes above the decorator that passes `lab`, which takes it."""
+    """Passes `work`, which may be None, and `package`, to the decorator below it that passes `lab`."""
 
     @click.option(
         "--script",
         metavar="FILE[:FUNCTION]",
-        help="Measure this in place of the catalogue. Its arguments follow it, inside the same quotes.",
+        help="Measure this in place of the catalogue: a script, a notebook, a pyperf script, or a pytest file or "
+        "folder. Its arguments follow it, inside the same quotes.",
     )
     @click.option(
         "--stmt", "statements", multiple=True, metavar="CODE", help="Or measure this statement, as in timeit."
     )
     @click.option("--setup", "setups", multiple=True, metavar="CODE", help="Runs once, before --stmt.")
+    @click.option(
+        "--package",
+        metavar="NAME",
+        callback=_package_name,
+        help="The sides are releases of this package, or with --repo its commits. Default: the one that your code "
+        "imports, and that has both releases.",
+    )
     @_shared_options
+    @_settings_options
     @wraps(command)
     def run(script: str | None, statements: tuple[str, ...], setups: tuple[str, ...], **others: Any) -> int:
         shared = {name: others.pop(name) for name in ("packages", "timeout", "may_write")}
+        base, head = (
+            SideSettings(variables=others.pop(f"{side}_env"), setup=without_indent(others.pop(f"{side}_setup")))
+            for side in ("base", "head")
+        )
+        settings = base, head
         if script is not None and (statements or setups):
             raise click.UsageError("Give --script, or --stmt with its --setup, but not both.")
         work = None
         if script is not None:
-            work = script_work(script, **shared)
+            work = script_work(script, settings=settings, **shared)
         elif statements:
             statement, setup = without_indent(statements), without_indent(setups)
-            work = OwnWork(statement=statement, setup=setup, folder=os.getcwd(), **shared)
-        elif setups or any(shared.values()):
-            raise click.UsageError(
-                "--setup needs --stmt." if setups else "--with, --timeout and --allow-writes need --script or --stmt."
-            )
-        if others.get("by_operator") and (work is None or work.is_whole_script):
+            work = OwnWork(statement=statement, setup=setup, folder=os.getcwd(), settings=settings, **shared)
+        elif setups:
+            raise click.UsageError("--setup needs --stmt.")
+        elif not others["framework"] and (tests := library_tests(others["config"], others["repo"])):
+            work = script_work(str(tests), settings=settings, **shared)
+        elif any(shared.values()):
+            raise click.UsageError("--with, --timeout and --allow-writes need --script or --stmt.")
+        elif any(settings) or others["package"]:
+            raise click.UsageError("--package, and a side's own -env and -setup, need --script or --stmt.")
+        if others.get("by_operator") and not (work and work.is_call):
             raise click.UsageError("--by-operator needs --script FILE:FUNCTION, or --stmt.")
         if work and (others.get("shard") or others.get("scheduler")):
             raise click.UsageError("--script and --stmt run on this machine alone, with no --shard or --scheduler.")

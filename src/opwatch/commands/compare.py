@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..builds.targets import resolve_target
-from ..labs.matrix import choose_environments
+from ..builds.targets import resolve_sides
+from ..labs.matrix import choose_environments, chosen_python
 from ..labs.protocol import Lab
 from ..model.comparison import Plan
 from ..model.selection import Selection
@@ -30,10 +30,10 @@ def compare(
 ) -> ExitCode:
     """`environments` has asv's `-E` specifiers. Without any, every environment of the matrix is checked."""
     lab.history.fetch()
-    sides = resolve_target(lab.project, lab.history, base), resolve_target(lab.project, lab.history, head)
+    sides = resolve_sides(lab.project, lab.history, base, head, chosen_python(environments))
     empty_old_reports(files.json, files.markdown, files.html)
     request = ComparisonRequest(selection, Plan(factor, announces=True), time_budget, shard, allow_incomplete)
     chosen = choose_environments(lab, sides, environments)
     if isinstance(lab, WorkLab):
-        return compare_work(chosen, sides, request, work_options or WorkOptions(), files)
+        return compare_work(chosen, lab.with_settings(sides), request, work_options or WorkOptions(), files)
     return ComparisonRun(chosen, sides, request).run(lambda report: show_comparison(report, files))

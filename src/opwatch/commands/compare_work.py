@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..builds.targets import Target
 from ..contract.messages import Status
 from ..labs.matrix import ChosenEnvironment
 from ..labs.protocol import Lab, Sides, deadline
-from ..model.comparison import Comparison, Finding
+from ..model.comparison import Comparison, Finding, Plan
 from ..model.comparison_report import ComparisonReport, ReportedOutcome
 from ..model.measurement import Failure
+from ..model.selection import Selection
+from ..model.steps import Doubt, SearchReport, Step, StepKind
 from ..model.verdict import Side, Verdict
 from ..model.work_report import RESULT_METRIC
 from ..own_work.lab import WorkLab
@@ -18,7 +21,9 @@ from ..own_work.trials import Trials, failure_text, try_sides
 from ..report.comparison.assembly import report_of
 from ..report.comparison.own_work import work_lines
 from ..report.output import ReportFiles, show_comparison
+from ..search.positions.questions import changed, doubts_at_ends
 from ..system.console import say
+from ..system.credentials import hide
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from .comparison_run import ComparisonRequest, ComparisonRun
@@ -41,8 +46,8 @@ def compare_work(
     """Results and operators are compared in the first environment."""
     lab = environments[0].lab
     assert isinstance(lab, WorkLab)
-    if options.by_operator and not lab.project.framework:
-        raise OpwatchError("--by-operator needs a framework's project. Name one with --framework.")
+    if options.by_operator and not lab.project.framework_in_use:
+        raise OpwatchError("--by-operator needs a framework, and the code imports none. Name one with --framework.")
     lab.build(sides)
     stop_at = deadline(lab, request.time_budget)
     trials = try_sides(lab, sides, stop_at)
@@ -60,6 +65,7 @@ def compare_work(
 
     def with_facts(report: ComparisonReport) -> ComparisonReport:
         facts, cases = trials.facts, report.cases
+        cases = tuple(map(_in_doubt, cases)) if facts.doubts else cases
         if facts.results.differences and not options.ignore_results:
             cases = (*cases, _different_results(cases[0], facts.results.differences[0]))
         return report.model_copy(update={"work": facts, "cases": cases}).concluded()
@@ -75,6 +81,7 @@ def compare_work(
     seconds_left = max(stop_at - lab.now(), 1e-3)
     # The operators need time too.
     request = replace(request, time_budget=seconds_left / 2 if options.by_operator else seconds_left)
+    request = replace(request, plan=replace(request.plan, announces=not trials.facts.doubts))
     return ComparisonRun(environments, sides, request, keep).run(present, complete)
 
 
@@ -82,12 +89,37 @@ def require_work_to_run(lab: Lab, sides: Sides, time_limit: float) -> tuple[str,
     """Returns any doubts that the sides do the same work. A search can find where one side began to fail."""
     if not isinstance(lab, WorkLab):
         return ()
+    lab.build(sides)
     trials = try_sides(lab, sides, time_limit)
     base_failure = trials.failures.get(Side.BASE)
     if base_failure and (Side.HEAD in trials.failures or base_failure.status == Status.TIMEOUT):
         raise OpwatchError(failure_text(trials, sides))
     say(failure_text(trials, sides) if trials.failures else "\n".join(work_lines(trials.facts)))
     return trials.facts.doubts
+
+
+def search_settings(lab: Lab, base: Target, selection: Selection, plan: Plan) -> SearchReport:
+    """If the sides' settings differ, that is the first step of a search. Its other steps all have the head's."""
+    nothing = SearchReport(steps=(), builds=0, finished=True)
+    if not isinstance(lab, WorkLab) or lab.work.settings[Side.BASE] == lab.work.settings[Side.HEAD]:
+        return nothing
+    say(f"Comparing the two settings on {base.label}")
+    findings = lab.compare(lab.with_settings((base, base)), selection, plan).findings
+    outcomes = {one.case.name: one.outcome() for one in findings}
+    old, new = (hide("; ".join(one.descriptions)) or "no setting" for one in lab.work.settings)
+    steps = (
+        [Step.of(StepKind.COMMIT, old, new, f"in place of {old}", moved.values())]
+        if (moved := changed(outcomes))
+        else []
+    )
+    doubts = tuple(Doubt(after=old, commit=new, case=one) for one in doubts_at_ends(outcomes).values())
+    return nothing.model_copy(update={"steps": tuple(steps), "undecided": doubts, "ends": tuple(outcomes.values())})
+
+
+def _in_doubt(case: ReportedOutcome) -> ReportedOutcome:
+    """Where the sides may do different work, a time that is no longer proves nothing."""
+    doubtful = {"verdict": Verdict.UNSURE, "reason": "the sides may not do the same work"}
+    return case.model_copy(update=doubtful) if case.verdict in (Verdict.SAME, Verdict.FASTER) else case
 
 
 def _report_of_failure(

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..builds.targets import resolve_target
-from ..labs.matrix import choose_environments
-from ..labs.protocol import Lab
+from ..builds.targets import resolve_sides
+from ..labs.matrix import choose_environments, chosen_python
+from ..labs.protocol import Lab, Sides
 from ..model.comparison import Plan
 from ..model.selection import Selection
+from ..own_work.lab import WorkLab
 from ..report.comparison.assembly import circumstances_of
 from ..report.comparison.terminal import facts_text
 from ..report.explanation import explanation_text
@@ -32,9 +33,12 @@ def explain(
 ) -> ExitCode:
     """If several cases or environments are selected, it explains the case that changed most."""
     lab.history.fetch()
-    sides = resolve_target(lab.project, lab.history, base), resolve_target(lab.project, lab.history, head)
+    sides: Sides = resolve_sides(lab.project, lab.history, base, head, chosen_python(environments))
+    sides = lab.with_settings(sides) if isinstance(lab, WorkLab) else sides
     chosen_environments = choose_environments(lab, sides, environments)
     require_work_to_run(chosen_environments[0].lab, sides, math.inf)
+    for environment in chosen_environments[1:]:
+        environment.lab.build(sides)
     timings, plan = replace(selection, timings_only=True), Plan(factor, announces=True)
     compared = [(environment, environment.lab.compare(sides, timings, plan)) for environment in chosen_environments]
     measured = [(finding, *pair) for pair in compared for finding in pair[1].findings if finding.estimate]
@@ -46,7 +50,7 @@ def explain(
         say(f"Of the {len(measured)} cases that match, this one changed most.")
 
     explanation = environment.lab.explain(sides, chosen.case, save_in=profiles)
-    setup = circumstances_of(environment, comparison)
+    setup = circumstances_of(sides, environment, comparison)
     show(explanation_text(chosen.outcome(), explanation, facts_text(comparison.labels, [setup])))
     if explanation.functions:
         show(f"\nThe profiles are in {profiles}")

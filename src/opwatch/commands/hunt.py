@@ -13,7 +13,7 @@ from ..model.comparison import Comparison, Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
 from ..model.steps import Step, StepKind
-from ..own_work.lab import WorkLab
+from ..own_work.lab import WorkLab, is_tracked
 from ..report.output import empty_old_reports, write_json
 from ..report.reproduce import bisect_from_source
 from ..report.steps import search_text
@@ -31,7 +31,8 @@ from ..search.suspect_commits import SuspectCommits
 from ..system.console import say, show
 from ..system.errors import BuildError, OpwatchError
 from ..system.exits import ExitCode
-from .compare_work import require_work_to_run
+from ..system.startup import seconds_since_start
+from .compare_work import require_work_to_run, search_settings
 
 DEFAULT_POINTS = 17
 
@@ -53,17 +54,20 @@ def hunt(
     """`options` are repeated in the command that goes on from source."""
     project, history = lab.project, lab.history
     history.fetch()
-    plan = Plan(factor, deadline(lab, time_budget), times_base_alone=True)
     route = route_of_range(history, range_spec)
     commits = route.commits
     if len(commits) < 2:
         raise OpwatchError(f"The range '{range_spec}' does not hold the two revisions that a step needs.")
     empty_old_reports(json_file)
     doubts: tuple[str, ...] = ()
+    base, head = (RevisionTarget.at(history, commits[end]) for end in route.ends)
     # The search steps around an end that does not build.
     with contextlib.suppress(BuildError):
-        base, head = (RevisionTarget.at(history, commits[end]) for end in route.ends)
+        lab.build([base, head] if isinstance(lab, WorkLab) else [])
+    plan = Plan(factor, deadline(lab, time_budget), times_base_alone=True)
+    with contextlib.suppress(BuildError):
         doubts = require_work_to_run(lab, (base, head), plan.deadline)
+    of_settings = search_settings(lab, base, selection, plan)
     suite, cases = find_cases(lab, commits, selection)
     store = open_store(lab)
     save_suite(project.results_dir, suite)
@@ -116,13 +120,15 @@ def hunt(
     store_steps(
         step for step in report.steps if step.kind == StepKind.COMMIT or (report.finished and not report.undecided)
     )
-    if not search.interrupt and not isinstance(lab, WorkLab):
+    if not search.interrupt and (not isinstance(lab, WorkLab) or is_tracked(project, lab.work)):
         with search.stage():
-            anchor_series(lab, read_table(project, history), set(commits), cases, plan.deadline)
+            anchor_series(lab, read_table(project, history), set(commits), cases, search.deadline)
+    with_sources = with_source_ranges(lab, report, search.deadline, partial(bisect_from_source, project, options))
+    report = of_settings.model_copy(update={"ends": ()}).followed_by(with_sources)
     exit_code = report.exit_code(allow_incomplete or project.settings.allow_incomplete)
     if receipt and not search.interrupt:
         finish_receipt(project.results_dir, receipt, exit_code)
-    report = with_source_ranges(lab, report, plan.deadline, partial(bisect_from_source, project, options))
+    report = report.model_copy(update={"seconds": seconds_since_start()})
     show(search_text(report, history.limitation()))
     write_json(json_file, report)
     if search.interrupt:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..builds.environments.layered import HOST_PYTHON
+from ..builds.environments.pythons import HOST_PYTHON
 from ..builds.histories.releases import ReleaseHistory
 from ..project.config_search import config_at_or_below, config_in_repository, listed, unusual_configs
 from ..project.frameworks import DEFAULT_FRAMEWORK, Framework, framework_named

@@ -10,7 +10,7 @@ from ..builds.targets import resolve_target
 from ..contract import envvars
 from ..contract.messages import Status
 from ..labs.matrix import ChosenEnvironment
-from ..labs.protocol import AnySides, Lab, deadline
+from ..labs.protocol import Lab, Sides, deadline
 from ..model.case import Case
 from ..model.comparison import Finding, Plan
 from ..model.comparison_report import Circumstances
@@ -87,7 +87,7 @@ def sweep(
     return report.exit_code
 
 
-def _paired(lab: Lab, sides: AnySides, cases: Sequence[Case], plan: Plan) -> _Measured:
+def _paired(lab: Lab, sides: Sides, cases: Sequence[Case], plan: Plan) -> _Measured:
     plan = replace(plan, only_modules=(cases[0].benchmark.module,))
     compared = lab.compare(sides, Selection.of(case.name for case in cases), plan)
     outcomes = {finding.case: finding.outcome() for finding in compared.findings}

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -37,7 +37,7 @@ from ..system.console import say
 from ..system.errors import BuildError
 from ..system.hardware import Hardware
 from ..system.nvml import gpus
-from .protocol import AnySides, OneSide, Sides
+from .protocol import OneSide, Sides
 
 
 class LocalLab:
@@ -73,6 +73,10 @@ class LocalLab:
     def has_gpu(self) -> bool:
         return bool(gpus())
 
+    @property
+    def modules_under_test(self) -> Collection[str]:
+        return (self.project.package,)
+
     def in_each_environment(self, specifiers: Sequence[str] | None = None) -> list["LocalLab"]:
         return [self._in(environment) for environment in open_environments(self.project, specifiers)]
 
@@ -87,7 +91,7 @@ class LocalLab:
 
     def machine(self) -> Machine:
         recover(self.project.results_dir)
-        if self.project.framework is None:
+        if self.project.released is None:
             return machine_known_to_asv(self._machine_name)
         return machine_for_hardware(Hardware.detect(), self.project.results_dir, self._machine_name)
 
@@ -101,7 +105,7 @@ class LocalLab:
         builder = self._builder
         if target.project:
             builder = self._other_builders.setdefault(target.project, Builder(target.project))
-        build = builder.build(target.target).with_variables(**{**target.variables, **self.options.variables})
+        build = builder.build(target.target).with_variables(**{**self.options.variables, **target.variables})
         return replace(build, label=target.label)
 
     def discover(self, targets: Iterable[AnyTarget], in_build: bool = False) -> Suite:
@@ -118,13 +122,11 @@ class LocalLab:
         builders = (partial(self.build_of, target) for target in targets)
         return discovery.discover(bare.with_variables(**self.options.variables), builders, folder)
 
-    def match_cases(self, sides: AnySides, pairing: Pairing, factor: float) -> Comparison:
+    def match_cases(self, sides: Sides, pairing: Pairing, factor: float) -> Comparison:
         with self._pair(sides) as pair:
             return comparison.match_cases(pair, pairing, factor)
 
-    def compare(
-        self, sides: AnySides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None
-    ) -> Comparison:
+    def compare(self, sides: Sides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
         plan = replace(plan, measures_all=plan.measures_all or self.project.settings.measure_all)
         with self._pair(sides, plan.only_modules) as pair:
             return comparison.compare(pair, pairing, plan, on_finished)
@@ -155,7 +157,7 @@ class LocalLab:
 
     def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
         base, head = map(self.build_of, sides)
-        return profiling.explain((base, head), case, self.options, self.project.package, save_in)
+        return profiling.explain((base, head), case, self.options, self.modules_under_test, save_in)
 
     def _in(self, environment: Environment) -> "LocalLab":
         lab = copy.copy(self)
@@ -171,6 +173,6 @@ class LocalLab:
                 say(str(error))
         return self.build_of(targets[-1])
 
-    def _pair(self, sides: AnySides, only_modules: tuple[str, ...] | None = None) -> AbstractContextManager[WorkerPair]:
+    def _pair(self, sides: Sides, only_modules: tuple[str, ...] | None = None) -> AbstractContextManager[WorkerPair]:
         base, head = map(self.build_of, sides)
         return WorkerPair.of(base, head, replace(self.options, only_modules=only_modules))

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 
+from ..builds.configured import without_settings
 from ..builds.targets import InterpreterTarget
 from ..system.errors import OpwatchError
 from ..system.hardware import Hardware
@@ -27,8 +28,10 @@ class ChosenEnvironment:
 
 def choose_environments(lab: Lab, sides: Sides, specifiers: Sequence[str] = ()) -> list[ChosenEnvironment]:
     """Every environment of the config's matrix, or those that asv's `-E` specifiers select."""
-    if all(isinstance(side, InterpreterTarget) for side in sides):
-        if specifiers:
+    plain = list(map(without_settings, sides))
+    if all(isinstance(side, InterpreterTarget) for side in plain):
+        # A file of requirements has been installed for the Python that they name.
+        if specifiers and not any(side.made_from for side in plain if isinstance(side, InterpreterTarget)):
             raise OpwatchError("-E and --python choose where revisions are built, but both sides are interpreters.")
         return [ChosenEnvironment(lab, None)]
     if not specifiers:

@@ -20,8 +20,7 @@ from ..project.project import Project
 from ..results.store import Store
 
 # The base, and then the head.
-Sides = tuple[Target, Target]
-AnySides = tuple[AnyTarget, AnyTarget]
+Sides = tuple[AnyTarget, AnyTarget]
 OneSide = TypeVar("OneSide", bound=AnyTarget)
 
 
@@ -61,12 +60,10 @@ class Lab(Protocol):
         With `in_build`, they are listed as the first target has them, even if they could be listed without it.
         """
 
-    def match_cases(self, sides: AnySides, pairing: Pairing, factor: float) -> Comparison:
+    def match_cases(self, sides: Sides, pairing: Pairing, factor: float) -> Comparison:
         """The comparison that `compare` would make, with nothing measured."""
 
-    def compare(
-        self, sides: AnySides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None
-    ) -> Comparison:
+    def compare(self, sides: Sides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
         """Measure pairs of cases, one on each side, until each pair has a verdict."""
 
     def measure(

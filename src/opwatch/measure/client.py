@@ -64,7 +64,7 @@ class Worker:
     """
 
     def __init__(self, build: Build, options: WorkerOptions) -> None:
-        self.build = build.with_variables(**options.variables)
+        self.build = build
         # When the run's time budget ends, on the clock of time.monotonic.
         self.deadline = math.inf
         # What the last case printed.

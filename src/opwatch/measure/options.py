@@ -23,7 +23,7 @@ class WorkerOptions:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     # If given, only these modules of the benchmark folder are listed, which is quicker.
     only_modules: tuple[str, ...] | None = None
-    # These override the build's variables. None unsets one.
+    # A lab gives these to its builds. None unsets one.
     variables: Mapping[str, str | None] = field(default_factory=dict)
     # The module of a user's own script. A profile treats it as the harness, and so names what it calls.
     own_module: str | None = None

@@ -3,7 +3,7 @@
 import ast
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -144,9 +144,9 @@ class Profile:
 
 
 def difference(
-    base: Profile, head: Profile, package: str, suite_package: str, own_module: str | None = None
+    base: Profile, head: Profile, packages: Collection[str], suite_package: str, own_module: str | None = None
 ) -> list[FunctionTime]:
-    """The most time added first. Time in other libraries is charged to the function of `package` that called them."""
+    """The most time added first. Time in other libraries goes to the function of `packages` that called them."""
     first_lines = dict([*base.functions.values(), *head.functions.values()])
     on_both_sides = {one for one, _ in base.functions.values()} & {one for one, _ in head.functions.values()}
 
@@ -168,8 +168,8 @@ def difference(
 
     def seconds(profile: Profile) -> dict[FunctionKey, float]:
         # A function that runs on one side only is listed, and is also charged to its nearest caller on both sides.
-        own = profile.seconds(lambda one: one.package == package, is_harness)
-        shared = profile.seconds(lambda one: one.package == package and one in on_both_sides, is_harness)
+        own = profile.seconds(lambda one: one.package in packages, is_harness)
+        shared = profile.seconds(lambda one: one.package in packages and one in on_both_sides, is_harness)
         return own | {function: value for function, value in shared.items() if function in on_both_sides}
 
     before, after = seconds(base), seconds(head)

@@ -5,6 +5,7 @@ import pstats
 import shutil
 import statistics
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
 from ..builds.build import Build
@@ -28,15 +29,19 @@ _LONG_CALL_SECONDS = 0.5
 
 
 def explain(
-    builds: tuple[Build, Build], case: Case, options: WorkerOptions, package: str, save_in: Path | None = None
+    builds: tuple[Build, Build],
+    case: Case,
+    options: WorkerOptions,
+    packages: Collection[str],
+    save_in: Path | None = None,
 ) -> Explanation:
     """With `save_in`, it also saves the profiles there, and compares the operators that the framework dispatches."""
     with Worker(builds[Side.BASE], options) as base, Worker(builds[Side.HEAD], options) as head:
-        return explain_in([base, head], case, options, package, save_in)
+        return explain_in([base, head], case, options, packages, save_in)
 
 
 def explain_in(
-    workers: list[Worker], case: Case, options: WorkerOptions, package: str, save_in: Path | None
+    workers: list[Worker], case: Case, options: WorkerOptions, packages: Collection[str], save_in: Path | None
 ) -> Explanation:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -53,7 +58,7 @@ def explain_in(
         if save_in:
             for side in Side:
                 pstats.Stats(*_block_files(scratch, side)).dump_stats(str(save_in / f"{side.label}.prof"))
-    functions = difference(base, head, package, options.benchmark_dir.name, options.own_module)
+    functions = difference(base, head, packages, options.benchmark_dir.name, options.own_module)
     operators = tuple(one for one in dispatches if one.name not in {kernel.name for kernel in kernels})
     return Explanation(functions=tuple(functions), dispatches=operators, kernels=kernels, why_no_kernels=why_no_kernels)
 

@@ -65,7 +65,7 @@ class Round:
             return Runs(self._workers, (base, head), self._options, started).time()
         if base.times_first_call or head.times_first_call:
             # Turns would time the later calls, which skip the very work that the benchmark is about.
-            base_seconds, head_seconds = max(base.seconds, 1e-12), max(head.seconds, 1e-12)
+            base_seconds, head_seconds = (max(one.first_call_seconds or one.seconds, 1e-12) for one in (base, head))
             return RoundResult(math.log(head_seconds / base_seconds), None, base_seconds)
         if gpus := [worker.gpu for worker in self._workers if worker.gpu]:
             return self._time_on_gpu((base, head), gpus)

@@ -36,6 +36,11 @@ class Circumstances(Record):
     gpu_conditions: GpuConditions | None = Field(default=None, exclude_if=lambda found: found is None)
     # The variables that the run was started with, of those known to change what is measured.
     variables: dict[str, str] = Field(default_factory=dict)
+    # For a user's own work: the variables and setup that each side has of its own.
+    base_settings: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)
+    head_settings: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)
+    # The packages that it loads, if the sides are whole environments.
+    loaded: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)
 
 
 class ComparisonReport(Record):

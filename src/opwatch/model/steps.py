@@ -45,7 +45,7 @@ class StepOutcome(Outcome):
 
 
 class SourceRange(Record):
-    """The commits that the two wheels at the ends of a step were built from."""
+    """The commits that the two wheels at the ends of a step were built from, or else their releases' tags."""
 
     repository: str
     after: str
@@ -69,6 +69,10 @@ class Step(Record):
     # In a search whose ends lie on different branches: the end that this step leads to.
     side: Literal["base", "head"] | None = Field(default=None, exclude_if=lambda side: side is None)
     source: SourceRange | None = Field(default=None, exclude_if=lambda source: source is None)
+    # In a search of releases or environments: the package whose releases `after` and `commit` are.
+    package: str | None = Field(default=None, exclude_if=lambda package: package is None)
+    # The other packages that the change takes.
+    together_with: tuple[str, ...] = Field(default=(), exclude_if=lambda others: not others)
 
     @classmethod
     def of(cls, kind: StepKind, after: str, commit: str, subject: str, outcomes: Iterable[Outcome]) -> "Step":
@@ -85,7 +89,7 @@ class Step(Record):
 
     def with_cases(self, outcomes: Iterable[Outcome]) -> "Step":
         return Step.of(self.kind, self.after, self.commit, self.subject, outcomes).model_copy(
-            update={"side": self.side, "source": self.source}
+            update={name: getattr(self, name) for name in ("side", "source", "package", "together_with")}
         )
 
 
@@ -132,6 +136,9 @@ class NotMeasured(Record):
     reason: WhyNotMeasured
 
 
+_ADDED_UP = ("steps", "builds", "unsure", "undecided", "omissions", "not_measured", "ends")
+
+
 class SearchReport(Record):
     """What `bisect --json` and `hunt --json` write."""
 
@@ -152,6 +159,17 @@ class SearchReport(Record):
     interrupted: bool = False
     fork: Fork | None = None
     shard: ShardMark | None = Field(default=None, exclude_if=lambda shard: shard is None)
+    # For `bisect`: how each case compares from end to end.
+    ends: tuple[Outcome, ...] = Field(default=(), exclude_if=lambda ends: not ends)
+    # The whole wait, from the start of the command.
+    seconds: float | None = Field(default=None, exclude_if=lambda seconds: seconds is None)
+
+    def followed_by(self, later: "SearchReport") -> "SearchReport":
+        """The report of a search in two parts."""
+        joined = {name: getattr(self, name) + getattr(later, name) for name in _ADDED_UP}
+        joined["steps"] = largest_first(joined["steps"])
+        flags = {"finished": self.finished and later.finished, "interrupted": self.interrupted or later.interrupted}
+        return later.model_copy(update=joined | flags | {"never_ran": self.never_ran | later.never_ran})
 
     @classmethod
     def joined(cls, reports: Sequence["SearchReport"]) -> "SearchReport":

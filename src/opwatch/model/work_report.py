@@ -25,6 +25,7 @@ class ResultCheck(Record):
 class WorkFacts(Record):
     title: str
     is_whole_script: bool
+    is_suite: bool = False
     results: ResultCheck = ResultCheck()
     # On the base and on the head, from one run each.
     import_seconds: tuple[float, float] | None = None

@@ -2,18 +2,24 @@
 
 import ast
 import hashlib
+import os
 import re
+import sys
 import textwrap
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
 
+from ..contract.own_work import Harness
+from ..model.verdict import Side
 from ..system.errors import OpwatchError
-from ..system.files import MAX_EDITED_MB, require_size
+from .notebooks import as_python, notebook_source
+from .pytest_files import conftests_for
 from .work import OwnWork
 
-_IPYTHON_TIMING = re.compile(r"^([ \t]*)%(timeit|time)(?: +-[nrp] ?\d+| +-[qo])* +(.+)$", re.MULTILINE)
+_PLUGIN_OR_SKIP = re.compile(r"pytest\.importorskip\('(pytest_\w+)")
 
 
 @dataclass(frozen=True)
@@ -22,20 +28,30 @@ class WorkCode:
 
     @cached_property
     def source(self) -> str:
-        """The script's text, with IPython's two timing commands turned into Python."""
-        if self.work.script is None:
+        """The script's text, as plain Python."""
+        if self.work.script is None or self.work.test_files:
             return ""
         path = Path(self.work.script)
-        require_size(path, MAX_EDITED_MB)
         try:
-            return _IPYTHON_TIMING.sub(_as_python, decode_source(path.read_bytes()))
+            return notebook_source(path) if path.suffix == ".ipynb" else as_python(decode_source(path.read_bytes()))
         except (SyntaxError, UnicodeError) as error:
             raise OpwatchError(f"{path} is not Python source in UTF-8: {error}.") from None
 
     @cached_property
+    def _test_files(self) -> list[Path]:
+        files = [Path(self.work.folder, file) for file in self.work.test_files]
+        return list(dict.fromkeys(one for file in files for one in (file, *conftests_for(file))))
+
+    @cached_property
     def _trees(self) -> list[ast.Module]:
-        """The script's, or else the setup's and the statement's."""
+        """The script's, the tests', or else the setup's and the statement's. Then those of the sides' setups."""
+        setups = [_parse(self.work.settings[side].setup, f"--{side.label}-setup") for side in Side]
+        return [*self._own_trees(), *(tree for tree in setups if tree.body)]
+
+    def _own_trees(self) -> list[ast.Module]:
         work = self.work
+        if work.test_files:
+            return list(filter(None, map(_parse_if_valid, self._test_files)))
         if work.script:
             return [_parse(self.source, work.script)]
         trees = [_parse(work.setup, "--setup"), _parse(str(work.statement), "--stmt")]
@@ -58,17 +74,52 @@ class WorkCode:
     def imports(self) -> set[str]:
         return set(self._imports)
 
+    def required_imports(self, but: Collection[str] = ()) -> set[str]:
+        """The installed modules that it can't do without. The files of the packages in `but` are not read."""
+        is_suite = bool(self.work.test_files)
+        # An import inside a function of a helper, or of one test among many, may never run.
+        pending = [(tree, Path(self.work.folder), not is_suite) for tree in self._trees[len(self._test_files) :]]
+        pending += [(tree, file.parent, False) for file in self._test_files if (tree := _parse_if_valid(file))]
+        seen, required = set(self._test_files), set[str]()
+        while pending:
+            tree, folder, with_functions = pending.pop()
+            for level, name in _unconditional_imports(tree, with_functions):
+                top = name.partition(".")[0]
+                roots = [[folder, *folder.parents][level - 1]] if level else self._import_roots
+                files = [] if top in but and not level else [file for root in roots for file in _files_of(root, name)]
+                if not (level or files):
+                    required.add(top)
+                pending += [(one, file.parent, False) for file in set(files) - seen if (one := _parse_if_valid(file))]
+                seen.update(files)
+        supplied = {Harness.PYTEST: "pytest", Harness.PYPERF: "pyperf", None: ""}[self.work.harness]
+        return required - {*sys.stdlib_module_names, *but, supplied, "_pytest", "__main__"}
+
+    def may_find_nearby(self, module: str) -> bool:
+        """Whether the user has a module of this name, which a stranger's package must not stand in for."""
+        folder, inherited = Path(self.work.folder), os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        places = [*self._import_roots, *map(Path, filter(None, inherited))]
+        if any("sys.path" in ast.unparse(tree) for tree in self._trees):
+            places += [one for top in (folder, folder.parent) for one in (top, *top.glob("*/"))]
+        return any(os.path.exists(place / f"{module}.py") or any(place.glob(f"{module}/**/*.py")) for place in places)
+
+    @cached_property
+    def _import_roots(self) -> list[Path]:
+        """pytest also puts the folders of tests on the import path."""
+        folder = Path(self.work.folder)
+        of_tests = (one for file in self._test_files for one in file.parents if one.is_relative_to(folder))
+        return list(dict.fromkeys([folder, *(one for one in of_tests if not (one / "__init__.py").exists())]))
+
     @property
     def leading_imports(self) -> list[str]:
         """The statements that import installed modules before any other code, which might set a variable for them."""
         statements: list[str] = []
-        for node in self._trees[0].body:
+        for node in () if self.work.test_files else self._trees[0].body:
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
                 continue
             is_import = isinstance(node, ast.Import | ast.ImportFrom)
             if not is_import or any(self._own_files(name.partition(".")[0]) for name in _imported_by(node)):
                 break
-            statements.append(ast.unparse(node))
+            statements += [ast.unparse(node)] * (not self.work.harness or "pyperf" not in _imported_by(node))
         return statements
 
     @cached_property
@@ -94,20 +145,13 @@ def without_indent(lines: tuple[str, ...]) -> str:
     return textwrap.dedent("\n".join(lines))
 
 
-def _as_python(command: re.Match[str]) -> str:
-    indent, name, statement = command.groups()
-    if name == "time":
-        return indent + statement
-    return f"{indent}__import__('timeit').Timer({statement!r}, globals={{**globals(), **locals()}}).autorange()"
-
-
 def _parse(source: str | bytes, name: str) -> ast.Module:
     try:
         return ast.parse(source, name)
     except SyntaxError as error:
         line = (error.text or "").strip()
         hint = (
-            " Of IPython's commands and prompts, only %timeit and %time work."
+            " Of IPython's commands and prompts, only %timeit, %time and %env work."
             if line.startswith(("%", "!", ">>>", "In ["))
             else ""
         )
@@ -132,3 +176,26 @@ def _imported_by(tree: ast.AST) -> list[str]:
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             names.append(node.module)
     return names
+
+
+def _unconditional_imports(node: ast.AST, with_functions: bool) -> Iterator[tuple[int, str]]:
+    """Each with the level of a relative import. What a `try` or an `if` guards is optional."""
+    if isinstance(node, ast.Import):
+        yield from ((0, alias.name) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        yield from ((node.level, ".".join(filter(None, [node.module, alias.name]))) for alias in node.names)
+    elif isinstance(node, ast.Call) and (found := _PLUGIN_OR_SKIP.match(ast.unparse(node))):
+        # Without the plugin, every benchmark would be skipped.
+        yield 0, found[1]
+    is_optional = isinstance(node, ast.If) and "__name__" not in ast.unparse(node.test)
+    is_optional |= isinstance(node, ast.Try) and bool(node.handlers)
+    if not is_optional and (with_functions or not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)):
+        for child in ast.iter_child_nodes(node):
+            yield from _unconditional_imports(child, with_functions)
+
+
+def _files_of(root: Path, module: str) -> list[Path]:
+    """Those that importing it from this folder would run. Its last part may be only a name in a module."""
+    parts = module.split(".")
+    paths = (root.joinpath(*parts[:count]) for count in range(1, len(parts) + 1))
+    return [file for path in paths for file in (path / "__init__.py", path.with_suffix(".py")) if os.path.isfile(file)]

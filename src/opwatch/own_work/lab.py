@@ -1,32 +1,38 @@
 """This machine, set up to measure a user's own work in place of the project's benchmarks."""
 
+import copy
 import json
 import math
 import os
 import pstats
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..builds.build import THREAD_VARIABLES
-from ..builds.configured import AnyTarget
+from ..builds.build import THREAD_VARIABLES, Build, suite_variables
+from ..builds.builder import Builder
+from ..builds.configured import AnyTarget, ConfiguredTarget, without_settings
+from ..builds.contents import Contents
+from ..builds.environments import open_environments
+from ..builds.environments.protocol import Environment
+from ..builds.environments.resolved import ResolvedEnvironment
 from ..builds.histories import open_history
 from ..builds.histories.protocol import History
-from ..builds.targets import Target
+from ..builds.targets import RevisionTarget
 from ..contract import CATALOGUE, envvars
 from ..contract.facts import BenchmarkFacts, MetricFacts
-from ..contract.own_work import Recording, SavedResult, Trial, WorkOrder
+from ..contract.own_work import Harness, Recording, SavedResult, Trial, WorkOrder
 from ..labs.local import LocalLab
 from ..labs.matrix import chosen_python
-from ..labs.protocol import AnySides, OneSide, Sides
+from ..labs.protocol import OneSide, Sides
 from ..measure.client import Worker
 from ..measure.options import WorkerOptions
 from ..measure.profiles import Profile, difference
-from ..measure.profiling import explain_in
+from ..measure.profiling import explain, explain_in
 from ..measure.worker_pair import WorkerPair
 from ..model.base import validator_of
 from ..model.case import Benchmark, Case
@@ -37,13 +43,18 @@ from ..model.sampling import FOR_A_SERIES, Sampling
 from ..model.suite import Suite
 from ..model.verdict import Side
 from ..project.project import Project
+from ..project.settings import Settings
+from ..project.source_tree import SourceTree
 from ..results.access import writing_in
-from ..system.credentials import remember_secrets
-from ..system.errors import OpwatchError
+from ..system.console import say
+from ..system.credentials import remember_secrets, remember_variables
+from ..system.errors import BuildError, OpwatchError
 from .code import WorkCode
 from .kept_pair import KeptPair
 from .outputs import Output
+from .preparation import modules_under_test, packages_to_add, pytest_for, require_modules
 from .protection import protection_for
+from .pytest_files import import_mode_options
 from .suites import INSPECTIONS, TIMINGS, write_work_suite
 from .work import OwnWork
 
@@ -60,21 +71,101 @@ class WorkLab(LocalLab):
     """
 
     def __init__(
-        self, project: Project, history: History, work: OwnWork, work_file: Path, machine_name: str | None
+        self, project: Project, history: History, code: WorkCode, work_file: Path, machine_name: str | None
     ) -> None:
-        threads = {} if project.threads else {name: os.environ.get(name) for name in THREAD_VARIABLES}
+        work, for_replays = code.work, Settings(framework=project.framework_in_use)
+        variables = {} if project.framework else suite_variables(for_replays)
+        if not (project.framework and project.threads):
+            variables |= {name: os.environ.get(name) for name in THREAD_VARIABLES}
         options = replace(
             WorkerOptions.of(project),
-            variables={envvars.CATALOGUE: str(CATALOGUE), envvars.WORK: str(work_file), **threads},
+            variables={**variables, envvars.CATALOGUE: str(CATALOGUE), envvars.WORK: str(work_file)},
             own_module=Path(work.script).stem if work.script else None,
             expects_operators=False,
         )
         super().__init__(project, history, options=options, machine_name=machine_name)
-        self.work = work
+        self.work, self.code, self._work_file = work, code, work_file
         self.timeout = float(work.timeout or project.conf.default_benchmark_timeout)
         # What the work has downloaded, which its later runs find in place.
         self.downloads_folder = project.benchmark_dir.with_name("downloads")
         self.kept = KeptPair()
+        # Each side's last trial.
+        self.trials: dict[Side, Trial] = {}
+        # None until the first sides have been built.
+        self._modules: tuple[str, ...] | None = None
+        self._pytest_folders: dict[str, Path | None] = {}
+
+    @property
+    def modules_under_test(self) -> Collection[str]:
+        return self._modules or ()
+
+    def with_settings(self, sides: Sides) -> Sides:
+        """The base and the head, each with its own settings. A target that has none gets the head's."""
+        if not any(self.work.settings):
+            return sides
+        base, head = (self._as(side, sides[side]) for side in Side)
+        return base, head
+
+    def with_releases_of(self, package: str, environment: Environment) -> "WorkLab":
+        """The same work, on another package's releases."""
+        lab = copy.copy(self)
+        lab.project = self.project.for_releases_of(package)
+        lab.history = open_history(lab.project, environment.python)
+        lab._builder = Builder(lab.project, environment)  # noqa: SLF001 - it is of this class
+        return lab
+
+    def contents_of(self, sides: Sides) -> list[Contents]:
+        return [Contents.of(self.build_of(side)) for side in sides]
+
+    def loaded_packages(self, sides: Sides) -> set[str]:
+        """Those that the trials have loaded. An import inside a suite's test is known only from the source."""
+        files, imports = {file for trial in self.trials.values() for file in trial.loaded_files}, self.code.imports
+        contents = self.contents_of(sides)
+        named = {
+            name for side in contents for name, one in side.packages.items() if not imports.isdisjoint(one.modules)
+        }
+        return named.union(*(side.owners_of(files) for side in contents))
+
+    def build(self, targets: Sequence[AnyTarget]) -> None:
+        if self._modules is None:
+            self._prepare(targets)
+        super().build(targets)
+
+    def build_of(self, target: AnyTarget) -> Build:
+        if not isinstance(target, ConfiguredTarget) and self.work.settings[Side.HEAD]:
+            target = self._as(Side.HEAD, target)
+        build = super().build_of(target)
+        if self.work.harness != Harness.PYTEST:
+            return build
+        if build.python not in self._pytest_folders:
+            self._pytest_folders[build.python] = pytest_for(self.project, build)
+        return build.with_variables(**{envvars.PYTEST: str(self._pytest_folders[build.python] or "")})
+
+    def _as(self, side: Side, target: AnyTarget) -> ConfiguredTarget:
+        variables = self.work.settings[side].for_worker(self.code.leading_imports, may_be_late=self.work.is_call)
+        return ConfiguredTarget(without_settings(target), target.label, variables)
+
+    def _prepare(self, targets: Sequence[AnyTarget]) -> None:
+        """Install what the work imports, and tell the workers what to run."""
+        project, plain = self.project, list(map(without_settings, targets))
+        revisions = [one for one in plain if isinstance(one, RevisionTarget)]
+        if revisions and project.released:
+            environment = self.environment
+            if added := packages_to_add(project, self.code, self._build_ends(revisions), environment.python):
+                say(f"Adding {', '.join(added.values())}, which {self.work.title} imports. --with names another.")
+                project.imported_packages = tuple(sorted({*project.imported_packages, *added.values()}))
+                again = open_environments(project, [f":{environment.python}"])
+                self._builder = Builder(project, next(one for one in again if one.name == environment.name))
+                require_modules(self._build_ends(revisions), added)
+        self._modules = modules_under_test(project, [self._builder.build(one) for one in plain])
+        _hand_over(self, self._work_file)
+
+    def _build_ends(self, revisions: Sequence[RevisionTarget]) -> Build:
+        """Returns the newer one's build."""
+        old, new = revisions[0], revisions[-1]
+        if isinstance(environment := self.environment, ResolvedEnvironment):
+            environment.share_between((old.history, old.commit), (new.history, new.commit))
+        return self._builder.build(new)
 
     def try_once(self, sides: Sides, side: Side, deadline: float) -> tuple[Trial, dict[str, Output]]:
         """Raises CaseFailed or OutOfTime."""
@@ -85,7 +176,7 @@ class WorkLab(LocalLab):
             while (facts := worker.run().value) is None:
                 pass
             worker.end_child()
-        trial = validator_of(Trial).validate_python(facts)
+        trial = self.trials[side] = validator_of(Trial).validate_python(facts)
         if trial.profile:
             import_path = [*trial.import_path, str(self.options.benchmark_dir.parent)]
             stats = vars(pstats.Stats(trial.profile))
@@ -93,8 +184,9 @@ class WorkLab(LocalLab):
             self.kept.profiles[side] = Profile([stats["stats"]], stats["total_tt"] / trial.seconds, import_path)
         return trial, {one.label: _load(one) for one in trial.results}
 
-    def record(self, targets: Sequence[Target], deadline: float) -> list[Recording]:
+    def record(self, targets: Sequence[AnyTarget], deadline: float) -> list[Recording]:
         """In one build, or in two at once. Raises CaseFailed or OutOfTime."""
+        self.build(targets)
         with ExitStack() as stack:
             stack.callback(self.kept.release)
             workers: Sequence[Worker]
@@ -107,25 +199,35 @@ class WorkLab(LocalLab):
                 worker.start_running()
             return [validator_of(Recording).validate_python(worker.finish_running().value) for worker in workers]
 
-    def compare(
-        self, sides: AnySides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None
-    ) -> Comparison:
+    def compare(self, sides: Sides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
         return super().compare(sides, pairing, replace(plan, postponed_metrics=_POSTPONED_METRICS), on_finished)
 
     def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
+        listed = self.modules_under_test
+        if not self.project.package:
+            listed = {*listed, *self.code.required_imports()}
         if not self.kept.is_for(self._key(sides)):
             self.kept.release()
-            return super().explain(sides, case, save_in)
+            base, head = map(self.build_of, sides)
+            return explain((base, head), case, self.options, listed, save_in)
         if len(self.kept.profiles) == len(Side) and save_in is None:
-            base, head = (self.kept.profiles[side] for side in Side)
-            names = self.project.package, self.options.benchmark_dir.name, self.options.own_module
-            return Explanation(functions=tuple(difference(base, head, *names)))
+            before, after = (self.kept.profiles[side] for side in Side)
+            names = listed, self.options.benchmark_dir.name, self.options.own_module
+            return Explanation(functions=tuple(difference(before, after, *names)))
         with self.kept.using(math.inf) as pair:
-            return explain_in(list(pair.workers), case, self.options, self.project.package, save_in)
+            return explain_in(list(pair.workers), case, self.options, listed, save_in)
 
     def discover(self, targets: Iterable[AnyTarget], in_build: bool = False) -> Suite:
         self.kept.release()
-        return super().discover(targets, in_build)
+        *others, last = targets
+        for target in others:
+            try:
+                self.build([target])
+                return super().discover([target], in_build=True)
+            except BuildError as error:
+                say(str(error))
+        self.build([last])
+        return super().discover([last], in_build=True)
 
     def measure(
         self, cases: Mapping[OneSide, Sequence[Case]], sampling: Sampling = FOR_A_SERIES
@@ -133,17 +235,17 @@ class WorkLab(LocalLab):
         self.kept.release()
         return super().measure(cases, sampling)
 
-    def _key(self, sides: AnySides) -> object:
+    def _key(self, sides: Sides) -> object:
         return [self.build_of(side) for side in sides], self.options
 
-    def _pair(self, sides: AnySides, only_modules: tuple[str, ...] | None = None) -> AbstractContextManager[WorkerPair]:
+    def _pair(self, sides: Sides, only_modules: tuple[str, ...] | None = None) -> AbstractContextManager[WorkerPair]:
         if self.kept.is_for(self._key(sides)):
             return self.kept.using(math.inf)
         self.kept.release()
         return self._new_pair(sides)
 
     @contextmanager
-    def _new_pair(self, sides: AnySides) -> Iterator[WorkerPair]:
+    def _new_pair(self, sides: Sides) -> Iterator[WorkerPair]:
         with super()._pair(sides) as pair:
             # Two loads that write to the real files might spoil each other's.
             pair.sets_up_together = not (self.work.may_write or self.options.expects_operators)
@@ -169,11 +271,12 @@ def open_work_lab(
     code = WorkCode(work)
     project.require_device()
     with writing_in(project):
+        # If the user's files can't be protected, it says so before anything is installed.
+        protection_for(work)
         _point_at_work(project, code)
         # Under the lock, this folder is the run's own: only the user can read it, and it goes with the run.
         work_file = Path(tempfile.gettempdir()).resolve() / "work.json"
-        lab = WorkLab(project, open_history(project, chosen_python(specifiers)), work, work_file, machine_name)
-        _hand_over(lab, code, work_file)
+        lab = WorkLab(project, open_history(project, chosen_python(specifiers)), code, work_file, machine_name)
         try:
             yield lab
         finally:
@@ -183,38 +286,54 @@ def open_work_lab(
 def _point_at_work(project: Project, code: WorkCode) -> None:
     """Its results are kept apart from the project's own, in a folder for this version of the work."""
     work = code.work
-    if work.packages and not project.framework:
-        raise OpwatchError("--with needs a framework's project. Here, add the package to the config's `matrix`.")
-    remember_secrets([code.source, work.setup, work.statement or ""])
+    if work.packages and not project.released:
+        raise OpwatchError("--with does not apply to an asv project's own environments. Add it to the `matrix`.")
+    remember_secrets([code.source, work.setup, work.statement or "", *(one.setup for one in work.settings)])
+    for settings in work.settings:
+        remember_variables(dict(settings.variables))
     folder = project.env_dir / "work" / code.version
     write_work_suite(folder)
     project.extra_packages = work.packages
+    if work.test_files and project.is_any_package and not project.tracks_releases:
+        project.extra_packages += tuple(SourceTree(Path(work.folder)).benchmark_requirements())
     project.options = (*project.options, *work.options)
     # The work has the framework's own number of threads, unless a number is given.
-    if not os.environ.get(envvars.THREADS):
-        project.limits_threads = False
+    project.limits_threads = bool(os.environ.get(envvars.THREADS))
     # With so few cases, tracing which code they run would save nothing.
     project.settings = project.settings.model_copy(update={"measure_all": True})
     project.benchmark_dir = folder / TIMINGS
-    project.results_root = project.results_dir = folder / "results"
+    if not is_tracked(project, work):
+        project.results_root = folder / "results"
+        project.results_dir = project.results_root / project.history_name
     project.conf.benchmark_dir, project.conf.results_dir = str(project.benchmark_dir), str(project.results_dir)
     project.use_history(project.history_name)
 
 
-def _hand_over(lab: WorkLab, code: WorkCode, work_file: Path) -> None:
-    work = lab.work
+def is_tracked(project: Project, work: OwnWork) -> bool:
+    """Whether it is the project's own suite as it stands, whose results the project stores."""
+    tests = project.settings.tests
+    is_changed = work.test_name or work.arguments or work.packages or any(work.settings) or project.threads
+    return tests is not None and work.script == str((project.config_folder / tests).resolve()) and not is_changed
+
+
+def _hand_over(lab: WorkLab, work_file: Path) -> None:
+    work, code, project = lab.work, lab.code, lab.project
+    test_options = import_mode_options(Path(work.folder)) if work.test_files else []
     order = WorkOrder(
         statement=work.statement,
         setup=work.setup,
         script=work.script,
         source=code.source,
         function=work.function,
-        arguments=work.arguments,
+        arguments=(*test_options, *work.arguments),
+        harness=work.harness,
+        test_files=[file + work.test_name for file in work.test_files],
         folder=work.folder,
         timeout=lab.timeout,
         leading_imports=code.leading_imports,
-        framework=lab.project.settings.framework,
-        package=lab.project.package,
+        framework=project.framework_in_use,
+        packages=list(lab.modules_under_test),
+        must_import=bool(project.released and project.package),
         version=code.version,
         protection=protection_for(work),
         scratch=str(work_file.parent),

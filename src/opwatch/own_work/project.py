@@ -1,20 +1,36 @@
-"""Chooses the project whose builds the work runs on. With no config nearby, it makes one in the user's cache."""
+"""Decides what the sides are revisions of, and so which project builds them.
 
+With no config nearby that tracks it, a project is made in the user's cache.
+"""
+
+import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from asv.config import Config
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 from platformdirs import user_cache_path
 
+from ..builds.environments.pythons import HOST_PYTHON
+from ..builds.histories.git import GitHistory
+from ..builds.histories.protocol import UnknownRevision
+from ..builds.targets import WORKING_TREE, is_version, names_environment
 from ..project.config_files import framework_config, open_project, read_config
 from ..project.config_search import find_config
-from ..project.frameworks import FRAMEWORKS
-from ..project.location import RELEASES, absolute
+from ..project.frameworks import FRAMEWORKS, SOURCE_BUILD_SECONDS
+from ..project.location import RELEASES, absolute, is_on_index, local_folder
 from ..project.project import FOLDER_KEYS, Project
 from ..project.settings import Settings
+from ..project.source_tree import SourceTree
 from ..system.console import say
 from ..system.errors import OpwatchError
 from .code import WorkCode
-from .work import OwnWork
+from .distributions import distribution_of, having_releases
+from .pytest_files import benchmark_files
+from .work import OwnWork, script_work
 
 # A script that imports several is about the first of them here, which builds on the later ones.
 _FRAMEWORKS_FROM_THE_TOP = ("torch", "chainer", "cupy", "numpy")
@@ -26,33 +42,156 @@ def framework_of(work: OwnWork) -> str | None:
     return next((name for name in _FRAMEWORKS_FROM_THE_TOP if name in imported), None)
 
 
-def project_for_work(work: OwnWork, config: Path | None, framework: str | None, repo: str | None) -> Project:
-    code, imported = WorkCode(work), framework_of(work)
-    found = config or find_config(Path.cwd())
-    if config or (found and not framework and _tracks_what_is_imported(read_config(found), code, imported)):
-        return open_project(config, framework, repo)
-    if not (name := framework or imported):
-        raise OpwatchError(f"{work.title} imports none of {', '.join(FRAMEWORKS)}. Name one with --framework.")
-    if not framework:
-        say(f"Comparing builds of {name}, which {work.title} imports. --framework names another.")
-    own = found and Settings.of(read_config(found)).framework
-    if found and own and (own == name or framework_config(found.parent, name).exists()):
-        return open_project(None, name, repo)
-    return _project_in_cache(name, repo)
+def library_tests(config: Path | None, repo: str | None) -> Path | None:
+    """The pytest benchmarks that a command measures when it is given no code: a library's own."""
+    tree = SourceTree.around(Path(repo).absolute() if repo else Path.cwd())
+    if found := config or _config_for(tree):
+        tests = Settings.of(read_config(found)).tests
+        return None if tests is None else found.parent / tests
+    return tree.root if tree and benchmark_files(tree.root) else None
 
 
-def _tracks_what_is_imported(conf: Config, code: WorkCode, imported: str | None) -> bool:
+def tracked_work(project: Project) -> OwnWork | None:
+    """The pytest benchmarks that a library's project measures."""
+    if project.is_any_package and project.settings.tests is None:
+        raise OpwatchError("The setting 'distribution' needs 'framework', or 'tests' with a library's benchmarks.")
+    return script_work(str(project.config_folder / str(project.settings.tests))) if project.is_any_package else None
+
+
+def project_for_work(
+    work: OwnWork,
+    sides: Sequence[str],
+    config: Path | None,
+    framework: str | None,
+    repo: str | None,
+    package: str | None = None,
+    python: str | None = None,
+) -> Project:
+    """`sides` are the revisions and environments that the user has typed."""
+    project = _choose(work, sides, config, repo, distribution_of(package) if package else framework, python)
+    project.framework_in_use = project.framework_in_use or framework or framework_of(work)
+    if package and framework:
+        project.options = (*project.options, "--framework", framework)
+    return project
+
+
+def _choose(
+    work: OwnWork, sides: Sequence[str], config: Path | None, repo: str | None, name: str | None, python: str | None
+) -> Project:
+    code, tree = WorkCode(work), SourceTree.around(Path.cwd())
+    found = config or _config_for(tree)
+    conf = read_config(found) if found else None
+    tracked = _tracked_by(conf) if conf else None
+    name = name and _framework_or_itself(name)
+    if config and name in (None, tracked, *FRAMEWORKS):
+        return open_project(config, name if name in FRAMEWORKS else None, repo)
+    revisions = [side for side in sides if not names_environment(side)]
+    if not name and conf and conf.repo != RELEASES and _is_about(code, conf):
+        return open_project(None, None, repo)
+    if not (name or repo) and tree and revisions and _is_about_tree(code, tree) and _are_in(tree, revisions):
+        repo = str(tree.root)
+    if not name and (revisions or repo):
+        default = framework_of(work) or (tracked if tracked in FRAMEWORKS else None)
+        is_git = repo and not is_on_index(absolute(repo))
+        name = _in_repository(code, str(repo), default) if is_git else _released(code, revisions, default, python)
+    if (
+        found
+        and name
+        and (name == tracked or (tracked in FRAMEWORKS and framework_config(found.parent, name).exists()))
+    ):
+        return open_project(None, name if name in FRAMEWORKS else None, repo)
+    if conf and not name and _is_about(code, conf):
+        return open_project()
+    return _project_in_cache(name or "", repo)
+
+
+def _config_for(tree: SourceTree | None) -> Path | None:
+    """A library that is checked out inside some project is not that project's."""
+    found = find_config(Path.cwd())
+    is_above = tree and found and tree.root.is_relative_to(Path.cwd()) and not found.is_relative_to(tree.root)
+    return None if is_above and tree and benchmark_files(tree.root) else found
+
+
+def _framework_or_itself(name: str) -> str:
+    return next((one.name for one in FRAMEWORKS.values() if name == one.distribution), name)
+
+
+def _tracked_by(conf: Config) -> str:
     settings = Settings.of(conf)
-    if settings.framework and imported in (None, settings.framework):
+    return settings.framework or canonicalize_name(settings.distribution or settings.package or str(conf.project))
+
+
+def _is_about(code: WorkCode, conf: Config) -> bool:
+    """Whether the work uses what the project tracks. With no framework in sight, it may use one through a library."""
+    settings, imported = Settings.of(conf), framework_of(code.work)
+    if settings.framework and (imported == settings.framework or (imported is None and conf.repo != RELEASES)):
         return True
-    package = settings.package or settings.framework or str(conf.project).lower().replace("-", "_")
-    return conf.repo != RELEASES and package in code.imports
+    names = {settings.package or _tracked_by(conf), str(conf.project)}
+    is_imported = not {*map(canonicalize_name, names)}.isdisjoint(map(distribution_of, code.imports))
+    return is_imported or bool(settings.tests and code.work.test_files)
 
 
-def _project_in_cache(framework: str, repo: str | None) -> Project:
+def _is_about_tree(code: WorkCode, tree: SourceTree) -> bool:
+    is_its_suite = code.work.test_files and Path(code.work.folder).is_relative_to(tree.root)
+    return bool(is_its_suite) or any(map(tree.has_module, code.imports))
+
+
+def _are_in(tree: SourceTree, revisions: Sequence[str]) -> bool:
+    """Only a version can be something else than a revision of this repository."""
+    try:
+        return all(GitHistory(str(tree.root)).resolve(name) for name in revisions if is_version(name))
+    except UnknownRevision:
+        return False
+
+
+def _in_repository(code: WorkCode, repo: str, framework: str | None) -> str:
+    location = absolute(repo)
+    tree = SourceTree(folder) if (folder := local_folder(location, Path())) else None
+    if tree and tree.declared_name:
+        return _framework_or_itself(tree.declared_name)
+    name = canonicalize_name(re.split(r"[/:]", location.rstrip("/").removesuffix(".git"))[-1])
+    own = [one for one in sorted(code.imports) if distribution_of(one) == name or (tree and tree.has_module(one))]
+    return framework if framework and (not own or framework in own) else distribution_of(own[0]) if own else name
+
+
+def _released(code: WorkCode, revisions: Sequence[str], framework: str | None, python: str | None) -> str:
+    """The one package, of those that the work imports, that has these releases."""
+    title = code.work.title
+    if WORKING_TREE in revisions:
+        raise OpwatchError(f"{WORKING_TREE} needs a local repository: pass --repo PATH.")
+    imported = [name for name in map(distribution_of, sorted(code.required_imports())) if not name.startswith("pytest")]
+    # What is named with --with, or comes with the framework, is the same on both sides.
+    own = FRAMEWORKS.get(framework or "")
+    fixed: set[str] = {canonicalize_name(Requirement(one).name) for one in code.work.packages}
+    fixed |= {*own.requirements, *own.companion_names, *FRAMEWORKS} if own else set()
+    names = list(dict.fromkeys([own.distribution] * bool(own) + imported if own else imported))
+    versions = {Version(name) for name in revisions if is_version(name) and not Version(name).is_devrelease}
+    if len(names) > 1 and versions:
+        tried, names = names, having_releases(names, versions, python or HOST_PYTHON)
+        if not names:
+            releases = " and ".join(map(str, sorted(versions)))
+            raise OpwatchError(f"None of {', '.join(tried)} has {releases} on the index. Name one with --package.")
+    unfixed = [name for name in names if name not in fixed or (own and name == own.distribution)]
+    names = (unfixed or names) if versions or not own else [own.distribution]
+    if len(names) != 1:
+        if not versions and (unknown := [name for name in revisions if os.sep in name or "." in name[:-1]]):
+            raise OpwatchError(f"There is no file, virtual environment or release named {unknown[0]}.")
+        what = f"The sides could be releases of {' or '.join(names)}" if names else f"{title} imports no package"
+        raise OpwatchError(f"{what}. Name the one to compare with --package.")
+    say(f"Comparing releases of {names[0]}. --package names another.")
+    return _framework_or_itself(names[0])
+
+
+def _project_in_cache(name: str, repo: str | None) -> Project:
     """Builds go to the user's cache folder, so nothing is left beside the script."""
+    location, framework = repo and absolute(repo), FRAMEWORKS.get(name)
+    # A framework's own environment knows how to build it from source, and what CuPy needs beyond its wheel.
+    needs_own = framework and (framework.runs_on_cupy or not is_on_index(location or RELEASES))
     folders = {key: str(user_cache_path("opwatch") / key.removesuffix("_dir")) for key in FOLDER_KEYS}
-    timeout = {"install_timeout": seconds} if (seconds := FRAMEWORKS[framework].install_timeout) else {}
-    config = {"project": framework, "repo": RELEASES, "opwatch": {"framework": framework}, **folders, **timeout}
-    location = repo and absolute(repo)
-    return Project(Config.from_json(config), location, options=["--repo", location] if location else [])
+    settings = {"framework" if needs_own else "distribution": name}
+    config = {"project": name, "repo": RELEASES, "install_timeout": SOURCE_BUILD_SECONDS, "opwatch": settings}
+    options = ["--framework" if framework else "--package", name] * bool(name and not needs_own)
+    options += ["--repo", location] if location else []
+    project = Project(Config.from_json(config | folders), location, options=options)
+    project.framework_in_use = name if framework else None
+    return project

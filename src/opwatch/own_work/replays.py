@@ -3,11 +3,10 @@
 import statistics
 from collections.abc import Sequence
 
-from ..builds.build import THREAD_VARIABLES
-from ..builds.configured import configured
-from ..builds.targets import Target
+from ..builds.configured import AnyTarget, ConfiguredTarget, configured
+from ..contract import envvars
 from ..contract.own_work import Recording
-from ..labs.protocol import AnySides, Lab, Sides
+from ..labs.protocol import Lab, Sides
 from ..measure.discovery import report_import_errors
 from ..model.case import Case
 from ..model.comparison import Finding, Plan
@@ -20,13 +19,14 @@ from ..system.errors import OpwatchError, OutOfTime
 from ..system.text import counted
 from .lab import WorkLab
 from .operator_shares import Counterparts, Timing, change_of, factor_for, match_calls, shares_of
+from .settings import with_later_setup
 from .suites import write_replay_suite
 
 # Replaying stops after these seconds, plus some for each operator and this many calls of the whole function.
 _LEAST_SECONDS, _SECONDS_FOR_AN_OPERATOR, _CALLS_OF_THE_FUNCTION = 20.0, 0.3, 100
 
 
-def record_on(lab: WorkLab, targets: Sequence[Target], deadline: float = float("inf")) -> list[Recording]:
+def record_on(lab: WorkLab, targets: Sequence[AnyTarget], deadline: float = float("inf")) -> list[Recording]:
     try:
         return lab.record(targets, deadline)
     except CaseFailed as error:
@@ -44,14 +44,11 @@ def break_down(
     base, head = record_on(lab, sides, deadline)
     matched = match_calls(base.calls, head.calls)
     calls = {call.label: call for call in [*head.calls, *base.calls]}.values()
-    folder = write_replay_suite(project.benchmark_dir.parent, str(project.settings.framework), project.package, calls)
+    framework = str(project.framework_in_use)
+    libraries = sorted(lab.code.imports.intersection(lab.modules_under_test)) if project.package else []
+    folder = write_replay_suite(project.benchmark_dir.parent, framework, [framework, *libraries], calls)
     replaying = lab.with_options(benchmark_dir=folder, expects_operators=True)
-    targets: AnySides = sides
-    # The function may have set the number of threads itself.
-    if base.threads and head.threads:
-        others = {name: value for name, value in lab.options.variables.items() if name not in THREAD_VARIABLES}
-        replaying = replaying.with_options(variables=others)
-        targets = configured(sides[Side.BASE], base.threads), configured(sides[Side.HEAD], head.threads)
+    targets = _as_recorded(sides[Side.BASE], base), _as_recorded(sides[Side.HEAD], head)
     say(f"Replaying {counted(len(matched), 'distinct call')}")
     seconds = _SECONDS_FOR_AN_OPERATOR * len(matched) + _CALLS_OF_THE_FUNCTION * (whole.base_value or 0)
     plan = Plan(
@@ -63,7 +60,13 @@ def break_down(
     return tuple(changes), shares_of(timings, Timing.of(whole), base.left_out | head.left_out)
 
 
-def _replay(lab: Lab, sides: AnySides, matched: Sequence[Counterparts], plan: Plan) -> dict[Counterparts, Timing]:
+def _as_recorded(side: AnyTarget, recording: Recording) -> ConfiguredTarget:
+    """The function may have set the number of threads, or a flag of the framework, by itself."""
+    setup = with_later_setup(configured(side).variables, recording.flags)
+    return configured(side, recording.threads, **{envvars.SETUP: setup})
+
+
+def _replay(lab: Lab, sides: Sides, matched: Sequence[Counterparts], plan: Plan) -> dict[Counterparts, Timing]:
     """A call that only one side makes has nothing to be paired with, so it is timed alone."""
     total = sum(one.seconds for one in matched)
     pairs = {one: (one.base.label, one.head.label) for one in matched if one.base and one.head}

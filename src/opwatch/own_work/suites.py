@@ -15,11 +15,23 @@ INSPECTIONS = "inspections"
 _PACKAGE = """\
 import os
 import sys
+from importlib import import_module
 from types import ModuleType
 
 # Under this name, the catalogue's code can be imported and its benchmarks are not listed.
 _catalogue = sys.modules[f"{__name__}._catalogue"] = ModuleType(f"{__name__}._catalogue")
 _catalogue.__path__ = [os.environ["OPWATCH_CATALOGUE"]]
+
+
+def opwatch_asv_name(name):
+    # A benchmark of another harness has a name such as test_sum.py::test_sum.
+    if "::" in name or name.endswith(".py"):
+        return "work." + import_module(".work", __name__).opwatch_names[name]
+    return name
+
+
+def opwatch_broken_files():
+    return getattr(sys.modules.get(f"{__name__}.work"), "opwatch_broken", [])
 """
 _CLASSES = """\
 import os
@@ -30,10 +42,13 @@ globals().update({maker}(os.path.dirname(__file__)))
 """
 _PRELOAD = """\
 from ._catalogue._frameworks import preload
+from ._catalogue._work.side_setup import run_early_setup
 
 preload()
+run_early_setup()
 # A library registers its operators as it is imported.
-__import__({package!r})
+for module in {modules!r}:
+    __import__(module)
 """
 _RECORDED = """\
 from {package}._recording import {names}
@@ -51,8 +66,8 @@ def write_work_suite(folder: Path) -> None:
     _write_suite(folder / TIMINGS, {module: _CLASSES.format(maker=maker) for module, maker in makers.items()})
 
 
-def write_replay_suite(folder: Path, framework: str, package: str, calls: Iterable[RecordedCall]) -> Path:
-    code = _PRELOAD.format(package=package) + recorded_code(framework, calls, "._catalogue")
+def write_replay_suite(folder: Path, framework: str, modules: list[str], calls: Iterable[RecordedCall]) -> Path:
+    code = _PRELOAD.format(modules=modules) + recorded_code(framework, calls, "._catalogue")
     _write_suite(folder / REPLAYS, {MODULE: code})
     return folder / REPLAYS
 

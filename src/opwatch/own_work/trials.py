@@ -6,7 +6,8 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..builds.targets import InterpreterTarget, Target
+from ..builds.configured import AnyTarget, without_settings
+from ..builds.targets import InterpreterTarget
 from ..contract.messages import Status
 from ..contract.own_work import Protection, State, Trial
 from ..labs.protocol import Sides
@@ -41,13 +42,13 @@ class Trials:
 def try_sides(lab: WorkLab, sides: Sides, deadline: float) -> Trials:
     """If the base hangs, the head is not tried."""
     work = lab.work
-    if work.packages and any(isinstance(side, InterpreterTarget) for side in sides):
-        raise OpwatchError("--with installs nothing into an interpreter of yours. Install the package there.")
-    facts = WorkFacts(title=work.title, is_whole_script=work.is_whole_script)
+    if work.packages and any(map(_is_environment, sides)):
+        raise OpwatchError("--with adds nothing to an environment of yours. Install the package there, or list it.")
+    facts = WorkFacts(title=work.title, is_whole_script=work.is_whole_script, is_suite=work.harness is not None)
     ran: list[tuple[Trial, dict[str, Output]]] = []
     failures: dict[Side, Failure] = {}
     for side in Side:
-        say(f"Trying {one_line(work.title)} on {sides[side].label}")
+        say(f"Trying {one_line(work.title)} on the {side.label}, {sides[side].label}")
         try:
             ran.append(_try_with_downloads(lab, sides, side, deadline))
         except _BudgetSpent as error:
@@ -72,6 +73,13 @@ def try_sides(lab: WorkLab, sides: Sides, deadline: float) -> Trials:
     return Trials(facts.model_copy(update=found))
 
 
+def settings_of(lab: WorkLab, side: Side) -> list[str]:
+    """Those that the user has given it, and any other variable that its trial had and the other side's did not."""
+    own, others = (lab.trials[one].variables if len(lab.trials) == len(Side) else {} for one in (side, side.other))
+    seen = [f"{name}={value}" for name, value in own.items() if others.get(name) != value]
+    return list(dict.fromkeys([*lab.work.settings[side].descriptions, *seen]))
+
+
 def failure_text(trials: Trials, sides: Sides) -> str:
     """With the end of what it printed, and its traceback."""
     failures = trials.failures
@@ -85,7 +93,12 @@ def failure_text(trials: Trials, sides: Sides) -> str:
 
 
 def _doubts(base: Trial, head: Trial) -> Iterator[str]:
-    if abs(base.lines - head.lines) > max(_LINES_OF_A_VERSION_CHECK, base.lines / 100):
+    if base.is_self_timed or head.is_self_timed:
+        yield (
+            "It chooses its number of loops by the clock, as a benchmark harness does, so it takes as long whatever "
+            "the speed. Time what it measures, with FILE:FUNCTION or --stmt."
+        )
+    elif abs(base.lines - head.lines) > max(_LINES_OF_A_VERSION_CHECK, base.lines / 100):
         yield (
             f"It ran {base.lines} of its own lines on the base and {head.lines} on the head, so the sides do different "
             "work. A loop that runs for a fixed time does that: time what the loop calls."
@@ -95,6 +108,10 @@ def _doubts(base: Trial, head: Trial) -> Iterator[str]:
             "Its first call changes its data, and later calls do far less. It can't be loaded afresh for each call "
             f"({one_line(cause)}), so make the data inside the timed code."
         )
+
+
+def _is_environment(target: AnyTarget) -> bool:
+    return isinstance(without_settings(target), InterpreterTarget)
 
 
 def _printable(text: str) -> str:
@@ -138,11 +155,11 @@ def _check(
     return check_results(base, head)[0].model_copy(update={"unrepeatable": tuple(unrepeatable)})
 
 
-def _with_advice(failure: Failure, target: Target, protection: Protection) -> Failure:
+def _with_advice(failure: Failure, target: AnyTarget, protection: Protection) -> Failure:
     advice = ""
     if failure.status == Status.TIMEOUT:
         advice = ". If it does not hang, give it longer with --timeout"
-    elif failure.reason.startswith("ModuleNotFoundError") and not isinstance(target, InterpreterTarget):
+    elif failure.reason.startswith("ModuleNotFoundError") and not _is_environment(target):
         advice = ". To give both sides a further package, add --with NAME"
     elif protection in _REFUSED_WRITE and _REFUSED_WRITE[protection].search(failure.reason + failure.detail):
         advice = ". If that is a write, no private copy can be made there. --allow-writes lets it through"

@@ -14,15 +14,24 @@ from ..system.text import did_you_mean
 
 
 @dataclass(frozen=True)
-class Framework:
-    # The name that it is imported by, and that --framework takes.
+class Package:
+    """Anything whose releases are on the package index."""
+
     name: str
-    title: str
-    # Its name on the package index.
+    # Its name on the index.
     distribution: str
+    oldest_release: Version = field(default_factory=lambda: Version("0"))
+    # Installs a source tree into a folder without building it. Without this, wheels are installed.
+    install_source: Callable[[Path, Path], None] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Framework(Package):
+    """A package that has a catalogue. Its `name` is the one that it is imported by, and that --framework takes."""
+
+    title: str
     # Packages that its environment needs, each with a version, or with "" for any version.
     requirements: Mapping[str, str] = field(default_factory=dict)
-    oldest_release: Version = field(default_factory=lambda: Version("0"))
     can_use_gpu: bool = True
     needs_gpu: bool = False
     # Whether its kernels are CuPy's, which need a CUDA toolkit to be compiled.
@@ -31,9 +40,7 @@ class Framework:
     build_gb: float = 0.5
     # The `install_timeout` that `opwatch init` writes, if a source build takes longer than asv's default allows.
     install_timeout: int | None = None
-    # Installs a source tree into a folder without building it. Without this, wheels are installed.
-    install_source: Callable[[Path, Path], None] | None = None
-    # All that it reads of that tree.
+    # All that `install_source` reads of a source tree.
     source_paths: tuple[str, ...] = ()
     # Packages on the index that are installed with each release, in the newest version that accepts it.
     companion_names: tuple[str, ...] = ()
@@ -63,11 +70,11 @@ def _install_chainer_source(source: Path, site: Path) -> None:
     (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: chainer\nVersion: {version}\n")
 
 
-_FOUR_HOURS = 4 * 3600
+SOURCE_BUILD_SECONDS = 4 * 3600
 _RECORDS = (
     Framework(
         "chainer",
-        "Chainer",
+        title="Chainer",
         distribution="chainer",
         # Current setuptools has dropped the pkg_resources that Chainer imports.
         requirements={"setuptools": "69.5.1", "six": "", "filelock": "", "protobuf": "", "typing_extensions": ""},
@@ -78,18 +85,23 @@ _RECORDS = (
     ),
     Framework(
         "torch",
-        "PyTorch",
+        title="PyTorch",
         distribution="torch",
         # torchvision is installed without its dependencies. Some of its releases also import pkg_resources.
         requirements={"pillow": "", "requests": "", "setuptools": "69.5.1"},
         build_gb=6,
-        install_timeout=_FOUR_HOURS,
+        install_timeout=SOURCE_BUILD_SECONDS,
         companion_names=("torchvision",),
     ),
     Framework(
-        "cupy", "CuPy", distribution="cupy-cuda12x", needs_gpu=True, runs_on_cupy=True, install_timeout=_FOUR_HOURS
+        "cupy",
+        title="CuPy",
+        distribution="cupy-cuda12x",
+        needs_gpu=True,
+        runs_on_cupy=True,
+        install_timeout=SOURCE_BUILD_SECONDS,
     ),
-    Framework("numpy", "NumPy", distribution="numpy", can_use_gpu=False, install_timeout=_FOUR_HOURS),
+    Framework("numpy", title="NumPy", distribution="numpy", can_use_gpu=False, install_timeout=SOURCE_BUILD_SECONDS),
 )
 FRAMEWORKS = {framework.name: framework for framework in _RECORDS}
 DEFAULT_FRAMEWORK = _RECORDS[0]

@@ -1,5 +1,6 @@
 """A project: an asv config, with its settings validated and its paths resolved."""
 
+import copy
 import json
 import os
 from collections.abc import Sequence
@@ -7,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from asv.config import Config
+from packaging.utils import canonicalize_name
 
 from ..system.credentials import protect
 from ..system.errors import OpwatchError
 from ..system.nvml import gpus
 from .config_secrets import remember_config_secrets
-from .frameworks import FRAMEWORKS
+from .frameworks import FRAMEWORKS, Package
 from .location import NIGHTLIES, RELEASES, git_history_name, is_on_index, local_folder, protect_links
 from .release_sources import name_to_read
 from .settings import Settings, validate_asv_keys
@@ -41,12 +43,16 @@ class Project:
         remember_config_secrets(conf)
         # None for a project that has its own benchmarks instead of the operator suite.
         self.framework = FRAMEWORKS.get(self.settings.framework or "")
+        # The framework whose operators a user's own work runs, which need not be the code under test.
+        self.framework_in_use = self.settings.framework
         # The command-line options that select this project again, for the commands that reports print.
         self.options = (*(["--framework", self.framework.name] if self.framework else []), *options)
         # None if the config was not read from a file by us.
         self.config_file: Path | None = None
         # pip requirements that both sides get, in the same versions. Set it before any environment is opened.
         self.extra_packages: tuple[str, ...] = ()
+        # Likewise, for the packages that nobody has named, but that a user's own work imports.
+        self.imported_packages: tuple[str, ...] = ()
         # Links are followed first, so that ".." means what it does to asv, which changes to this folder.
         self.config_folder = (folder or Path()).resolve()
         self.accepted_file = self.config_folder / self.settings.accepted
@@ -76,8 +82,29 @@ class Project:
 
     @property
     def package(self) -> str:
-        """The import name of the code under test."""
+        """The name of the code under test. It is empty if the sides are whole environments."""
+        if self.is_any_package:
+            return canonicalize_name(self.distribution)
         return self.settings.package or self.settings.framework or str(self.conf.project).lower().replace("-", "_")
+
+    @property
+    def is_any_package(self) -> bool:
+        """Whether uv makes its environments, and a user's own work takes the place of benchmarks."""
+        return self.framework is None and self.settings.distribution is not None
+
+    @property
+    def released(self) -> Package | None:
+        """What the package index is asked for. None for a plain asv project."""
+        return Package(self.package, self.distribution) if self.is_any_package else self.framework
+
+    def for_releases_of(self, distribution: str) -> "Project":
+        """The same folders and options, with another package under test."""
+        other = copy.copy(self)
+        update = {"framework": None, "package": None, "index_url": None, "distribution": distribution}
+        other.framework, other.settings, other.location = None, self.settings.model_copy(update=update), RELEASES
+        other.results_dir = self.results_root / other.package
+        other.options = ("--package", distribution, *self.options_without("--framework", "--package", "--repo"))
+        return other
 
     @property
     def is_library(self) -> bool:
@@ -97,7 +124,7 @@ class Project:
     @property
     def tracks_releases(self) -> bool:
         """Whether its revisions come from the package index. Nightlies do too."""
-        return self.framework is not None and is_on_index(self.location)
+        return self.released is not None and is_on_index(self.location)
 
     @property
     def tracks_nightlies(self) -> bool:
@@ -115,19 +142,21 @@ class Project:
 
     def options_with_repo(self, location: str) -> tuple[str, ...]:
         """`options`, for another history of the same project."""
+        return (*self.options_without("--repo"), "--repo", location)
+
+    def options_without(self, *flags: str) -> tuple[str, ...]:
         pairs = zip(self.options[::2], self.options[1::2], strict=True)
-        return (*(word for pair in pairs if pair[0] != "--repo" for word in pair), "--repo", location)
+        return tuple(word for pair in pairs if pair[0] not in flags for word in pair)
 
     @property
     def distribution(self) -> str:
-        """The framework's name on the package index."""
-        assert self.framework is not None
-        return self.settings.distribution or self.framework.distribution
+        """The name of the code under test on the package index."""
+        return self.settings.distribution or (self.framework.distribution if self.framework else "")
 
     @property
     def plain_history_name(self) -> str:
         """The history's name, unless releases from another index or distribution already have that."""
-        owner = str(self.settings.package or self.settings.framework)
+        owner = self.package if self.released else str(None)
         if self.tracks_nightlies:
             return "-".join(filter(None, [self.settings.history or owner, "nightly", self.nightly_variant]))
         if self.settings.history or self.location == RELEASES:

@@ -34,6 +34,8 @@ class Settings(BaseModel):
     threads: PositiveInt = 1
     index_url: str | None = None
     distribution: str | None = None
+    # The file or folder with a library's pytest benchmarks.
+    tests: str | None = None
     prereleases: bool = False
     # The version of NVIDIA's wheels that CuPy gets, or "system" for the machine's own toolkit.
     cuda_toolkit: str | None = Field(default=None, pattern=r"^(system|\d+(\.\d+){0,3})$")
@@ -72,6 +74,8 @@ class Settings(BaseModel):
             framework_named(settings.framework)
             if settings.site == "asv":
                 raise OpwatchError("The setting 'site' can be 'asv' only in a project that has its own benchmarks.")
+        if settings.tests is not None and (settings.framework or not settings.distribution):
+            raise OpwatchError("The setting 'tests' needs 'distribution', with the library's name, and no 'framework'.")
         _validate_library(settings)
         return settings
 

@@ -6,19 +6,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from ..contract import envvars
+from ..contract.own_work import HARDWARE_CHOICES, THREAD_COUNTS
 from ..model.case import Case
 from ..project.project import Project
 from ..system.credentials import known_secrets_in, variable_holding
 
-# Only variables that are known to change timings are repeated, because any other might hold a secret.
-_HARDWARE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NPY_DISABLE_CPU_FEATURES", "ATEN_CPU_CAPABILITY", "OPENBLAS_CORETYPE")
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
-
 
 def variables_for(project: Project) -> dict[str, str]:
-    """The variables that a command needs, to measure as this process does."""
+    """The variables that a command needs, to measure as this process does. Any other might hold a secret."""
     # The operator suite sets the libraries' thread counts itself, from its own setting.
-    names = (*([envvars.THREADS] if project.threads else _THREAD_VARIABLES), *_HARDWARE_VARIABLES, envvars.LARGE_MB)
+    names = (*([envvars.THREADS] if project.threads else THREAD_COUNTS), *HARDWARE_CHOICES, envvars.LARGE_MB)
     variables = {name: os.environ[name] for name in names if name in os.environ}
     if project.threads not in (None, 1):
         variables[envvars.THREADS] = str(project.threads)

@@ -23,11 +23,29 @@ _NOT_MEASURED = {
 }
 
 
-def search_text(report: SearchReport, limitation: str | None = None) -> str:
-    """`limitation` says why the history lacks older revisions, if it does."""
+def search_text(report: SearchReport, limitation: str | None = None, advice: str = "") -> str:
+    """`limitation` says why the history lacks older revisions, if it does. `advice` is for when no step was found."""
     findings = _by_side(report, report.fork, limitation) if report.fork else [changelog(report.steps)]
     gaps = [_doubts(report), _never_ran(report), _not_measured(report), *map(one_line, report.omissions)]
-    return "\n\n".join(filter(None, [*findings, *gaps, _ending(report)]))
+    wait = f" It took {report.seconds:.0f} s." if report.seconds is not None else ""
+    parts = [*findings, _shares(report), _ends(report), *gaps, "" if report.steps else advice, _ending(report) + wait]
+    return "\n\n".join(filter(None, parts))
+
+
+def _shares(report: SearchReport) -> str:
+    alone = list(dict.fromkeys(step.package for step in report.steps if step.package and not step.together_with))
+    return f"Several packages each add a part: {one_line(', '.join(alone))}." if len(alone) > 1 else ""
+
+
+def _ends(report: SearchReport) -> str:
+    """The whole change, where the steps need not make it up."""
+    if not report.ends or (report.steps and report.revisions is not None):
+        return ""
+    largest = sorted((one for one in report.ends if one.ratio or one.verdict.is_change), key=lambda one: -abs(one.size))
+    rows = [[*map(one_line, change_in_words(one)), one_line(one.name)] for one in largest[:_CASES_SHOWN]]
+    lines = tabulate(rows, tablefmt="plain", disable_numparse=True).split("\n")
+    more = [f"and {counted(len(largest) - len(rows), 'smaller change')}"] * (len(largest) > len(rows))
+    return "\n  ".join(["From end to end:", *lines, *more]) if rows else ""
 
 
 def _by_side(report: SearchReport, fork: Fork, limitation: str | None) -> list[str]:
@@ -73,7 +91,7 @@ def _never_ran(report: SearchReport) -> str:
 
 
 def _not_measured(report: SearchReport) -> str:
-    if report.revisions is None:
+    if report.revisions is None and not report.ends:
         return "A shard's report does not record which revisions were not looked at."
     lines = []
     for reason, heading in _NOT_MEASURED.items():
@@ -103,7 +121,7 @@ def _ending(report: SearchReport) -> str:
         ending = f"{why}, so the search is incomplete. It has found {found} so far, and there may be more."
     elif report.steps or report.unsure:
         ending = f"Found {found}, in {counted(report.builds, 'build')}."
-    elif report.revisions is None:
+    elif report.revisions is None and not report.ends:
         ending = "Found no step between the revisions that were measured."
     elif skipped := len(report.not_measured):
         ending = (
@@ -123,6 +141,8 @@ def _entry(step: Step) -> str:
     shown = step.cases[:_CASES_SHOWN]
     rows = tabulate(map(_row, shown), tablefmt="plain", disable_numparse=True).split("\n")
     lines = [_heading(step), f"  {one_line(', '.join(operators))}"]
+    if step.together_with:
+        lines.append(f"  It takes {step.package} together with the new {one_line(', '.join(step.together_with))}.")
     if others := list(dict.fromkeys(change for case in step.cases for change in case.also_changed)):
         named = ", ".join(map(one_line, first_few(others, _CASES_SHOWN)))
         lines.append(f"  The cause may be what also changed: {named}")
@@ -148,9 +168,10 @@ def _source_lines(step: Step, source: SourceRange) -> list[str]:
 
 def _heading(step: Step) -> str:
     if step.kind == StepKind.COMMIT:
-        return f"{_short(step.commit)}  {one_line(step.subject)}"
+        return f"{one_line(_short(step.commit))}  {one_line(step.subject)}"
     what = "creep: no one commit is to blame" if step.kind == StepKind.CREEP else "somewhere in this range"
-    return f"{_short(step.after)}..{_short(step.commit)}  {what}"
+    what = f"{one_line(step.package)}, {what}" if step.package else what
+    return f"{one_line(_short(step.after))}..{one_line(_short(step.commit))}  {what}"
 
 
 def _row(case: StepOutcome) -> list[str]:
@@ -159,4 +180,4 @@ def _row(case: StepOutcome) -> list[str]:
 
 
 def _short(name: str) -> str:
-    return name[:8] if len(name) >= _HASH_LENGTH else name
+    return name[:8] if len(name) >= _HASH_LENGTH and name.isalnum() else name

@@ -94,6 +94,11 @@ class Search:
         finally:
             self._journal.flush()
 
+    @property
+    def deadline(self) -> float:
+        """It moves on by the time that installing releases takes."""
+        return self._plan.deadline
+
     def seconds_to_survey(self) -> float:
         return self._survey_deadline - self._lab.now()
 
@@ -116,6 +121,7 @@ class Search:
         if self.interrupt or self._lab.now() > self._plan.deadline:
             raise OutOfTime
         if commit not in self._did_build:
+            started = self._lab.now()
             try:
                 self._lab.build([self._target(commit)])
                 self._did_build[commit] = True
@@ -123,7 +129,14 @@ class Search:
                 say(f"{error}\nStepping around it.")
                 self._did_build[commit] = False
                 self.revisions.unbuilt.add(commit)
+            if self._lab.project.tracks_releases:
+                self._postpone(self._lab.now() - started)
         return self._did_build[commit]
+
+    def _postpone(self, seconds: float) -> None:
+        self._plan = replace(self._plan, deadline=self._plan.deadline + seconds)
+        self._survey_deadline += seconds
+        self._looking_deadline += seconds
 
     def note_never_ran(self, names: Collection[str]) -> None:
         """A benchmark that is itself at fault leaves the search incomplete. A case that is skipped does not."""

@@ -1,7 +1,12 @@
 """Finds the commits between the two wheels at which a search has ended."""
 
+import re
 from collections.abc import Callable
 
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from ..builds.contents import Contents, Installed, installed_at
 from ..builds.histories.releases import ReleaseHistory
 from ..builds.histories.source_commits import fetch_originals, recorded_commit
 from ..labs.protocol import Lab
@@ -12,25 +17,28 @@ from ..system.errors import BuildError
 
 # A wheel that has left the cache must be installed again, so only the largest steps are looked up.
 _STEPS_LOOKED_UP = 5
+_REPOSITORY = re.compile(r"https://(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)/(?!sponsors/)[\w.-]+/[\w.-]+")
 
 # Given the repository and two of its commits, the command that searches between them.
 CommandFor = Callable[[str, str, str], str]
 
 
 def with_source_ranges(lab: Lab, report: SearchReport, deadline: float, command_for: CommandFor) -> SearchReport:
-    upstream = UPSTREAMS.get(lab.project.package)
-    if upstream is None or not isinstance(lab.history, ReleaseHistory) or report.interrupted:
+    """Each step between two releases is also given the package's name."""
+    if not isinstance(lab.history, ReleaseHistory):
         return report
-    steps = (
-        step.model_copy(update={"source": _source_range(lab, upstream, step, command_for)})
-        if rank < _STEPS_LOOKED_UP and lab.now() < deadline
-        else step
-        for rank, step in enumerate(report.steps)
-    )
+    steps = []
+    for rank, step in enumerate(report.steps):
+        is_looked_up = rank < _STEPS_LOOKED_UP and lab.now() < deadline and not report.interrupted
+        source = _source_range(lab, step, command_for) if is_looked_up else None
+        steps.append(step.model_copy(update={"source": source, "package": lab.project.distribution}))
     return report.model_copy(update={"steps": tuple(steps)})
 
 
-def _source_range(lab: Lab, upstream: Upstream, step: Step, command_for: CommandFor) -> SourceRange | None:
+def _source_range(lab: Lab, step: Step, command_for: CommandFor) -> SourceRange | None:
+    upstream = UPSTREAMS.get(lab.project.package)
+    if upstream is None:
+        return _between_tags(lab, step, command_for) if lab.project.is_any_package else None
     old, new = (_commit_of(lab, upstream, name) for name in step.ends)
     if not (old and new):
         return None
@@ -49,13 +57,36 @@ def _source_range(lab: Lab, upstream: Upstream, step: Step, command_for: Command
     )
 
 
-def _commit_of(lab: Lab, upstream: Upstream, name: str) -> str | None:
+def _between_tags(lab: Lab, step: Step, command_for: CommandFor) -> SourceRange | None:
+    if any(map(dev_version, step.ends)) or (package := _installed(lab, step.commit)) is None:
+        return None
+    metadata = package.distribution.metadata
+    # Such as "Source Code, https://...". A link to the issues names the repository too.
+    links = sorted([*metadata.get_all("Project-URL", []), *metadata.get_all("Home-page", [])], key=_is_not_source)
+    found = next(filter(None, map(_REPOSITORY.search, links)), None)
+    repository = found[0].removesuffix(".git") if found else "ITS_REPOSITORY"
+    old, new = sorted(step.ends, key=Version)
+    return SourceRange(repository=repository, after=old, commit=new, command=command_for(repository, old, new))
+
+
+def _is_not_source(link: str) -> bool:
+    return not re.match(r"source|repo|code|github", link, re.IGNORECASE)
+
+
+def _installed(lab: Lab, name: str) -> Installed | None:
     try:
-        site = lab.environment.build(lab.history, lab.history.resolve(name)).root
+        build = lab.environment.build(lab.history, lab.history.resolve(name))
     except BuildError as error:
         say(f"{error}\nSo its commit is not known.")
         return None
-    commit = recorded_commit(upstream, site) if site else None
+    packages = installed_at([build.root]) if build.root else Contents.of(build).packages
+    return packages.get(canonicalize_name(lab.project.distribution))
+
+
+def _commit_of(lab: Lab, upstream: Upstream, name: str) -> str | None:
+    if (package := _installed(lab, name)) is None:
+        return None
+    commit = recorded_commit(upstream, package.site)
     if commit is None:
         say(f"{lab.project.package} {name} does not record its commit, so the report can't give the range of commits.")
     return commit

@@ -74,5 +74,7 @@ def progress(total: int, description: str, leave: bool = False) -> "tqdm[Any]":
         smoothing=0,
         # So that news which finishes no case is drawn too.
         miniters=0,
-        dynamic_ncols=True,
+        # With no columns, tqdm draws no bar.
+        ncols=None if is_terminal() else 0,
+        dynamic_ncols=is_terminal(),
     )

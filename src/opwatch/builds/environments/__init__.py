@@ -12,6 +12,7 @@ from .installed import InstalledEnvironment
 from .layered import LayeredEnvironment
 from .library import LibraryEnvironment
 from .protocol import Environment
+from .resolved import ResolvedEnvironment
 
 OperatorEnvironment = LayeredEnvironment | InstalledEnvironment
 
@@ -21,6 +22,8 @@ def open_environments(project: Project, specifiers: Sequence[str] | None = None)
     if project.framework:
         return operator_environments(project, specifiers)
     take_secrets_out_of_matrix(project.conf)
+    if project.is_any_package:
+        return _resolved_environments(project, specifiers)
     of_asv = asv_environments(project.conf, project.config_folder, specifiers)
     found = [AsvManagedEnvironment(project, one) for one in of_asv]
     _require_any(found)
@@ -52,6 +55,17 @@ def operator_environments(project: Project, specifiers: Sequence[str] | None) ->
             found += from_matrix(python)
         else:
             found += [one for one in from_matrix() if one.name == specifier]
+    _require_any(found)
+    return found
+
+
+def _resolved_environments(project: Project, specifiers: Sequence[str] | None) -> list[ResolvedEnvironment]:
+    found: list[ResolvedEnvironment] = []
+    for specifier in specifiers or [":"]:
+        python = specifier.partition(":")[2]
+        rows = matrix_rows(project.conf, [python] if python else project.conf.pythons, chosen_explicitly=bool(python))
+        environments = (ResolvedEnvironment(project, row) for row in rows)
+        found += [one for one in environments if ":" in specifier or specifier in (one.name, "virtualenv")]
     _require_any(found)
     return found
 

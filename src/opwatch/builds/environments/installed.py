@@ -2,7 +2,6 @@
 
 import atexit
 import shutil
-import subprocess
 import tempfile
 from typing import Any
 
@@ -44,17 +43,3 @@ def installed_build(python: str, settings: Settings) -> Build:
     checked = tempfile.mkdtemp(prefix="opwatch-checked-")
     atexit.register(shutil.rmtree, checked, ignore_errors=True)
     return Build(python, python, suite_variables(settings)).with_variables(**{envvars.CHECKED: checked})
-
-
-def require_module(python: str, module: str) -> None:
-    # A worker would not find the module in the working folder.
-    probe = "import sys; sys.path = list(filter(None, sys.path)); "
-    probe += f"import importlib.util as u; print('found' if u.find_spec({module!r}) else 'missing')"
-    try:
-        answer = subprocess.run([python, "-c", probe], capture_output=True, text=True).stdout.split()
-    except OSError:
-        answer = []
-    if answer[-1:] != ["found"]:
-        raise OpwatchError(
-            f"{python} has no {module}." if "missing" in answer else f"{python} is not a Python interpreter."
-        )

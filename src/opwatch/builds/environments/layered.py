@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import python_discovery
 from asv import util
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -32,8 +31,8 @@ from .installer import Installer
 from .integrity import incomplete_packages
 from .numpy_pin import own_numpy_notice, pinned_numpy
 from .processes import describe_failure, run_for_asv
+from .pythons import find_python, pinned_requirements
 
-HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # Written in the virtualenv once the whole toolkit is there.
 _TOOLKIT_MARKER = "opwatch-toolkit"
 
@@ -43,13 +42,13 @@ class LayeredEnvironment(CustomVirtualenv):
         assert project.framework is not None
         self._framework, self._settings, self._conf = project.framework, project.settings, project.conf
         self._package = project.package
-        self._interpreter = _find_python(row.python)
+        self._interpreter = find_python(row.python)
         numpy = {"numpy": pinned_numpy(row.python)}
         # This replaces asv's own list, which leaves its runner unpinned and adds the working folder's build tools.
         self._packages = {**self._framework.requirements, **numpy, **row.requirements}
         self._packages |= {"asv_runner": version("asv_runner"), "pympler": ""}
         self._provided_names = sorted({canonicalize_name(project.distribution), *self._framework.companion_names})
-        self._extras = self._read_extras(project.extra_packages)
+        self._extras = self._read_extras((*project.extra_packages, *project.imported_packages))
         self._cupy_wheel = cupy_wheel(project, row.requirements)
         # The requirement for NVIDIA's wheels, if CuPy gets them.
         self.toolkit = self._cupy_wheel and toolkit_requirement(self._cupy_wheel, self._settings.cuda_toolkit)
@@ -95,7 +94,7 @@ class LayeredEnvironment(CustomVirtualenv):
         create = [sys.executable, "-m", "virtualenv", "--no-periodic-update", "-p", self._interpreter, str(self.folder)]
         try:
             util.check_output(create, cwd=self.folder.parent, display_error=False, dots=False)
-            self._commands.uv.install(InstallRequest(self._pinned_requirements()))
+            self._commands.uv.install(InstallRequest(pinned_requirements(self._pins())))
         except (BuildError, util.ProcessError) as error:
             reason = describe_failure(error) if isinstance(error, util.ProcessError) else error
             raise OpwatchError(f"Can't make the environment: {reason}") from error
@@ -106,17 +105,13 @@ class LayeredEnvironment(CustomVirtualenv):
         """What is installed into the virtualenv."""
         return self._packages
 
-    def _pinned_requirements(self) -> list[str]:
-        pins = self._pins().items()
-        return [name.removeprefix("pip+") + (f"=={pin}" if pin[:1].isdigit() else pin) for name, pin in pins]
-
     def _install_toolkit(self) -> None:
         """It waits for the first build, because listing the benchmarks needs none."""
         if self.toolkit is None or (self.folder / _TOOLKIT_MARKER).exists():
             return
         say(f"Installing the CUDA toolkit {self.toolkit.partition('==')[2]} for CuPy, which takes gigabytes of disk")
         try:
-            self._commands.uv.install(InstallRequest([*self._pinned_requirements(), self.toolkit]))
+            self._commands.uv.install(InstallRequest([*pinned_requirements(self._pins()), self.toolkit]))
         except BuildError as error:
             # Not a BuildError, since no revision is at fault.
             raise OpwatchError(
@@ -256,12 +251,3 @@ class LayeredEnvironment(CustomVirtualenv):
 
     def run(self, args: list[str], **options: Any) -> Any:
         return run_for_asv(self.current_build(), args, **options)
-
-
-def _find_python(python: str) -> str:
-    if python == HOST_PYTHON:
-        return sys.executable
-    found = python_discovery.get_interpreter(python) if re.fullmatch(r"3\.\d+(\.\d+)?", python) else None
-    if found is None or found.executable is None:
-        raise OpwatchError(f"Python {python} is not installed, or not on PATH.")
-    return str(found.executable)

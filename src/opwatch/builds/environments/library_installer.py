@@ -2,8 +2,6 @@
 
 import os
 import pkgutil
-import shutil
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -19,12 +17,12 @@ from ..source import toolchain
 from ..source.backend import BuildSystem
 from ..source.build_log import BuildLog
 from ..source.installer import SourceInstaller, placeholders
+from ..source.workspace import outdate_build_output
 from .processes import last_lines
 from .site_packages import requirements_in
 
 # It lies among the library's files, so that two builds with other dependencies are seen to differ.
 _DEPENDENCIES_FILE = "opwatch-dependencies.txt"
-_SETUPTOOLS_STAGING = ("build/lib", "build/lib.*", "build/temp.*", "build/bdist.*")
 _PIP_WHEEL = ("-m", "pip", "wheel", "--verbose", "--no-deps", "--no-build-isolation", "--wheel-dir")
 # For a config's own commands. pip reads the 0 as the value of "build isolation", despite the variable's name.
 _PIP_VARIABLES = {"PIP_NO_DEPS": "1", "PIP_NO_BUILD_ISOLATION": "0"}
@@ -82,11 +80,8 @@ class LibraryInstaller(SourceInstaller):
             raise BuildError("build_command left no wheel in {build_cache_dir}")
 
     def _build_wheel(self, source: Path, wheel_folder: Path, label: str, tools: Sequence[Path]) -> None:
-        workspace, environ = self._workspace, self._commands.environ(_PIP_VARIABLES, tools)
-        if launcher := toolchain.find_compiler_cache(environ):
-            toolchain.link_compilers_to_cache(launcher, workspace.tools, environ)
-            environ |= toolchain.cache_variables(launcher, environ)
-            environ["PATH"] = os.pathsep.join([str(workspace.tools), environ["PATH"]])
+        workspace = self._workspace
+        environ = toolchain.with_compiler_cache(self._commands.environ(_PIP_VARIABLES, tools), workspace.tools)
         command = [self._environment.find_executable("python"), *_PIP_WHEEL, str(wheel_folder), str(source)]
         BuildLog(workspace.log, label, self._conf.install_timeout).run("`pip wheel`", command, source, environ)
 
@@ -121,19 +116,6 @@ class LibraryInstaller(SourceInstaller):
         origin = Path((scratch / "origin").read_text("utf-8").strip())
         if not origin.is_relative_to(site):
             raise BuildError(f"{self._package} is imported from {origin}, and not from the build")
-
-
-def outdate_build_output(source: Path) -> None:
-    """A working tree may hold the output of the user's own builds. In a new checkout, that would look up to date."""
-    for pattern in _SETUPTOOLS_STAGING:
-        for folder in filter(Path.is_dir, source.glob(pattern)):
-            shutil.rmtree(folder)
-    generated = [path.with_suffix(suffix) for path in source.rglob("*.pyx") for suffix in (".c", ".cpp")]
-    compiled = [path for path in source.rglob("*") if path.suffix in (".o", ".a", ".so")]
-    for hours_ago, paths in enumerate((generated, compiled), 1):
-        then = time.time() - 3600 * hours_ago
-        for path in (path for path in paths if path.is_file() and not path.is_symlink()):
-            os.utime(path, (then, then))
 
 
 def _build_requirements(source: Path) -> list[Requirement]:

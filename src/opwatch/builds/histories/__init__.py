@@ -14,14 +14,14 @@ from .sources import choose_folder, record_source
 
 def open_history(project: Project, python: str | None = None) -> History:
     """`python` decides which releases can run. It defaults to the config's first."""
-    if not (project.framework and project.tracks_releases):
+    if not (project.released and project.tracks_releases):
         return GitHistory(with_credentials(project.location), mirror=project.mirrors_dir / project.history_name)
     python = python or str(project.conf.pythons[0])
-    index = (NightlyIndex if project.tracks_nightlies else Index)(project.framework, project.settings, python)
+    index = (NightlyIndex if project.tracks_nightlies else Index)(project.released, project.settings, python)
     if isinstance(index, NightlyIndex):
         index.choose_variant(project)
     if project.is_measuring:
         choose_folder(project, index)
     before_storing = partial(record_source, project, index)
     kind = NightlyHistory if project.tracks_nightlies else ReleaseHistory
-    return kind(project.framework, project.settings, python, project.results_dir, index, before_storing)
+    return kind(project.released, project.settings, python, project.results_dir, index, before_storing)

@@ -76,10 +76,21 @@ def _spelled_out(path: Path, expression: str) -> str:
         meanings.pop(at_origin, None)
     if re.fullmatch(r"[0-9a-f]{4,}", name) and (not meanings or len(name) >= _SHORTEST_LIKELY_HASH):
         meanings |= commits_named(path, git(path, "rev-parse", f"--disambiguate={name}").split())
+    if not meanings and len(tags := _tags_of_release(path, name)) == 1:
+        return tags[0] + expression[len(name) :]
     if len(set(meanings.values())) > 1:
         choices = " or ".join(f"{one} ({commit[:8]})" if one != commit else one for one, commit in meanings.items())
         raise AmbiguousRevision(f"'{name}' is ambiguous in {path}. Write {choices}.")
     return at_origin + expression[len(name) :] if list(meanings) == [at_origin] else expression
+
+
+def _tags_of_release(path: Path, name: str) -> list[str]:
+    """For 1.2.0, tags such as v1.2.0, mylib-1.2.0 and rel_1_2_0. The usual spelling hides the others."""
+    if not re.fullmatch(r"\d+(\.\w+)+", name):
+        return []
+    tags = git(path, "for-each-ref", "--format=%(refname)", "refs/tags").split()
+    spelling = re.compile(r"\D*" + "[._-]".join(name.split(".")))
+    return [tag for tag in tags if tag == f"refs/tags/v{name}"] or list(filter(spelling.fullmatch, tags))
 
 
 def _advice_for_unknown(path: Path, name: str) -> str:

@@ -15,11 +15,12 @@ from typing import Any
 from httpx2 import HTTPError, Response, codes
 from packaging.requirements import Requirement
 from packaging.version import Version
-from unearth import Link, Package, PackageFinder, TargetPython, UnpackError
+from unearth import Link, PackageFinder, TargetPython, UnpackError
+from unearth import Package as PackageFile
 from unearth.auth import MultiDomainBasicAuth
 from unearth.fetchers import PyPIClient
 
-from ...project.frameworks import Framework
+from ...project.frameworks import Package
 from ...project.pip_settings import PipSettings
 from ...project.settings import Settings
 from ...system.console import say
@@ -50,9 +51,9 @@ class Listing:
 
 
 class Index:
-    def __init__(self, framework: Framework, settings: Settings, python: str) -> None:
-        self._distribution = settings.distribution or framework.distribution
-        self._wants_wheels = framework.install_source is None
+    def __init__(self, package: Package, settings: Settings, python: str) -> None:
+        self._distribution = settings.distribution or package.distribution
+        self._wants_wheels = package.install_source is None
         self._python = python
         self._index_url = settings.index_url and protect(settings.index_url)
         # The final answer to each page that the last search asked for.
@@ -119,7 +120,7 @@ class Index:
     def _release_of(self, version: Version) -> Version:
         return Version(version.public)
 
-    def _find(self, distribution: str) -> list[Package]:
+    def _find(self, distribution: str) -> list[PackageFile]:
         self._answers.clear()
         return list(self._finder.find_all_packages(distribution, allow_yanked=True))
 

@@ -1,7 +1,6 @@
 """A framework's nightly wheels, as a history that is apart from its releases."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime, time, timezone
@@ -16,6 +15,7 @@ from ...project.project import Project
 from ...system.errors import OpwatchError
 from .index import Index, Listing
 from .protocol import UnknownRevision
+from .ranges import names_in
 from .releases import DATES_FILE, DATES_FORMAT, ReleaseHistory
 
 _WHY_UNDATED_IS_NO_REVISION = "has no date, and each new build overwrites it"
@@ -25,8 +25,7 @@ def use_nightlies_if_named(project: Project, arguments: Iterable[str]) -> None:
     """A date or a dev version among the revisions and ranges that the user typed asks for nightlies."""
     if not project.tracks_releases or project.nightly_variant:
         return
-    words = (word for one in arguments if not os.path.exists(one) for word in one.split())
-    names = [name for word in words for name in re.split(r"\.\.\.?|\^!?|~\d*", word)]
+    names = [name for one in arguments if not os.path.exists(one) for name in names_in(one)]
     versions = list(filter(None, map(dev_version, names)))
     if project.location == RELEASES:
         # A history of releases may hold dev versions already, and their series must go on.
@@ -124,7 +123,7 @@ class NightlyHistory(ReleaseHistory):
 
     def _position_of_version(self, name: str) -> int:
         """Reads a day, or a version with or without the part after its plus sign."""
-        title, version = self._framework.name, dev_version(name)
+        title, version = self._package.name, dev_version(name)
         if version is None and not DAY.fullmatch(name):
             raise UnknownRevision(
                 f"'{name}' is not a nightly of {title}. Write a day as YYYY-MM-DD, or a dev version. "

@@ -1,11 +1,17 @@
 """Turns a range that the user typed into a list of commits."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from ...system.errors import OpwatchError
 from .protocol import History
 
 MAX_REVISIONS = 200_000
+
+
+def names_in(range_spec: str) -> list[str]:
+    """The revisions that it names, without git's suffixes."""
+    return [name for word in range_spec.split() for name in re.split(r"\.\.\.?|\^!?|~\d*", word) if name]
 
 
 def including_start(history: History, range_spec: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""A framework's published releases, as a history with one branch."""
+"""A package's published releases, as a history with one branch."""
 
 import hashlib
 import re
@@ -14,7 +14,7 @@ from pydantic import Field
 
 from ...model.base import Record
 from ...model.steps import Revision
-from ...project.frameworks import Framework
+from ...project.frameworks import Package
 from ...project.location import RELEASES
 from ...project.settings import Settings
 from ...system.console import say
@@ -50,7 +50,7 @@ class ReleaseHistory:
 
     def __init__(
         self,
-        framework: Framework,
+        package: Package,
         settings: Settings,
         python: str,
         results_dir: Path,
@@ -59,10 +59,10 @@ class ReleaseHistory:
     ) -> None:
         """`before_storing` is called when a release's date is asked for, which comes before any result is stored."""
         self._before_storing = cache(before_storing)
-        self._framework = framework
+        self._package = package
         self._prereleases = settings.prereleases
         self._python = python
-        self._index = index or Index(framework, settings, python)
+        self._index = index or Index(package, settings, python)
         self._dates_path = results_dir / DATES_FILE
         self._say_once = cache(say)
 
@@ -76,7 +76,7 @@ class ReleaseHistory:
         position = self._position_of(name or "HEAD")
         if position < 0:
             raise UnknownRevision(
-                f"No release of {self._framework.name} at '{name or 'HEAD'}' runs on Python {self._python}."
+                f"No release of {self._package.name} at '{name or 'HEAD'}' runs on Python {self._python}."
             )
         return self._releases[position].commit
 
@@ -130,7 +130,7 @@ class ReleaseHistory:
         return f"v{self.name(commit)}" if commit in self._positions else None
 
     def subject(self, commit: str) -> str:
-        return f"{self._framework.name} {self.name(commit)}"
+        return f"{self._package.name} {self.name(commit)}"
 
     def date(self, commit: str) -> int:
         release = self._releases[self._position_of(commit)]
@@ -197,7 +197,7 @@ class ReleaseHistory:
         for version in self._in_order({*listings, *map(Version, self._dates)}, listings):
             listing = listings.get(version)
             # The hash depends on nothing else, so it is the same on every machine and never changes.
-            commit = hashlib.sha1(f"{self._framework.name}=={version}".encode()).hexdigest()
+            commit = hashlib.sha1(f"{self._package.name}=={version}".encode()).hexdigest()
             why_left_out = self._why_left_out(listing) if listing else why_unlisted
             releases.append(_Release(commit, version, listing, why_left_out))
         return releases
@@ -210,8 +210,9 @@ class ReleaseHistory:
         return 1000 * int(self._index.date_of(listing).timestamp())
 
     def _why_left_out(self, listing: Listing) -> str | None:
-        if listing.version < self._framework.oldest_release or not listing.usable:
-            return f"can't run on Python {self._python} here"
+        if listing.version < self._package.oldest_release or not listing.usable:
+            has_wheel = self._package.install_source or listing.usable
+            return f"can't run on Python {self._python} here{'' if has_wheel else ', for lack of a wheel'}"
         return listing.why_refused or (_YANKED if all(link.is_yanked for link in listing.usable) else None)
 
     @cached_property
@@ -244,13 +245,13 @@ class ReleaseHistory:
 
     def _position_of_version(self, name: str) -> int:
         # Such a name is most likely a virtual environment's, and asking the index would only delay that.
-        is_other_name = not name.lower().removeprefix("v")[:1].isdigit()
+        is_other_name = not name.lower().removeprefix("v")[:1].isdigit() or not self._package.distribution
         versions = [] if is_other_name else [release.version for release in self._releases]
         try:
             return versions.index(Version(name))
         except (InvalidVersion, ValueError):
             hint = did_you_mean(name.removeprefix("v"), map(str, versions))
-            raise UnknownRevision(f"'{name}' is not a release of {self._framework.name}.{hint}") from None
+            raise UnknownRevision(f"'{name}' is not a release of {self._package.name}.{hint}") from None
 
     def _usable_before(self, position: int) -> int:
         return next((p for p in range(position - 1, -1, -1) if not self._releases[p].left_out_because), -1)
@@ -260,7 +261,7 @@ class ReleaseHistory:
             if reason is not None:
                 run = list(group)
                 versions = f"{run[0].version} to {run[-1].version}" if len(run) > 1 else run[0].version
-                self._say_once(f"Leaving out {self._framework.name} {versions}: {reason}.")
+                self._say_once(f"Leaving out {self._package.name} {versions}: {reason}.")
 
 
 def _usable_newest_first(releases: Sequence[_Release]) -> list[str]:

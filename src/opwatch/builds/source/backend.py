@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import distributions
@@ -10,15 +9,11 @@ from pathlib import Path
 
 from pyproject_hooks import BackendUnavailable, BuildBackendHookCaller, HookMissing
 
-from ...system.errors import BuildError
+from ...project.toml import read_toml
+from ...system.errors import BuildError, OpwatchError
 from ..uv import InstallRequest, Uv
 from . import note_copies
 from .build_log import BuildLog
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 _SETUP_PY = "setuptools.build_meta:__legacy__"
 
@@ -35,10 +30,10 @@ class BuildSystem:
     def of(cls, source: Path) -> "BuildSystem":
         path = source / "pyproject.toml"
         try:
-            table = (tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}).get("build-system", {})
+            table = (read_toml(path) if path.is_file() else {}).get("build-system", {})
             requires = tuple(table.get("requires", ("setuptools>=40.8", "wheel")))
             return cls(requires, table.get("build-backend", _SETUP_PY), tuple(table.get("backend-path", ())))
-        except (ValueError, TypeError, AttributeError) as error:
+        except (OpwatchError, TypeError, AttributeError) as error:
             raise BuildError(f"its pyproject.toml can't be read: {error}") from error
 
 

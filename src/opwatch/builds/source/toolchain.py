@@ -93,6 +93,14 @@ def link_compilers_to_cache(launcher: str, folder: Path, environ: Mapping[str, s
                     (folder / spelling).symlink_to(launcher)
 
 
+def with_compiler_cache(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """The variables under which any build system uses this machine's compiler cache. `folder` is for links to it."""
+    if (launcher := find_compiler_cache(environ)) is None:
+        return dict(environ)
+    link_compilers_to_cache(launcher, folder, environ)
+    return {**environ, **cache_variables(launcher, environ), "PATH": os.pathsep.join([str(folder), environ["PATH"]])}
+
+
 def _output(command: list[str], environ: Mapping[str, str]) -> str:
     """Empty if the command is missing or fails."""
     try:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import shutil
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ from ...system.files import write_atomically
 from ...system.lock import acquire
 from ..histories.git_command import git_bytes
 from ..histories.git_files import Blob
+
+_SETUPTOOLS_STAGING = ("build/lib", "build/lib.*", "build/temp.*", "build/bdist.*")
 
 
 class Built(Record):
@@ -80,3 +83,16 @@ class Workspace:
     def empty_wheels(self) -> None:
         shutil.rmtree(self.wheels, ignore_errors=True)
         self.wheels.mkdir()
+
+
+def outdate_build_output(source: Path) -> None:
+    """A working tree may hold the output of the user's own builds. In a new checkout, that would look up to date."""
+    for pattern in _SETUPTOOLS_STAGING:
+        for folder in filter(Path.is_dir, source.glob(pattern)):
+            shutil.rmtree(folder)
+    generated = [path.with_suffix(suffix) for path in source.rglob("*.pyx") for suffix in (".c", ".cpp")]
+    compiled = [path for path in source.rglob("*") if path.suffix in (".o", ".a", ".so")]
+    for hours_ago, paths in enumerate((generated, compiled), 1):
+        then = time.time() - 3600 * hours_ago
+        for path in (path for path in paths if path.is_file() and not path.is_symlink()):
+            os.utime(path, (then, then))

@@ -26,7 +26,7 @@ from ...results.machines import machine_for_hardware
 from ...results.recovery import recover
 from ...system.console import progress
 from ..local import LocalLab
-from ..protocol import AnySides, OneSide, Sides
+from ..protocol import OneSide, Sides
 from . import actions
 from .cluster import Cluster
 from .job import Job
@@ -76,13 +76,11 @@ class DaskLab:
     def discover(self, targets: Iterable[AnyTarget], in_build: bool = False) -> Suite:
         return self._located_here(self._run_one(self._job("discover", partial(actions.discover, in_build), targets)))
 
-    def match_cases(self, sides: AnySides, pairing: Pairing, factor: float) -> Comparison:
+    def match_cases(self, sides: Sides, pairing: Pairing, factor: float) -> Comparison:
         matched = self._run_one(self._job("match cases", partial(actions.match_cases, pairing, factor), sides))
         return replace(matched, suite=self._located_here(matched.suite))
 
-    def compare(
-        self, sides: AnySides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None
-    ) -> Comparison:
+    def compare(self, sides: Sides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
         started = self.now()
         plan = replace(plan, measures_all=plan.measures_all or self.project.settings.measure_all)
         whole = self.match_cases(sides, pairing, plan.factor)

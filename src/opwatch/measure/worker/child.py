@@ -11,15 +11,15 @@ from typing import Any, NoReturn
 from ...asv_compat import runner
 from ...contract.messages import Launch, Watch
 from ...contract.orphans import die_with_parent
-from ...contract.requests import ChildRequests, Request
+from ...contract.requests import REPLY, ChildRequests, Request
 from .channel import Channel, Skipped
 from .open_case import OpenCase
 from .tracer import Tracer
 
 
 class Child(ChildRequests):
-    def __init__(self, root: str) -> None:
-        self._root = root
+    def __init__(self, root: str, channel: Channel) -> None:
+        self._root, self._channel = root, channel
         self._case: OpenCase | None = None
 
     def open(
@@ -36,10 +36,28 @@ class Child(ChildRequests):
         tracer = Tracer(watch) if watch else None
 
         def open_case() -> str | None:
-            self._case = OpenCase(load(self._root, name, attributes), tracer)
-            return self._case.set_up(cwd, fill_cache)
+            benchmark = load(self._root, name, attributes)
+            self._case = OpenCase(benchmark, tracer)
+            gpu = self._case.set_up(cwd, fill_cache)
+            if around := getattr(benchmark.instance, "opwatch_around", None):
+                try:
+                    around(self._serve_until_closed)
+                except NotImplementedError as error:
+                    raise Skipped(str(error)) from None
+            return gpu
 
         return tracer.run(open_case) if tracer else open_case()
+
+    def _serve_until_closed(self) -> None:
+        """For a benchmark that calls its harness, and so can't return from its setup.
+
+        `open` is answered from inside that call. What `open` returns or raises in the end is the answer to `close`.
+        """
+        self._channel.send(REPLY, None)
+        while (request := self._channel.receive()).name != "close":
+            if request.name == "quit" or not self._channel.answer(self.handle, request):
+                self.quit()
+        request.put_to(self._case)
 
     def handle(self, request: Request) -> Any:
         if request.name == "open":
@@ -61,7 +79,7 @@ def serve_cases(channel: Channel, root: str, first_request: Request) -> NoReturn
     # If memory runs out, Linux should kill this process, not the host or someone else's job.
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
         score.write("1000")
-    child, request = Child(root), first_request
+    child, request = Child(root, channel), first_request
     while request.name != "quit" and channel.answer(child.handle, request):
         request = channel.receive()
     child.quit()

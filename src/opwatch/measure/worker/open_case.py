@@ -102,12 +102,13 @@ class OpenCase(CaseRequests):
         # Where threads can't be counted, assume that there are several.
         tasks = "/proc/self/task"
         threads = len(os.listdir(tasks)) if os.path.isdir(tasks) else 2
-        times_first_call = not self._is_operator and self._benchmark.times_first_call
+        first_seconds, is_used_up = getattr(self._benchmark.instance, "opwatch_first_call", (None, False))
         return Proposal(
             seconds=seconds,
             calls=calls,
             threads=threads,
-            times_first_call=times_first_call,
+            times_first_call=is_used_up or (not self._is_operator and self._benchmark.times_first_call),
+            first_call_seconds=first_seconds,
             starts_processes=getattr(self._benchmark.instance, "opwatch_starts_processes", False),
             pausable=getattr(self._benchmark.instance, "opwatch_pausable", None),
             is_meant_for_one_core=self._is_meant_for_one_core and on_cpu,

@@ -85,6 +85,8 @@ class Parent(ParentRequests):
             tracer = Tracer(watch)
             benchmarks = tracer.run(lambda: runner.discover(root, note_broken, only_modules))
             imports = tracer.imports(root)
+        # The files of another harness are not modules of the suite.
+        broken += getattr(sys.modules.get(self._suite), "opwatch_broken_files", list)()
         return Description(benchmarks, broken, _is_safe_to_fork(), imports)
 
     @_collecting_seldom()

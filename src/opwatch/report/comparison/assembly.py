@@ -1,12 +1,17 @@
 """Makes one report from the comparisons of one or more environments."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ...labs.matrix import ChosenEnvironment
 from ...labs.protocol import Sides
 from ...model.comparison import Comparison
 from ...model.comparison_report import Circumstances, ComparisonReport, ReportedOutcome
 from ...model.gpu import all_joined
+from ...model.verdict import Side
+from ...own_work.lab import WorkLab
+from ...own_work.trials import settings_of
+from ...system.credentials import hide
 from ...system.exits import ExitCode
 from ...system.startup import seconds_since_start
 from ..reproduce import command_for, variables_for
@@ -26,13 +31,17 @@ def report_of(sides: Sides, compared: Sequence[tuple[ChosenEnvironment, Comparis
         seconds=seconds_since_start(),
         exit_code=ExitCode.COULD_NOT_MEASURE,
         import_errors=tuple(dict.fromkeys(error for one in comparisons for error in one.suite.import_errors)),
-        setups=tuple(circumstances_of(*pair) for pair in compared),
+        setups=tuple(circumstances_of(sides, *pair) for pair in compared),
         cases=tuple(outcome for pair in compared for outcome in _outcomes(sides, *pair)),
     ).concluded()
 
 
-def circumstances_of(environment: ChosenEnvironment, comparison: Comparison) -> Circumstances:
-    project = environment.lab.project
+def circumstances_of(sides: Sides, environment: ChosenEnvironment, comparison: Comparison) -> Circumstances:
+    lab, project = environment.lab, environment.lab.project
+    of_work: dict[str, Any] = {}
+    if isinstance(lab, WorkLab):
+        of_work = {f"{side.label}_settings": tuple(map(hide, settings_of(lab, side))) for side in Side}
+        of_work["loaded"] = () if project.package else tuple(sorted(lab.loaded_packages(sides)))
     return Circumstances(
         environment=environment.name,
         package=project.package,
@@ -42,6 +51,7 @@ def circumstances_of(environment: ChosenEnvironment, comparison: Comparison) -> 
         gpu_conditions=all_joined(finding.gpu_conditions for finding in comparison.findings),
         threads=project.threads,
         variables=variables_for(project),
+        **of_work,
     )
 
 

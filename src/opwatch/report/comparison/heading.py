@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from packaging.utils import canonicalize_name
+
 from ...contract import envvars
 from ...gpu.wording import conditions_text
 from ...model.comparison import are_main_cases_unsure
@@ -114,9 +116,11 @@ def facts(labels: tuple[str, str], setups: Sequence[Circumstances]) -> list[tupl
             for setup in setups
             if (differences := _package_differences(setup))
         ],
+        "base settings": ["; ".join(one.base_settings) or "none" * bool(one.head_settings) for one in setups],
+        "head settings": ["; ".join(one.head_settings) or "none" * bool(one.base_settings) for one in setups],
         "hardware": [_hardware(setup) for setup in setups],
         "GPU state": [conditions_text(setup.gpu_conditions) for setup in setups],
-        "threads": [str(setup.threads or "not limited") for setup in setups],
+        "threads": [_threads(setup) for setup in setups],
         "environment": [setup.environment or "" for setup in setups],
         "variables": [" ".join(_other_variables(setup)) for setup in setups],
     }
@@ -139,13 +143,20 @@ def _package_differences(setup: Circumstances) -> str:
         return ""  # A side that could not start lists no packages.
     names = [name for name in base | head if base.get(name) != head.get(name)]
     # A package in two versions says more than the many that only a CUDA build brings.
-    names.sort(key=lambda name: (name not in base or name not in head, name))
+    names.sort(
+        key=lambda name: (canonicalize_name(name) not in setup.loaded, name not in base or name not in head, name)
+    )
     changes = [
         f"{name} {base.get(name, 'absent')} to {head.get(name, 'absent')}"
         for name in names
         if not is_under_test(name, setup.package)
     ]
     return ", ".join(first_few(changes, _PACKAGES_NAMED))
+
+
+def _threads(setup: Circumstances) -> str:
+    is_set = any("threads" in one.lower() for one in (*setup.base_settings, *setup.head_settings))
+    return "as the settings say" if is_set else str(setup.threads or "not limited")
 
 
 def _hardware(setup: Circumstances) -> str:

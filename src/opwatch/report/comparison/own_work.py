@@ -20,6 +20,8 @@ _STATES = {
 
 def work_lines(facts: WorkFacts) -> list[str]:
     lines = ["A whole script's results are not checked."] if facts.is_whole_script else _result_lines(facts.results)
+    if facts.is_suite:
+        lines = ["The sides' results are not compared. The suite's own assertions are the only check."]
     lines += facts.doubts
     if facts.import_seconds:
         base, head = (value_text(seconds, "seconds") for seconds in facts.import_seconds)

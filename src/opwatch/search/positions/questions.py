@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Collection, Mapping
 
+from ...model.comparison import are_main_cases_unsure
 from ...model.question import Purpose
 from ...model.verdict import Outcome, Verdict
+from ...system.errors import OpwatchError
 
 # By case name.
 Outcomes = Mapping[str, Outcome]
@@ -33,3 +35,16 @@ def looks_changed(outcome: Outcome, margins: float = 1) -> bool:
 def is_in_doubt(outcome: Outcome) -> bool:
     """Whether a full comparison left open what may well be a change."""
     return outcome.incomplete or (outcome.verdict == Verdict.UNSURE and looks_changed(outcome))
+
+
+def doubts_at_ends(ends: Outcomes) -> Outcomes:
+    """If nothing at all was decided, every unsure case is in doubt. Raises an error if no case even runs."""
+    if not any(has_run(outcome) or outcome.verdict == Verdict.BROKEN for outcome in ends.values()):
+        raise OpwatchError(f"No selected case runs: {next(iter(ends.values())).reason}")
+    is_none_decided = all(outcome.verdict in (Verdict.UNSURE, Verdict.SKIPPED) for outcome in ends.values())
+    is_none_decided |= are_main_cases_unsure(ends.values())
+    return {
+        name: one
+        for name, one in ends.items()
+        if is_in_doubt(one) or (is_none_decided and one.verdict == Verdict.UNSURE)
+    }

@@ -1,0 +1,157 @@
+"""Each benchmark of a suite as an asv benchmark, which is timed while the suite waits inside its call to the harness.
+
+So its fixtures, and any `with` block around that call, are in force.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from ..._clock import BATCH_SECONDS, Clock
+from ..._contract.facts import BenchmarkFacts, MetricFacts
+from ..devices import finishing, wait_for_devices, waits_in_use
+from ..folder import fresh_files, look_like_script
+from ..own_data import OwnData
+from ..work import Work, reporting_failures, require_package_from_build
+from . import listed_suite
+from .protocol import Listed, Timed, module_of
+
+# Cold caches and late imports don't make a first call this many times slower, plus these seconds.
+_USED_UP_RATIO, _USED_UP_SECONDS = 10, 1e-3
+
+
+class _SuiteClock(Clock):
+    def calls_for(self, seconds: float) -> int:
+        """No trial has looked for a cost that only some calls pay, so a sample holds many."""
+        return super().calls_for(max(seconds, BATCH_SECONDS))
+
+
+class _ReportedClock(_SuiteClock):
+    """For a function that times itself. The clock advances by what it reports."""
+
+    def run_batch(self, call: Callable[..., Any]) -> None:
+        start = perf_counter()
+        reported = float(call(self.batch_size))
+        if not reported > 0:
+            raise ValueError(f"the benchmark has reported {reported} seconds")
+        self._untimed_seconds += perf_counter() - start - reported
+
+
+class _Timing:
+    """Making one makes the first call."""
+
+    def __init__(self, work: Work, timed: Timed) -> None:
+        self._timed, self._pending = timed, False
+        self._arguments, self._keywords = timed.arguments, timed.keywords
+        self._data = OwnData({"arguments": tuple(timed.arguments), "keywords": timed.keywords}, timed.function)
+        self._prepare()
+        start = perf_counter()
+        self.result = self._call(1) if timed.times_itself else finishing(self._call)()
+        self._waits = waits_in_use()
+        wait_for_devices(self._waits)
+        self.first_seconds = self.seconds = self.result if timed.times_itself else perf_counter() - start
+        self.is_used_up = False
+        require_package_from_build(work)
+
+    def warm_up(self) -> Clock:
+        """It also sets `call`. Both sides may set up at once, so this waits until the clock is asked for."""
+        timed, kind = self._timed, _ReportedClock if self._timed.times_itself else _SuiteClock
+        clock = kind(partial(wait_for_devices, self._waits), is_asynchronous=bool(self._waits))
+        self.call: Callable[..., Any] = partial(timed.function, *timed.arguments, **timed.keywords)
+        if timed.times_itself:
+            self.call = self._call
+        elif timed.before_each or timed.after_each or self._data.keep_changed():
+            self.call = clock.after_untimed(self._prepare, finishing(self._call))
+        else:
+            self.call = finishing(self.call if timed.arguments or timed.keywords else timed.function)
+        try:
+            with reporting_failures():
+                clock.calibrate(self.call)
+        except Exception:
+            if not timed.is_called_once:
+                raise
+            self.is_used_up = True
+        else:
+            self.seconds = clock.seconds_a_call
+            self.is_used_up = timed.is_called_once and (
+                self.first_seconds > _USED_UP_RATIO * self.seconds + _USED_UP_SECONDS
+            )
+        return clock
+
+    def finish(self) -> None:
+        if self._pending and self._timed.after_each:
+            self._timed.after_each(*self._arguments, **self._keywords)
+        self._pending = False
+
+    def _prepare(self) -> None:
+        if self._pending:
+            self.finish()
+            if not (self._timed.before_each or self._timed.after_each):
+                self._data.restore()
+        if self._timed.before_each:
+            self._arguments, self._keywords = self._timed.before_each()
+        self._pending = True
+
+    def _call(self, *loops: int) -> Any:
+        found = self._timed.function(*loops, *self._arguments, **self._keywords)
+        return found / self._timed.inner_loops if loops else found
+
+
+def suite_benchmarks(work: Work) -> dict[str, Any]:
+    suite = listed_suite()
+    classes = {f"Benchmark{index}": _benchmark_for(work, one) for index, one in enumerate(suite.benchmarks)}
+    names = {one.name: f"{name}.time_call" for name, one in zip(classes, suite.benchmarks)}  # noqa: B905
+    return {**classes, "opwatch_names": names, "opwatch_broken": suite.broken}
+
+
+def _benchmark_for(work: Work, listed: Listed) -> type:
+    class Benchmark:
+        version = listed.version
+        unit = "seconds"
+        timeout = 4 * work.timeout
+        # What asv counts as one call is a whole batch here; see _clock.py.
+        number, repeat, warmup_time = 1, (3, 15, 0.05), 0.0
+        opwatch_folders = (work.folder,)
+        _clock: Clock | None = None
+
+        def opwatch_around(self, serve: Callable[[], None]) -> None:
+            def measure(timed: Timed) -> tuple[Any, float]:
+                timing = self._timing = _Timing(work, timed)
+                serve()
+                timing.finish()
+                return timing.result, timing.seconds
+
+            look_like_script(work, fresh_files(work).folder)
+            listed_suite().run(listed.name, measure)
+
+        @property
+        def clock(self) -> Clock:
+            self._clock = self._clock or self._timing.warm_up()
+            return self._clock
+
+        @property
+        def opwatch_first_call(self) -> tuple[float, bool]:
+            """Its seconds, and whether later calls can't stand for it."""
+            return self._timing.first_seconds, self._timing.is_used_up
+
+        def timer(self) -> float:
+            return self.clock.read()
+
+        def dispatches(self, direction: str | None, trace_path: str) -> dict[str, tuple[float, float]]:
+            return {}
+
+        def time_call(self) -> None:
+            # asv turns the collector off, which would hide the cost of garbage.
+            gc.enable()
+            self.clock.run_batch(self._timing.call)
+
+        vars(time_call).update(
+            opwatch=BenchmarkFacts(MetricFacts("time", cost_ms=400)).as_attribute(),
+            opwatch_listed_as={"name": listed.name, "module": module_of(listed.file)},
+        )
+
+    return Benchmark

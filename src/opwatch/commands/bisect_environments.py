@@ -1,0 +1,188 @@
+"""`opwatch bisect` between two environments: it names the package, and then its release."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+from ..builds.configured import AnyTarget
+from ..builds.environments.mixtures import PYTHON, MixtureEnvironment, Mixtures
+from ..builds.histories.routes import Route
+from ..builds.targets import InterpreterTarget
+from ..labs.protocol import Sides
+from ..model.case import Case
+from ..model.comparison import Plan
+from ..model.explanation import Explanation
+from ..model.selection import Selection
+from ..model.steps import Doubt, SearchReport, Step, StepKind
+from ..own_work.distributions import distribution_of
+from ..own_work.lab import WorkLab
+from ..report.reproduce import bisect_from_source
+from ..search.packages import Culprit, Mixture, PackageSearch
+from ..search.positions.questions import Outcomes, changed, doubts_at_ends
+from ..search.range_search import Search
+from ..search.source_ranges import with_source_ranges
+from ..system.console import say
+from ..system.errors import BuildError, OpwatchError, OutOfTime
+from ..system.text import counted, first_few
+
+_ABSENT, _NAMES_SHOWN = "absent", 6
+
+
+class EnvironmentSearch:
+    """The work has been tried on the sides."""
+
+    def __init__(self, lab: WorkLab, sides: Sides, plan: Plan, options: Sequence[str]) -> None:
+        self._lab, self._sides, self._plan, self._options = lab, sides, plan, options
+        old, new = lab.contents_of(sides)
+        self._mixtures = Mixtures(lab.project, old, new, lab.loaded_packages(sides))
+        self._cases: dict[str, Case] = {}
+        self.report = SearchReport(steps=(), builds=0, finished=True)
+        # Set if Ctrl-C or a signal ended the search.
+        self.interrupt: KeyboardInterrupt | None = None
+
+    def run(self, selection: Selection) -> SearchReport:
+        try:
+            ends = self._compare(self._sides, selection)
+        except OutOfTime:
+            raise OpwatchError("The time budget ran out before the two ends were compared.") from None
+        base, head = (side.label for side in self._sides)
+        doubts = tuple(Doubt(after=base, commit=head, case=one) for one in doubts_at_ends(ends).values())
+        self._note(ends=tuple(ends.values()), undecided=doubts)
+        search = PackageSearch(self._compare_mixtures, self._mixtures.completed, changed(ends))
+        try:
+            for culprit in search.culprits(*self._suspects(changed(ends))) if changed(ends) else ():
+                self._narrow(culprit)
+        except OutOfTime:
+            self._note(finished=False)
+        except KeyboardInterrupt as interrupt:
+            self.interrupt = interrupt
+            self._note(finished=False, interrupted=True)
+        if search.unexplained and self.report.finished:
+            self._note_unexplained(search.unexplained)
+        return self.report.model_copy(update={"builds": self._mixtures.count, "revisions": None})
+
+    def _note(self, **found: object) -> None:
+        self.report = self.report.followed_by(
+            SearchReport.model_validate({"steps": (), "builds": 0, "finished": True} | found)
+        )
+
+    def _note_unexplained(self, outcomes: Outcomes) -> None:
+        base, head = (side.label for side in self._sides)
+        what = "The rest of the change" if self.report.steps else "The change"
+        self._note(
+            undecided=tuple(Doubt(after=base, commit=head, case=one) for one in outcomes.values()),
+            omissions=(
+                f"{what} was not pinned to a package. If no mixture failed above, look for a file that was edited "
+                "in place, a variable that the interpreter sets, or another build of the same Python.",
+            ),
+        )
+
+    def _suspects(self, totals: Outcomes) -> tuple[list[str], list[str]]:
+        """The packages that the work loads, with those first in which the time changed most. Then the others."""
+        mixtures = self._mixtures
+        largest = max(totals.values(), key=lambda one: abs(one.size))
+        try:
+            profile = self._lab.explain(self._sides, self._cases[largest.name])
+        except OpwatchError:
+            profile = Explanation(functions=())
+        seconds = Counter[str]()
+        for function in profile.functions:
+            seconds[function.file.removesuffix(".py").partition("/")[0]] += function.added_seconds  # type: ignore[assignment]
+
+        def share(name: str) -> float:
+            modules = {
+                one
+                for side in (mixtures.old, mixtures.new)
+                if name in side.packages
+                for one in side.packages[name].modules
+            }
+            return sum(seconds[module] for module in modules) * (1 if largest.size > 0 else -1)
+
+        loaded = sorted((name for name in mixtures.differing if name in mixtures.loaded), key=share, reverse=True)
+        loaded += [PYTHON] * (PYTHON in mixtures.differing)
+        say(f"{counted(len(mixtures.differing), 'package')} differ, and it loads {_some(loaded) or 'none of them'}.")
+        return loaded, [name for name in mixtures.differing if name not in loaded]
+
+    def _compare_mixtures(self, old: Mixture, new: Mixture | None, names: Collection[str]) -> Outcomes:
+        started = self._lab.now()
+        try:
+            sides = self._target(old), self._target(new)
+        except BuildError as error:
+            say(f"{error}\nStepping around that mixture.")
+            return {}
+        finally:
+            self._plan = replace(self._plan, deadline=self._plan.deadline + self._lab.now() - started)
+        return self._compare(sides, Selection.of(names))
+
+    def _target(self, mixture: Mixture | None) -> AnyTarget:
+        base, head = self._sides
+        if not mixture:
+            return head if mixture is None else base
+        label = f"{base.label} with the new {_some(sorted(mixture))}"
+        return InterpreterTarget(self._mixtures.python_with(mixture), made_from=label)
+
+    def _compare(self, sides: Sides, selection: Selection) -> Outcomes:
+        say(f"Comparing {sides[0].label} and {sides[1].label}")
+        findings = self._lab.compare(sides, selection, self._plan).findings
+        if any(one.ran_out_of_time for one in findings):
+            raise OutOfTime
+        self._cases |= {one.case.name: one.case for one in findings}
+        return {one.case.name: one.outcome() for one in findings}
+
+    def _narrow(self, culprit: Culprit) -> None:
+        name, *others = culprit.packages
+        old, new = (version or _ABSENT for version in self._mixtures.versions_of(name))
+        say(f"Found {_some(culprit.packages)}")
+        about = {"package": name, "together_with": (*others, *culprit.partners)}
+        subject = ", ".join(
+            "{} {} to {}".format(one, *(v or _ABSENT for v in self._mixtures.versions_of(one)))
+            for one in culprit.packages
+        )
+        whole = Step.of(StepKind.RANGE, old, new, subject, culprit.outcomes.values())
+        found = SearchReport(steps=(whole,), builds=0, finished=True)
+        try:
+            if not others and name != PYTHON and _ABSENT not in (old, new):
+                found = self._search_releases(name, old, new, culprit)
+        except OpwatchError as error:
+            say(f"The releases of {name} can't be searched: {error}")
+        finally:
+            steps = tuple(step.model_copy(update=about) for step in found.steps or (whole,))
+            self.report = self.report.followed_by(found.model_copy(update={"steps": steps}))
+        if self.interrupt:
+            raise self.interrupt
+        if not found.finished:
+            raise OutOfTime
+
+    def _search_releases(self, name: str, old: str, new: str, culprit: Culprit) -> SearchReport:
+        mixtures = self._mixtures
+        if old == new:
+            raise OpwatchError(f"both sides have {old}, built in different ways.")
+        if any(side.packages[name].is_editable for side in (mixtures.old, mixtures.new)):
+            raise OpwatchError("it is editable. Search its commits with --package and --repo.")
+        lab = self._lab.with_releases_of(name, MixtureEnvironment(mixtures, culprit.context, name))
+        history = lab.history
+        first, last = (history.resolve(version.partition("+")[0]) for version in (old, new))
+        is_upgrade = history.is_ancestor(first, last)
+        between = history.in_range(f"{first}..{last}" if is_upgrade else f"{last}..{first}")[:: -1 if is_upgrade else 1]
+        route = Route.straight([first, *(one for one in between if one not in (first, last)), last])
+        search = Search(lab, route, [self._cases[one] for one in culprit.outcomes], self._plan)
+        search.narrowing.add(*route.ends, culprit.outcomes)
+        with search.stage():
+            search.narrowing.run()
+        self.interrupt, self._plan = search.interrupt, replace(self._plan, deadline=search.deadline)
+        options = [*self._options, *self._held_packages(name, culprit.context)]
+        return with_source_ranges(
+            lab, search.report(), search.deadline, partial(bisect_from_source, lab.project, options)
+        )
+
+    def _held_packages(self, culprit: str, context: Mixture) -> list[str]:
+        """The options that give a search of its commits the same versions of what else the work imports."""
+        mixtures, moved = self._mixtures, self._mixtures.completed([*context, culprit]) - context
+        imported = {*map(distribution_of, self._lab.code.required_imports()), *context} - {*moved, PYTHON}
+        versions = {name: mixtures.versions_of(name)[name in context] for name in sorted(imported)}
+        return [word for name, version in versions.items() if version for word in ("--with", f"{name}=={version}")]
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(first_few(names, _NAMES_SHOWN))
