@@ -15,9 +15,9 @@ import pytest
 from support import Workspace, wait_for
 from tiny_projects import AT_FIRST, LIKE_CUPY, LIKE_NUMPY, LIKE_TORCH, Bench, TinyRepo, evaluate, report_of, wheel_with
 
-from opwatch.builds.environments.library_installer import outdate_build_output
 from opwatch.builds.source import toolchain
 from opwatch.builds.source.recipes import CupyRecipe, NumpyRecipe, TorchRecipe
+from opwatch.builds.source.workspace import outdate_build_output
 from opwatch.system.errors import BuildError
 
 pytestmark = pytest.mark.real

@@ -13,7 +13,8 @@ from test_other_projects_history import Theirs
 
 from opwatch.asv_compat.environments import asv_environments, asv_variables
 from opwatch.builds.environments import open_environments
-from opwatch.builds.environments.installed import require_module
+from opwatch.builds.build import Build
+from opwatch.builds.contents import missing_modules
 from opwatch.builds.source.commands import Commands
 from opwatch.project.config_files import accepted_files, open_project, project_for
 from opwatch.project.frameworks import FRAMEWORKS
@@ -115,9 +116,10 @@ def test_asv_reads_the_files_beside_the_config(root, elsewhere):
 def test_modules_in_the_working_folder_are_not_imported(root, elsewhere):
     for name in ("random", "only_here"):
         (elsewhere / f"{name}.py").write_text(f"open({str(elsewhere / 'imported')!r}, 'w')")
+    assert missing_modules(Build("", sys.executable, {}), ["only_here", "os"]) == ["only_here"]
     # After an error, the run waits for its janitor.
-    with pytest.raises(OpwatchError, match="has no only_here"), writing_in(open_project(root / "asv.conf.json")):
-        require_module(sys.executable, "only_here")
+    with pytest.raises(OpwatchError, match="on purpose"), writing_in(open_project(root / "asv.conf.json")):
+        raise OpwatchError("on purpose")
     assert not (elsewhere / "imported").exists()
 
 

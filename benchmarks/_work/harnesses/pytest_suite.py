@@ -189,7 +189,7 @@ def _is_benchmark(item: Any) -> bool:
 
 def _reason(report: Any) -> str:
     if isinstance(report.longrepr, tuple):
-        return str(report.longrepr[-1])
+        return re.sub("^Skipped: ", "", report.longrepr[-1])
     if hasattr(report, "wasxfail"):
         return "it is expected to fail"
     lines = report.longreprtext.strip().splitlines() or ["it failed"]

@@ -17,7 +17,7 @@ from ..labs import open_lab
 from ..labs.matrix import chosen_python
 from ..labs.protocol import Lab
 from ..model.shards import Shard
-from ..own_work.lab import open_work_lab
+from ..own_work.opening import open_work_lab
 from ..own_work.project import project_for_work, tracked_work
 from ..project.config_files import open_project
 from ..project.frameworks import FRAMEWORKS

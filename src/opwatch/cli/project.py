@@ -10,6 +10,8 @@ from ..commands.doctor import doctor as run_doctor
 from ..commands.init import init as run_init
 from ..commands.list import list_cases as run_list
 from ..labs import open_local_lab
+from ..own_work.project import library_tests, project_for_work
+from ..own_work.work import script_work
 from ..project.config_files import open_project
 from ..project.frameworks import DEFAULT_FRAMEWORK, FRAMEWORKS
 from . import options
@@ -34,7 +36,8 @@ def init(folder: Path | None, **arguments: Any) -> int:
     """Make a project, or add the plugin to an asv project.
 
     A new project in DIR (default: here) uses the packaged catalogue. If DIR has an asv config, perhaps in a subfolder
-    such as benchmarks, or if --config names one, only the plugin is added to it.
+    such as benchmarks, or if --config names one, the plugin is added to it. In a library with pytest benchmarks, the
+    project tracks those. A library also gets a workflow for its pull requests.
 
     With --package, the project tracks the commits of your own library, on a fixed release of the framework.
     """
@@ -67,6 +70,9 @@ def list_cases(framework: str | None, repo: str | None, config: Path | None, **a
 
     No framework needs to be installed. The project is built only if a benchmark file can't be imported without it.
     """
+    if tests := None if framework else library_tests(config, repo):
+        work = script_work(str(tests))
+        return run_list(project_for_work(work, ["HEAD"], config, None, repo), None, work=work, **arguments)
     return run_list(open_project(config, repo=repo), framework, **arguments)
 
 

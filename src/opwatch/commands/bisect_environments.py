@@ -1,6 +1,7 @@
 """`opwatch bisect` between two environments: it names the package, and then its release."""
 
-from collections import Counter
+import math
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from ..model.case import Case
 from ..model.comparison import Plan
 from ..model.explanation import Explanation
 from ..model.selection import Selection
-from ..model.steps import Doubt, SearchReport, Step, StepKind
+from ..model.steps import Doubt, SearchReport, Step, StepKind, WhyNotMeasured
 from ..own_work.distributions import distribution_of
 from ..own_work.lab import WorkLab
 from ..report.reproduce import bisect_from_source
@@ -27,6 +28,10 @@ from ..system.errors import BuildError, OpwatchError, OutOfTime
 from ..system.text import counted, first_few
 
 _ABSENT, _NAMES_SHOWN = "absent", 6
+# What the culprits leave is judged by this root of the whole change, but by no more than the second factor. After a
+# slowdown of twenty times, proving that 3% more is absent would take longer than all the rest.
+_ROOT_OF_WHOLE, _COARSEST_FACTOR = 10, 1.1
+_PASSED_OVER = (WhyNotMeasured.NO_BUILD, WhyNotMeasured.FAILS)
 
 
 class EnvironmentSearch:
@@ -43,7 +48,7 @@ class EnvironmentSearch:
 
     def run(self, selection: Selection) -> SearchReport:
         try:
-            ends = self._compare(self._sides, selection)
+            ends = self._compare(self._sides, selection, self._plan.factor)
         except OutOfTime:
             raise OpwatchError("The time budget ran out before the two ends were compared.") from None
         base, head = (side.label for side in self._sides)
@@ -86,9 +91,9 @@ class EnvironmentSearch:
             profile = self._lab.explain(self._sides, self._cases[largest.name])
         except OpwatchError:
             profile = Explanation(functions=())
-        seconds = Counter[str]()
+        seconds = defaultdict[str, float](float)
         for function in profile.functions:
-            seconds[function.file.removesuffix(".py").partition("/")[0]] += function.added_seconds  # type: ignore[assignment]
+            seconds[function.file.removesuffix(".py").partition("/")[0]] += function.added_seconds
 
         def share(name: str) -> float:
             modules = {
@@ -113,7 +118,13 @@ class EnvironmentSearch:
             return {}
         finally:
             self._plan = replace(self._plan, deadline=self._plan.deadline + self._lab.now() - started)
-        return self._compare(sides, Selection.of(names))
+        if new is not None:
+            return self._compare(sides, Selection.of(names), self._plan.factor)
+        smallest = min(abs(one.size) for one in self.report.ends if one.name in names)
+        factor = max(self._plan.factor, min(math.exp(min(smallest, _ROOT_OF_WHOLE) / _ROOT_OF_WHOLE), _COARSEST_FACTOR))
+        rest = self._compare(sides, Selection.of(names), factor)
+        self.report = self.report.model_copy(update={"rest": tuple(rest.values())})
+        return rest
 
     def _target(self, mixture: Mixture | None) -> AnyTarget:
         base, head = self._sides
@@ -122,9 +133,9 @@ class EnvironmentSearch:
         label = f"{base.label} with the new {_some(sorted(mixture))}"
         return InterpreterTarget(self._mixtures.python_with(mixture), made_from=label)
 
-    def _compare(self, sides: Sides, selection: Selection) -> Outcomes:
+    def _compare(self, sides: Sides, selection: Selection, factor: float) -> Outcomes:
         say(f"Comparing {sides[0].label} and {sides[1].label}")
-        findings = self._lab.compare(sides, selection, self._plan).findings
+        findings = self._lab.compare(sides, selection, replace(self._plan, factor=factor)).findings
         if any(one.ran_out_of_time for one in findings):
             raise OutOfTime
         self._cases |= {one.case.name: one.case for one in findings}
@@ -147,8 +158,10 @@ class EnvironmentSearch:
         except OpwatchError as error:
             say(f"The releases of {name} can't be searched: {error}")
         finally:
+            # Only a release that had to be passed over leaves the answer less exact.
+            gaps = tuple(one for one in found.not_measured if one.reason in _PASSED_OVER)
             steps = tuple(step.model_copy(update=about) for step in found.steps or (whole,))
-            self.report = self.report.followed_by(found.model_copy(update={"steps": steps}))
+            self.report = self.report.followed_by(found.model_copy(update={"steps": steps, "not_measured": gaps}))
         if self.interrupt:
             raise self.interrupt
         if not found.finished:

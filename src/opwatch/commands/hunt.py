@@ -13,7 +13,8 @@ from ..model.comparison import Comparison, Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
 from ..model.steps import Step, StepKind
-from ..own_work.lab import WorkLab, is_tracked
+from ..own_work.lab import WorkLab
+from ..own_work.opening import is_tracked
 from ..report.output import empty_old_reports, write_json
 from ..report.reproduce import bisect_from_source
 from ..report.steps import search_text

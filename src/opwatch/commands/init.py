@@ -11,16 +11,21 @@ from packaging.version import Version
 
 from ..builds.environments.pythons import HOST_PYTHON
 from ..builds.histories.releases import ReleaseHistory
+from ..own_work.pytest_files import benchmark_files
+from ..project.config_files import read_config
 from ..project.config_search import config_at_or_below, config_in_repository, listed, unusual_configs
 from ..project.frameworks import DEFAULT_FRAMEWORK, Framework, framework_named
 from ..project.library import Library, why_not_a_library
 from ..project.location import RELEASES, absolute, is_git_repository, is_path
-from ..project.scaffold import EXAMPLE_FILE, add_plugin, make_project
+from ..project.scaffold import EXAMPLE_FILE, LIBRARY_FOLDER, add_plugin, make_library_project, make_project
 from ..project.settings import Settings
+from ..project.source_tree import SourceTree
+from ..project.workflow import add_workflow
 from ..system.console import say, show
 from ..system.credentials import with_credentials
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
+from ..system.text import counted
 
 
 def init(
@@ -36,7 +41,7 @@ def init(
         raise OpwatchError(f"{config} is not in {folder}. Pass DIR for a new project, or --config for an existing one.")
     _check_library_options(package, framework, repo, framework_version)
     asks_for_new = bool(folder or framework or repo)
-    folder = folder or Path()
+    folder, is_named = folder or Path(), config is not None
     if config := config or _existing_config(folder, asks_for_new):
         if package:
             raise OpwatchError(f"There is an asv project here already: {listed([config])}. Name a new DIR.")
@@ -44,6 +49,8 @@ def init(
         if framework or repo:
             say("This is an asv project already, so --framework and --repo are ignored. For a new one, name a new DIR.")
         show(f"Added the plugin to {listed([config])}." if was_added else f"{listed([config])} has the plugin already.")
+        if not is_named and Settings.of(read_config(config)).framework is None:
+            _add_workflow(config)
         return ExitCode.OK
     if others := unusual_configs(folder):
         raise OpwatchError(
@@ -53,6 +60,11 @@ def init(
     location = absolute(repo or RELEASES)
     if is_path(location) and not is_git_repository(location):
         raise OpwatchError(f"{location} is not a git repository.")
+    tree = None if framework else SourceTree.around(Path(location if repo else folder).absolute())
+    if tree and (is_path(location) if repo else not asks_for_new or folder.resolve() == tree.root.resolve()):
+        if files := benchmark_files(tree.root):
+            return _init_library(folder if asks_for_new else tree.root, tree, len(files))
+        say(f"{tree.name} has no asv suite, and no pytest test with the `benchmark` fixture, so it can't be tracked.")
     chosen = framework_named(framework) if framework else DEFAULT_FRAMEWORK
     library = Library(package, _version_to_fix(chosen, framework_version)) if package else None
     make_project(folder, chosen, location, library)
@@ -66,9 +78,30 @@ def init(
             f"opwatch compare {'HEAD WORKTREE' if is_path(location) else 'HEAD~1 HEAD'}",
         ]
     else:
-        made, steps = "Made a project.", ["opwatch track --tier smoke"]
+        made, steps = f"Made a project for the catalogue on {chosen.title}.", ["opwatch track --tier smoke"]
     show("\n  ".join([f"{made} Next:", f"cd {shlex.quote(str(folder))}", *steps]))
     return ExitCode.OK
+
+
+def _init_library(folder: Path, tree: SourceTree, file_count: int) -> ExitCode:
+    config = make_library_project(folder, tree)
+    show(f"Made {listed([config])}, for the pytest benchmarks of {tree.name} in {counted(file_count, 'file')}.")
+    _add_workflow(config)
+    steps = [
+        "opwatch compare HEAD~1 HEAD",
+        f"opwatch track    # stores results in {LIBRARY_FOLDER}/results, which you can commit, and makes the site",
+    ]
+    change_folder = [f"cd {shlex.quote(os.path.relpath(folder))}"] * (not Path.cwd().is_relative_to(folder.resolve()))
+    show("\n  ".join(["Next:", *change_folder, *steps]))
+    return ExitCode.OK
+
+
+def _add_workflow(config: Path) -> None:
+    """Only where the config lies in the repository of the library that it measures."""
+    tree, repo = SourceTree.around(config.resolve().parent), str(read_config(config).repo)
+    is_its_own = tree and (not is_path(repo) or (config.parent / repo).resolve() == tree.root)
+    if tree and is_its_own and (message := add_workflow(tree.root, config, HOST_PYTHON)):
+        show(message)
 
 
 def _check_library_options(package: str | None, framework: str | None, repo: str | None, version: str | None) -> None:

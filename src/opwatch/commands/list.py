@@ -11,11 +11,14 @@ from ..builds.targets import RevisionTarget
 from ..contract import envvars
 from ..contract.messages import BrokenModule
 from ..labs import open_lab
+from ..labs.protocol import Lab
 from ..measure.discovery import declared_suite, declared_suites, select
 from ..model.case import Case
 from ..model.families import families_of
 from ..model.selection import Selection
 from ..model.suite import Suite
+from ..own_work.opening import open_work_lab
+from ..own_work.work import OwnWork
 from ..project.frameworks import DEFAULT_FRAMEWORK, FRAMEWORKS
 from ..project.project import Project
 from ..report.catalogue import Catalogue, cases_text, catalogue_json, operators_text
@@ -35,9 +38,14 @@ def list_cases(
     selection: Selection,
     json_file: Path | None = None,
     every_case: bool = False,
+    work: OwnWork | None = None,
 ) -> ExitCode:
     frameworks = [framework] if framework else list(FRAMEWORKS)
-    if project.is_library:
+    suites: _Suites
+    if work:
+        with open_work_lab(project, work) as lab:
+            suites = {None: _newest_suite(lab)}
+    elif project.is_library:
         suites = _library_suites(project, framework)
     else:
         suites = _operator_suites(project, frameworks) if project.framework else _own_suites(project, frameworks)
@@ -130,13 +138,17 @@ def _own_suites(project: Project, frameworks: Iterable[str]) -> _Suites:
     return {None: _in_a_build(project) or bare}
 
 
+def _newest_suite(lab: Lab) -> Suite:
+    lab.history.fetch()
+    return lab.discover([RevisionTarget.at(lab.history, lab.history.resolve(None))])
+
+
 def _in_a_build(project: Project) -> Suite | None:
     """The suite in a build of the newest revision. If that can't be made, says why and returns None."""
     say(f"Some benchmarks can't be imported without {project.conf.project}, so they are listed in a build of it.")
     try:
         with open_lab(project) as lab:
-            lab.history.fetch()
-            return lab.discover([RevisionTarget.at(lab.history, lab.history.resolve(None))])
+            return _newest_suite(lab)
     except UserError as error:
         say(str(error))
         return None

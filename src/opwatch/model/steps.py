@@ -136,7 +136,7 @@ class NotMeasured(Record):
     reason: WhyNotMeasured
 
 
-_ADDED_UP = ("steps", "builds", "unsure", "undecided", "omissions", "not_measured", "ends")
+_ADDED_UP = ("steps", "builds", "unsure", "undecided", "omissions", "not_measured", "ends", "rest")
 
 
 class SearchReport(Record):
@@ -161,6 +161,8 @@ class SearchReport(Record):
     shard: ShardMark | None = Field(default=None, exclude_if=lambda shard: shard is None)
     # For `bisect`: how each case compares from end to end.
     ends: tuple[Outcome, ...] = Field(default=(), exclude_if=lambda ends: not ends)
+    # Between environments: how the new one compares with the old one that has been given the culprits.
+    rest: tuple[Outcome, ...] = Field(default=(), exclude_if=lambda rest: not rest)
     # The whole wait, from the start of the command.
     seconds: float | None = Field(default=None, exclude_if=lambda seconds: seconds is None)
 

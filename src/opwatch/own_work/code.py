@@ -19,7 +19,7 @@ from .notebooks import as_python, notebook_source
 from .pytest_files import conftests_for
 from .work import OwnWork
 
-_PLUGIN_OR_SKIP = re.compile(r"pytest\.importorskip\('(pytest_\w+)")
+_PYTEST_PLUGIN = re.compile(r"(?:importorskip\('|import |from )(pytest_\w+)")
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ class WorkCode:
         pending = [(tree, Path(self.work.folder), not is_suite) for tree in self._trees[len(self._test_files) :]]
         pending += [(tree, file.parent, False) for file in self._test_files if (tree := _parse_if_valid(file))]
         seen, required = set(self._test_files), set[str]()
+        # Without a plugin that it treats as optional, every benchmark may be skipped.
+        required.update(name for tree, *_ in pending for name in _PYTEST_PLUGIN.findall(ast.unparse(tree)))
         while pending:
             tree, folder, with_functions = pending.pop()
             for level, name in _unconditional_imports(tree, with_functions):
@@ -184,9 +186,6 @@ def _unconditional_imports(node: ast.AST, with_functions: bool) -> Iterator[tupl
         yield from ((0, alias.name) for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
         yield from ((node.level, ".".join(filter(None, [node.module, alias.name]))) for alias in node.names)
-    elif isinstance(node, ast.Call) and (found := _PLUGIN_OR_SKIP.match(ast.unparse(node))):
-        # Without the plugin, every benchmark would be skipped.
-        yield 0, found[1]
     is_optional = isinstance(node, ast.If) and "__name__" not in ast.unparse(node.test)
     is_optional |= isinstance(node, ast.Try) and bool(node.handlers)
     if not is_optional and (with_functions or not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)):

@@ -13,6 +13,7 @@ from ..commands.publish import publish
 from ..project.project import Project
 from ..results.access import prepare_to_read, writing_in
 from ..system.console import hide_credentials_in_logs
+from ..system.errors import OpwatchError
 from ..system.exits import exit_code_of, interruptible
 from ..system.text import did_you_mean
 from .continuous import run_continuous
@@ -42,6 +43,8 @@ def _run_command(name: str, stock: hooks.StockCommand, conf: Any, args: argparse
 
 
 def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args: argparse.Namespace) -> Any:
+    if project.is_any_package and name in (*MEASURING_COMMANDS, "Check"):
+        raise OpwatchError("asv can't run pytest benchmarks. Use `opwatch track`, `compare` or `bisect`.")
     if name in MEASURING_COMMANDS:
         project.require_device()
     keep_matrix_secrets_from_asv(name, project.conf, project.results_root, project.html_root)

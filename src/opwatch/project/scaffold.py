@@ -1,6 +1,7 @@
 """Writes a new project's files, or adds the plugin to an existing config."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -18,8 +19,11 @@ from .frameworks import FRAMEWORKS, Framework
 from .library import Library
 from .location import RELEASES
 from .project import PLUGIN
+from .source_tree import SourceTree
 
 EXAMPLE_FILE = Path("benchmarks", "kernels.py")
+# A library's project keeps all but its config here. pytest does not look into a hidden folder.
+LIBRARY_FOLDER = ".speed"
 _MAX_EDITS_TO_TRY = 50
 # The last CuPy that has cuDNN, and the last cuDNN of the major version that it is linked to.
 _CHAINER_CUDA_PACKAGES = {"cupy-cuda12x": "13.6.0", "nvidia-cudnn-cu12": "8.9.7.29"}
@@ -56,6 +60,23 @@ def make_project(folder: Path, framework: Framework, repo: str, library: Library
     files[folder / CONFIG_NAMES[0]] = _config_text(framework, repo, root="", library=library)
     for path, text in files.items():
         write_atomically(path, text)
+
+
+def make_library_project(folder: Path, tree: SourceTree) -> Path:
+    """For the library's pytest benchmarks. Returns the config."""
+    root = Path(os.path.relpath(tree.root, folder)).as_posix()
+    config = {
+        "version": 1,
+        "project": tree.name,
+        "repo": root,
+        **{f"{name}_dir": f"{LIBRARY_FOLDER}/{name}" for name in ("env", "results", "html")},
+        "plugins": [PLUGIN],
+        "opwatch": {"distribution": tree.name, "tests": root, "site": "opwatch"},
+    }
+    if not (ignored := folder / LIBRARY_FOLDER / ".gitignore").exists():
+        write_atomically(ignored, _GITIGNORE)
+    write_atomically(folder / CONFIG_NAMES[0], json.dumps(config, indent=2, ensure_ascii=False) + "\n")
+    return folder / CONFIG_NAMES[0]
 
 
 def _config_text(

@@ -8,6 +8,7 @@ from itertools import groupby
 from tabulate import tabulate
 
 from ..model.steps import Fork, NotMeasured, SearchReport, SourceRange, Step, StepKind, StepOutcome, WhyNotMeasured
+from ..model.verdict import Outcome
 from ..system.text import counted, first_few, one_line
 from .numbers import change_in_words, profile_lines
 
@@ -28,7 +29,14 @@ def search_text(report: SearchReport, limitation: str | None = None, advice: str
     findings = _by_side(report, report.fork, limitation) if report.fork else [changelog(report.steps)]
     gaps = [_doubts(report), _never_ran(report), _not_measured(report), *map(one_line, report.omissions)]
     wait = f" It took {report.seconds:.0f} s." if report.seconds is not None else ""
-    parts = [*findings, _shares(report), _ends(report), *gaps, "" if report.steps else advice, _ending(report) + wait]
+    parts = [
+        *findings,
+        _shares(report),
+        _overall(report),
+        *gaps,
+        "" if report.steps else advice,
+        _ending(report) + wait,
+    ]
     return "\n\n".join(filter(None, parts))
 
 
@@ -37,15 +45,24 @@ def _shares(report: SearchReport) -> str:
     return f"Several packages each add a part: {one_line(', '.join(alone))}." if len(alone) > 1 else ""
 
 
-def _ends(report: SearchReport) -> str:
+def _overall(report: SearchReport) -> str:
     """The whole change, where the steps need not make it up."""
-    if not report.ends or (report.steps and report.revisions is not None):
-        return ""
-    largest = sorted((one for one in report.ends if one.ratio or one.verdict.is_change), key=lambda one: -abs(one.size))
-    rows = [[*map(one_line, change_in_words(one)), one_line(one.name)] for one in largest[:_CASES_SHOWN]]
+    is_shown = not report.steps or report.revisions is None
+    parts = [_summary("From end to end:", report.ends), _summary("What those packages leave:", report.rest)]
+    return "\n".join(filter(None, parts)) if is_shown else ""
+
+
+def _summary(heading: str, outcomes: Sequence[Outcome]) -> str:
+    largest = sorted((one for one in outcomes if one.ratio or one.verdict.is_change), key=lambda one: -abs(one.size))
+    rows = [[*map(one_line, _verdict_in_words(one)), one_line(one.name)] for one in largest[:_CASES_SHOWN]]
     lines = tabulate(rows, tablefmt="plain", disable_numparse=True).split("\n")
     more = [f"and {counted(len(largest) - len(rows), 'smaller change')}"] * (len(largest) > len(rows))
-    return "\n  ".join(["From end to end:", *lines, *more]) if rows else ""
+    return "\n  ".join([heading, *lines, *more]) if rows else ""
+
+
+def _verdict_in_words(outcome: Outcome) -> tuple[str, str]:
+    size, interval = change_in_words(outcome)
+    return size if outcome.verdict.is_change else f"{outcome.verdict}, {outcome.ratio:#.3g}", interval
 
 
 def _by_side(report: SearchReport, fork: Fork, limitation: str | None) -> list[str]:
