@@ -16,7 +16,7 @@ from ..._contract.facts import BenchmarkFacts, MetricFacts
 from ..devices import finishing, wait_for_devices, waits_in_use
 from ..folder import fresh_files, look_like_script
 from ..own_data import OwnData
-from ..work import Work, reporting_failures, require_package_from_build
+from ..work import Work, WorkFailed, reporting_failures, require_package_from_build
 from . import listed_suite
 from .protocol import Listed, Timed, module_of
 
@@ -56,6 +56,8 @@ class _Timing:
         self.first_seconds = self.seconds = self.result if timed.times_itself else perf_counter() - start
         self.is_used_up = False
         require_package_from_build(work)
+        if (seconds := perf_counter() - start) > work.timeout:
+            raise WorkFailed(f"one call takes {seconds:.0f} s. Raise --timeout, or leave it out with --bench")
 
     def warm_up(self) -> Clock:
         """It also sets `call`. Both sides may set up at once, so this waits until the clock is asked for."""

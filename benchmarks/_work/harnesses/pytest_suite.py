@@ -194,7 +194,7 @@ def _reason(report: Any) -> str:
         return "it is expected to fail"
     lines = report.longreprtext.strip().splitlines() or ["it failed"]
     errors = [line[1:].strip() for line in lines if re.match(r"E {3,}\S", line)]
-    return str(next(reversed(errors), lines[-1]))
+    return str(next(reversed(errors), lines[-1])).rpartition(f".{WorkFailed.__name__}: ")[2]
 
 
 def _version(item: Any) -> str:

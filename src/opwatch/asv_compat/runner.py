@@ -20,6 +20,8 @@ from .stand_ins import replaced
 
 __all__ = ["LoadedBenchmark", "SkipNotImplemented", "add_to_import_path", "discover", "set_cpu_affinity"]
 
+# asv's finder insists on an argument that Python's protocol makes optional, and that pytest leaves out.
+_aux.SpecificImporter.find_spec.__defaults__ = (None,)
 add_to_import_path = _aux.update_sys_path
 set_cpu_affinity = _aux.set_cpu_affinity_from_params
 

@@ -51,6 +51,9 @@ def compare_work(
     lab.build(sides)
     stop_at = deadline(lab, request.time_budget)
     trials = try_sides(lab, sides, stop_at)
+    if trials.facts.is_suite and Side.BASE in trials.failures:
+        # Its benchmarks are not known, so a report would have no row.
+        raise OpwatchError(failure_text(trials, sides))
     if trials.failures:
         say(failure_text(trials, sides))
         report = _report_of_failure(environments[0], sides, request, trials)

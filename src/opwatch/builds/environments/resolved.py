@@ -42,6 +42,7 @@ class ResolvedEnvironment:
         self._virtualenvs = Virtualenvs(project, find_python(row.python), row.python)
         self._commits = BuildCache(project.env_dir / "builds", project.settings.build_cache_gb * 1e9)
         self._shared: Pins | None = None
+        # By request, since most commits ask for the same.
         self._pins: dict[str, Pins] = {}
 
     def bare_build(self) -> None:
@@ -62,17 +63,19 @@ class ResolvedEnvironment:
             others = {name: pin for name, pin in pins.items() if name not in raised}
             with suppress(BuildError):
                 pins = self._virtualenvs.resolve(replace(later, constraints=floors, prefers_oldest=True), others)
-        self._shared = {**pins, **self._resolve(*old, earlier, {**then, **pins})}
+        self._pins[repr(earlier)] = pins if earlier == later else self._resolve(*old, earlier, {**then, **pins})
+        self._shared = {**pins, **self._pins[repr(earlier)]}
 
     def build(self, history: History, commit: str) -> Build:
         if self._shared is None:
             self.share_between((history, commit), (history, commit))
         label = history.label(commit)
-        if commit not in self._pins:
-            self._pins[commit] = self._resolve(history, commit, self._request(history, commit), self._shared or {})
+        request = self._request(history, commit)
+        if repr(request) not in self._pins:
+            self._pins[repr(request)] = self._resolve(history, commit, request, self._shared or {})
         site = None if history.published_version(commit) else self._built(history, commit)
         title = f"what {self._package} needs" if site else f"{self._package} {label}"
-        python = self._virtualenvs.with_exactly(self._pins[commit], title)
+        python = self._virtualenvs.with_exactly(self._pins[repr(request)], title)
         place = str(site) if site else None
         variables = {"PATH": path_with(python), "PYTHONPATH": place, envvars.BUILD: place}
         return Build(label, python, {**self.env_vars, **variables, "PYTHONDONTWRITEBYTECODE": None}, site)
