@@ -10,7 +10,7 @@ from collections.abc import Callable
 # Each call and return costs the profiler about a microsecond.
 _MOST_EVENTS = 1_000_000
 # A loop that only waits for the clock reads it at least this often.
-_SPIN_SECONDS = 2e-5
+SPIN_SECONDS = 2e-5
 _CLOCK = re.compile(
     r"<built-in method (time\.(time|perf_counter|monotonic|process_time|clock_gettime)(_ns)?|(utc)?now)>"
 )
@@ -42,7 +42,7 @@ class Profiler:
         for caller in self._profile.getstats():
             calls = {str(callee.code): callee.callcount for callee in caller.calls or ()}
             readings = sum(count for name, count in calls.items() if _CLOCK.fullmatch(name))
-            has_work = sum(calls.values()) > 1.25 * readings or caller.totaltime > _SPIN_SECONDS * readings
+            has_work = sum(calls.values()) > 1.25 * readings or caller.totaltime > SPIN_SECONDS * readings
             total, timing = total + readings, timing + readings * has_work
         return total, timing
 

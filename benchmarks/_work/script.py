@@ -32,7 +32,9 @@ _START = (
 # Less than this is the cost of defining functions, and not of calling them.
 _LEAST_SECONDS = 2e-4
 _SHORT_SECONDS, _RUNS_OF_SHORT_SCRIPT = 5e-3, 3
-_NEW_INTERPRETERS, _MAY_PAUSE, _CLOCK_TRIED = "new_interpreters", "may_pause", "clock_tried"
+_NEW_INTERPRETERS, _MAY_PAUSE = "new_interpreters", "may_pause"
+# Only the first side is asked. If that does a fixed amount of work, a slower one can't take less time.
+SELF_TIMED = "self_timed"
 # A wait that spins on a clock ends as soon with a pause as without. It reads the clock more often than this.
 _MOST_CLOCK_READINGS = 1000
 # The share of a pausable run in which its main thread may sleep or wait. That part is as noisy as ever.
@@ -121,6 +123,8 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
     plain_seconds = (_Run(work, suite_folder).reply()["seconds"] for _ in range(_RUNS_OF_SHORT_SCRIPT))
     if reply["seconds"] < _SHORT_SECONDS and min(plain_seconds) < _LEAST_SECONDS:
         raise WorkFailed("it does next to nothing. To time one of its functions, write FILE:FUNCTION")
+    if work.noted(SELF_TIMED) is None:
+        work.note(SELF_TIMED, _is_self_timed(work, suite_folder, reply, is_profiled=is_forked))
     return Trial(
         reply["seconds"],
         import_seconds=reply["import_seconds"] + (preload(work).seconds if is_forked else 0),
@@ -128,17 +132,14 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
         import_path=tuple(reply["import_path"]),
         lines=reply["lines"],
         downloaded=downloaded,
-        is_self_timed=_is_self_timed(work, suite_folder, reply, is_profiled=is_forked),
+        is_self_timed=work.noted(SELF_TIMED),
         loaded_files=tuple(reply["loaded_files"]),
     )
 
 
 def _is_self_timed(work: Work, suite_folder: str, trial: dict[str, Any], is_profiled: bool) -> bool:
-    """Only the first side is asked. If that does a fixed amount of work, a slower one can't take less time."""
     is_suspect = not is_profiled or trial["has_children"] or trial["timing_readings"] > _READINGS_OF_ONE_TIMING
-    is_first = not work.noted(_CLOCK_TRIED)
-    work.note(_CLOCK_TRIED, True)
-    if not (is_first and is_suspect):
+    if not is_suspect:
         return False
     try:
         hurried = _Run(work, suite_folder, has_fast_clock=True).reply()["seconds"] / fast_clock.SPEED

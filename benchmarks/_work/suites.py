@@ -23,7 +23,8 @@ from .loading import Loaded
 from .own_data import OwnData, refuse_spent_iterators
 from .preload import preload
 from .results import save_results
-from .script import script_benchmark, try_script
+from .script import SELF_TIMED, script_benchmark, try_script
+from .self_timed import is_self_timed
 from .work import Work, WorkFailed, reporting_failures
 
 
@@ -113,7 +114,12 @@ def _try_call(work: Work) -> Iterator[Trial | None]:
     work.note("cycles", found)
     cycle = common_cycle(calls for calls, _ in found)
     trial = replace(trial, lines=count.lines, downloaded=tuple(downloaded), cycle=cycle, calls_watched=len(watched))
-    trial = replace(trial, loaded_files=loaded_files())
+    if work.noted(SELF_TIMED) is None:
+        data.restore()
+        with reporting_failures():
+            work.note(SELF_TIMED, is_self_timed(loaded.call, min(watched)))
+        yield None
+    trial = replace(trial, loaded_files=loaded_files(), is_self_timed=work.noted(SELF_TIMED))
     trial = yield from try_later_calls(trial, loaded, data, holdings, watched)
     if trial.state and work.noted("state") != State.USED_UP:
         work.note("state", trial.state)

@@ -12,9 +12,9 @@ from git_graphs import Repo
 from test_other_projects_history import Theirs
 
 from opwatch.asv_compat.environments import asv_environments, asv_variables
-from opwatch.builds.environments import open_environments
 from opwatch.builds.build import Build
 from opwatch.builds.contents import missing_modules
+from opwatch.builds.environments import open_environments
 from opwatch.builds.source.commands import Commands
 from opwatch.project.config_files import accepted_files, open_project, project_for
 from opwatch.project.frameworks import FRAMEWORKS

@@ -116,7 +116,7 @@ def test_a_hunt_without_a_walk_passes_but_names_what_it_did_not_look_at(tmp_path
 
 def test_there_is_no_step_only_if_every_revision_was_measured(tmp_path, capsys):
     run(memory_lab(tmp_path / "whole", [A], stepping({}), revisions=4))
-    assert capsys.readouterr().out == "There is no step.\n"
+    assert capsys.readouterr().out.startswith("There is no step. It took ")
 
     def true_value(position, case):
         return Failure(Status.FAILED, "typo") if position == 3 else MILLISECOND

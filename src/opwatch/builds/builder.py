@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from ..project.project import Project
 from ..system.errors import OpwatchError
-from .build import Build
+from .build import Build, path_with
 from .contents import Contents, missing_modules
 from .environments import open_environments
 from .environments.installed import installed_build
@@ -32,7 +33,11 @@ class Builder:
         if target.python not in self._interpreters:
             settings = self._project.settings
             build = replace(installed_build(target.python, settings), label=target.label)
+            # This refuses a Python that is too old.
             Contents.of(build)
+            if any((Path(target.python).parent.parent / name).exists() for name in ("pyvenv.cfg", "conda-meta")):
+                # Otherwise both sides would find the same programs.
+                build = build.with_variables(PATH=path_with(target.python))
             needed = list(filter(None, [settings.framework, settings.package]))
             if missing := needed and missing_modules(build, needed):
                 raise OpwatchError(f"{target.label} has no {missing[0]}.")

@@ -11,6 +11,7 @@ from typing import Any
 from packaging.specifiers import SpecifierSet
 
 from ..project.pip_settings import PipSettings, local_path
+from ..project.source_tree import SourceTree
 from ..project.toml import read_toml
 from ..system.console import say
 from ..system.credentials import protect, remember_secrets
@@ -18,7 +19,7 @@ from ..system.errors import BuildError, OpwatchError
 from ..system.files import MAX_EDITED_MB, require_size
 from ..system.text import one_line
 from .uv import InstallRequest
-from .virtualenvs import Virtualenvs
+from .virtualenvs import Virtualenvs, version_in
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ =]*(.*)")
 _LONG_NAMES = {
@@ -31,22 +32,22 @@ _LONG_NAMES = {
 _MAX_LOCK_MB = 50
 
 
-def environment_from(file: Path, label: str, virtualenvs: Virtualenvs) -> str:
-    """The Python of a virtualenv with what the file asks for."""
+def environment_from(file: Path, label: str, virtualenvs: Virtualenvs) -> tuple[str, PipSettings]:
+    """The Python of a virtualenv with what the file asks for, and pip's settings with the file's own."""
     virtualenvs = replace(virtualenvs, folder=file.parent)
     try:
         is_lock = file.suffix in (".lock", ".toml") and _is_toml_lock(file)
         lines = list(_lines_of_lock(file, label, virtualenvs) if is_lock else _lines_of(file))
         remember_secrets(lines)
-        requirements, pip = _sorted_out(lines, file.parent, label, virtualenvs.uv.pip)
-        if not requirements:
+        request, pip = _sorted_out(lines, file.parent, label, virtualenvs.uv.pip)
+        if not request.requirements:
             raise OpwatchError(f"{label} names no package to install.")
         virtualenvs = replace(virtualenvs, pip=pip)
-        pins = virtualenvs.resolve(InstallRequest(requirements))
+        pins = virtualenvs.resolve(request)
     except BuildError as error:
         raise OpwatchError(f"Can't resolve {label} for Python {virtualenvs.python_version}: {error}") from error
-    versions = [pin for pin in pins.values() if " @ " not in pin]
-    return virtualenvs.with_exactly(pins, label, InstallRequest(requirements, versions))
+    versions = [pin for pin in pins.values() if version_in(pin)]
+    return virtualenvs.with_exactly(pins, label, replace(request, constraints=versions)), pip
 
 
 def _is_toml_lock(file: Path) -> bool:
@@ -86,15 +87,21 @@ def _option_in(line: str) -> tuple[str | None, str]:
     return (_LONG_NAMES.get(found[1], found[1]), os.path.expandvars(found[2]).strip("'\"")) if found else (None, line)
 
 
-def _sorted_out(lines: list[str], folder: Path, label: str, pip: PipSettings) -> tuple[list[str], PipSettings]:
-    """The requirements, and pip's settings with the file's own."""
-    requirements = []
+def _sorted_out(lines: list[str], folder: Path, label: str, pip: PipSettings) -> tuple[InstallRequest, PipSettings]:
+    requirements, left_out = [], []
     for line in lines:
         option, value = _option_in(line)
-        if option == "--editable" or (option is None and _is_folder(line, folder)):
+        path = _path_in(value, folder) if option in (None, "--editable") else None
+        if option == "--editable" or (path and path.is_dir()):
+            # Another package may require it, and must not get a public one of that name in its place.
+            left_out += re.findall(r"#egg=([\w.-]+)", value) or [SourceTree(path).name if path else value]
             # A folder is one version whichever file names it, and building it would write there.
             why = "is editable" if option else "is a folder"
             say(f"{label}: leaving out {one_line(value)}, which {why}. To keep it, name the virtual environment.")
+        elif path and path.suffix == ".whl":
+            rest = re.search(r"(\[[\w,-]*\])?(\s*;.*|\s+--hash.*)?$", line)
+            assert rest is not None
+            requirements.append(f"{path.name.partition('-')[0]}{rest[1] or ''} @ {path.as_uri()} {rest[2] or ''}")
         elif option == "--index-url":
             pip = replace(pip, index_url=protect(value))
         elif option == "--extra-index-url":
@@ -111,13 +118,14 @@ def _sorted_out(lines: list[str], folder: Path, label: str, pip: PipSettings) ->
             pip = replace(pip, no_index=True) if option == "--no-index" else replace(pip, pre=True)
         elif option not in ("--prefer-binary", "--only-binary", "--require-hashes"):
             requirements.append(line)
-    return requirements, pip
+    return InstallRequest(requirements, excluded=[name for name in left_out if re.fullmatch(r"[\w.-]+", name)]), pip
 
 
-def _is_folder(line: str, start: Path) -> bool:
-    place = re.sub(r"^[\w.\[\],-]+\s*@\s*|(\[[\w,-]*\])?\s*(;.*)?$", "", line)
-    path = local_path(place) if place.startswith((".", "/", "file:")) or "/" in place else None
-    return path is not None and (start / path).is_dir()
+def _path_in(line: str, start: Path) -> Path | None:
+    """The file or folder on this machine that a requirement names."""
+    place = re.sub(r"^[\w.\[\],-]+\s*@\s*|(\[[\w,-]*\])?(\s*;.*|\s+--hash.*)?$", "", line)
+    path = local_path(place) if place.startswith(".") or place.endswith(".whl") or "/" in place else None
+    return path and (start / path).resolve()
 
 
 def _lines_of_lock(file: Path, label: str, virtualenvs: Virtualenvs) -> Iterator[str]:

@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.version import VERSION_PATTERN
 
 from ..project.location import is_git_repository
+from ..project.pip_settings import PipSettings
 from ..project.project import Project
 from ..system.errors import OpwatchError
 from .build import Build
@@ -50,6 +51,8 @@ class InterpreterTarget:
     python: str
     # What it was made from, such as a requirements file.
     made_from: str | None = None
+    # The indexes of that file, where its packages' other releases are too.
+    pip: PipSettings | None = field(default=None, compare=False)
 
     @property
     def argument(self) -> str:
@@ -127,7 +130,8 @@ def _target_at(project: Project, name: str, python: str | None) -> Target | None
     if os.path.isfile(path):
         python = python or find_python(str(project.conf.pythons[0]))
         virtualenvs = Virtualenvs(project, python, Contents.of(Build(python, python, {})).python_version)
-        return InterpreterTarget(environment_from(path, name, virtualenvs), made_from=name)
+        interpreter, pip = environment_from(path, name, virtualenvs)
+        return InterpreterTarget(interpreter, name, pip)
     return _working_tree(project, str(path), str(path)) if (path / ".git").exists() else None
 
 

@@ -79,7 +79,8 @@ class Virtualenvs:
             self.make(folder / "venv", request or InstallRequest(list(pins.values()), with_dependencies=False))
 
         places = pip.index_url, pip.extra_index_urls, pip.find_links, pip.no_binary
-        key = digest((os.path.realpath(self.python), sorted(pins.values()), places, _local_files(pins, pip)))
+        hashed = [line for line in request.requirements if "--hash" in line] if request else []
+        key = digest((os.path.realpath(self.python), sorted(pins.values()), hashed, places, _local_files(pins, pip)))
         try:
             return python_in(self._caches[0].get(f"py{self.python_version}-{key}", fill) / "venv")
         except (BuildError, OSError) as error:

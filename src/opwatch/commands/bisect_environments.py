@@ -40,7 +40,8 @@ class EnvironmentSearch:
     def __init__(self, lab: WorkLab, sides: Sides, plan: Plan, options: Sequence[str]) -> None:
         self._lab, self._sides, self._plan, self._options = lab, sides, plan, options
         old, new = lab.contents_of(sides)
-        self._mixtures = Mixtures(lab.project, old, new, lab.loaded_packages(sides))
+        places = (side.pip for side in reversed(sides) if isinstance(side, InterpreterTarget))
+        self._mixtures = Mixtures(lab.project, old, new, lab.loaded_packages(sides), next(filter(None, places), None))
         self._cases: dict[str, Case] = {}
         self.report = SearchReport(steps=(), builds=0, finished=True)
         # Set if Ctrl-C or a signal ended the search.
@@ -143,17 +144,17 @@ class EnvironmentSearch:
 
     def _narrow(self, culprit: Culprit) -> None:
         name, *others = culprit.packages
-        old, new = (version or _ABSENT for version in self._mixtures.versions_of(name))
+        mixtures = self._mixtures
+        old, new = (version or _ABSENT for version in mixtures.versions_of(name))
         say(f"Found {_some(culprit.packages)}")
-        about = {"package": name, "together_with": (*others, *culprit.partners)}
-        subject = ", ".join(
-            "{} {} to {}".format(one, *(v or _ABSENT for v in self._mixtures.versions_of(one)))
-            for one in culprit.packages
-        )
-        whole = Step.of(StepKind.RANGE, old, new, subject, culprit.outcomes.values())
+        moved = sorted(mixtures.completed([*culprit.context, *culprit.packages]) - culprit.context - {name})
+        also = {"also_changed": tuple(map(self._change_of, moved))}
+        outcomes = (one.model_copy(update=also) for one in culprit.outcomes.values())
+        whole = Step.of(StepKind.RANGE, old, new, self._change_of(name), outcomes)
+        about = {"package": name, "together_with": culprit.partners}
         found = SearchReport(steps=(whole,), builds=0, finished=True)
         try:
-            if not others and name != PYTHON and _ABSENT not in (old, new):
+            if not others and PYTHON not in (name, *moved) and _ABSENT not in (old, new):
                 found = self._search_releases(name, old, new, culprit)
         except OpwatchError as error:
             say(f"The releases of {name} can't be searched: {error}")
@@ -167,17 +168,22 @@ class EnvironmentSearch:
         if not found.finished:
             raise OutOfTime
 
+    def _change_of(self, name: str) -> str:
+        old, new = self._mixtures.versions_of(name)
+        return f"{name} {old or _ABSENT} to {new or _ABSENT}"
+
     def _search_releases(self, name: str, old: str, new: str, culprit: Culprit) -> SearchReport:
         mixtures = self._mixtures
         if old == new:
             raise OpwatchError(f"both sides have {old}, built in different ways.")
-        if any(side.packages[name].is_editable for side in (mixtures.old, mixtures.new)):
-            raise OpwatchError("it is editable. Search its commits with --package and --repo.")
-        lab = self._lab.with_releases_of(name, MixtureEnvironment(mixtures, culprit.context, name))
+        if any(side.packages[name].origin for side in (mixtures.old, mixtures.new)):
+            raise OpwatchError("it is editable, or not from an index. Search its commits with --package and --repo.")
+        lab = self._lab.with_releases_of(name, MixtureEnvironment(mixtures, culprit.context, name), mixtures.pip)
         history = lab.history
         first, last = (history.resolve(version.partition("+")[0]) for version in (old, new))
         is_upgrade = history.is_ancestor(first, last)
-        between = history.in_range(f"{first}..{last}" if is_upgrade else f"{last}..{first}")[:: -1 if is_upgrade else 1]
+        between = history.in_range("..".join(map(history.name, (first, last) if is_upgrade else (last, first))))
+        between = between[::-1] if is_upgrade else between
         route = Route.straight([first, *(one for one in between if one not in (first, last)), last])
         search = Search(lab, route, [self._cases[one] for one in culprit.outcomes], self._plan)
         search.narrowing.add(*route.ends, culprit.outcomes)

@@ -93,8 +93,15 @@ class Profile:
             found[file, line, name] = (function, around[-1].first_line if around else line)
         return found
 
+    @cached_property
+    def _roots(self) -> dict[str, str]:
+        """The folder that each package was imported from."""
+        return {key.package: file.removesuffix(key.file) for (file, *_), (key, _) in self.functions.items() if key.file}
+
     def code_of(self, function: FunctionKey) -> list[str]:
-        paths = (Path(root, function.file) for root in self.import_path if root and function.file)
+        # A checkout may come first on the import path, though the package was not imported from it.
+        roots = [self._roots.get(function.package), *self.import_path]
+        paths = (Path(root, function.file) for root in roots if root and function.file)
         path = next((path for path in paths if path.is_file()), None)
         definitions = _definitions(str(path)) if path else []
         return [one.code for one in definitions if one.qualified_name == function.qualified_name]

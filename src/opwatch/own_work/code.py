@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ..contract.own_work import Harness
 from ..model.verdict import Side
+from ..project.source_tree import SourceTree
 from ..system.errors import OpwatchError
 from .notebooks import as_python, notebook_source
 from .pytest_files import conftests_for
@@ -45,8 +46,12 @@ class WorkCode:
     @cached_property
     def _trees(self) -> list[ast.Module]:
         """The script's, the tests', or else the setup's and the statement's. Then those of the sides' setups."""
-        setups = [_parse(self.work.settings[side].setup, f"--{side.label}-setup") for side in Side]
-        return [*self._own_trees(), *(tree for tree in setups if tree.body)]
+        return [*self._own_trees(), *self._side_setups]
+
+    @cached_property
+    def _side_setups(self) -> list[ast.Module]:
+        setups = (_parse(self.work.settings[side].setup, f"--{side.label}-setup") for side in Side)
+        return [tree for tree in setups if tree.body]
 
     def _own_trees(self) -> list[ast.Module]:
         work = self.work
@@ -78,7 +83,9 @@ class WorkCode:
         """The installed modules that it can't do without. The files of the packages in `but` are not read."""
         is_suite = bool(self.work.test_files)
         # An import inside a function of a helper, or of one test among many, may never run.
-        pending = [(tree, Path(self.work.folder), not is_suite) for tree in self._trees[len(self._test_files) :]]
+        pending = [
+            (tree, Path(self.work.folder), not is_suite) for tree in (self._side_setups if is_suite else self._trees)
+        ]
         pending += [(tree, file.parent, False) for file in self._test_files if (tree := _parse_if_valid(file))]
         seen, required = set(self._test_files), set[str]()
         # Without a plugin that it treats as optional, every benchmark may be skipped.
@@ -100,6 +107,8 @@ class WorkCode:
         """Whether the user has a module of this name, which a stranger's package must not stand in for."""
         folder, inherited = Path(self.work.folder), os.environ.get("PYTHONPATH", "").split(os.pathsep)
         places = [*self._import_roots, *map(Path, filter(None, inherited))]
+        if (library := SourceTree.around(folder)) and library.has_module(module):
+            return True
         if any("sys.path" in ast.unparse(tree) for tree in self._trees):
             places += [one for top in (folder, folder.parent) for one in (top, *top.glob("*/"))]
         return any(os.path.exists(place / f"{module}.py") or any(place.glob(f"{module}/**/*.py")) for place in places)
@@ -112,10 +121,15 @@ class WorkCode:
         return list(dict.fromkeys([folder, *(one for one in of_tests if not (one / "__init__.py").exists())]))
 
     @property
+    def loaded_first(self) -> ast.Module:
+        """The script, or a statement's setup."""
+        return ast.Module([], []) if self.work.test_files else self._trees[0]
+
+    @property
     def leading_imports(self) -> list[str]:
         """The statements that import installed modules before any other code, which might set a variable for them."""
         statements: list[str] = []
-        for node in () if self.work.test_files else self._trees[0].body:
+        for node in self.loaded_first.body:
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
                 continue
             is_import = isinstance(node, ast.Import | ast.ImportFrom)
@@ -151,7 +165,9 @@ def _parse(source: str | bytes, name: str) -> ast.Module:
     try:
         return ast.parse(source, name)
     except SyntaxError as error:
-        line = (error.text or "").strip()
+        # Python would read the line from the file of that name, which may be a notebook.
+        lines = source.splitlines() if isinstance(source, str) else []
+        line = "".join(lines[(error.lineno or 1) - 1 :][:1]).strip()
         hint = (
             " Of IPython's commands and prompts, only %timeit, %time and %env work."
             if line.startswith(("%", "!", ">>>", "In ["))

@@ -33,7 +33,7 @@ def distribution_of(module: str) -> str:
 
 
 def installable(modules: Collection[str], python: str) -> dict[str, str]:
-    """The package for each module that has one with a wheel, so that no stranger's setup.py runs on a guess."""
+    """The package for each module that has one with a wheel. A guess is no reason to compile anything."""
     found = {module: distribution_of(module) for module in sorted(modules)}
     for (module, name), listings in zip(list(found.items()), _listings_of(list(found.values()), python), strict=True):
         if not any(listing.usable for listing in listings):

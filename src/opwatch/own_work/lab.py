@@ -40,6 +40,7 @@ from ..model.measurement import Measurement
 from ..model.sampling import FOR_A_SERIES, Sampling
 from ..model.suite import Suite
 from ..model.verdict import Side
+from ..project.pip_settings import PipSettings
 from ..project.project import Project
 from ..project.settings import Settings
 from ..system.console import say
@@ -100,11 +101,11 @@ class WorkLab(LocalLab):
         base, head = (self._as(side, sides[side]) for side in Side)
         return base, head
 
-    def with_releases_of(self, package: str, environment: Environment) -> "WorkLab":
+    def with_releases_of(self, package: str, environment: Environment, pip: PipSettings | None) -> "WorkLab":
         """The same work, on another package's releases."""
         lab = copy.copy(self)
         lab.project = self.project.for_releases_of(package)
-        lab.history = open_history(lab.project, environment.python)
+        lab.history = open_history(lab.project, environment.python, pip)
         lab._builder = Builder(lab.project, environment)  # noqa: SLF001 - it is of this class
         return lab
 
@@ -136,7 +137,8 @@ class WorkLab(LocalLab):
         return build.with_variables(**{envvars.PYTEST: str(self._pytest_folders[build.python] or "")})
 
     def _as(self, side: Side, target: AnyTarget) -> ConfiguredTarget:
-        variables = self.work.settings[side].for_worker(self.code.leading_imports, may_be_late=self.work.is_call)
+        code = self.code
+        variables = self.work.settings[side].for_worker(code.leading_imports, code.loaded_first, self.work.is_call)
         return ConfiguredTarget(without_settings(target), target.label, variables)
 
     def _prepare(self, targets: Sequence[AnyTarget]) -> None:

@@ -12,8 +12,8 @@ from ..system.files import require_size
 # Its outputs may be large.
 _MAX_NOTEBOOK_MB = 100
 _TIMING_OPTIONS = r"(?: +-[nrp] ?\d+| +-[qo])*"
-_TIMING = re.compile(rf"^([ \t]*)%(timeit|time){_TIMING_OPTIONS} +(.+)$", re.MULTILINE)
-_CELL_COMMAND = re.compile(rf"\s*%%(timeit|time|capture)\b{_TIMING_OPTIONS} *(.*)\n?")
+_TIMING = re.compile(rf"^([ \t]*(?:[\w, ]+= *)?)%(timeit|time){_TIMING_OPTIONS} +(.+)$", re.MULTILINE)
+_CELL_COMMAND = re.compile(rf"(?:\s|#.*\n)*%%(timeit|time|capture)\b{_TIMING_OPTIONS} *(.*)\n?")
 _VARIABLE = re.compile(r"^([ \t]*)%env +(\w+)[= ](.*)$", re.MULTILINE)
 # These install packages, which the sides decide, or only change or print what the notebook shows.
 _NO_PART_OF_THE_WORK = re.compile(

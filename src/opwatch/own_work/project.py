@@ -44,10 +44,13 @@ def framework_of(work: OwnWork) -> str | None:
 
 def library_tests(config: Path | None, repo: str | None) -> Path | None:
     """The pytest benchmarks that a command measures when it is given no code: a library's own."""
-    tree = SourceTree.around(Path(repo).absolute() if repo else Path.cwd())
-    if found := config or _config_for(tree):
+    tree = SourceTree.around(Path.cwd())
+    if found := config or _config_for(None if repo else tree):
         tests = Settings.of(read_config(found)).tests
         return None if tests is None else found.parent / tests
+    if repo:
+        folder = local_folder(absolute(repo), Path())
+        tree = SourceTree.around(folder) if folder else None
     return tree.root if tree and benchmark_files(tree.root) else None
 
 
@@ -79,7 +82,7 @@ def _choose(
     work: OwnWork, sides: Sequence[str], config: Path | None, repo: str | None, name: str | None, python: str | None
 ) -> Project:
     code, tree = WorkCode(work), SourceTree.around(Path.cwd())
-    found = config or _config_for(tree)
+    found = config or _config_for(None if repo else tree)
     conf = read_config(found) if found else None
     tracked = _tracked_by(conf) if conf else None
     name = name and _framework_or_itself(name)
@@ -108,7 +111,7 @@ def _choose(
 def _config_for(tree: SourceTree | None) -> Path | None:
     """A library that is checked out inside some project is not that project's."""
     found = find_config(Path.cwd())
-    is_above = tree and found and tree.root.is_relative_to(Path.cwd()) and not found.is_relative_to(tree.root)
+    is_above = tree and found and not found.is_relative_to(tree.root)
     return None if is_above and tree and benchmark_files(tree.root) else found
 
 
@@ -164,7 +167,7 @@ def _released(code: WorkCode, revisions: Sequence[str], framework: str | None, p
     own = FRAMEWORKS.get(framework or "")
     fixed: set[str] = {canonicalize_name(Requirement(one).name) for one in code.work.packages}
     fixed |= {*own.requirements, *own.companion_names, *FRAMEWORKS} if own else set()
-    names = list(dict.fromkeys([own.distribution] * bool(own) + imported if own else imported))
+    names = list(dict.fromkeys([own.distribution, *imported] if own else imported))
     versions = {Version(name) for name in revisions if is_version(name) and not Version(name).is_devrelease}
     if len(names) > 1 and versions:
         tried, names = names, having_releases(names, versions, python or HOST_PYTHON)

@@ -96,7 +96,7 @@ def _doubts(base: Trial, head: Trial) -> Iterator[str]:
     if base.is_self_timed or head.is_self_timed:
         yield (
             "It chooses its number of loops by the clock, as a benchmark harness does, so it takes as long whatever "
-            "the speed. Time what it measures, with FILE:FUNCTION or --stmt."
+            "the speed. Time only what that harness measures, with FILE:FUNCTION or --stmt."
         )
     elif abs(base.lines - head.lines) > max(_LINES_OF_A_VERSION_CHECK, base.lines / 100):
         yield (

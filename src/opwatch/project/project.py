@@ -156,7 +156,8 @@ class Project:
     @property
     def plain_history_name(self) -> str:
         """The history's name, unless releases from another index or distribution already have that."""
-        owner = self.package if self.released else str(None)
+        # A plain asv project's mirror has this word in its folder's name.
+        owner = self.package if self.released else "None"
         if self.tracks_nightlies:
             return "-".join(filter(None, [self.settings.history or owner, "nightly", self.nightly_variant]))
         if self.settings.history or self.location == RELEASES:

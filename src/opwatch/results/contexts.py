@@ -5,6 +5,7 @@ import re
 from ..model.comparison import Comparison
 from ..model.measurement import RunContext
 from ..model.verdict import Outcome
+from ..project.frameworks import FRAMEWORKS
 from ..project.project import Project
 
 # A version that a build takes from its commit.
@@ -42,10 +43,10 @@ def is_under_test(name: str, package: str) -> bool:
 
 def _other_packages(project: Project, packages: dict[str, str]) -> dict[str, str]:
     own = [project.package]
-    if project.framework and not project.is_library:
-        own += [project.distribution, *project.framework.companion_names]
+    if framework := FRAMEWORKS.get(project.package):
+        own += [project.distribution, *framework.companion_names]
     others = {name: one for name, one in packages.items() if not any(is_under_test(name, ours) for ours in own)}
-    if project.framework is None and len(others) == len(packages):
+    if project.released is None and len(others) == len(packages):
         # The config's `project` is only a title, so the project's own distribution may have any name.
         return {name: one for name, one in others.items() if not _OF_A_COMMIT.search(one)}
     return others

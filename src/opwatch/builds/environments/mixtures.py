@@ -5,6 +5,7 @@ can include a private or editable package.
 """
 
 import os
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -16,6 +17,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from ...project.pip_settings import PipSettings
 from ...project.project import Project
 from ...system.errors import BuildError
 from ..build import Build, path_with
@@ -26,6 +28,7 @@ from ..virtualenvs import Virtualenvs, python_in, version_in
 
 # Among the names of packages, this stands for the interpreter.
 PYTHON = "python"
+_LARGEST_LAUNCHER = 10_000
 
 
 @dataclass
@@ -37,6 +40,8 @@ class Mixtures:
     new: Contents
     # The packages that the code loads.
     loaded: Collection[str]
+    # It replaces the user's settings for pip.
+    pip: PipSettings | None = None
     _made: dict[object, str] = field(default_factory=dict)
 
     @cached_property
@@ -66,13 +71,16 @@ class Mixtures:
         """With `release`, that package has this version, and whatever it then needs. Raises BuildError."""
         if (chosen, release) not in self._made:
             home, packages = self._home(PYTHON, chosen), self._packages(chosen)
-            virtualenvs = Virtualenvs(self.project, home.python, home.python_version)
+            virtualenvs = Virtualenvs(self.project, home.python, home.python_version, pip=self.pip)
             pins = self._pins_for(*release, packages, virtualenvs) if release else {}
             minor = home.python_version.rpartition(".")[0]
             for name, one in list(packages.items()):
                 if not (self._home(name, chosen).python_version.startswith(f"{minor}.") or one.suits_any_python):
                     del packages[name]
-                    pins |= {name: f"{name}=={one.version}"} if name in self.loaded and name not in pins else {}
+                    if name in self.loaded and one.origin:
+                        raise BuildError(f"{name} is not from an index, so it can't be had for Python {minor}")
+                    if name in self.loaded:
+                        pins.setdefault(name, f"{name}=={one.version}")
             folder = Path(tempfile.mkdtemp(prefix="mixture-"))
             virtualenvs.make(
                 folder, InstallRequest(list(pins.values()), only_binary=[":all:"], with_dependencies=False)
@@ -180,8 +188,14 @@ def _public(version: str) -> Version | None:
 def _link(package: Installed, site: Path, virtualenv: Path) -> None:
     """File by file, since packages share folders, and a library finds others by a path from its own."""
     for file in package.files:
-        link = Path(os.path.normpath(site / file))
-        # A program in `bin` would start the Python that it was installed with.
-        if link.is_relative_to(virtualenv) and link.parent != virtualenv / "bin" and not os.path.lexists(link):
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(os.path.normpath(package.site / file))
+        link, original = (Path(os.path.normpath(folder / file)) for folder in (site, package.site))
+        if not link.is_relative_to(virtualenv) or os.path.lexists(link):
+            continue
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if link.parent == virtualenv / "bin" and original.is_file() and original.stat().st_size < _LARGEST_LAUNCHER:
+            # It names the Python that it was installed with.
+            its_python = re.escape(os.fsencode(original.parent / "python")) + rb"[\d.]*"
+            link.write_bytes(re.sub(its_python, lambda _: os.fsencode(python_in(virtualenv)), original.read_bytes()))
+            link.chmod(original.stat().st_mode)
+        else:
+            link.symlink_to(original)

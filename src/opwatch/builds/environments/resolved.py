@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from ...asv_compat.environments import MatrixRow, environment_name
 from ...contract import envvars
+from ...project.frameworks import FRAMEWORKS
 from ...project.project import Project
 from ...system.console import say
 from ...system.errors import BuildError, OpwatchError, stop_if_disk_is_full
@@ -80,9 +81,15 @@ class ResolvedEnvironment:
         variables = {"PATH": path_with(python), "PYTHONPATH": place, envvars.BUILD: place}
         return Build(label, python, {**self.env_vars, **variables, "PYTHONDONTWRITEBYTECODE": None}, site)
 
+    @property
+    def _imported(self) -> tuple[str, ...]:
+        """A framework may import more than it declares."""
+        framework = FRAMEWORKS.get(self._package)
+        return (*self._project.imported_packages, *(framework.requirements if framework else ()))
+
     def _request(self, history: History, commit: str) -> InstallRequest:
         project = self._project
-        others = [*project.imported_packages, *project.extra_packages, *pinned_requirements(self.requirements)]
+        others = [*self._imported, *project.extra_packages, *pinned_requirements(self.requirements)]
         own = self._own_request(history, commit)
         return replace(own, requirements=[*own.requirements, *others])
 
@@ -105,7 +112,7 @@ class ResolvedEnvironment:
     def _versions_of_its_day(self, history: History, commit: str) -> Pins:
         """Empty if the index gives no dates, or had no wheels for this Python then."""
         own = self._own_request(history, commit)
-        for imported in dict.fromkeys([self._project.imported_packages, ()]):
+        for imported in dict.fromkeys([self._imported, ()]):
             with suppress(OpwatchError):
                 day = datetime.fromtimestamp(history.date(commit) / 1000, timezone.utc) + _SAME_DAY
                 request = replace(own, requirements=[*own.requirements, *imported])

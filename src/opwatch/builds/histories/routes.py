@@ -56,7 +56,8 @@ def route_between(history: History, old_name: str, new_name: str) -> Route:
         raise OpwatchError(f"{new_name} does not come after {old_name}. Give the older revision first.")
     if history.fork_point(old, new) != old:
         return _forked(history, old, new)
-    between = history.in_range(f"{old}..{new}")[::-1]
+    # Asked by name, a history of releases says which it leaves out.
+    between = history.in_range(f"{history.name(old)}..{history.name(new)}")[::-1]
     require_limit(between)
     # A range leaves out a release that is yanked, but one that was named is still meant.
     return Route.straight([old, *(commit for commit in between if commit != new), new])

@@ -1,0 +1,136 @@
+"""Made-up packages, whose times are known, through the real commands and the real uv."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from made_up_wheels import write_wheel
+from own_work_support import Desk
+from uv import find_uv_bin
+
+pytestmark = pytest.mark.real
+SCRIPT = "import front, steady\n\ndef step():\n    front.work(); steady.work()\n"
+QUICK = ("--script", "run.py:step", "--metric", "time", "--factor", 1.6, "--json", "report.json")
+
+
+def working(size, imports=""):
+    return f"{imports}\ndef work():\n    sum(range({size}))\n"
+
+
+@pytest.fixture(scope="module")
+def wheels(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheels")
+    for version, size in {"1.0": 2000, "1.1": 2000, "1.3": 40000, "1.4": 40000}.items():
+        files = {"front.py": working(size, "import front_core")}
+        write_wheel(folder, "front", version, f"front_core=={version}", "shared", files=files)
+        write_wheel(folder, "front_core", version)
+    (folder / "front-1.2.tar.gz").touch()
+    for version in ("1.0", "2.0"):
+        write_wheel(folder, "steady", version, files={"steady.py": working(1000)})
+        write_wheel(folder, "shared", version)
+        write_wheel(folder, "unused", version)
+    write_wheel(folder, "steady", "1.1", files={"steady.py": working(1000)})
+    return folder
+
+
+@pytest.fixture
+def desk(tmp_path, wheels, monkeypatch):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(wheels))
+    desk = Desk(tmp_path / "desk")
+    desk.write("run.py", SCRIPT)
+    return desk
+
+
+def report_of(desk):
+    return json.loads((desk.folder / "report.json").read_text())
+
+
+def virtualenv(folder, wheels, *requirements):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    install = [find_uv_bin(), "pip", "install", "-q", "--no-cache", "--no-index", "-f", wheels, "-p", folder]
+    subprocess.run([*install, *requirements], check=True)
+    return folder
+
+
+def files_in(folder):
+    kept = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path: (path.stat().st_mtime_ns, path.stat().st_nlink) for path in kept}
+
+
+def test_the_package_is_inferred_and_what_moves_with_it_is_reported(desk):
+    desk.run("bisect", "1.0", "1.4", *QUICK)
+    (step,) = report_of(desk)["steps"]
+    assert (step["package"], step["after"], step["commit"]) == ("front", "1.1", "1.3")
+    assert step["cases"][0]["also_changed"] == ["front_core 1.1 to 1.3"]
+    assert "Leaving out front 1.2" in desk.output and "lack of a wheel" in desk.output
+    assert step["source"]["command"].split("opwatch ")[1].startswith("bisect 1.1 1.3 --package front --script")
+
+
+def test_releases_that_two_packages_have_are_refused_until_one_is_named(desk):
+    desk.run("compare", "1.0", "1.1", *QUICK, expect=2)
+    assert "front or steady" in desk.output and "--package" in desk.output
+    desk.run("bisect", "1.0", "1.1", "--package", "steady", *QUICK)
+    (ends,) = report_of(desk)["ends"]
+    assert ends["verdict"] == "same"
+    assert f"same, {ends['ratio']:#.3g}" in desk.output and "opwatch bisect OLD_VENV NEW_VENV" in desk.output
+
+
+def test_two_environments_give_the_package_and_its_release_and_stay_as_they_were(desk, wheels, tmp_path):
+    (private := tmp_path / "private").mkdir()
+    write_wheel(private, "ours", "9", files={"ours.py": ""})
+    desk.write("run.py", f"import ours\n{SCRIPT}")
+    pins = {"old": ("front==1.0", "steady==1.0", "unused==1.0"), "new": ("front==1.4", "steady==2.0", "unused==2.0")}
+    sides = [virtualenv(tmp_path / name, wheels, *pins[name], *private.glob("*.whl")) for name in pins]
+    before = list(map(files_in, sides))
+    desk.run("bisect", *sides, *QUICK)
+    report = report_of(desk)
+    assert [(step["package"], step["commit"]) for step in report["steps"]] == [("front", "1.3")]
+    assert report["rest"][0]["verdict"] != "slower" and report["builds"] <= 4
+    assert "the new unused" not in desk.output
+    assert list(map(files_in, sides)) == before
+
+
+def test_two_requirements_files_are_compared_and_a_checkout_beside_the_script_hides_neither(desk):
+    desk.write("old.txt", "front==1.1\nsteady", front=working(1))
+    desk.write("new.txt", "front==1.3\nsteady")
+    desk.run("compare", "old.txt", "new.txt", *QUICK, expect=1)
+    assert "front 1.1 to 1.3" in desk.output
+    assert report_of(desk)["cases"][0]["profile"][0]["file"] == "front.py"
+
+
+def test_each_environment_runs_its_own_programs(desk, wheels, tmp_path):
+    sides = [virtualenv(tmp_path / version, wheels, f"front=={version}") for version in ("1.1", "1.3")]
+    program = "import front\nfor _ in range(300): front.work()"
+    statement = f"subprocess.run(['python', '-c', {program!r}], check=True); None"
+    desk.run("compare", *sides, "--setup", "import subprocess", "--stmt", statement, *QUICK[2:], expect=1)
+    assert report_of(desk)["cases"][0]["ratio"] > 2
+
+
+def test_a_setting_of_one_side_is_measured_and_named_without_its_secret(desk):
+    token = "ghp_" + "a1B2" * 9
+    settings = "--head-env", "SCALE=5", "--head-env", f"API_TOKEN={token}", "--base-setup", "size //= 4"
+    setup = "import os; size = 4000 * int(os.environ.get('SCALE', 1))"
+    desk.run(
+        "compare", "same", "same", "--setup", setup, "--stmt", "sum(range(size)); None", *settings, *QUICK[2:], expect=1
+    )
+    report = report_of(desk)
+    assert 10 < report["cases"][0]["ratio"] < 40
+    assert report["setups"][0]["base_settings"] == ["size //= 4"] and "SCALE=5" in report["setups"][0]["head_settings"]
+    assert "--head-env SCALE=5" in report["cases"][0]["command"]
+    assert token not in desk.output + json.dumps(report)
+
+
+def test_a_variable_that_only_a_wrapper_sets_is_named(desk):
+    desk.write("wrapped", f'#!/bin/sh\nOMP_NUM_THREADS=3 exec {sys.executable} "$@"\n')
+    (desk.folder / "wrapped").chmod(0o755)
+    desk.run("compare", sys.executable, "./wrapped", "--stmt", "sum(range(5000))", *QUICK[2:])
+    assert report_of(desk)["setups"][0]["head_settings"] == ["OMP_NUM_THREADS=3"]
+    assert "not limited" not in desk.output
+
+
+def test_a_search_blames_the_setting_if_nothing_else_differs(desk):
+    statement = "--stmt", "sum(range(size))", "--base-setup", "size = 2000", "--head-setup", "size = 20000"
+    desk.run("bisect", "same", "same", *statement, *QUICK[2:])
+    assert [(step["after"], step["commit"]) for step in report_of(desk)["steps"]] == [("size = 2000", "size = 20000")]
