@@ -134,9 +134,13 @@ def test_a_python_that_is_too_old_is_named_with_the_oldest_that_works(tmp_path):
 
 
 @pytest.mark.skipif(sys.version_info[:2] > (3, 11), reason="these releases have no wheels for a later Python")
-def test_an_old_release_gets_a_numpy_of_its_day_that_the_new_one_accepts_too(tmp_path):
-    """pandas 1.5.3 does not declare that it breaks with NumPy 2."""
-    project = project_in(tmp_path, "pandas")
+@pytest.mark.parametrize(
+    ("package", "ends", "numpy"), [("pandas", ("1.5.3", "2.2.3"), "1.24."), ("dask", ("2.27.0", "2.28.0"), "1.2")]
+)
+def test_an_old_release_gets_a_numpy_of_its_day_or_the_first_with_wheels(tmp_path, package, ends, numpy):
+    """Neither declares that it breaks with NumPy 2."""
+    project = project_in(tmp_path, package)
+    project.imported_packages = ("numpy",)
     history, (environment,) = open_history(project), open_environments(project)
-    environment.share_between(*((history, history.resolve(name)) for name in ("1.5.3", "2.2.3")))
-    assert environment._shared["numpy"].startswith("numpy==1.24.")
+    environment.share_between(*((history, history.resolve(name)) for name in ends))
+    assert environment._shared["numpy"].startswith(f"numpy=={numpy}")

@@ -63,6 +63,7 @@ def test_the_package_is_inferred_and_what_moves_with_it_is_reported(desk):
     desk.run("bisect", "1.0", "1.4", *QUICK)
     (step,) = report_of(desk)["steps"]
     assert (step["package"], step["after"], step["commit"]) == ("front", "1.1", "1.3")
+    assert (step["kind"], step["passed_over"]) == ("range", ["1.2"])
     assert step["cases"][0]["also_changed"] == ["front_core 1.1 to 1.3"]
     assert "Leaving out front 1.2" in desk.output and "lack of a wheel" in desk.output
     assert step["source"]["command"].split("opwatch ")[1].startswith("bisect 1.1 1.3 --package front --script")

@@ -31,6 +31,7 @@ _ABSENT, _NAMES_SHOWN = "absent", 6
 # What the culprits leave is judged by this root of the whole change, but by no more than the second factor. After a
 # slowdown of twenty times, proving that 3% more is absent would take longer than all the rest.
 _ROOT_OF_WHOLE, _COARSEST_FACTOR = 10, 1.1
+_WEIGHT_OF_TIME = 0.1
 _PASSED_OVER = (WhyNotMeasured.NO_BUILD, WhyNotMeasured.FAILS)
 
 
@@ -85,7 +86,7 @@ class EnvironmentSearch:
         )
 
     def _suspects(self, totals: Outcomes) -> tuple[list[str], list[str]]:
-        """The packages that the work loads, with those first in which the time changed most. Then the others."""
+        """The packages that the work loads, with those first in which its time goes and changes. Then the others."""
         mixtures = self._mixtures
         largest = max(totals.values(), key=lambda one: abs(one.size))
         try:
@@ -93,17 +94,14 @@ class EnvironmentSearch:
         except OpwatchError:
             profile = Explanation(functions=())
         seconds = defaultdict[str, float](float)
-        for function in profile.functions:
-            seconds[function.file.removesuffix(".py").partition("/")[0]] += function.added_seconds
+        for one in profile.functions:
+            # A profile is too rough to show a small change, so where the time goes counts too.
+            weight = abs(one.added_seconds) + _WEIGHT_OF_TIME * one.base_seconds
+            seconds[one.file.removesuffix(".py").partition("/")[0]] += weight
 
         def share(name: str) -> float:
-            modules = {
-                one
-                for side in (mixtures.old, mixtures.new)
-                if name in side.packages
-                for one in side.packages[name].modules
-            }
-            return sum(seconds[module] for module in modules) * (1 if largest.size > 0 else -1)
+            installed = (side.packages[name] for side in (mixtures.old, mixtures.new) if name in side.packages)
+            return sum(seconds[module] for module in {module for one in installed for module in one.modules})
 
         loaded = sorted((name for name in mixtures.differing if name in mixtures.loaded), key=share, reverse=True)
         loaded += [PYTHON] * (PYTHON in mixtures.differing)

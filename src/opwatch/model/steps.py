@@ -71,6 +71,8 @@ class Step(Record):
     source: SourceRange | None = Field(default=None, exclude_if=lambda source: source is None)
     # In a search of releases or environments: the package whose releases `after` and `commit` are.
     package: str | None = Field(default=None, exclude_if=lambda package: package is None)
+    # The releases inside it that can't be installed, or are yanked. The change may have come with one of them.
+    passed_over: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
     # The other packages that the change takes.
     together_with: tuple[str, ...] = Field(default=(), exclude_if=lambda others: not others)
 
@@ -89,7 +91,7 @@ class Step(Record):
 
     def with_cases(self, outcomes: Iterable[Outcome]) -> "Step":
         return Step.of(self.kind, self.after, self.commit, self.subject, outcomes).model_copy(
-            update={name: getattr(self, name) for name in ("side", "source", "package", "together_with")}
+            update={name: getattr(self, name) for name in ("side", "source", "package", "passed_over", "together_with")}
         )
 
 

@@ -159,7 +159,7 @@ def _with_advice(failure: Failure, target: AnyTarget, protection: Protection) ->
     advice = ""
     if failure.status == Status.TIMEOUT:
         advice = ". If it does not hang, give it longer with --timeout"
-    elif failure.reason.startswith("ModuleNotFoundError") and not _is_environment(target):
+    elif re.match("ModuleNotFoundError|ImportError: No module", failure.reason) and not _is_environment(target):
         advice = ". To give both sides a further package, add --with NAME"
     elif protection in _REFUSED_WRITE and _REFUSED_WRITE[protection].search(failure.reason + failure.detail):
         advice = ". If that is a write, no private copy can be made there. --allow-writes lets it through"

@@ -158,6 +158,9 @@ def _entry(step: Step) -> str:
     shown = step.cases[:_CASES_SHOWN]
     rows = tabulate(map(_row, shown), tablefmt="plain", disable_numparse=True).split("\n")
     lines = [_heading(step), f"  {one_line(', '.join(operators))}"]
+    if step.passed_over:
+        names = ", ".join(first_few(step.passed_over, _CASES_SHOWN))
+        lines.append(f"  It may have come with a release that is yanked or can't be installed here: {names}")
     if step.together_with:
         lines.append(f"  It takes {step.package} together with the new {one_line(', '.join(step.together_with))}.")
     if others := list(dict.fromkeys(change for case in step.cases for change in case.also_changed)):

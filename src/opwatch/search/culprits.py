@@ -11,16 +11,19 @@ from ..system.errors import OpwatchError
 
 _FUNCTIONS_NAMED = 3
 _FINDINGS_PROFILED = 3
-# A function is left out if it accounts for less than this share of what the first one does.
-_LEAST_SHARE = 1 / 20
+# A function is left out if it accounts for less than this share of what the first one does, or of the whole call.
+_LEAST_SHARE, _LEAST_SHARE_OF_CALL = 1 / 20, 1 / 500
 
 
 def leading_functions(lab: Lab, sides: Sides, case: Case, faster: bool) -> tuple[FunctionTime, ...]:
     try:
-        functions = lab.explain(sides, case).leading(_FUNCTIONS_NAMED, faster)
+        explanation = lab.explain(sides, case)
     except OpwatchError:
         return ()  # The verdict stands without a profile.
-    return tuple(one for one in functions if abs(one.added_seconds) > _LEAST_SHARE * abs(functions[0].added_seconds))
+    functions = explanation.leading(_FUNCTIONS_NAMED, faster)
+    whole = sum(one.base_seconds for one in explanation.functions)
+    least = max([_LEAST_SHARE_OF_CALL * whole, *(_LEAST_SHARE * abs(one.added_seconds) for one in functions)])
+    return tuple(one for one in functions if abs(one.added_seconds) > least)
 
 
 def with_profiles(lab: Lab, sides: Sides, comparison: Comparison, deadline: float) -> Comparison:

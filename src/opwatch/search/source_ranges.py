@@ -10,7 +10,7 @@ from ..builds.contents import Contents, Installed, installed_at
 from ..builds.histories.releases import ReleaseHistory
 from ..builds.histories.source_commits import fetch_originals, recorded_commit
 from ..labs.protocol import Lab
-from ..model.steps import SearchReport, SourceRange, Step
+from ..model.steps import SearchReport, SourceRange, Step, StepKind
 from ..project.nightlies import UPSTREAMS, Upstream, day_of, dev_version
 from ..system.console import say
 from ..system.errors import BuildError
@@ -24,14 +24,17 @@ CommandFor = Callable[[str, str, str], str]
 
 
 def with_source_ranges(lab: Lab, report: SearchReport, deadline: float, command_for: CommandFor) -> SearchReport:
-    """Each step between two releases is also given the package's name."""
+    """Each step between two releases is also given the package's name, and the releases that it passes over."""
     if not isinstance(lab.history, ReleaseHistory):
         return report
     steps = []
     for rank, step in enumerate(report.steps):
         is_looked_up = rank < _STEPS_LOOKED_UP and lab.now() < deadline and not report.interrupted
         source = _source_range(lab, step, command_for) if is_looked_up else None
-        steps.append(step.model_copy(update={"source": source, "package": lab.project.distribution}))
+        passed_over = tuple(lab.history.left_out_between(*step.ends))
+        kind = StepKind.RANGE if passed_over and step.kind == StepKind.COMMIT else step.kind
+        facts = {"source": source, "package": lab.project.distribution, "passed_over": passed_over, "kind": kind}
+        steps.append(step.model_copy(update=facts))
     return report.model_copy(update={"steps": tuple(steps)})
 
 

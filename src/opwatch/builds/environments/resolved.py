@@ -7,6 +7,7 @@ from datetime import datetime, timedelta, timezone
 from functools import cached_property
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ...asv_compat.environments import MatrixRow, environment_name
@@ -27,7 +28,9 @@ from ..virtualenvs import Virtualenvs, version_in
 from .pythons import find_python, pinned_requirements
 
 # What is released with a package, as jaxlib is with jax, may be uploaded a little later.
-_SAME_DAY = timedelta(days=1)
+_SAME_DAY, _YEAR = timedelta(days=1), timedelta(days=365)
+# Python 3.8, the oldest that we run on, came out then.
+_FIRST_WHEELS = datetime(2019, 10, 14, tzinfo=timezone.utc)
 
 
 class ResolvedEnvironment:
@@ -110,13 +113,19 @@ class ResolvedEnvironment:
             raise BuildError(f"Can't install {self._package} {history.label(commit)}: {error}") from error
 
     def _versions_of_its_day(self, history: History, commit: str) -> Pins:
-        """Empty if the index gives no dates, or had no wheels for this Python then."""
+        """Or of a later year, if there were no wheels for this Python yet. Empty if the index gives no dates."""
         own = self._own_request(history, commit)
-        for imported in dict.fromkeys([self._imported, ()]):
-            with suppress(OpwatchError):
-                day = datetime.fromtimestamp(history.date(commit) / 1000, timezone.utc) + _SAME_DAY
-                request = replace(own, requirements=[*own.requirements, *imported])
-                return self._virtualenvs.resolve(request, day=day.isoformat())
+        # An extra of the package itself, as in --with 'dask[array]', is among its dependencies.
+        extras = (
+            one for one in self._project.extra_packages if canonicalize_name(Requirement(one).name) == self._package
+        )
+        request = replace(own, requirements=[*own.requirements, *self._imported, *extras])
+        with suppress(OpwatchError):
+            day = datetime.fromtimestamp(history.date(commit) / 1000, timezone.utc) + _SAME_DAY
+            while day < datetime.now(timezone.utc):
+                with suppress(BuildError):
+                    return self._virtualenvs.resolve(request, day=day.isoformat())
+                day = max(day + _YEAR, _FIRST_WHEELS)
         return {}
 
     def _built(self, history: History, commit: str) -> Path:

@@ -99,6 +99,11 @@ class ReleaseHistory:
             self._say_left_out(releases)
         return _usable_newest_first(releases)
 
+    def left_out_between(self, old: str, new: str) -> list[str]:
+        """The names of the releases that a search between these two has to pass over."""
+        first, last = sorted(self._positions[self.resolve(name)] for name in (old, new))
+        return [str(one.version) for one in self._releases[first + 1 : last] if one.left_out_because]
+
     def on_branch(self, branch: str | None) -> list[str]:
         return [release.commit for release in reversed(self._releases)]
 
