@@ -28,8 +28,8 @@ from ..system.errors import BuildError, OpwatchError, OutOfTime
 from ..system.text import counted, first_few
 
 _ABSENT, _NAMES_SHOWN = "absent", 6
-# What the culprits leave is judged by this root of the whole change, but by no more than the second factor. After a
-# slowdown of twenty times, proving that 3% more is absent would take longer than all the rest.
+# The parts of a change are judged by this root of the whole, but by no more than the second factor. Beside a slowdown
+# of twenty times, deciding on each further 3% would take longer than all the rest.
 _ROOT_OF_WHOLE, _COARSEST_FACTOR = 10, 1.1
 _WEIGHT_OF_TIME = 0.1
 _PASSED_OVER = (WhyNotMeasured.NO_BUILD, WhyNotMeasured.FAILS)
@@ -50,12 +50,13 @@ class EnvironmentSearch:
 
     def run(self, selection: Selection) -> SearchReport:
         try:
-            ends = self._compare(self._sides, selection, self._plan.factor)
+            ends = self._compare(self._sides, selection)
         except OutOfTime:
             raise OpwatchError("The time budget ran out before the two ends were compared.") from None
         base, head = (side.label for side in self._sides)
         doubts = tuple(Doubt(after=base, commit=head, case=one) for one in doubts_at_ends(ends).values())
         self._note(ends=tuple(ends.values()), undecided=doubts)
+        self._plan = replace(self._plan, factor=_factor_for_parts(changed(ends), self._plan.factor))
         search = PackageSearch(self._compare_mixtures, self._mixtures.completed, changed(ends))
         try:
             for culprit in search.culprits(*self._suspects(changed(ends))) if changed(ends) else ():
@@ -105,7 +106,9 @@ class EnvironmentSearch:
 
         loaded = sorted((name for name in mixtures.differing if name in mixtures.loaded), key=share, reverse=True)
         loaded += [PYTHON] * (PYTHON in mixtures.differing)
-        say(f"{counted(len(mixtures.differing), 'package')} differ, and it loads {_some(loaded) or 'none of them'}.")
+        say(
+            f"The sides differ in {counted(len(mixtures.differing), 'package')}, and it loads {_some(loaded) or 'none of them'}."
+        )
         return loaded, [name for name in mixtures.differing if name not in loaded]
 
     def _compare_mixtures(self, old: Mixture, new: Mixture | None, names: Collection[str]) -> Outcomes:
@@ -117,13 +120,10 @@ class EnvironmentSearch:
             return {}
         finally:
             self._plan = replace(self._plan, deadline=self._plan.deadline + self._lab.now() - started)
-        if new is not None:
-            return self._compare(sides, Selection.of(names), self._plan.factor)
-        smallest = min(abs(one.size) for one in self.report.ends if one.name in names)
-        factor = max(self._plan.factor, min(math.exp(min(smallest, _ROOT_OF_WHOLE) / _ROOT_OF_WHOLE), _COARSEST_FACTOR))
-        rest = self._compare(sides, Selection.of(names), factor)
-        self.report = self.report.model_copy(update={"rest": tuple(rest.values())})
-        return rest
+        outcomes = self._compare(sides, Selection.of(names))
+        if new is None:
+            self.report = self.report.model_copy(update={"rest": tuple(outcomes.values())})
+        return outcomes
 
     def _target(self, mixture: Mixture | None) -> AnyTarget:
         base, head = self._sides
@@ -132,9 +132,9 @@ class EnvironmentSearch:
         label = f"{base.label} with the new {_some(sorted(mixture))}"
         return InterpreterTarget(self._mixtures.python_with(mixture), made_from=label)
 
-    def _compare(self, sides: Sides, selection: Selection, factor: float) -> Outcomes:
+    def _compare(self, sides: Sides, selection: Selection) -> Outcomes:
         say(f"Comparing {sides[0].label} and {sides[1].label}")
-        findings = self._lab.compare(sides, selection, replace(self._plan, factor=factor)).findings
+        findings = self._lab.compare(sides, selection, self._plan).findings
         if any(one.ran_out_of_time for one in findings):
             raise OutOfTime
         self._cases |= {one.case.name: one.case for one in findings}
@@ -199,6 +199,11 @@ class EnvironmentSearch:
         imported = {*map(distribution_of, self._lab.code.required_imports()), *context} - {*moved, PYTHON}
         versions = {name: mixtures.versions_of(name)[name in context] for name in sorted(imported)}
         return [word for name, version in versions.items() if version for word in ("--with", f"{name}=={version}")]
+
+
+def _factor_for_parts(totals: Outcomes, asked: float) -> float:
+    smallest = min((abs(one.size) for one in totals.values() if one.ratio), default=0.0)
+    return max(asked, min(math.exp(smallest / _ROOT_OF_WHOLE), _COARSEST_FACTOR))
 
 
 def _some(names: Sequence[str]) -> str:
