@@ -1,13 +1,22 @@
 """Made-up packages, whose times are known, through the real commands and the real uv."""
 
+import ast
 import json
 import subprocess
 import sys
 
 import pytest
+from chainer_repository import ROOT
 from made_up_wheels import write_wheel
 from own_work_support import Desk
 from uv import find_uv_bin
+
+from opwatch.builds.configured import configured
+from opwatch.builds.targets import InterpreterTarget
+from opwatch.contract import envvars
+from opwatch.contract.own_work import Recording
+from opwatch.own_work.replays import _as_recorded
+from opwatch.own_work.settings import SideSettings
 
 pytestmark = pytest.mark.real
 SCRIPT = "import front, steady\n\ndef step():\n    front.work(); steady.work()\n"
@@ -101,6 +110,24 @@ def test_two_requirements_files_are_compared_and_a_checkout_beside_the_script_hi
     assert report_of(desk)["cases"][0]["profile"][0]["file"] == "front.py"
 
 
+def test_a_package_that_is_slow_only_with_another_is_found_from_two_files(desk, tmp_path):
+    (more := tmp_path / "more").mkdir()
+    for version, size in {"1": 1, "2": 20}.items():
+        write_wheel(more, "left", version, files={"left.py": f"SIZE = {size}"})
+        write_wheel(more, "right", version, files={"right.py": f"SIZE = {size}"})
+        desk.write(f"{version}.txt", f"--find-links {more}\nleft=={version}\nright=={version}")
+    desk.write("run.py", "import left, right\ndef step():\n    sum(range(2000 * min(left.SIZE, right.SIZE)))")
+    desk.run("hunt", "1.txt..2.txt", *QUICK)
+    steps = {step["package"]: (step["commit"], step["together_with"]) for step in report_of(desk)["steps"]}
+    assert steps == {"left": ("2", ["right"]), "right": ("2", ["left"])}
+    assert "It takes left together with the new right" in desk.output and "can't be searched" not in desk.output
+
+
+def test_a_misspelt_file_is_not_taken_for_a_release(desk):
+    desk.run("compare", "old.txt", "../new", *QUICK, expect=2)
+    assert desk.output == "There is no file, virtual environment or release named old.txt.\n"
+
+
 def test_each_environment_runs_its_own_programs(desk, wheels, tmp_path):
     sides = [virtualenv(tmp_path / version, wheels, f"front=={version}") for version in ("1.1", "1.3")]
     program = "import front\nfor _ in range(300): front.work()"
@@ -135,3 +162,23 @@ def test_a_search_blames_the_setting_if_nothing_else_differs(desk):
     statement = "--stmt", "sum(range(size))", "--base-setup", "size = 2000", "--head-setup", "size = 20000"
     desk.run("bisect", "same", "same", *statement, *QUICK[2:])
     assert [(step["after"], step["commit"]) for step in report_of(desk)["steps"]] == [("size = 2000", "size = 20000")]
+
+
+def test_replays_keep_a_flag_that_the_code_sets_around_its_work(desk):
+    script = """
+        import os, torch
+        layer, images = torch.nn.Conv2d(8, 8, 3), torch.randn(2, 8, 32, 32)
+        def step():
+            with torch.no_grad(), torch.backends.mkldnn.flags(enabled="PLAIN" not in os.environ):
+                return layer(images)
+    """
+    code = "from benchmarks._recording.torch_calls import *; import model, torch\n"
+    code += "(it := TorchDispatcher(torch)).record(model.step, {}, Tally()); exec(it.flags())\n"
+    code += "print(torch.backends.mkldnn.enabled)"
+    desk.write("model.py", script)
+    environ = {"PLAIN": "1", "PYTHONPATH": str(ROOT)}
+    done = subprocess.run([sys.executable, "-c", code], cwd=desk.folder, env=environ, capture_output=True, text=True)
+    assert done.stdout.split() == ["False"], done.stderr
+    side = configured(InterpreterTarget("python"), **SideSettings(setup="a = 1").for_worker([], ast.parse(""), True))
+    replayed = _as_recorded(side, Recording((), {}, threads=2, flags="b = 2")).variables
+    assert (json.loads(replayed[envvars.SETUP])["early"], replayed["OMP_NUM_THREADS"]) == ("a = 1\nb = 2", "2")

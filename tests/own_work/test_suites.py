@@ -100,12 +100,13 @@ def test_pytest_collects_and_runs_the_benchmarks_and_each_is_timed_inside_its_te
 
 
 def test_a_file_that_only_the_head_cannot_import_is_broken(desk):
-    benchmark = "\ndef test_it(benchmark):\n    benchmark(sum, range(2000))"
+    benchmark = "\nimport pytest\n@pytest.mark.parametrize('size', [2000, 9])\n"
+    benchmark += "def test_it(benchmark, size):\n    benchmark(sum, range(size))"
     desk.write("test_fine.py", benchmark, test_other=f"import lib\nassert lib.SCALE == 1{benchmark}", lib=WORK)
-    cases = desk.compare("--script", ".", expect=3)["cases"]
+    cases = desk.compare("--script", ".", "--bench", "test_it[2000]", expect=3)["cases"]
     assert {case["name"]: case["verdict"] for case in cases} == {
-        "test_other.py::test_it": "broken",
-        "test_fine.py::test_it": "same",
+        "test_other.py::test_it[2000]": "broken",
+        "test_fine.py::test_it[2000]": "same",
     }
 
 
@@ -167,7 +168,9 @@ def test_a_script_that_only_reads_the_clock_often_is_not_taken_for_a_harness(des
 
 def test_a_librarys_repository_is_its_own_gate_and_init_tracks_it(desk):
     def commit(scale):
-        (desk.folder / "fastlib" / "__init__.py").write_text(f"def work():\n    sum(range({scale} * 2000))\n")
+        (desk.folder / "fastlib" / "__init__.py").write_text(
+            f"import six\ndef work():\n    sum(range({scale} * 2000))\n"
+        )
         git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org"]
         for words in (["add", "."], ["commit", "-qm", f"Scale by {scale}"]):
             subprocess.run([*git, *words], cwd=desk.folder, check=True)
@@ -176,7 +179,7 @@ def test_a_librarys_repository_is_its_own_gate_and_init_tracks_it(desk):
     (desk.folder / "fastlib" / "tests" / "__init__.py").touch()
     subprocess.run(["git", "init", "-qb", "main"], cwd=desk.folder, check=True)
     pyproject = """
-        project = {name = "fastlib", version = "1", description = ""}
+        project = {name = "fastlib", version = "1", description = "", optional-dependencies.old = ["six"]}
         build-system = {requires = ["flit_core"], build-backend = "flit_core.buildapi"}
         tool.pytest.ini_options.pythonpath = ["."]
     """
@@ -194,6 +197,7 @@ def test_a_librarys_repository_is_its_own_gate_and_init_tracks_it(desk):
     desk.run("track", "v1.0..HEAD", "--factor", 1.6)
     assert "Scale by 4" in desk.output and "fastlib/tests/test_speed.py::test_work" in desk.output
     assert (desk.folder / ".speed/html/index.html").exists()
+    assert str(desk.folder) not in "".join(path.read_text() for path in desk.folder.glob(".speed/html/opwatch/*.json"))
     status = subprocess.run(["git", "status", "--short", "-uall"], cwd=desk.folder, capture_output=True, text=True)
     assert ".speed/results" in status.stdout and ".speed/env" not in status.stdout
 
@@ -201,3 +205,11 @@ def test_a_librarys_repository_is_its_own_gate_and_init_tracks_it(desk):
     desk.sides = ["1.0", "HEAD"]
     (case,) = desk.compare(expect=1)["cases"]
     assert (case["name"], case["profile"][0]["touched"]) == ("fastlib/tests/test_speed.py::test_work", True)
+    assert str(desk.folder) not in case["command"]
+
+
+@pytest.mark.slow
+def test_the_count_that_timeit_has_chosen_is_held_when_it_is_used_again(desk):
+    desk.write("run.py", "import timeit\ntimeit.main(['-r', '2', '-s', 'from lib import work', 'work()'])", lib=WORK)
+    (case,) = desk.compare("--script", "run.py", expect=1)["cases"]
+    assert case["ratio"] > 2.5

@@ -20,6 +20,7 @@ from .environments.pythons import find_python
 from .histories.git import GitHistory
 from .histories.git_names import AmbiguousRevision
 from .histories.protocol import History, UnknownRevision
+from .histories.ranges import names_in
 from .requirement_files import environment_from
 from .virtualenvs import Virtualenvs
 
@@ -68,6 +69,14 @@ def names_environment(name: str) -> bool:
     """Whether a side is an interpreter, a virtual environment or a file of requirements, where it is no revision."""
     path = _path_of(name)
     return not is_version(name) and (_interpreter_at(path) is not None or os.path.isfile(path))
+
+
+def sides_in(text: str) -> list[str]:
+    """What a side or a range names. A path may hold two dots itself."""
+    splits = ((text[: found.start()], text[found.end() :]) for found in re.finditer(r"\.\.", text))
+    environments = next((list(pair) for pair in splits if all(pair) and all(map(names_environment, pair))), None)
+    is_path = os.path.exists(text) or text.startswith((os.sep, "~", f".{os.sep}", f"..{os.sep}"))
+    return environments or ([text] if is_path else names_in(text))
 
 
 def is_version(name: str) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from ..builds.targets import names_environment, sides_in
 from ..commands.bisect import bisect as run_bisect
 from ..commands.hunt import DEFAULT_POINTS
 from ..commands.hunt import hunt as run_hunt
@@ -138,4 +139,10 @@ def hunt(**arguments: Any) -> int:
 
     The largest comes first. Run it again to resume.
     """
+    if len(sides := sides_in(arguments["range_spec"])) == 2 and all(map(names_environment, sides)):
+        # Nothing lies between two environments that could come and go.
+        shared = ("lab", "selection", "factor", "time_budget", "json_file", "allow_incomplete")
+        good, bad = sides
+        typed = _options_for_bisect(arguments["selection"])
+        return run_bisect(good=good, bad=bad, options=typed, **{name: arguments[name] for name in shared})
     return run_hunt(options=_options_for_bisect(arguments["selection"]), **arguments)

@@ -12,7 +12,7 @@ import click
 
 from ..builds.build import THREAD_VARIABLES
 from ..builds.histories.nightlies import use_nightlies_if_named
-from ..builds.histories.ranges import names_in
+from ..builds.targets import sides_in
 from ..labs import open_lab
 from ..labs.matrix import chosen_python
 from ..labs.protocol import Lab
@@ -193,7 +193,7 @@ def _open_lab(
     """It takes `work` and `package` out of the command's other arguments."""
     work, package, specifiers = others.pop("work", None), others.pop("package", None), others.get("environments", ())
     if work:
-        sides = [name for text in _revisions_typed() for name in ([text] if os.path.exists(text) else names_in(text))]
+        sides = [name for text in _revisions_typed() for name in sides_in(text)]
         project = project_for_work(work, sides, config, framework, repo, package, chosen_python(specifiers))
     else:
         project = open_project(config, framework, repo)

@@ -116,7 +116,7 @@ def with_own_work(command: options.Command) -> options.Command:
         elif setups:
             raise click.UsageError("--setup needs --stmt.")
         elif not others["framework"] and (tests := library_tests(others["config"], others["repo"])):
-            work = script_work(str(tests), settings=settings, **shared)
+            work = script_work(str(tests), is_implied=True, settings=settings, **shared)
         elif any(shared.values()):
             raise click.UsageError("--with, --timeout and --allow-writes need --script or --stmt.")
         elif any(settings) or others["package"]:

@@ -71,7 +71,7 @@ def list_cases(framework: str | None, repo: str | None, config: Path | None, **a
     No framework needs to be installed. The project is built only if a benchmark file can't be imported without it.
     """
     if tests := None if framework else library_tests(config, repo):
-        work = script_work(str(tests))
+        work = script_work(str(tests), is_implied=True)
         return run_list(project_for_work(work, ["HEAD"], config, None, repo), None, work=work, **arguments)
     return run_list(open_project(config, repo=repo), framework, **arguments)
 

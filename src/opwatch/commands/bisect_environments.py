@@ -106,9 +106,8 @@ class EnvironmentSearch:
 
         loaded = sorted((name for name in mixtures.differing if name in mixtures.loaded), key=share, reverse=True)
         loaded += [PYTHON] * (PYTHON in mixtures.differing)
-        say(
-            f"The sides differ in {counted(len(mixtures.differing), 'package')}, and it loads {_some(loaded) or 'none of them'}."
-        )
+        count = counted(len(mixtures.differing), "package")
+        say(f"The sides differ in {count}, and it loads {_some(loaded) or 'none of them'}.")
         return loaded, [name for name in mixtures.differing if name not in loaded]
 
     def _compare_mixtures(self, old: Mixture, new: Mixture | None, names: Collection[str]) -> Outcomes:

@@ -8,8 +8,8 @@ from pathlib import Path
 from ..builds.targets import resolve_target
 from ..contract import CATALOGUE
 from ..contract.own_work import Recording
+from ..own_work.inference import framework_of
 from ..own_work.opening import open_work_lab
-from ..own_work.project import framework_of
 from ..own_work.replays import record_on
 from ..own_work.suites import recorded_code
 from ..own_work.work import OwnWork

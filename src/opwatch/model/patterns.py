@@ -24,6 +24,9 @@ _Spellings = Callable[[Case], Iterable[str]]
 def matching(pattern: str, cases: Sequence[Case]) -> set[Case]:
     """The cases that a value of --bench means."""
     whole = {case for case in cases if case.name == pattern}
+    if not whole and pattern.endswith("]"):
+        # pytest puts a test's parameters in brackets, which are not meant as a set of characters.
+        whole = {case for case in cases if "::" in case.name and case.name.endswith(pattern)}
     return whole or {case for branch in branches(pattern) for case in _read(branch, cases)}
 
 

@@ -79,8 +79,8 @@ class WorkCode:
     def imports(self) -> set[str]:
         return set(self._imports)
 
-    def required_imports(self, but: Collection[str] = ()) -> set[str]:
-        """The installed modules that it can't do without. The files of the packages in `but` are not read."""
+    def required_imports(self, but: Collection[str] = (), their_folder: Path | None = None) -> set[str]:
+        """The installed modules that it can't do without. The packages in `but` are read only in `their_folder`."""
         is_suite = bool(self.work.test_files)
         # An import inside a function of a helper, or of one test among many, may never run.
         pending = [
@@ -95,7 +95,8 @@ class WorkCode:
             for level, name in _unconditional_imports(tree, with_functions):
                 top = name.partition(".")[0]
                 roots = [[folder, *folder.parents][level - 1]] if level else self._import_roots
-                files = [] if top in but and not level else [file for root in roots for file in _files_of(root, name)]
+                roots = list(filter(None, [their_folder])) if top in but and not level else roots
+                files = [file for root in roots for file in _files_of(root, name)]
                 if not (level or files):
                     required.add(top)
                 pending += [(one, file.parent, False) for file in set(files) - seen if (one := _parse_if_valid(file))]

@@ -110,7 +110,7 @@ class WorkLab(LocalLab):
         return lab
 
     def contents_of(self, sides: Sides) -> list[Contents]:
-        return [Contents.of(self.build_of(side)) for side in sides]
+        return [Contents.of(self._builder.build(without_settings(side))) for side in sides]
 
     def loaded_packages(self, sides: Sides) -> set[str]:
         """Those that the trials have loaded. An import inside a suite's test is known only from the source."""
@@ -133,7 +133,7 @@ class WorkLab(LocalLab):
         if self.work.harness != Harness.PYTEST:
             return build
         if build.python not in self._pytest_folders:
-            self._pytest_folders[build.python] = pytest_for(self.project, build)
+            self._pytest_folders[build.python] = pytest_for(self.project, self._builder.build(without_settings(target)))
         return build.with_variables(**{envvars.PYTEST: str(self._pytest_folders[build.python] or "")})
 
     def _as(self, side: Side, target: AnyTarget) -> ConfiguredTarget:

@@ -1,17 +1,21 @@
 """What has to be learned from the sides' builds before a user's own work can run on them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from ..builds.build import Build
 from ..builds.contents import Contents, installed_at, missing_modules
+from ..builds.environments.site_packages import requirements_in
 from ..builds.uv import InstallRequest
 from ..builds.virtualenvs import Virtualenvs
 from ..project.frameworks import FRAMEWORKS
 from ..project.project import Project
 from ..system.errors import OpwatchError
 from .code import WorkCode
-from .distributions import installable
+from .distributions import distribution_of, installable
 
 # A wheel may ship these by accident.
 _NOT_PACKAGES = {"test", "tests", "benchmarks", "docs", "examples", "conftest", "setup"}
@@ -37,7 +41,11 @@ def modules_under_test(project: Project, builds: Sequence[Build]) -> tuple[str, 
 
 def packages_to_add(project: Project, code: WorkCode, build: Build, python: str) -> dict[str, str]:
     """By module: the packages that the work imports, and that this build lacks."""
-    wanted = code.required_imports(but=modules_under_test(project, [build]))
+    wanted = code.required_imports(but=(own := modules_under_test(project, [build])))
+    if build.root:
+        # A part of a library may need one of the library's extras.
+        declared = {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in requirements_in(build.root)}
+        wanted |= {name for name in code.required_imports(own, build.root) if distribution_of(name) in declared}
     # A tensor is saved and replayed as an array.
     wanted |= {"numpy"} if project.framework_in_use else set()
     return installable([name for name in missing_modules(build, wanted) if not code.may_find_nearby(name)], python)

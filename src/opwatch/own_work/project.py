@@ -1,23 +1,18 @@
-"""Decides what the sides are revisions of, and so which project builds them.
+"""Chooses the project that builds the sides of a user's own work.
 
 With no config nearby that tracks it, a project is made in the user's cache.
 """
 
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from asv.config import Config
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 from platformdirs import user_cache_path
 
-from ..builds.environments.pythons import HOST_PYTHON
 from ..builds.histories.git import GitHistory
 from ..builds.histories.protocol import UnknownRevision
-from ..builds.targets import WORKING_TREE, is_version, names_environment
+from ..builds.targets import is_version, names_environment
 from ..project.config_files import framework_config, open_project, read_config
 from ..project.config_search import find_config
 from ..project.frameworks import FRAMEWORKS, SOURCE_BUILD_SECONDS
@@ -25,21 +20,12 @@ from ..project.location import RELEASES, absolute, is_on_index, local_folder
 from ..project.project import FOLDER_KEYS, Project
 from ..project.settings import Settings
 from ..project.source_tree import SourceTree
-from ..system.console import say
 from ..system.errors import OpwatchError
 from .code import WorkCode
-from .distributions import distribution_of, having_releases
+from .distributions import distribution_of
+from .inference import framework_of, framework_or_itself, package_in_repository, package_with_releases
 from .pytest_files import benchmark_files
 from .work import OwnWork, script_work
-
-# A script that imports several is about the first of them here, which builds on the later ones.
-_FRAMEWORKS_FROM_THE_TOP = ("torch", "chainer", "cupy", "numpy")
-_IMPLIED_BY = {"torchvision": "torch", "torchaudio": "torch", "timm": "torch", "cupyx": "cupy"}
-
-
-def framework_of(work: OwnWork) -> str | None:
-    imported = {_IMPLIED_BY.get(name, name) for name in WorkCode(work).imports}
-    return next((name for name in _FRAMEWORKS_FROM_THE_TOP if name in imported), None)
 
 
 def library_tests(config: Path | None, repo: str | None) -> Path | None:
@@ -58,7 +44,8 @@ def tracked_work(project: Project) -> OwnWork | None:
     """The pytest benchmarks that a library's project measures."""
     if project.is_any_package and project.settings.tests is None:
         raise OpwatchError("The setting 'distribution' needs 'framework', or 'tests' with a library's benchmarks.")
-    return script_work(str(project.config_folder / str(project.settings.tests))) if project.is_any_package else None
+    tests = project.settings.tests
+    return None if tests is None else script_work(str(project.config_folder / tests), is_implied=True)
 
 
 def project_for_work(
@@ -85,18 +72,26 @@ def _choose(
     found = config or _config_for(None if repo else tree)
     conf = read_config(found) if found else None
     tracked = _tracked_by(conf) if conf else None
-    name = name and _framework_or_itself(name)
+    name = name and framework_or_itself(name)
     if config and name in (None, tracked, *FRAMEWORKS):
         return open_project(config, name if name in FRAMEWORKS else None, repo)
     revisions = [side for side in sides if not names_environment(side)]
+    if conf and Settings.of(conf).tests and sides and not revisions:
+        # A library's project builds its commits, and here none is named.
+        conf = None
     if not name and conf and conf.repo != RELEASES and _is_about(code, conf):
         return open_project(None, None, repo)
     if not (name or repo) and tree and revisions and _is_about_tree(code, tree) and _are_in(tree, revisions):
-        repo = str(tree.root)
+        project = _project_in_cache(package_in_repository(code, str(tree.root), framework_of(work)), str(tree.root))
+        # In any clone, the commands that reports print then find that clone.
+        project.options = ()
+        return project
     if not name and (revisions or repo):
         default = framework_of(work) or (tracked if tracked in FRAMEWORKS else None)
-        is_git = repo and not is_on_index(absolute(repo))
-        name = _in_repository(code, str(repo), default) if is_git else _released(code, revisions, default, python)
+        if repo and not is_on_index(absolute(repo)):
+            name = package_in_repository(code, repo, default)
+        else:
+            name = package_with_releases(code, revisions, default, python)
     if (
         found
         and name
@@ -113,10 +108,6 @@ def _config_for(tree: SourceTree | None) -> Path | None:
     found = find_config(Path.cwd())
     is_above = tree and found and not found.is_relative_to(tree.root)
     return None if is_above and tree and benchmark_files(tree.root) else found
-
-
-def _framework_or_itself(name: str) -> str:
-    return next((one.name for one in FRAMEWORKS.values() if name == one.distribution), name)
 
 
 def _tracked_by(conf: Config) -> str:
@@ -145,44 +136,6 @@ def _are_in(tree: SourceTree, revisions: Sequence[str]) -> bool:
         return all(GitHistory(str(tree.root)).resolve(name) for name in revisions if is_version(name))
     except UnknownRevision:
         return False
-
-
-def _in_repository(code: WorkCode, repo: str, framework: str | None) -> str:
-    location = absolute(repo)
-    tree = SourceTree(folder) if (folder := local_folder(location, Path())) else None
-    if tree and tree.declared_name:
-        return _framework_or_itself(tree.declared_name)
-    name = canonicalize_name(re.split(r"[/:]", location.rstrip("/").removesuffix(".git"))[-1])
-    own = [one for one in sorted(code.imports) if distribution_of(one) == name or (tree and tree.has_module(one))]
-    return framework if framework and (not own or framework in own) else distribution_of(own[0]) if own else name
-
-
-def _released(code: WorkCode, revisions: Sequence[str], framework: str | None, python: str | None) -> str:
-    """The one package, of those that the work imports, that has these releases."""
-    title = code.work.title
-    if WORKING_TREE in revisions:
-        raise OpwatchError(f"{WORKING_TREE} needs a local repository: pass --repo PATH.")
-    imported = [name for name in map(distribution_of, sorted(code.required_imports())) if not name.startswith("pytest")]
-    # What is named with --with, or comes with the framework, is the same on both sides.
-    own = FRAMEWORKS.get(framework or "")
-    fixed: set[str] = {canonicalize_name(Requirement(one).name) for one in code.work.packages}
-    fixed |= {*own.requirements, *own.companion_names, *FRAMEWORKS} if own else set()
-    names = list(dict.fromkeys([own.distribution, *imported] if own else imported))
-    versions = {Version(name) for name in revisions if is_version(name) and not Version(name).is_devrelease}
-    if len(names) > 1 and versions:
-        tried, names = names, having_releases(names, versions, python or HOST_PYTHON)
-        if not names:
-            releases = " and ".join(map(str, sorted(versions)))
-            raise OpwatchError(f"None of {', '.join(tried)} has {releases} on the index. Name one with --package.")
-    unfixed = [name for name in names if name not in fixed or (own and name == own.distribution)]
-    names = (unfixed or names) if versions or not own else [own.distribution]
-    if len(names) != 1:
-        if not versions and (unknown := [name for name in revisions if os.sep in name or "." in name[:-1]]):
-            raise OpwatchError(f"There is no file, virtual environment or release named {unknown[0]}.")
-        what = f"The sides could be releases of {' or '.join(names)}" if names else f"{title} imports no package"
-        raise OpwatchError(f"{what}. Name the one to compare with --package.")
-    say(f"Comparing releases of {names[0]}. --package names another.")
-    return _framework_or_itself(names[0])
 
 
 def _project_in_cache(name: str, repo: str | None) -> Project:

@@ -84,7 +84,11 @@ def failure_text(trials: Trials, sides: Sides) -> str:
     """With the end of what it printed, and its traceback."""
     failures = trials.failures
     are_alike = len(failures) == 2 and failures[Side.BASE].reason == failures[Side.HEAD].reason
-    places = {Side.HEAD: "both sides"} if are_alike else {side: sides[side].label for side in failures}
+    places = (
+        {Side.HEAD: "both sides"}
+        if are_alike
+        else {side: f"the {side.label}, {sides[side].label}" for side in failures}
+    )
     return "\n\n".join(
         f"{textwrap.indent(_printable(failures[side].detail), '  ')}\n"
         f"{trials.facts.title} fails on {place}: {_printable(failures[side].reason)}".lstrip("\n")

@@ -27,6 +27,8 @@ class OwnWork(Record):
     # For pytest: the files with benchmarks, by their paths from `folder`, and a test's name such as `::test_sum`.
     test_files: tuple[str, ...] = ()
     test_name: str = ""
+    # Whether it is a library's own suite, which a command measures without being told to.
+    is_implied: bool = False
     # Where it runs: the script's folder, pytest's root, or for a statement the user's.
     folder: str
     # The seconds that one run may take.
@@ -55,6 +57,7 @@ class OwnWork(Record):
     def options(self) -> list[str]:
         """The command-line options that select it again. Whoever runs those must allow any writes themselves."""
         words = ["--script", self._script_text(self.script)] if self.script else ["--stmt", str(self.statement)]
+        words = [] if self.is_implied else words
         words += ["--setup", self.setup] * bool(self.setup)
         words += ["--timeout", f"{self.timeout:g}"] if self.timeout else []
         words += [word for side in Side for word in self.settings[side].options(side.label)]

@@ -48,7 +48,10 @@ def _shares(report: SearchReport) -> str:
 def _overall(report: SearchReport) -> str:
     """The whole change, where the steps need not make it up."""
     is_shown = not report.steps or report.revisions is None
-    parts = [_summary("From end to end:", report.ends), _summary("What those packages leave:", report.rest)]
+    parts = [
+        _summary("From end to end:", report.ends),
+        _summary("What is left once the old side has those packages:", report.rest),
+    ]
     return "\n".join(filter(None, parts)) if is_shown else ""
 
 
