@@ -40,12 +40,15 @@ def fresh_files(work: Work, only_to_import: bool = False) -> Files:
     """From now on, this process finds the files as the user left them, and can't change theirs."""
     files = files_for(work)
     files.renew(() if only_to_import else work.noted("changed") or ())
-    side = [sys.prefix, *map(os.environ.get, (envvars.BUILD, envvars.SETUP))]
-    build = hashlib.sha256(ascii(side).encode()).hexdigest()[:16]
     for name in _COMPILER_CACHES:
-        os.environ[name] = os.path.join(work.scratch, "compiled", build, name.lower())
+        os.environ[name] = os.path.join(work.scratch, "compiled", side_digest(), name.lower())
         os.makedirs(os.environ[name], exist_ok=True)
     return files
+
+
+def side_digest() -> str:
+    side = [sys.prefix, *map(os.environ.get, (envvars.BUILD, envvars.SETUP))]
+    return hashlib.sha256(ascii(side).encode()).hexdigest()[:16]
 
 
 def learn_from_trial(work: Work, received: Iterable[tuple[int, str]]) -> list[str]:

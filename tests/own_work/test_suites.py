@@ -41,7 +41,7 @@ def test_pytest_collects_and_runs_the_benchmarks_and_each_is_timed_inside_its_te
         def pytest_benchmark_update_json(output_json): pass
     """
     tests = """
-        import functools, pytest
+        import functools, itertools, pytest
         from lib import SCALE, work
 
         def test_sizes(benchmark, size):
@@ -63,6 +63,10 @@ def test_pytest_collects_and_runs_the_benchmarks_and_each_is_timed_inside_its_te
             calls = []
             cached = functools.lru_cache(lambda: calls.append(work(1_000_000)))
             benchmark.pedantic(cached)
+
+        def test_some_calls_pay(benchmark):
+            calls = itertools.count(1)
+            benchmark(lambda: sum(range(10000 if next(calls) % 8 else 10000 * SCALE**3)))
 
         def test_counts_its_calls(codspeed_benchmark):
             calls = []
@@ -89,7 +93,7 @@ def test_pytest_collects_and_runs_the_benchmarks_and_each_is_timed_inside_its_te
     report = desk.compare("--script", ".", expect=3)
     assert verdicts(report) == {
         **dict.fromkeys(["test_sizes[1000]", "test_sizes[3000]", "TestMore::test_marked"], "slower"),
-        **dict.fromkeys(["test_only_one_call_counts", "test_counts_its_calls"], "slower"),
+        **dict.fromkeys(["test_only_one_call_counts", "test_counts_its_calls", "test_some_calls_pay"], "slower"),
         **dict.fromkeys(["test_fixture_is_alive", "test_setup_is_not_timed"], "same"),
         "TestMore::test_wrong_on_the_head": "broken",
         "TestMore::test_skips": "skipped",

@@ -6,15 +6,18 @@ So its fixtures, and any `with` block around that call, are in force.
 from __future__ import annotations
 
 import gc
+import hashlib
 from collections.abc import Callable
 from functools import partial
+from statistics import mean
 from time import perf_counter
 from typing import Any
 
 from ..._clock import BATCH_SECONDS, Clock
 from ..._contract.facts import BenchmarkFacts, MetricFacts
+from ..cycles import CycleClock, cycle_of
 from ..devices import finishing, wait_for_devices, waits_in_use
-from ..folder import fresh_files, look_like_script
+from ..folder import fresh_files, look_like_script, side_digest
 from ..own_data import OwnData
 from ..work import Work, WorkFailed, reporting_failures, require_package_from_build
 from . import listed_suite
@@ -22,12 +25,24 @@ from .protocol import Listed, Timed, module_of
 
 # Cold caches and late imports don't make a first call this many times slower, plus these seconds.
 _USED_UP_RATIO, _USED_UP_SECONDS = 10, 1e-3
+_BRIEF_BATCH_SECONDS, _BATCHES_IN_LOOK, _SECONDS_OF_LOOK, _LOOKS = 1e-4, 64, 0.5, 3
+# Noise can look like a long cycle, so a sample holds at most this many calls, or else takes at most these seconds.
+_LONGEST_CYCLE, _LONGEST_CYCLE_SECONDS = 20, 2e-3
 
 
-class _SuiteClock(Clock):
-    def calls_for(self, seconds: float) -> int:
-        """No trial has looked for a cost that only some calls pay, so a sample holds many."""
-        return super().calls_for(max(seconds, BATCH_SECONDS))
+class _SuiteClock(CycleClock):
+    def watch(self, call: Callable[..., Any]) -> tuple[int, float]:
+        """Its cycle, and the mean seconds of a call. A suite may have hundreds of benchmarks, so this is brief."""
+        self.batch_size = self.calls_for(_BRIEF_BATCH_SECONDS)
+        # Noise seldom shows in every look, and a real cost does.
+        for _ in range(_LOOKS):
+            start = perf_counter()
+            seconds: list[float] = []
+            while len(seconds) < _BATCHES_IN_LOOK and perf_counter() - start < _SECONDS_OF_LOOK:
+                seconds.append(max(self._time_batch(call), 1e-12))
+            if (cycle := cycle_of(seconds)) == 1:
+                return 1, mean(seconds)
+        return min(cycle * self.batch_size, max(_LONGEST_CYCLE, self.calls_for(_LONGEST_CYCLE_SECONDS))), mean(seconds)
 
 
 class _ReportedClock(_SuiteClock):
@@ -44,7 +59,8 @@ class _ReportedClock(_SuiteClock):
 class _Timing:
     """Making one makes the first call."""
 
-    def __init__(self, work: Work, timed: Timed) -> None:
+    def __init__(self, work: Work, name: str, timed: Timed) -> None:
+        self._work, self._note = work, f"cycles-{hashlib.sha256(ascii(name).encode()).hexdigest()}"
         self._timed, self._pending = timed, False
         self._arguments, self._keywords = timed.arguments, timed.keywords
         self._data = OwnData({"arguments": tuple(timed.arguments), "keywords": timed.keywords}, timed.function)
@@ -73,6 +89,7 @@ class _Timing:
         try:
             with reporting_failures():
                 clock.calibrate(self.call)
+                self._choose_cycle(clock)
         except Exception:
             if not timed.is_called_once:
                 raise
@@ -83,6 +100,16 @@ class _Timing:
                 self.first_seconds > _USED_UP_RATIO * self.seconds + _USED_UP_SECONDS
             )
         return clock
+
+    def _choose_cycle(self, clock: _SuiteClock) -> None:
+        """Each side looks for a cost that only some calls pay in its first round, and both use what either finds."""
+        found = self._work.noted(self._note) or {}
+        if side_digest() not in found:
+            found[side_digest()] = list(clock.watch(self.call))
+            self._work.note(self._note, found)
+        clock.batch_size = 1
+        clock.choose_cycle(self.call, [max(found.values())])
+        clock.batch_size = clock.calls_for(BATCH_SECONDS)
 
     def finish(self) -> None:
         if self._pending and self._timed.after_each:
@@ -122,7 +149,7 @@ def _benchmark_for(work: Work, listed: Listed) -> type:
 
         def opwatch_around(self, serve: Callable[[], None]) -> None:
             def measure(timed: Timed) -> tuple[Any, float]:
-                timing = self._timing = _Timing(work, timed)
+                timing = self._timing = _Timing(work, listed.name, timed)
                 serve()
                 timing.finish()
                 return timing.result, timing.seconds
