@@ -78,6 +78,7 @@ def test_the_package_is_inferred_and_what_moves_with_it_is_reported(desk):
     assert step["source"]["command"].split("opwatch ")[1].startswith("bisect 1.1 1.3 --package front --script")
 
 
+@pytest.mark.slow
 def test_releases_that_two_packages_have_are_refused_until_one_is_named(desk):
     desk.run("compare", "1.0", "1.1", *QUICK, expect=2)
     assert "front or steady" in desk.output and "--package" in desk.output
@@ -110,6 +111,7 @@ def test_two_requirements_files_are_compared_and_a_checkout_beside_the_script_hi
     assert report_of(desk)["cases"][0]["profile"][0]["file"] == "front.py"
 
 
+@pytest.mark.slow
 def test_a_package_that_is_slow_only_with_another_is_found_from_two_files(desk, tmp_path):
     (more := tmp_path / "more").mkdir()
     for version, size in {"1": 1, "2": 20}.items():
@@ -128,6 +130,7 @@ def test_a_misspelt_file_is_not_taken_for_a_release(desk):
     assert desk.output == "There is no file, virtual environment or release named old.txt.\n"
 
 
+@pytest.mark.slow
 def test_each_environment_runs_its_own_programs(desk, wheels, tmp_path):
     sides = [virtualenv(tmp_path / version, wheels, f"front=={version}") for version in ("1.1", "1.3")]
     program = "import front\nfor _ in range(300): front.work()"
@@ -158,6 +161,7 @@ def test_a_variable_that_only_a_wrapper_sets_is_named(desk):
     assert "not limited" not in desk.output
 
 
+@pytest.mark.slow
 def test_a_search_blames_the_setting_if_nothing_else_differs(desk):
     statement = "--stmt", "sum(range(size))", "--base-setup", "size = 2000", "--head-setup", "size = 20000"
     desk.run("bisect", "same", "same", *statement, *QUICK[2:])

@@ -164,6 +164,7 @@ def test_any_other_harness_that_chooses_its_loops_gets_no_same(desk, tmp_path, w
     assert "chooses its number of loops" in desk.output and "same:" not in desk.output
 
 
+@pytest.mark.slow
 def test_a_script_that_only_reads_the_clock_often_is_not_taken_for_a_harness(desk):
     script = "from time import time\nfor _ in range(20):\n    t = time(); sum(range(100000)); print(time() - t)"
     desk.write("run.py", script)

@@ -97,15 +97,15 @@ def failure_text(trials: Trials, sides: Sides) -> str:
 
 
 def _doubts(base: Trial, head: Trial) -> Iterator[str]:
-    if base.is_self_timed or head.is_self_timed:
-        yield (
-            "It chooses its number of loops by the clock, as a benchmark harness does, so it takes as long whatever "
-            "the speed. Time only what that harness measures, with FILE:FUNCTION or --stmt."
-        )
-    elif abs(base.lines - head.lines) > max(_LINES_OF_A_VERSION_CHECK, base.lines / 100):
+    if abs(base.lines - head.lines) > max(_LINES_OF_A_VERSION_CHECK, base.lines / 100):
         yield (
             f"It ran {base.lines} of its own lines on the base and {head.lines} on the head, so the sides do different "
             "work. A loop that runs for a fixed time does that: time what the loop calls."
+        )
+    elif base.is_self_timed or head.is_self_timed:
+        yield (
+            "It chooses its number of loops by the clock, as a benchmark harness does, so it takes as long whatever "
+            "the speed. Time only what that harness measures, with FILE:FUNCTION or --stmt."
         )
     if cause := base.why_not_fresh or head.why_not_fresh:
         yield (

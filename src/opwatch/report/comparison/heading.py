@@ -74,11 +74,12 @@ def advice(report: ComparisonReport) -> list[str]:
         )
     if any(case.metric == RESULT_METRIC for case in report.cases):
         lines.append("If the difference is expected, add --ignore-results.")
-    if not report.interrupted and are_main_cases_unsure(one for one in report.cases if one.rounds):
+    has_doubts = bool(report.work and report.work.doubts)
+    if not (report.interrupted or has_doubts) and are_main_cases_unsure(one for one in report.cases if one.rounds):
         lines.append(
             "The timings are too rough for this factor. Read the interval, allow more time, or raise --factor."
         )
-    if report.work and report.work.doubts:
+    if has_doubts:
         lines += ["The sides may not do the same work, as is said below.", _how_to_allow(report)]
     if report.environment_errors:
         count = counted(len(report.environment_errors), "environment")
