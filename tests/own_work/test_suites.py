@@ -162,6 +162,10 @@ def test_any_other_harness_that_chooses_its_loops_gets_no_same(desk, tmp_path, w
     report = desk.compare(*work, expect=2, PYTHONPATH=str(tmp_path / "installed"))
     assert [case["verdict"] for case in report["cases"]] == ["unsure"]
     assert "chooses its number of loops" in desk.output and "same:" not in desk.output
+    if work[1] == "run.py":
+        options = "--factor", 1.6, "--json", "found.json"
+        desk.run("bisect", *desk.sides, *work, *options, expect=2, PYTHONPATH=str(tmp_path / "installed"))
+        assert [case["verdict"] for case in json.loads((desk.folder / "found.json").read_text())["ends"]] == ["unsure"]
 
 
 @pytest.mark.slow

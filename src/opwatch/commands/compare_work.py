@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from ..builds.targets import Target
 from ..contract.messages import Status
@@ -12,7 +13,7 @@ from ..model.comparison_report import ComparisonReport, ReportedOutcome
 from ..model.measurement import Failure
 from ..model.selection import Selection
 from ..model.steps import Doubt, SearchReport, Step, StepKind
-from ..model.verdict import Side, Verdict
+from ..model.verdict import Outcome, Side, Verdict
 from ..model.work_report import RESULT_METRIC
 from ..own_work.lab import WorkLab
 from ..own_work.replays import break_down
@@ -27,6 +28,8 @@ from ..system.credentials import hide
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from .comparison_run import ComparisonRequest, ComparisonRun
+
+_Outcome = TypeVar("_Outcome", bound=Outcome)
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def compare_work(
 
     def with_facts(report: ComparisonReport) -> ComparisonReport:
         facts, cases = trials.facts, report.cases
-        cases = tuple(map(_in_doubt, cases)) if facts.doubts else cases
+        cases = tuple(map(in_doubt, cases)) if facts.doubts else cases
         if facts.results.differences and not options.ignore_results:
             cases = (*cases, _different_results(cases[0], facts.results.differences[0]))
         return report.model_copy(update={"work": facts, "cases": cases}).concluded()
@@ -119,7 +122,7 @@ def search_settings(lab: Lab, base: Target, selection: Selection, plan: Plan) ->
     return nothing.model_copy(update={"steps": tuple(steps), "undecided": doubts, "ends": tuple(outcomes.values())})
 
 
-def _in_doubt(case: ReportedOutcome) -> ReportedOutcome:
+def in_doubt(case: _Outcome) -> _Outcome:
     """Where the sides may do different work, a time that is no longer proves nothing."""
     doubtful = {"verdict": Verdict.UNSURE, "reason": "the sides may not do the same work"}
     return case.model_copy(update=doubtful) if case.verdict in (Verdict.SAME, Verdict.FASTER) else case
