@@ -64,12 +64,12 @@ def test_an_idle_side_does_not_spin_and_the_first_rounds_have_new_parents(worksp
     assert len({parent for parent, _ in turns}) >= 2 * min(4, finding.rounds)
 
 
-def test_a_thread_pool_is_timed_once_it_is_awake_and_over_the_same_calls_on_both_sides(workspace):
+def test_a_thread_pool_is_timed_once_it_is_awake_and_over_the_same_calls_on_both_sides(workspace, tmp_path):
     workspace.write(
         "pool.py",
         """
-        import hashlib, itertools, os, signal, threading, time
-        woken, numbers = [0.0], itertools.count(1)
+        import hashlib, os, signal, threading, time
+        woken = [0.0]
         def work():
             while True:
                 hashlib.sha256(bytes(1 << 20))
@@ -80,19 +80,23 @@ def test_a_thread_pool_is_timed_once_it_is_awake_and_over_the_same_calls_on_both
         clock = [0.0]
         def time_call():
             clock[0] += 3e-4 if time.perf_counter() < woken[-1] + 1e-3 else 1e-4
-        def time_growing():
+        def time_counted():
             cost = float(os.environ["COST"])
-            clock[0] += cost * next(numbers)
+            clock[0] += cost
             time.sleep(cost)
-        for one in (time_call, time_growing):
+            with open(os.environ["CALLS"], "a") as calls:
+                calls.write(".")
+        for one in (time_call, time_counted):
             one.timer, one.number = lambda: clock[0], 1
         """,
     )
-    builds = (host_build("numpy", COST=cost) for cost in ("2e-4", "4e-4"))
+    builds = (host_build("numpy", COST=cost, CALLS=str(tmp_path / cost)) for cost in ("2e-4", "4e-4"))
     with WorkerPair.of(*builds, WorkerOptions(workspace.folder / "benchmarks")) as pair:
-        call, growing = compare(pair, Selection(("pool",), Tier.SMOKE), Plan(1.2, max_rounds=2)).findings
+        call, counted = compare(pair, Selection(("pool",), Tier.SMOKE), Plan(1.2, max_rounds=2)).findings
     assert call.base_value == pytest.approx(1e-4)
-    assert growing.estimate.ratio == pytest.approx(2, rel=0.05)
+    assert counted.estimate.ratio == pytest.approx(2)
+    # Otherwise a state that grows with each call would cost one side more.
+    assert len((tmp_path / "2e-4").read_text()) == len((tmp_path / "4e-4").read_text())
 
 
 def test_the_time_budget_ends_a_hang_as_unsure(workspace):
