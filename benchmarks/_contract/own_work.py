@@ -115,7 +115,7 @@ class Trial:
     # The calls that a sample must hold, on this side and on those tried before, since only some of them pay a cost.
     cycle: int = 1
     calls_watched: int | None = None
-    # Whether it does less when the clock runs faster, as a harness does that chooses its own number of loops.
+    # Whether its work depends on the clock's speed, as that of a harness does which chooses its own number of loops.
     is_self_timed: bool = False
     loaded_files: tuple[str, ...] = ()
     # Those of SPEED_VARIABLES that the worker has.

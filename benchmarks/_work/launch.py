@@ -82,7 +82,8 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     own_cpu, family_cpu = own_cpu - cpu_before[0] - imports.seconds_worked, family_cpu - cpu_before[1]
     # Waiting behind the script's own threads and processes is a real cost, and a device works on meanwhile.
     waited_for_others = 0.0 if devices else max(0.0, waited - family_cpu)
-    seconds = (elapsed + loops.extra_seconds) * (1 - waited_for_others / elapsed)
+    wall_seconds = elapsed + loops.extra_seconds
+    seconds = wall_seconds * (1 - waited_for_others / elapsed)
     # If the thread never slept, the rest of the time went to other virtual machines.
     idle_seconds = (waited if times_slept() == sleeps else elapsed - own_cpu) - waited_for_others
     # A device works on during a pause, and `autorange` would count one as part of a call.
@@ -93,6 +94,7 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     loops.save()
     reply = {
         "seconds": seconds,
+        "wall_seconds": wall_seconds,
         "main_thread_seconds": own_cpu if is_told_by_cpu_time else None,
         "idle_seconds": max(0.0, idle_seconds),
         "family_seconds": family_cpu,

@@ -18,7 +18,7 @@ from typing import Any
 from .._contract.cpu_wait import THREADED_SHARE
 from .._contract.messages import Pausable
 from .._contract.own_work import Trial
-from . import fast_clock, launch
+from . import launch, scaled_clock
 from .folder import files_for, fresh_files, learn_from_trial
 from .forking import ForkedRun
 from .preload import preload
@@ -41,6 +41,7 @@ _MOST_CLOCK_READINGS = 1000
 _MOST_IDLE_SHARE = 1 / 3
 # A start and a stop can't choose a number of loops for what lies between them.
 _READINGS_OF_ONE_TIMING = 2
+_FAST_CLOCK, _SLOW_CLOCK = 8, 1 / 4
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 
 
@@ -141,13 +142,21 @@ def _is_self_timed(work: Work, suite_folder: str, trial: dict[str, Any], is_prof
     is_suspect = not is_profiled or trial["has_children"] or trial["timing_readings"] > _READINGS_OF_ONE_TIMING
     if not is_suspect:
         return False
+
+    def seconds_at(clock_speed: float, kind: str = "seconds") -> float:
+        return _Run(work, suite_folder, clock_speed=clock_speed).reply()[kind] / clock_speed
+
     try:
-        hurried = _Run(work, suite_folder, has_fast_clock=True).reply()["seconds"] / fast_clock.SPEED
+        hurried = seconds_at(_FAST_CLOCK)
     except WorkFailed:
-        return False  # A time limit of its own has run out.
+        # A time limit of its own may have run out, or a harness may have got too few samples.
+        # A harness runs for a fixed time by the wall, however much of that it waits for a CPU.
+        try:
+            return all(seconds_at(_SLOW_CLOCK, "wall_seconds") > 2 * trial["wall_seconds"] for _ in range(2))
+        except WorkFailed:
+            return True
     # The trial was slowed by its checks, and noise only adds time.
-    usual = (_Run(work, suite_folder).reply()["seconds"] for _ in range(2))
-    return 2 * hurried < trial["seconds"] and all(2 * hurried < seconds for seconds in usual)
+    return 2 * hurried < trial["seconds"] and all(2 * hurried < seconds_at(1) for _ in range(2))
 
 
 def _can_fork(work: Work) -> bool:
@@ -156,11 +165,12 @@ def _can_fork(work: Work) -> bool:
     return not work.noted(_NEW_INTERPRETERS)
 
 
-def _with_fast_clock(work: Work) -> dict[str, str]:
-    folder = Path(work.scratch, "fast_clock")
+def _with_clock_speed(work: Work, speed: float) -> dict[str, str]:
+    folder = Path(work.scratch, "scaled_clock")
     folder.mkdir(exist_ok=True)
-    shutil.copy(fast_clock.__file__, folder / "sitecustomize.py")
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+    shutil.copy(scaled_clock.__file__, folder / "sitecustomize.py")
+    import_path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    return {**os.environ, "PYTHONPATH": import_path, scaled_clock.SPEED_VARIABLE: str(speed)}
 
 
 class _Run:
@@ -172,10 +182,10 @@ class _Run:
         suite_folder: str,
         is_trial: bool = False,
         profile: str | None = None,
-        has_fast_clock: bool = False,
+        clock_speed: float = 1,
     ) -> None:
         self._work, self._files = work, fresh_files(work)
-        self._environ = _with_fast_clock(work) if has_fast_clock else None
+        self._environ = None if clock_speed == 1 else _with_clock_speed(work, clock_speed)
         self.exit_code = 0
         self._request_file, self._reply_file = (
             Path(self._files.places.private, f"{one}.json") for one in ("request", "reply")
@@ -195,7 +205,7 @@ class _Run:
             launch.__name__,
             str(self._request_file),
         ]
-        is_forked = _can_fork(work) and not has_fast_clock
+        is_forked = _can_fork(work) and clock_speed == 1
         self.forked = ForkedRun(lambda: launch.main(str(self._request_file))) if is_forked else None
 
     def cancel(self) -> None:
