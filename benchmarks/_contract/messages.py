@@ -163,7 +163,7 @@ class Proposal:
     # Whether `seconds` is the only sample that this process may give.
     times_first_call: bool = False
     # If it has timed its first call besides, that stands for `seconds` when the other side may give no more.
-    first_call_seconds: float | None = None
+    first_call_seconds: float = 0.0
     # Whether it may give more all the same, because it starts a new process for each.
     starts_processes: bool = False
     # Given if such a process may be paused while the other side's runs.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import importlib
 import sys
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from typing import Any
 from .._clock import Clock
 from .._contract.facts import BenchmarkFacts, MetricFacts
 from .._contract.own_work import State
+from .batches import TimedInBatches
 from .cycles import CycleClock
 from .devices import wait_for_devices
 from .folder import files_for
@@ -87,21 +87,16 @@ def call_benchmarks(work: Work) -> dict[str, type]:
             nonlocal timing
             timing = timing or _Timing(work, on_fresh_state)
 
-        def run(self: object) -> None:
-            # asv turns the collector off, which would hide the cost of garbage.
-            gc.enable()
-            timing.clock.run_batch(timing.call)
+        def run(self: TimedInBatches) -> None:
+            self.run_batch(timing.call)
 
         run.__name__ = name
         vars(run).update(opwatch=BenchmarkFacts(MetricFacts(metric)).as_attribute(), setup=setup)
         return run
 
-    class Statement:
+    class Statement(TimedInBatches):
         version = work.version
-        unit = "seconds"
         timeout = 4 * work.timeout
-        # What asv counts as one call is a whole batch here; see _clock.py.
-        number, repeat, warmup_time = 1, (3, 15, 0.05), 0.0
         opwatch_folders = (work.folder,)
 
         @property
@@ -111,9 +106,6 @@ def call_benchmarks(work: Work) -> dict[str, type]:
         @property
         def opwatch_setup_seconds(self) -> float:
             return timing.setup_seconds
-
-        def timer(self) -> float:
-            return timing.clock.read()
 
         def dispatches(self, direction: str | None, trace_path: str) -> dict[str, tuple[float, float]]:
             if work.framework != "torch":

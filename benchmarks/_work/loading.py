@@ -17,7 +17,7 @@ from .devices import finishing, wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, fresh_files
 from .imports import ImportWatch
-from .preload import preload
+from .preload import preload_or_fail
 from .side_setup import compiled, run_early_setup, run_late_setup
 from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build
 
@@ -27,8 +27,7 @@ class Loaded:
 
     def __init__(self, work: Work, downloads: Downloads | None = None) -> None:
         """`downloads` is given for a trial."""
-        if failure := preload(work).failure:
-            raise failure
+        preload_or_fail(work)
         self._work, self.imports = work, ImportWatch(work)
         name = Path(work.script or "statement").stem
         self._name = name if name not in sys.modules else f"_{name}"

@@ -48,6 +48,11 @@ def preload(work: Work) -> Preloaded:
     return _preloaded
 
 
+def preload_or_fail(work: Work) -> None:
+    if failure := preload(work).failure:
+        raise failure
+
+
 def _import_all(work: Work) -> WorkFailed | None:
     # An import makes many objects and little garbage, so collecting meanwhile would only slow the start.
     gc.disable()

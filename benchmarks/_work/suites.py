@@ -21,7 +21,7 @@ from .lines import LineCount
 from .loaded_files import loaded_files, speed_variables
 from .loading import Loaded
 from .own_data import OwnData, refuse_spent_iterators
-from .preload import preload
+from .preload import preload, preload_or_fail
 from .results import save_results
 from .script import SELF_TIMED, script_benchmark, try_script
 from .self_timed import is_self_timed
@@ -35,7 +35,7 @@ def timings(suite_folder: str) -> dict[str, Any]:
         return {"Script": script_benchmark(work, suite_folder)}
     if not work.harness:
         return call_benchmarks(work)
-    _preload_or_fail(work)
+    preload_or_fail(work)
     return suite_benchmarks(work)
 
 
@@ -70,15 +70,10 @@ def inspections(suite_folder: str) -> dict[str, type]:
     return {"_Inspect": _Inspect}
 
 
-def _preload_or_fail(work: Work) -> None:
-    if failure := preload(work).failure:
-        raise failure
-
-
 def _try_suite(work: Work) -> Trial | WorkFailed:
     """It is only listed. Each benchmark is tried when its turn comes, so that one which fails stops no other."""
     try:
-        _preload_or_fail(work)
+        preload_or_fail(work)
         suite = listed_suite()
     except WorkFailed as error:
         return error

@@ -1,5 +1,6 @@
 """Suites that were written for another harness. The head's work is four times the base's, by a variable."""
 
+import csv
 import json
 import subprocess
 import textwrap
@@ -166,6 +167,35 @@ def test_any_other_harness_that_chooses_its_loops_gets_no_same(desk, tmp_path, w
         options = "--factor", 1.6, "--json", "found.json"
         desk.run("bisect", *desk.sides, *work, *options, expect=2, PYTHONPATH=str(tmp_path / "installed"))
         assert [case["verdict"] for case in json.loads((desk.folder / "found.json").read_text())["ends"]] == ["unsure"]
+        desk.run("explain", *desk.sides, *work, *options, PYTHONPATH=str(tmp_path / "installed"))
+        assert json.loads((desk.folder / "found.json").read_text())["case"]["verdict"] == "unsure"
+
+
+@pytest.mark.parametrize(
+    ("more", "verdict"),
+    [
+        ("perf_counter() < start + 0.2", "unsure"),
+        pytest.param("calls < 100 and perf_counter()", "same", marks=pytest.mark.slow),
+    ],
+)
+def test_a_script_that_fails_on_a_fast_clock_is_still_told_from_a_harness(desk, tmp_path, more, verdict):
+    (tmp_path / "installed").mkdir()
+    harness = f"""
+        from time import CLOCK_MONOTONIC, clock_gettime, perf_counter
+        def measure(function):
+            start, real_start, calls = perf_counter(), clock_gettime(CLOCK_MONOTONIC), 0
+            while {more}:
+                function()
+                calls += 1
+            if perf_counter() - start > 2 * (clock_gettime(CLOCK_MONOTONIC) - real_start):
+                raise TimeoutError
+    """
+    (tmp_path / "installed" / "harness.py").write_text(textwrap.dedent(harness))
+    desk.write("run.py", "import functools, harness\nharness.measure(functools.partial(sum, range(20000)))")
+    report = desk.compare(
+        "--script", "run.py", expect=2 * (verdict == "unsure"), PYTHONPATH=str(tmp_path / "installed")
+    )
+    assert [case["verdict"] for case in report["cases"]] == [verdict]
 
 
 @pytest.mark.slow
@@ -193,7 +223,14 @@ def test_a_librarys_repository_is_its_own_gate_and_init_tracks_it(desk):
         tool.pytest.ini_options.pythonpath = ["."]
     """
     desk.write("pyproject.toml", pyproject)
-    desk.write("fastlib/tests/test_speed.py", "import fastlib\ndef test_work(benchmark):\n    benchmark(fastlib.work)")
+    tests = """
+        import fastlib, functools, time
+        def test_work(benchmark):
+            benchmark(fastlib.work)
+        def test_once(benchmark):
+            benchmark.pedantic(functools.lru_cache(lambda: time.sleep(0.05)))
+    """
+    desk.write("fastlib/tests/test_speed.py", tests)
     commit(1)
     subprocess.run(["git", "tag", "v1.0"], cwd=desk.folder, check=True)
     commit(4)
@@ -205,6 +242,9 @@ def test_a_librarys_repository_is_its_own_gate_and_init_tracks_it(desk):
 
     desk.run("track", "v1.0..HEAD", "--factor", 1.6)
     assert "Scale by 4" in desk.output and "fastlib/tests/test_speed.py::test_work" in desk.output
+    desk.run("export", "--bench", "test_once")
+    stored = [float(row["measured"]) for row in csv.DictReader(desk.output.splitlines())]
+    assert len(stored) == 2 and min(stored) >= 0.05
     assert (desk.folder / ".speed/html/index.html").exists()
     assert str(desk.folder) not in "".join(path.read_text() for path in desk.folder.glob(".speed/html/opwatch/*.json"))
     status = subprocess.run(["git", "status", "--short", "-uall"], cwd=desk.folder, capture_output=True, text=True)
@@ -212,9 +252,9 @@ def test_a_librarys_repository_is_its_own_gate_and_init_tracks_it(desk):
 
     (desk.folder / "asv.conf.json").unlink()
     desk.sides = ["1.0", "HEAD"]
-    (case,) = desk.compare(expect=1)["cases"]
+    (case,) = desk.compare("--bench", "test_work", expect=1)["cases"]
     assert (case["name"], case["profile"][0]["touched"]) == ("fastlib/tests/test_speed.py::test_work", True)
-    assert str(desk.folder) not in case["command"]
+    assert str(desk.folder) not in case["command"] and "--tier" not in case["command"]
 
 
 @pytest.mark.slow

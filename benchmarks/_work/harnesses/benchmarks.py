@@ -5,7 +5,6 @@ So its fixtures, and any `with` block around that call, are in force.
 
 from __future__ import annotations
 
-import gc
 import hashlib
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +14,7 @@ from typing import Any
 
 from ..._clock import BATCH_SECONDS, Clock
 from ..._contract.facts import BenchmarkFacts, MetricFacts
+from ..batches import TimedInBatches
 from ..cycles import CycleClock, cycle_of
 from ..devices import finishing, wait_for_devices, waits_in_use
 from ..folder import fresh_files, look_like_script, side_digest
@@ -138,12 +138,9 @@ def suite_benchmarks(work: Work) -> dict[str, Any]:
 
 
 def _benchmark_for(work: Work, listed: Listed) -> type:
-    class Benchmark:
+    class Benchmark(TimedInBatches):
         version = listed.version
-        unit = "seconds"
         timeout = 4 * work.timeout
-        # What asv counts as one call is a whole batch here; see _clock.py.
-        number, repeat, warmup_time = 1, (3, 15, 0.05), 0.0
         opwatch_folders = (work.folder,)
         _clock: Clock | None = None
 
@@ -157,26 +154,25 @@ def _benchmark_for(work: Work, listed: Listed) -> type:
             look_like_script(work, fresh_files(work).folder)
             listed_suite().run(listed.name, measure)
 
-        @property
-        def clock(self) -> Clock:
+        def _warm_up(self) -> Clock:
             self._clock = self._clock or self._timing.warm_up()
             return self._clock
 
         @property
+        def clock(self) -> Clock:
+            return self._warm_up()
+
+        @property
         def opwatch_first_call(self) -> tuple[float, bool]:
             """Its seconds, and whether later calls can't stand for it."""
+            self._warm_up()
             return self._timing.first_seconds, self._timing.is_used_up
-
-        def timer(self) -> float:
-            return self.clock.read()
 
         def dispatches(self, direction: str | None, trace_path: str) -> dict[str, tuple[float, float]]:
             return {}
 
         def time_call(self) -> None:
-            # asv turns the collector off, which would hide the cost of garbage.
-            gc.enable()
-            self.clock.run_batch(self._timing.call)
+            self.run_batch(self._timing.call)
 
         vars(time_call).update(
             opwatch=BenchmarkFacts(MetricFacts("time", cost_ms=400)).as_attribute(),

@@ -29,7 +29,7 @@ from ..system.errors import OpwatchError, OutOfTime
 from ..system.exits import ExitCode
 from ..system.startup import seconds_since_start
 from .bisect_environments import EnvironmentSearch
-from .compare_work import in_doubt, require_work_to_run, search_settings
+from .compare_work import require_work_to_run, search_settings
 
 
 def bisect(
@@ -70,8 +70,6 @@ def bisect(
             search = EnvironmentSearch(lab, sides, plan, options)
             found, interrupt = search.run(selection), search.interrupt
         report = report.model_copy(update={"ends": ()}).followed_by(found)
-    if doubts:
-        report = report.model_copy(update={key: tuple(map(in_doubt, getattr(report, key))) for key in ("ends", "rest")})
     report = report.model_copy(update={"seconds": seconds_since_start()})
     advice = _advice(lab) if route and isinstance(lab, WorkLab) else ""
     show(search_text(report, history.limitation() if route else None, advice))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from ..builds.targets import Target
 from ..contract.messages import Status
@@ -13,7 +12,7 @@ from ..model.comparison_report import ComparisonReport, ReportedOutcome
 from ..model.measurement import Failure
 from ..model.selection import Selection
 from ..model.steps import Doubt, SearchReport, Step, StepKind
-from ..model.verdict import Outcome, Side, Verdict
+from ..model.verdict import Side, Verdict
 from ..model.work_report import RESULT_METRIC
 from ..own_work.lab import WorkLab
 from ..own_work.replays import break_down
@@ -28,8 +27,6 @@ from ..system.credentials import hide
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from .comparison_run import ComparisonRequest, ComparisonRun
-
-_Outcome = TypeVar("_Outcome", bound=Outcome)
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,6 @@ def compare_work(
 
     def with_facts(report: ComparisonReport) -> ComparisonReport:
         facts, cases = trials.facts, report.cases
-        cases = tuple(map(in_doubt, cases)) if facts.doubts else cases
         if facts.results.differences and not options.ignore_results:
             cases = (*cases, _different_results(cases[0], facts.results.differences[0]))
         return report.model_copy(update={"work": facts, "cases": cases}).concluded()
@@ -87,7 +83,6 @@ def compare_work(
     seconds_left = max(stop_at - lab.now(), 1e-3)
     # The operators need time too.
     request = replace(request, time_budget=seconds_left / 2 if options.by_operator else seconds_left)
-    request = replace(request, plan=replace(request.plan, announces=not trials.facts.doubts))
     return ComparisonRun(environments, sides, request, keep).run(present, complete)
 
 
@@ -120,12 +115,6 @@ def search_settings(lab: Lab, base: Target, selection: Selection, plan: Plan) ->
     )
     doubts = tuple(Doubt(after=old, commit=new, case=one) for one in doubts_at_ends(outcomes).values())
     return nothing.model_copy(update={"steps": tuple(steps), "undecided": doubts, "ends": tuple(outcomes.values())})
-
-
-def in_doubt(case: _Outcome) -> _Outcome:
-    """Where the sides may do different work, a time that is no longer proves nothing."""
-    doubtful = {"verdict": Verdict.UNSURE, "reason": "the sides may not do the same work"}
-    return case.model_copy(update=doubtful) if case.verdict in (Verdict.SAME, Verdict.FASTER) else case
 
 
 def _report_of_failure(

@@ -118,7 +118,7 @@ class LocalLab:
             return discovery.describe_build(build, folder)
         if (bare := self.environment.bare_build()) is None:
             targets = list(targets)
-            bare = self._first_that_builds(targets)
+            bare = self.build_of(self._first_that_builds(targets))
         builders = (partial(self.build_of, target) for target in targets)
         return discovery.discover(bare.with_variables(**self.options.variables), builders, folder)
 
@@ -164,14 +164,16 @@ class LocalLab:
         lab._builder = Builder(self.project, environment)  # noqa: SLF001 - it is of this class
         return lab
 
-    def _first_that_builds(self, targets: Sequence[AnyTarget]) -> Build:
+    def _first_that_builds(self, targets: Sequence[AnyTarget]) -> AnyTarget:
         """One commit that does not build must not stop a run over many."""
         for target in targets[:-1]:
             try:
-                return self.build_of(target)
+                self.build([target])
+                return target
             except BuildError as error:
                 say(str(error))
-        return self.build_of(targets[-1])
+        self.build(targets[-1:])
+        return targets[-1]
 
     def _pair(self, sides: Sides, only_modules: tuple[str, ...] | None = None) -> AbstractContextManager[WorkerPair]:
         base, head = map(self.build_of, sides)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..model.comparison import Finding
+from ..model.comparison import Finding, Plan
 from ..model.gpu import all_joined
 from ..model.measurement import Failure
 from ..model.verdict import Basis, Estimate, Side, Verdict
@@ -12,10 +12,11 @@ from .pair import RoundResult
 
 
 class CaseProgress:
-    def __init__(self, unmeasured: Finding, size_alarm_rate: float, leaves_small_changes: bool) -> None:
+    def __init__(self, unmeasured: Finding, size_alarm_rate: float, plan: Plan) -> None:
         self.finding = unmeasured
+        self._work_may_differ = plan.work_may_differ
         self.test = SequentialTest(
-            unmeasured.factor, unmeasured.case.metric.is_exact, size_alarm_rate, leaves_small_changes
+            unmeasured.factor, unmeasured.case.metric.is_exact, size_alarm_rate, plan.leaves_small_changes
         )
         # How long its last round took.
         self.round_seconds = 0.0
@@ -75,6 +76,8 @@ class CaseProgress:
         test = self.test
         verdict, ratio = test.verdict or Verdict.UNSURE, self._ratio(test.estimate)
         self.finding = replace(self.finding, verdict=verdict, estimate=ratio, looks_slower=test.looks_slower)
+        if self._work_may_differ and verdict in (Verdict.SAME, Verdict.FASTER):
+            self.finding = replace(self.finding, verdict=Verdict.UNSURE, work_may_differ=True)
 
     def _ratio(self, worse: Estimate | None) -> Estimate | None:
         """The test's estimate says how much worse the head is. Reports give the head's value over the base's."""

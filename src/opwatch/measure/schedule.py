@@ -49,7 +49,7 @@ class Schedule:
     ) -> None:
         self._pair = pair
         size_alarm_rate = _SIZE_SHARE * plan.false_alarm_rate / max(1, len(unmeasured))
-        self._cases = [CaseProgress(finding, size_alarm_rate, plan.leaves_small_changes) for finding in unmeasured]
+        self._cases = [CaseProgress(finding, size_alarm_rate, plan) for finding in unmeasured]
         # The cases whose turn it is.
         self._active: list[CaseProgress] = []
         # After this time, a postponed single value gets more rounds only if it looks slower.

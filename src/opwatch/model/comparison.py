@@ -44,6 +44,8 @@ class Plan:
     leaves_small_changes: bool = False
     # Whether verdicts are said as soon as they are known, ahead of the report.
     announces: bool = False
+    # Whether the sides may do different work, so that a time that is no longer proves nothing.
+    work_may_differ: bool = False
     # Metrics whose cases wait until all others have their verdicts. Each round of those notes a value for them.
     postponed_metrics: Collection[str] = ()
     # The benchmark modules that hold the selected cases, if the caller knows them.
@@ -82,6 +84,8 @@ class Finding:
     was_interrupted: bool = False
     # For an unsure case: whether its rounds so far point to a slowdown.
     looks_slower: bool = False
+    # For an unsure case: whether it would be `same` or `faster`, if the sides were known to do the same work.
+    work_may_differ: bool = False
     profile: tuple[FunctionTime, ...] = ()
     gpu_conditions: GpuConditions | None = None
     # For a `gpu_time` case: the base's and the head's.
@@ -131,6 +135,8 @@ class Finding:
             return f"both sides: {head}" if head == _in_words(self.failure) else f"{reason}; head: {head}"
         if self.verdict != Verdict.UNSURE:
             return None
+        if self.work_may_differ:
+            return "the sides may not do the same work"
         why = (
             "interrupted"
             if self.was_interrupted

@@ -44,8 +44,8 @@ from ..project.pip_settings import PipSettings
 from ..project.project import Project
 from ..project.settings import Settings
 from ..system.console import say
-from ..system.errors import BuildError
 from .code import WorkCode
+from .doubts import doubts_from
 from .kept_pair import KeptPair
 from .outputs import Output
 from .preparation import modules_under_test, packages_to_add, pytest_for, require_modules
@@ -93,6 +93,13 @@ class WorkLab(LocalLab):
     @property
     def modules_under_test(self) -> Collection[str]:
         return self._modules or ()
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Why the sides may not do the same work. An operator's replay always does."""
+        if len(self.trials) < len(Side) or self.options.expects_operators:
+            return ()
+        return tuple(doubts_from(self.trials[Side.BASE], self.trials[Side.HEAD]))
 
     def with_settings(self, sides: Sides) -> Sides:
         """The base and the head, each with its own settings. A target that has none gets the head's."""
@@ -196,7 +203,8 @@ class WorkLab(LocalLab):
             return [validator_of(Recording).validate_python(worker.finish_running().value) for worker in workers]
 
     def compare(self, sides: Sides, pairing: Pairing, plan: Plan, on_finished: OnFinished | None = None) -> Comparison:
-        return super().compare(sides, pairing, replace(plan, postponed_metrics=_POSTPONED_METRICS), on_finished)
+        plan = replace(plan, postponed_metrics=_POSTPONED_METRICS, work_may_differ=bool(self.doubts))
+        return super().compare(sides, pairing, plan, on_finished)
 
     def explain(self, sides: Sides, case: Case, save_in: Path | None = None) -> Explanation:
         listed = self.modules_under_test
@@ -215,15 +223,7 @@ class WorkLab(LocalLab):
 
     def discover(self, targets: Iterable[AnyTarget], in_build: bool = False) -> Suite:
         self.kept.release()
-        *others, last = targets
-        for target in others:
-            try:
-                self.build([target])
-                return super().discover([target], in_build=True)
-            except BuildError as error:
-                say(str(error))
-        self.build([last])
-        return super().discover([last], in_build=True)
+        return super().discover([self._first_that_builds(list(targets))], in_build=True)
 
     def measure(
         self, cases: Mapping[OneSide, Sequence[Case]], sampling: Sampling = FOR_A_SERIES

@@ -3,7 +3,6 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..builds.configured import AnyTarget, without_settings
@@ -21,7 +20,6 @@ from .lab import WorkLab
 from .outputs import Output, check_results
 from .protection import protection_for
 
-_LINES_OF_A_VERSION_CHECK = 20
 # How the kernel, SQLite and PyTorch put it. An overlay gives the second for a file of another user or group.
 _REFUSED_WRITE = {
     Protection.OVERLAY: re.compile("Read-only file system|Value too large for defined|resource busy|readonly database"),
@@ -68,7 +66,7 @@ def try_sides(lab: WorkLab, sides: Sides, deadline: float) -> Trials:
         "import_seconds": (base.import_seconds, head.import_seconds) if work.is_whole_script else None,
         "cycle": head.cycle,
         "calls_watched": min(base.calls_watched or 0, head.calls_watched or 0) or None,
-        "doubts": tuple(_doubts(base, head)),
+        "doubts": lab.doubts,
     }
     return Trials(facts.model_copy(update=found))
 
@@ -94,24 +92,6 @@ def failure_text(trials: Trials, sides: Sides) -> str:
         f"{trials.facts.title} fails on {place}: {_printable(failures[side].reason)}".lstrip("\n")
         for side, place in places.items()
     )
-
-
-def _doubts(base: Trial, head: Trial) -> Iterator[str]:
-    if abs(base.lines - head.lines) > max(_LINES_OF_A_VERSION_CHECK, base.lines / 100):
-        yield (
-            f"It ran {base.lines} of its own lines on the base and {head.lines} on the head, so the sides do different "
-            "work. A loop that runs for a fixed time does that: time what the loop calls."
-        )
-    elif base.is_self_timed or head.is_self_timed:
-        yield (
-            "It chooses its number of loops by the clock, as a benchmark harness does, so it takes as long whatever "
-            "the speed. Time only what that harness measures, with FILE:FUNCTION or --stmt."
-        )
-    if cause := base.why_not_fresh or head.why_not_fresh:
-        yield (
-            "Its first call changes its data, and later calls do far less. It can't be loaded afresh for each call "
-            f"({one_line(cause)}), so make the data inside the timed code."
-        )
 
 
 def _is_environment(target: AnyTarget) -> bool:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from ..contract import envvars
+from ..contract.facts import Tier
 from ..contract.own_work import HARDWARE_CHOICES, THREAD_COUNTS
 from ..model.case import Case
 from ..project.project import Project
@@ -57,7 +58,9 @@ def shell_line(words: Sequence[str], variables: Mapping[str, str]) -> str:
 
 def command_for(case: Case, compare_command: Sequence[str], variables: Mapping[str, str] | None = None) -> str:
     pattern = exact_pattern(case)[1:-1]
-    words = shell_line([*compare_command, "--tier", case.tier, "--bench"], variables or {})
+    # Every tier includes the smallest.
+    tier = [] if case.tier == Tier.SMOKE else ["--tier", case.tier]
+    words = shell_line([*compare_command, *tier, "--bench"], variables or {})
     # Names are full of single quotes, so double quotes read better, wherever the shell leaves their text alone.
     is_safe_in_double_quotes = not re.search(r'["$`!]|\\\\', pattern)
     return f'{words} "^{pattern}$"' if is_safe_in_double_quotes else f"{words} {shlex.quote(f'^{pattern}$')}"

@@ -102,7 +102,7 @@ class OpenCase(CaseRequests):
         # Where threads can't be counted, assume that there are several.
         tasks = "/proc/self/task"
         threads = len(os.listdir(tasks)) if os.path.isdir(tasks) else 2
-        first_seconds, is_used_up = getattr(self._benchmark.instance, "opwatch_first_call", (None, False))
+        first_seconds, is_used_up = self._first_call()
         return Proposal(
             seconds=seconds,
             calls=calls,
@@ -159,7 +159,14 @@ class OpenCase(CaseRequests):
         (own, others), (own_before, others_before) = cpu_seconds(), self._cpu_seconds_before
         return others - others_before > THREADED_SHARE * (own - own_before)
 
+    def _first_call(self) -> tuple[float, bool]:
+        """Its seconds, if the benchmark keeps them, and whether it has used up what later calls would need."""
+        return getattr(self._benchmark.instance, "opwatch_first_call", (0.0, False))
+
     def run(self) -> RunResult:
+        first_seconds, is_used_up = self._first_call()
+        if is_used_up:
+            return RunResult((first_seconds,), 1)
         try:
             result = self._asv.do_run()
         except NotImplementedError as error:
