@@ -77,6 +77,13 @@ def test_creep_is_not_pinned_on_a_commit(each):
     assert min(new, 70) - max(old, 30) >= 30
 
 
+@pytest.mark.parametrize("beside", [49, 51])
+def test_a_confirmed_commit_gives_way_to_a_creep_only_if_more_than_the_factor_is_left(beside):
+    assert History({"a": {50: 1.05, beside: 1.02}}).bisect(100) == {("commit", 49, 50): {"a"}}
+    ((kind, _, _),) = History({"a": {**dict.fromkeys(range(40, 60), 1.02), beside: 1.05}}).bisect(100)
+    assert kind == "creep"
+
+
 def test_a_step_is_told_from_the_creep_beside_it():
     steps = History({"a": {**dict.fromkeys(range(1, 40), 1.005), 80: 2}}).bisect(100)
     assert sorted(kind for kind, _, _ in steps) == ["commit", "creep"]

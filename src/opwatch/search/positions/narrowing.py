@@ -100,7 +100,7 @@ class Narrowing:
         queued = (one for one in self._agenda if one.standing != Standing.ESTABLISHED)
         for segment in sorted(queued, key=lambda one: one.new - one.old):
             for name, outcome in segment.outcomes.items():
-                for (old, new), rest in self._parts_left(segment, outcome).items():
+                for (old, new), rest in self._parts_left(segment.old, segment.new, outcome).items():
                     has_narrower = any(key[2] == name and old <= key[0] and key[1] <= new for key in rough)
                     if rest.ratio and size_class(rest) > 0 and not has_narrower:
                         unconfirmed = {"verdict": Verdict.UNSURE, "reason": "not confirmed"}
@@ -167,7 +167,7 @@ class Narrowing:
         """Drop the cases whose change is already explained, and queue the rest of one that is partly explained."""
         kept = {}
         for name, outcome in segment.outcomes.items():
-            parts = self._parts_left(segment, outcome)
+            parts = self._parts_left(segment.old, segment.new, outcome)
             if (segment.old, segment.new) in parts:
                 kept[name] = outcome
                 continue
@@ -175,13 +175,13 @@ class Narrowing:
                 self.add(*ends, {name: rest}, Standing.SUSPECTED)
         segment.outcomes = kept
 
-    def _parts_left(self, segment: Segment, outcome: Outcome) -> dict[tuple[int, int], Outcome]:
+    def _parts_left(self, old: int, new: int, outcome: Outcome) -> dict[tuple[int, int], Outcome]:
         inside = {
             (span.old, span.new): cases[outcome.name]
             for span, cases in self._steps.items()
-            if outcome.name in cases and segment.old <= span.old and span.new <= segment.new
+            if outcome.name in cases and old <= span.old and span.new <= new
         }
-        return parts_left((segment.old, segment.new), outcome, inside)
+        return parts_left((old, new), outcome, inside)
 
     def _halve(self, segment: Segment, split: Callable[[int, int, int, Outcomes], Outcomes]) -> Outcomes:
         """Queue the parts that are left to search. Returns the cases for which no position inside is of use."""
@@ -237,7 +237,7 @@ class Narrowing:
             for name, outcome in one.outcomes.items()
             if one.standing == Standing.SUSPECTED and has_run(outcome) and name not in self._steps[commit]
             if commit.new in (self._candidates_in(one.old, one.new, [name]) or [commit.new])
-            if self._parts_left(one, outcome)
+            if self._parts_left(one.old, one.new, outcome)
         }
         looks = self.compare(Purpose.TRY, commit.old, commit.new, names)
         moved = [name for name, look in looks.items() if looks_changed(look)]
@@ -279,7 +279,9 @@ class Narrowing:
             if name in second:
                 for ends, half in (((old, middle), first[name]), ((middle, new), second[name])):
                     share = half.size / total.size if total.ratio else 0
-                    if half.verdict.is_change or (share >= _MOST_OF_CHANGE and half.is_past_factor(0.8)):
+                    # One commit that seems to pass the factor is measured, before it is taken for a part of a creep.
+                    is_suspect = ends[1] - ends[0] == 1 and looks_changed(half)
+                    if half.verdict.is_change or is_suspect or (share >= _MOST_OF_CHANGE and half.is_past_factor(0.8)):
                         halves[ends][name] = half
                     elif looks_changed(half, CLEAR_MARGINS):
                         self.undecided[(*ends, name)] = half
@@ -322,7 +324,9 @@ class Narrowing:
                 for ends in self._join_fragments(name, is_slower):
                     names_by_ends[ends].add(name)
         for (old, new), names in names_by_ends.items():
-            confirmed = changed(self._measure_again(old, new, names)) if new - old > 1 else {}
+            moved = changed(self._measure_again(old, new, names)) if new - old > 1 else {}
+            # A fragment may be only noise, so it is no creep if the steps inside explain the whole change.
+            confirmed = {name: outcome for name, outcome in moved.items() if self._parts_left(old, new, outcome)}
             # The creep replaces any small steps and doubts inside it.
             for span, cases in self._steps.items():
                 for name in confirmed.keys() & cases.keys() if old <= span.old and span.new <= new else ():
