@@ -31,10 +31,11 @@ def working(size, imports=""):
 def wheels(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheels")
     for version, size in {"1.0": 2000, "1.1": 2000, "1.3": 40000, "1.4": 40000}.items():
-        files = {"front.py": working(size, "import front_core")}
+        files = {"front.py": working(size, "import front_core\ntry: import made_up_backend\nexcept ImportError: pass")}
         write_wheel(folder, "front", version, f"front_core=={version}", "shared", files=files)
         write_wheel(folder, "front_core", version)
     (folder / "front-1.2.tar.gz").touch()
+    write_wheel(folder, "made_up_backend", "7")
     for version in ("1.0", "2.0"):
         write_wheel(folder, "steady", version, files={"steady.py": working(1000)})
         write_wheel(folder, "shared", version)
@@ -93,14 +94,37 @@ def test_two_environments_give_the_package_and_its_release_and_stay_as_they_were
     write_wheel(private, "ours", "9", files={"ours.py": ""})
     desk.write("run.py", f"import ours\n{SCRIPT}")
     pins = {"old": ("front==1.0", "steady==1.0", "unused==1.0"), "new": ("front==1.4", "steady==2.0", "unused==2.0")}
-    sides = [virtualenv(tmp_path / name, wheels, *pins[name], *private.glob("*.whl")) for name in pins]
+    sides = [
+        virtualenv(tmp_path / name, wheels, *pins[name], "made_up_backend", *private.glob("*.whl")) for name in pins
+    ]
     before = list(map(files_in, sides))
     desk.run("bisect", *sides, *QUICK)
     report = report_of(desk)
     assert [(step["package"], step["commit"]) for step in report["steps"]] == [("front", "1.3")]
     assert report["rest"][0]["verdict"] != "slower" and report["builds"] <= 4
     assert "the new unused" not in desk.output
+    assert "--with made-up-backend==7" in report["steps"][0]["source"]["command"]
     assert list(map(files_in, sides)) == before
+
+
+def test_a_commit_gets_the_extras_that_are_asked_for_and_those_that_they_include(desk, tmp_path, monkeypatch):
+    pyproject = """
+        build-system = {requires = ["flit_core"], build-backend = "flit_core.buildapi"}
+        [project]
+        name = "ours"
+        version = "1"
+        description = ""
+        optional-dependencies = {all = ["ours[fast]"], fast = ["made_up_backend"], other = ["nowhere-to-be-found"]}
+    """
+    repository = Desk(tmp_path / "repository")
+    repository.write("pyproject.toml", pyproject, ours=working(2000, "__import__('made_up_' + 'backend')"))
+    for words in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
+        git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org"]
+        subprocess.run([*git, *words], cwd=repository.folder, check=True)
+    desk.write("run.py", "from ours import work as step")
+    monkeypatch.delenv("PIP_NO_INDEX")
+    desk.run("compare", "main", "main", "--package", "ours", "--repo", repository.folder, "--with", "ours[all]", *QUICK)
+    assert report_of(desk)["cases"][0]["verdict"] == "same"
 
 
 def test_two_requirements_files_are_compared_and_a_checkout_beside_the_script_hides_neither(desk):

@@ -79,14 +79,21 @@ class Installed:
         shared = (file for file in self.files.keys() & other.files.keys() if not file.startswith(".."))
         return all(self.files[file] == other.files[file] for file in shared if file.endswith(_CODE))
 
-    def requirements(self, python: str) -> list[Requirement]:
-        """Those that hold on this version of Python, without extras."""
-        markers = {"python_version": python.rpartition(".")[0], "python_full_version": python, "extra": ""}
-        parsed = []
+    def requirements(self, python: str, extras: Collection[str] = ()) -> list[Requirement]:
+        """Those that hold on this version of Python. An extra may include others of the same package."""
+        markers = {"python_version": python.rpartition(".")[0], "python_full_version": python}
+        needed = []
         for line in self.distribution.requires or ():
             with suppress(InvalidRequirement):
-                parsed.append(Requirement(line))
-        return [one for one in parsed if not one.marker or one.marker.evaluate(markers)]
+                one = Requirement(line)
+                if not one.marker or one.marker.evaluate({**markers, "extra": ""}):
+                    needed.append(one)
+                elif any(one.marker.evaluate({**markers, "extra": extra}) for extra in extras):
+                    # An installer would not know whose extra the marker means.
+                    one.marker = None
+                    needed.append(one)
+        included = extras_of(self.name, needed).union(extras)
+        return needed if included == set(extras) else self.requirements(python, included)
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,11 @@ class Contents:
             of_site = (one for one in self.packages.values() if one.site == site)
             owners |= {one.name for one in of_site if one.is_editable or not inside.isdisjoint(one.files)}
         return owners
+
+
+def extras_of(name: str, requirements: Iterable[Requirement]) -> set[str]:
+    """The extras of this package that the requirements ask for."""
+    return {extra for one in requirements if canonicalize_name(one.name) == name for extra in one.extras}
 
 
 def installed_at(folders: Iterable[str | Path]) -> dict[str, Installed]:

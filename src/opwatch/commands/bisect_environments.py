@@ -193,10 +193,11 @@ class EnvironmentSearch:
         )
 
     def _held_packages(self, culprit: str, context: Mixture) -> list[str]:
-        """The options that give a search of its commits the same versions of what else the work imports."""
+        """The options that give a search of its commits the same versions of what else the work needs."""
         mixtures, moved = self._mixtures, self._mixtures.completed([*context, culprit]) - context
-        imported = {*map(distribution_of, self._lab.code.required_imports()), *context} - {*moved, PYTHON}
-        versions = {name: mixtures.versions_of(name)[name in context] for name in sorted(imported)}
+        imported = map(distribution_of, self._lab.code.required_imports())
+        held = {*imported, *context, *mixtures.loaded_unasked(context)} - {*moved, PYTHON}
+        versions = {name: mixtures.versions_of(name)[name in context] for name in sorted(held)}
         return [word for name, version in versions.items() if version for word in ("--with", f"{name}=={version}")]
 
 

@@ -67,6 +67,13 @@ class Mixtures:
             chosen |= more
         return chosen
 
+    def loaded_unasked(self, chosen: Collection[str]) -> set[str]:
+        """The loaded packages from an index that no other one requires, such as an optional backend."""
+        packages = {name: one for name, one in self._packages(chosen).items() if name in self.loaded}
+        pythons = {name: self._home(name, chosen).python_version for name in packages}
+        required = {needed for name, one in packages.items() for needed, _ in _needs(one, pythons[name])}
+        return {name for name, one in packages.items() if name not in required and not one.origin}
+
     def python_with(self, chosen: frozenset[str], release: tuple[str, Version] | None = None) -> str:
         """With `release`, that package has this version, and whatever it then needs. Raises BuildError."""
         if (chosen, release) not in self._made:

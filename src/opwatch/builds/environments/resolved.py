@@ -18,7 +18,7 @@ from ...system.console import say
 from ...system.errors import BuildError, OpwatchError, stop_if_disk_is_full
 from ..build import Build, digest, path_with
 from ..cache import BuildCache
-from ..contents import installed_at
+from ..contents import extras_of, installed_at
 from ..histories.protocol import History
 from ..source import toolchain
 from ..source.variables import build_variables
@@ -97,13 +97,17 @@ class ResolvedEnvironment:
         return replace(own, requirements=[*own.requirements, *others])
 
     def _own_request(self, history: History, commit: str) -> InstallRequest:
+        """With the package's extras that are asked for, as in --with 'dask[array]'."""
+        asked = list(map(Requirement, self._project.extra_packages))
         try:
             if version := history.published_version(commit):
-                return InstallRequest([f"{self._package}=={version}"])
+                extras = ",".join(sorted(extras_of(self._package, asked)))
+                return InstallRequest([f"{self._package}{f'[{extras}]' * bool(extras)}=={version}"])
         except BuildError as error:
             raise BuildError(f"Can't install {self._package} {history.label(commit)}: {error}.") from error
         built = installed_at([self._built(history, commit)])
-        needed = (one for package in built.values() for one in package.requirements(f"{self.python}.0"))
+        python = f"{self.python}.0"
+        needed = (one for name, own in built.items() for one in own.requirements(python, extras_of(name, asked)))
         return InstallRequest(list(map(str, needed)), excluded=list(built))
 
     def _resolve(self, history: History, commit: str, request: InstallRequest, preferred: Pins) -> Pins:
@@ -115,11 +119,7 @@ class ResolvedEnvironment:
     def _versions_of_its_day(self, history: History, commit: str) -> Pins:
         """Or of a later year, if there were no wheels for this Python yet. Empty if the index gives no dates."""
         own = self._own_request(history, commit)
-        # An extra of the package itself, as in --with 'dask[array]', is among its dependencies.
-        extras = (
-            one for one in self._project.extra_packages if canonicalize_name(Requirement(one).name) == self._package
-        )
-        request = replace(own, requirements=[*own.requirements, *self._imported, *extras])
+        request = replace(own, requirements=[*own.requirements, *self._imported])
         with suppress(OpwatchError):
             day = datetime.fromtimestamp(history.date(commit) / 1000, timezone.utc) + _SAME_DAY
             while day < datetime.now(timezone.utc):
