@@ -107,6 +107,20 @@ def test_two_environments_give_the_package_and_its_release_and_stay_as_they_were
     assert list(map(files_in, sides)) == before
 
 
+@pytest.mark.slow
+def test_where_the_time_goes_is_tried_first_though_only_the_first_call_has_changed(desk, tmp_path):
+    (more := tmp_path / "more").mkdir()
+    for version, seconds in {"1": 0.01, "2": 0.2}.items():
+        code = f"import functools, time\nwarm = functools.cache(lambda: time.sleep({seconds}))\n"
+        write_wheel(more, "works", version, files={"works.py": code + "def work(): warm(), sum(range(20000))"})
+        write_wheel(more, "also", version, files={"also.py": "import works"})
+        desk.write(f"{version}.txt", f"--find-links {more}\nworks=={version}\nalso=={version}")
+    desk.write("run.py", "import also\ndef step():\n    also.works.work()")
+    desk.run("bisect", "1.txt", "2.txt", "--script", "run.py:step", "--factor", 1.6, "--json", "report.json")
+    assert "it loads works, also" in desk.output
+    assert [step["package"] for step in report_of(desk)["steps"]] == ["works"]
+
+
 def test_a_commit_gets_the_extras_that_are_asked_for_and_those_that_they_include(desk, tmp_path, monkeypatch):
     pyproject = """
         build-system = {requires = ["flit_core"], build-backend = "flit_core.buildapi"}

@@ -13,14 +13,14 @@ from ..builds.targets import InterpreterTarget
 from ..labs.protocol import Sides
 from ..model.case import Case
 from ..model.comparison import Plan
-from ..model.explanation import Explanation
+from ..model.explanation import FunctionTime
 from ..model.selection import Selection
 from ..model.steps import Doubt, SearchReport, Step, StepKind, WhyNotMeasured
 from ..own_work.distributions import distribution_of
 from ..own_work.lab import WorkLab
 from ..report.reproduce import bisect_from_source
 from ..search.packages import Culprit, Mixture, PackageSearch
-from ..search.positions.questions import Outcomes, changed, doubts_at_ends
+from ..search.positions.questions import Outcomes, changed, doubts_at_ends, has_run
 from ..search.range_search import Search
 from ..search.source_ranges import with_source_ranges
 from ..system.console import say
@@ -59,7 +59,7 @@ class EnvironmentSearch:
         self._plan = replace(self._plan, factor=_factor_for_parts(changed(ends), self._plan.factor))
         search = PackageSearch(self._compare_mixtures, self._mixtures.completed, changed(ends))
         try:
-            for culprit in search.culprits(*self._suspects(changed(ends))) if changed(ends) else ():
+            for culprit in search.culprits(*self._suspects(ends)) if changed(ends) else ():
                 self._narrow(culprit)
         except OutOfTime:
             self._note(finished=False)
@@ -86,25 +86,32 @@ class EnvironmentSearch:
             ),
         )
 
-    def _suspects(self, totals: Outcomes) -> tuple[list[str], list[str]]:
-        """The packages that the work loads, with those first in which its time goes and changes. Then the others."""
-        mixtures = self._mixtures
-        largest = max(totals.values(), key=lambda one: abs(one.size))
+    def _profile(self, ends: Outcomes) -> Sequence[FunctionTime]:
+        """That of the timing that changed most. A first call can't be profiled, but it runs the same packages."""
+        timings = [one for one in ends.values() if self._cases[one.name].is_timing and has_run(one)]
+        if (largest := max(timings, key=lambda one: (one.verdict.is_change, abs(one.size)), default=None)) is None:
+            return ()
         try:
-            profile = self._lab.explain(self._sides, self._cases[largest.name])
-        except OpwatchError:
-            profile = Explanation(functions=())
+            return self._lab.explain(self._sides, self._cases[largest.name]).functions
+        except OpwatchError as error:
+            say(f"{error}\nThe packages that it imports are tried first.")
+            return ()
+
+    def _suspects(self, ends: Outcomes) -> tuple[list[str], list[str]]:
+        """The packages that the work loads, with those first in which its time goes and changes. Then the others."""
+        mixtures, imports = self._mixtures, self._lab.code.imports
         seconds = defaultdict[str, float](float)
-        for one in profile.functions:
+        for one in self._profile(ends):
             # A profile is too rough to show a small change, so where the time goes counts too.
             weight = abs(one.added_seconds) + _WEIGHT_OF_TIME * one.base_seconds
             seconds[one.file.removesuffix(".py").partition("/")[0]] += weight
 
-        def share(name: str) -> float:
+        def suspicion(name: str) -> tuple[float, bool]:
             installed = (side.packages[name] for side in (mixtures.old, mixtures.new) if name in side.packages)
-            return sum(seconds[module] for module in {module for one in installed for module in one.modules})
+            modules = {module for one in installed for module in one.modules}
+            return sum(seconds[module] for module in modules), not imports.isdisjoint(modules)
 
-        loaded = sorted((name for name in mixtures.differing if name in mixtures.loaded), key=share, reverse=True)
+        loaded = sorted((name for name in mixtures.differing if name in mixtures.loaded), key=suspicion, reverse=True)
         loaded += [PYTHON] * (PYTHON in mixtures.differing)
         count = counted(len(mixtures.differing), "package")
         say(f"The sides differ in {count}, and it loads {_some(loaded) or 'none of them'}.")
