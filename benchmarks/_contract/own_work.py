@@ -93,6 +93,10 @@ class SavedResult:
     number: float | None = None
 
 
+# A trial is watched, and so slowed, for up to the time limit of one run. Then it has as long again to finish.
+LIMITS_IN_A_TRIAL = 2
+
+
 @dataclass(frozen=True)
 class Trial:
     """One untimed run on one side."""
@@ -102,8 +106,8 @@ class Trial:
     # For a whole script: the file with this run's profile, unless that cost too much, and the run's import path.
     profile: str | None = None
     import_path: tuple[str, ...] = ()
-    # How many lines of the user's own file ran.
-    lines: int = 0
+    # How many lines of the user's own files ran, if they could all be counted in time.
+    lines: int | None = None
     # The data that a call changes, and that is put back before the next.
     restored: tuple[str, ...] = ()
     results: tuple[SavedResult, ...] = ()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import atexit
-import faulthandler
 import json
 import os
 import sys
@@ -25,7 +24,7 @@ from .loaded_files import loaded_files
 from .loops import DECIDE, SelfTimedLoops, with_held_loops
 from .profiler import Profiler
 from .side_setup import compiled, run_early_setup
-from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build
+from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build, show_where_it_hangs
 
 
 def main(request_file: str) -> None:
@@ -57,8 +56,7 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     close_input()
     imports.install()
     if is_trial:
-        # If it hangs, this shows where.
-        faulthandler.dump_traceback_later(0.9 * work.timeout)
+        show_where_it_hangs(work)
 
     count, sleeps, cpu_before = LineCount(work, imports), times_slept(), cpu_seconds()
     children_before = os.times().children_user

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from time import perf_counter
 from types import FrameType
 from typing import Any
 
@@ -15,10 +16,17 @@ _MOST_LINES, _MOST_LINES_WITH_CLOCK = 2_000_000, 30_000_000
 
 
 class LineCount:
+    """Every call is slower meanwhile, a library's too. So it gives up at the time limit, and lets the code finish."""
+
     def __init__(self, work: Work, imports: ImportWatch) -> None:
-        self.lines = 0
+        self._lines, self._has_given_up = 0, False
+        self._give_up_at = perf_counter() + work.timeout
         self._files, self._imports = (work.script or "<stmt>", "<setup>"), imports
         self._has_clock = False
+
+    @property
+    def lines(self) -> int | None:
+        return None if self._has_given_up else self._lines
 
     def __enter__(self) -> LineCount:
         sys.settrace(self._on_call)
@@ -28,6 +36,10 @@ class LineCount:
         sys.settrace(None)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        if perf_counter() > self._give_up_at:
+            self._has_given_up = True
+            sys.settrace(None)
+            return None
         module = frame.f_globals.get("__name__")
         if frame.f_code.co_filename not in self._files and not self._imports.is_own(str(module)):
             return None
@@ -35,7 +47,7 @@ class LineCount:
         return self._on_line
 
     def _on_line(self, frame: FrameType, event: str, argument: object) -> Any:
-        self.lines += event == "line"
-        if self.lines >= (_MOST_LINES_WITH_CLOCK if self._has_clock else _MOST_LINES):
+        self._lines += event == "line"
+        if self._lines >= (_MOST_LINES_WITH_CLOCK if self._has_clock else _MOST_LINES):
             sys.settrace(None)
         return self._on_line

@@ -12,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -106,8 +107,8 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
     return Script
 
 
-def try_script(work: Work, suite_folder: str) -> Trial | None:
-    """One run checks the script, counts its lines and profiles it. None asks for another attempt."""
+def try_script(work: Work, suite_folder: str) -> Iterator[Trial | None]:
+    """One run checks the script, counts its lines and profiles it. It yields None before each further long run."""
     is_forked = _can_fork(work)
     profile = os.path.join(files_for(work).places.private, "trial.prof") if is_forked else None
     try:
@@ -117,7 +118,9 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
             raise
         # The fork may be to blame, or the profiler, if the script starts one of its own.
         work.note(_NEW_INTERPRETERS, True)
-        return None
+        yield None
+        yield from try_script(work, suite_folder)
+        return
     work.note(_MAY_PAUSE, work.noted(_MAY_PAUSE) is not False and reply["clock_readings"] <= _MOST_CLOCK_READINGS)
     downloaded = tuple(learn_from_trial(work, reply["received"]))
     # In so short a run, the trial's own checks may be most of the time.
@@ -125,8 +128,8 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
     if reply["seconds"] < _SHORT_SECONDS and min(plain_seconds) < _LEAST_SECONDS:
         raise WorkFailed("it does next to nothing. To time one of its functions, write FILE:FUNCTION")
     if work.noted(SELF_TIMED) is None:
-        work.note(SELF_TIMED, _is_self_timed(work, suite_folder, reply, is_profiled=is_forked))
-    return Trial(
+        work.note(SELF_TIMED, (yield from _is_self_timed(work, suite_folder, reply, is_profiled=is_forked)))
+    yield Trial(
         reply["seconds"],
         import_seconds=reply["import_seconds"] + (preload(work).seconds if is_forked else 0),
         profile=reply["profile"],
@@ -138,25 +141,33 @@ def try_script(work: Work, suite_folder: str) -> Trial | None:
     )
 
 
-def _is_self_timed(work: Work, suite_folder: str, trial: dict[str, Any], is_profiled: bool) -> bool:
+def _is_self_timed(
+    work: Work, suite_folder: str, trial: dict[str, Any], is_profiled: bool
+) -> Generator[None, None, bool]:
     is_suspect = not is_profiled or trial["has_children"] or trial["timing_readings"] > _READINGS_OF_ONE_TIMING
     if not is_suspect:
         return False
 
-    def seconds_at(clock_speed: float, kind: str = "seconds") -> float:
-        return _Run(work, suite_folder, clock_speed=clock_speed).reply()[kind] / clock_speed
+    def always_takes_over(seconds: float, clock_speed: float, kind: str) -> Generator[None, None, bool]:
+        """It is run twice, since noise only adds time."""
+        for _ in range(2):
+            yield
+            if _Run(work, suite_folder, clock_speed=clock_speed).reply()[kind] / clock_speed <= seconds:
+                return False
+        return True
 
+    yield
     try:
-        hurried = seconds_at(_FAST_CLOCK)
+        hurried = _Run(work, suite_folder, clock_speed=_FAST_CLOCK).reply()["seconds"] / _FAST_CLOCK
     except WorkFailed:
         # A time limit of its own may have run out, or a harness may have got too few samples.
         # A harness runs for a fixed time by the wall, however much of that it waits for a CPU.
         try:
-            return all(seconds_at(_SLOW_CLOCK, "wall_seconds") > 2 * trial["wall_seconds"] for _ in range(2))
+            return (yield from always_takes_over(2 * trial["wall_seconds"], _SLOW_CLOCK, "wall_seconds"))
         except WorkFailed:
             return True
-    # The trial was slowed by its checks, and noise only adds time.
-    return 2 * hurried < trial["seconds"] and all(2 * hurried < seconds_at(1) for _ in range(2))
+    # The trial was slowed by its checks, so it can only rule a harness out.
+    return 2 * hurried < trial["seconds"] and (yield from always_takes_over(2 * hurried, 1, "seconds"))
 
 
 def _can_fork(work: Work) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import faulthandler
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -25,7 +24,7 @@ from .preload import preload, preload_or_fail
 from .results import save_results
 from .script import SELF_TIMED, script_benchmark, try_script
 from .self_timed import is_self_timed
-from .work import Work, WorkFailed, reporting_failures
+from .work import Work, WorkFailed, reporting_failures, show_where_it_hangs
 
 
 def timings(suite_folder: str) -> dict[str, Any]:
@@ -46,7 +45,7 @@ def inspections(suite_folder: str) -> dict[str, type]:
     preload(work)
     # A suite is listed now, so that the processes which are forked from this one need not list it.
     suite_trial = _try_suite(work) if work.harness else None
-    steps = _try_call(work)
+    steps = try_script(work, suite_folder) if work.is_whole_script else _try_call(work)
 
     # The underscore keeps asv from listing it.
     class _Inspect:
@@ -54,14 +53,9 @@ def inspections(suite_folder: str) -> dict[str, type]:
             """The host calls this until it returns something, and gives each call the time of one run."""
             if isinstance(suite_trial, WorkFailed):
                 raise suite_trial
-            if suite_trial:
-                trial: Trial | None = suite_trial
-            elif work.is_whole_script:
-                trial = try_script(work, suite_folder)
-            else:
-                # If it hangs, this shows where.
-                faulthandler.dump_traceback_later(0.9 * work.timeout)
-                trial = next(steps)
+            if not (suite_trial or work.is_whole_script):
+                show_where_it_hangs(work)
+            trial = suite_trial or next(steps)
             return asdict(replace(trial, variables=variables)) if trial else None
 
         def track_recording(self) -> dict[str, Any]:

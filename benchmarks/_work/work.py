@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import io
 import json
 import os
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .._contract import envvars
-from .._contract.own_work import WorkOrder
+from .._contract.own_work import LIMITS_IN_A_TRIAL, WorkOrder
 
 _CATALOGUE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
@@ -65,6 +66,11 @@ def reporting_failures() -> Iterator[None]:
         ours = (_CATALOGUE, contextlib.__file__, "<frozen importlib")
         described.stack[:] = [frame for frame in described.stack if not frame.filename.startswith(ours)]
         raise WorkFailed(f"{type(error).__name__}: {error}", "".join(described.format())) from None
+
+
+def show_where_it_hangs(work: Work) -> None:
+    """Prints the stack just before the host ends a trial."""
+    faulthandler.dump_traceback_later(0.95 * LIMITS_IN_A_TRIAL * work.timeout)
 
 
 class NoInput(io.RawIOBase):

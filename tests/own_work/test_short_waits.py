@@ -57,6 +57,15 @@ def test_a_scripts_trial_needs_no_import_of_its_own_and_explains_it(desk, tmp_pa
     assert 0.5 < report["seconds"] / (time.monotonic() - started) <= 1
 
 
+@pytest.mark.parametrize("script", ["slow.py", "slow.py:step"])
+def test_code_that_passes_the_time_limit_only_while_it_is_watched_gets_its_verdict(desk, script):
+    library = "import sys, time\ndef call(): time.sleep(0.25 if sys.gettrace() else 0)"
+    code = f"def step():\n    for _ in range(100): library.call()\n    {WORK}\nif __name__ == '__main__': step()"
+    report = compare_with_library(desk, library, code, script, "--timeout", 2)
+    assert report["cases"][0]["verdict"] == "slower"
+    assert not report["work"]["doubts"]
+
+
 def test_a_functions_first_calls_come_from_the_rounds_of_its_other_calls(desk, tmp_path):
     imports, loads = tmp_path / "imports", tmp_path / "loads"
     script = f"{logging_to(loads)}\ndef step(): {WORK}"

@@ -39,6 +39,8 @@ from .options import WorkerOptions
 from .process import Exited, WorkerProcess
 
 _IMPORT_SECONDS = 120.0
+# Code that makes many short calls takes about this many times as long while it is profiled.
+_PROFILING_SLOWDOWN = 12
 _Reply = TypeVar("_Reply")
 _Arguments = ParamSpec("_Arguments")
 # A method of one of the contract's protocols.
@@ -269,7 +271,11 @@ class Worker:
         self._ask(CaseRequests.profile, path=path)
 
     def profile_calls(self, calls: int, path: str) -> list[str]:
-        return self._ask(CaseRequests.profile_calls, calls=calls, path=path)
+        usual, self._timeout = self._timeout, _PROFILING_SLOWDOWN * self._timeout
+        try:
+            return self._ask(CaseRequests.profile_calls, calls=calls, path=path)
+        finally:
+            self._timeout = usual
 
     def dispatches(self, trace_path: str) -> dict[str, tuple[float, float]]:
         return self._ask(CaseRequests.dispatches, trace_path=trace_path)

@@ -24,7 +24,7 @@ from ..builds.histories.protocol import History
 from ..builds.targets import RevisionTarget
 from ..contract import CATALOGUE, envvars
 from ..contract.facts import BenchmarkFacts, MetricFacts
-from ..contract.own_work import Harness, Recording, SavedResult, Trial, WorkOrder
+from ..contract.own_work import LIMITS_IN_A_TRIAL, Harness, Recording, SavedResult, Trial, WorkOrder
 from ..labs.local import LocalLab
 from ..labs.protocol import OneSide, Sides
 from ..measure.client import Worker
@@ -174,7 +174,7 @@ class WorkLab(LocalLab):
         """Raises CaseFailed or OutOfTime."""
         with self._inspecting(sides, deadline) as workers:
             worker = workers[side]
-            worker.open(_inspection("trial", self.timeout))
+            worker.open(_inspection("trial", LIMITS_IN_A_TRIAL * self.timeout))
             # It answers None between long calls, so that each of them has the whole time limit.
             while (facts := worker.run().value) is None:
                 pass
