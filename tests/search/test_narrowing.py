@@ -168,6 +168,19 @@ def test_undone_means_nearly_back_and_at_least_half_gone(slowdown, later, is_und
     assert (steps[0].cases[0].undone_by == "two") == is_undone
 
 
+@pytest.mark.parametrize(
+    ("ends", "third", "undone_by"),
+    [("same", [], "two"), ("slower", [], None), ("slower", [step("three", 1.5)], "two"), ("faster", [], "two")],
+)
+def test_a_rough_undoing_gives_way_to_ends_that_no_other_step_explains(ends, third, undone_by):
+    steps = [step("one", 2.85), step("two", 1 / 2.52), *third]
+    rough = [
+        one.with_cases(case.model_copy(update={"interval": (case.ratio / 1.2, case.ratio * 1.2)}) for case in one.cases)
+        for one in steps
+    ]
+    assert mark_undone(rough, [outcome("a", ends, 1.13)])[0].cases[0].undone_by == undone_by
+
+
 def test_the_log_keeps_the_latest_result_of_each_case(tmp_path):
     StepLog(tmp_path / "steps").add([step("one", 4), step("one", 2, "b")])
     StepLog(tmp_path / "steps").add([step("one", 3)])

@@ -175,3 +175,23 @@ def test_an_interrupted_search_reports_what_it_knows(tmp_path):
         bisect(memory_lab(tmp_path, [A], true_value, 17), "r0", "r16", Selection(), 1.1, json_file=tmp_path / "a.json")
     report = json.loads((tmp_path / "a.json").read_text())
     assert (report["interrupted"], found(report)) == (True, {("range", "r16", "slower", None)})
+
+
+@both_commands
+def test_an_interrupt_while_profiling_loses_no_step(tmp_path, command):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    lab = memory_lab(tmp_path, [A], stepping({A: {11: 2}}), 17)
+    lab.explain = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        search(command, lab)
+    report = json.loads((lab.project.results_dir.parent / "report.json").read_text())
+    assert (report["finished"], report["interrupted"]) == (True, True)
+    assert found(report) == {("commit", "r11", "slower", None)}
+
+
+def test_steps_that_partly_cancel_come_with_the_change_from_end_to_end(tmp_path, capsys):
+    report = search(bisect, memory_lab(tmp_path, [A], stepping({A: {1: 3, 2: 0.5}}), 3))
+    assert found(report) == {("commit", "r1", "slower", None), ("commit", "r2", "faster", None)}
+    assert "From end to end:\n  1.50x slower" in capsys.readouterr().out

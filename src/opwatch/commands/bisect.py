@@ -109,9 +109,9 @@ def _search_revisions(
     with search.stage():
         narrowing.run()
     unsure = sum(outcome.verdict == Verdict.UNSURE for outcome in ends.values())
-    report = search.report().model_copy(update={"unsure": unsure, "ends": tuple(ends.values())})
+    report = search.report(ends.values()).model_copy(update={"unsure": unsure, "ends": tuple(ends.values())})
     command_for = partial(bisect_from_source, lab.project, options)
-    return with_source_ranges(lab, report, search.deadline, command_for), search.interrupt
+    return with_source_ranges(lab, search, report, command_for), search.interrupt
 
 
 def _search_each_side(narrowing: Narrowing, route: Route, changes: Outcomes) -> None:

@@ -193,11 +193,11 @@ class EnvironmentSearch:
         search.narrowing.add(*route.ends, culprit.outcomes)
         with search.stage():
             search.narrowing.run()
-        self.interrupt, self._plan = search.interrupt, replace(self._plan, deadline=search.deadline)
         options = [*self._options, *self._held_packages(name, culprit.context)]
-        return with_source_ranges(
-            lab, search.report(), search.deadline, partial(bisect_from_source, lab.project, options)
-        )
+        report = search.report(culprit.outcomes.values())
+        report = with_source_ranges(lab, search, report, partial(bisect_from_source, lab.project, options))
+        self.interrupt, self._plan = search.interrupt, replace(self._plan, deadline=search.deadline)
+        return report
 
     def _held_packages(self, culprit: str, context: Mixture) -> list[str]:
         """The options that give a search of its commits the same versions of what else the work needs."""

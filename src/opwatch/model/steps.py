@@ -216,8 +216,11 @@ def largest_first(steps: Iterable[Step]) -> tuple[Step, ...]:
     return tuple(sorted(steps, key=lambda step: -max(abs(case.size) for case in step.cases)))
 
 
-def mark_undone(steps: Sequence[Step]) -> list[Step]:
-    """Fill in `undone_by`. The steps must be in order, the oldest first."""
+def mark_undone(steps: Sequence[Step], ends: Iterable[Outcome] = ()) -> list[Step]:
+    """Fill in `undone_by`. The steps must be in order, the oldest first.
+
+    What is left of a large step can hide in its error. So if the `ends` still differ, some step must be to blame.
+    """
 
     def marked(case: StepOutcome, later_steps: Sequence[Step]) -> StepOutcome:
         later = [(step.commit, other) for step in later_steps for other in step.cases if other.name == case.name]
@@ -225,7 +228,13 @@ def mark_undone(steps: Sequence[Step]) -> list[Step]:
             return case
         return case.model_copy(update={"undone_by": undone_by(case, later, case.factor)})
 
+    cases = [[marked(case, steps[position + 1 :]) for case in step.cases] for position, step in enumerate(steps)]
+    lasting = {(case.name, case.verdict) for of_step in cases for case in of_step if not case.undone_by}
+    unexplained = {(one.name, one.verdict) for one in ends} - lasting
     return [
-        step.with_cases(marked(case, steps[position + 1 :]) for case in step.cases)
-        for position, step in enumerate(steps)
+        step.with_cases(
+            case.model_copy(update={"undone_by": None}) if (case.name, case.verdict) in unexplained else case
+            for case in of_step
+        )
+        for step, of_step in zip(steps, cases, strict=True)
     ]

@@ -46,8 +46,10 @@ def _shares(report: SearchReport) -> str:
 
 
 def _overall(report: SearchReport) -> str:
-    """The whole change, where the steps need not make it up."""
-    is_shown = not report.steps or report.revisions is None
+    """The whole change, where the steps need not make it up, or partly cancel."""
+    directions = {(case.name, case.size > 0) for step in report.steps for case in step.cases}
+    may_cancel = any((name, not is_worse) in directions for name, is_worse in directions)
+    is_shown = not report.steps or report.revisions is None or may_cancel
     parts = [
         _summary("From end to end:", report.ends),
         _summary("What is left once the old side has those packages:", report.rest),

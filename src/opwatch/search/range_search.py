@@ -94,6 +94,18 @@ class Search:
         finally:
             self._journal.flush()
 
+    @contextlib.contextmanager
+    def extra(self) -> Iterator[None]:
+        """Work that only adds detail to a report. An interrupt ends it, and what was found still stands."""
+        try:
+            yield
+        except KeyboardInterrupt as interrupt:
+            self.interrupt = interrupt
+
+    @property
+    def has_time(self) -> bool:
+        return not self.interrupt and self._lab.now() < self._plan.deadline
+
     @property
     def deadline(self) -> float:
         """It moves on by the time that installing releases takes."""
@@ -142,13 +154,14 @@ class Search:
         """A benchmark that is itself at fault leaves the search incomplete. A case that is skipped does not."""
         self.omissions += [f"{name} never ran: {self._faults[name].reason}" for name in names if name in self._faults]
 
-    def report(self) -> SearchReport:
-        """What was found so far, the largest step first."""
+    def report(self, ends: Collection[Outcome] = ()) -> SearchReport:
+        """What was found so far, the largest step first. `ends` are the outcomes from end to end, if known."""
         by_side: dict[str | None, list[Step]] = defaultdict(list)
         for span, outcomes in sorted(self.narrowing.steps().items(), key=lambda item: (item[0].old, item[0].new)):
             step = self._step(span, outcomes.values())
             by_side[step.side].append(step)
-        ordered = largest_first(step for steps in by_side.values() for step in mark_undone(steps))
+        marked = (mark_undone(steps, () if side == "base" else ends) for side, steps in by_side.items())
+        ordered = largest_first(step for steps in marked for step in steps)
         return SearchReport(
             steps=(*map(self._with_profile, ordered[:_STEPS_PROFILED]), *ordered[_STEPS_PROFILED:]),
             builds=len(self._did_build),
@@ -270,13 +283,16 @@ class Search:
     def _with_profile(self, step: Step) -> Step:
         """Profile the step's largest change in time."""
         largest = next((one for one in step.cases if one.ratio and self.cases[one.name].is_timing), None)
-        if largest is None or self.interrupt or self._lab.now() >= self._plan.deadline:
+        if largest is None or not self.has_time:
             return step
-        base, head = (self._target(self._lab.history.resolve(name)) for name in step.ends)
-        profile = leading_functions(self._lab, (base, head), self.cases[largest.name], faster=largest.size < 0)
-        return step.with_cases(
-            one.model_copy(update={"profile": profile}) if one is largest else one for one in step.cases
-        )
+        with self.extra():
+            base, head = (self._target(self._lab.history.resolve(name)) for name in step.ends)
+            say(f"profile {base.label} to {head.label}")
+            profile = leading_functions(self._lab, (base, head), self.cases[largest.name], faster=largest.size < 0)
+            step = step.with_cases(
+                one.model_copy(update={"profile": profile}) if one is largest else one for one in step.cases
+            )
+        return step
 
     def _target(self, commit: str) -> RevisionTarget:
         return RevisionTarget.at(self._lab.history, commit)

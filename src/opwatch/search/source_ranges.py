@@ -14,6 +14,7 @@ from ..model.steps import SearchReport, SourceRange, Step, StepKind
 from ..project.nightlies import UPSTREAMS, Upstream, day_of, dev_version
 from ..system.console import say
 from ..system.errors import BuildError
+from .range_search import Search
 
 # A wheel that has left the cache must be installed again, so only the largest steps are looked up.
 _STEPS_LOOKED_UP = 5
@@ -23,19 +24,21 @@ _REPOSITORY = re.compile(r"https://(github\.com|gitlab\.com|codeberg\.org|bitbuc
 CommandFor = Callable[[str, str, str], str]
 
 
-def with_source_ranges(lab: Lab, report: SearchReport, deadline: float, command_for: CommandFor) -> SearchReport:
+def with_source_ranges(lab: Lab, search: Search, report: SearchReport, command_for: CommandFor) -> SearchReport:
     """Each step between two releases is also given the package's name, and the releases that it passes over."""
     if not isinstance(lab.history, ReleaseHistory):
         return report
     steps = []
     for rank, step in enumerate(report.steps):
-        is_looked_up = rank < _STEPS_LOOKED_UP and lab.now() < deadline and not report.interrupted
-        source = _source_range(lab, step, command_for) if is_looked_up else None
+        source = None
+        if rank < _STEPS_LOOKED_UP and search.has_time:
+            with search.extra():
+                source = _source_range(lab, step, command_for)
         passed_over = tuple(lab.history.left_out_between(*step.ends))
         kind = StepKind.RANGE if passed_over and step.kind == StepKind.COMMIT else step.kind
         facts = {"source": source, "package": lab.project.distribution, "passed_over": passed_over, "kind": kind}
         steps.append(step.model_copy(update=facts))
-    return report.model_copy(update={"steps": tuple(steps)})
+    return report.model_copy(update={"steps": tuple(steps), "interrupted": search.interrupt is not None})
 
 
 def _source_range(lab: Lab, step: Step, command_for: CommandFor) -> SourceRange | None:
