@@ -160,6 +160,21 @@ def test_values_without_a_ratio_are_shown_exactly_and_with_their_unit(base, head
     assert change_in_words(outcome) == ("slower", " to ".join(cells))
 
 
+@pytest.mark.parametrize(
+    ("interval", "in_words", "in_a_cell"),
+    [
+        ((1.5, 99.96), "ratio 1.50 to 100", "1.500 to 99.96"),
+        ((142.3, 1804.2), "ratio 142 to 1800", "142.3 to 1804"),
+        ((0.00049, 25000.0), "ratio 0.000490 to 25000", "0.0004900 to 25000"),
+    ],
+)
+def test_a_large_ratio_is_written_as_a_plain_number(interval, in_words, in_a_cell):
+    identity = {"name": "time_x", "metric": "time", "version": "", "factor": 1.1, "unit": "seconds"}
+    outcome = Outcome(**identity, verdict=Verdict.SLOWER, ratio=interval[1], interval=interval)
+    assert change_in_words(outcome)[1] == in_words
+    assert outcome_cells(outcome)[1:3] == [in_a_cell.split()[-1], in_a_cell]
+
+
 def test_a_unit_stays_text(tmp_path, run):
     lab = memory_lab(tmp_path, [entry("ops.track_a", unit="<b>a|b")], lambda position, case: 3 + 47 * position)
     _, markdown, page = run(lab).texts

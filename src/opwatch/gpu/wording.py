@@ -2,7 +2,7 @@
 
 from ..model.gpu import GpuConditions, Throughput
 from ..model.verdict import Outcome
-from ..system.text import counted
+from ..system.text import counted, significant
 
 # A kernel that only reads can beat a copy, but not by more.
 _LARGEST_TRUE_SHARE = 1.25
@@ -15,7 +15,7 @@ def throughput_text(rates: Throughput) -> str:
         share = "above the measured peak, so it does less work than is counted"
     flops, peak = rates.flop_per_s, rates.peak_flop_per_s
     if flops and peak and flops / peak >= rates.gb_per_s / rates.peak_gb_per_s:
-        return f"{flops / 1e12:#.3g} TFLOP/s, {share}"
+        return f"{significant(flops / 1e12, 3)} TFLOP/s, {share}"
     return f"{rates.gb_per_s:{',.0f' if rates.gb_per_s >= 100 else '.3g'}} GB/s, {share}"
 
 

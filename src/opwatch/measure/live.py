@@ -9,7 +9,7 @@ from tqdm import tqdm
 from ..model.comparison import Finding
 from ..model.verdict import Verdict
 from ..system.console import is_terminal, say
-from ..system.text import counted, one_line
+from ..system.text import counted, one_line, significant
 from .case_progress import CaseProgress
 
 # With more cases than this, only the first few slowdowns are announced.
@@ -62,5 +62,5 @@ def _ratio_text(finding: Finding) -> str:
     if found is None:
         return name
     # One round says too little about the noise.
-    interval = f" ({found.low:#.4g} to {found.high:#.4g})" * (finding.rounds > 1)
-    return f"ratio {found.ratio:#.4g}{interval} after {counted(finding.rounds, 'round')}, {name}"
+    interval = f" ({significant(found.low, 4)} to {significant(found.high, 4)})" * (finding.rounds > 1)
+    return f"ratio {significant(found.ratio, 4)}{interval} after {counted(finding.rounds, 'round')}, {name}"

@@ -8,7 +8,7 @@ from asv.util import human_value
 from ..gpu.wording import gpu_notes
 from ..model.explanation import FunctionTime
 from ..model.verdict import Basis, Outcome, Verdict
-from ..system.text import one_line
+from ..system.text import one_line, significant
 
 OUTCOME_HEADERS = ("verdict", "ratio", "interval", "base", "head")
 # These are written with a prefix, as in 1.20ms. Any other unit is a word of the user's.
@@ -30,8 +30,8 @@ def value_text(value: float | None, unit: str) -> str:
 
 def outcome_cells(outcome: Outcome) -> list[str]:
     """One cell for each of OUTCOME_HEADERS. Values of zero or of different signs have no ratio."""
-    ratio = "" if outcome.ratio is None else f"{outcome.ratio:#.4g}"
-    interval = "" if outcome.interval is None else "{:#.4g} to {:#.4g}".format(*outcome.interval)
+    ratio = "" if outcome.ratio is None else significant(outcome.ratio, 4)
+    interval = "" if outcome.interval is None else " to ".join(significant(end, 4) for end in outcome.interval)
     return [str(outcome.verdict), ratio, interval, *_values(outcome)]
 
 
@@ -70,7 +70,8 @@ def change_in_words(outcome: Outcome) -> tuple[str, str]:
     )
     if outcome.higher_is_better:
         up, down = "higher (better)", "lower (worse)"
-    return f"{ratio:.2f}x {up}" if ratio >= 1 else f"{1 / ratio:.2f}x {down}", f"ratio {low:#.3g} to {high:#.3g}"
+    size = f"{ratio:.2f}x {up}" if ratio >= 1 else f"{1 / ratio:.2f}x {down}"
+    return size, f"ratio {significant(low, 3)} to {significant(high, 3)}"
 
 
 def signed_seconds(seconds: float) -> str:

@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 from ..model.steps import Fork, NotMeasured, SearchReport, SourceRange, Step, StepKind, StepOutcome, WhyNotMeasured
 from ..model.verdict import Outcome
-from ..system.text import counted, first_few, one_line
+from ..system.text import counted, first_few, one_line, significant
 from .numbers import change_in_words, profile_lines
 
 _CASES_SHOWN = 6
@@ -67,7 +67,9 @@ def _summary(heading: str, outcomes: Sequence[Outcome]) -> str:
 
 def _verdict_in_words(outcome: Outcome) -> tuple[str, str]:
     size, interval = change_in_words(outcome)
-    return size if outcome.verdict.is_change else f"{outcome.verdict}, {outcome.ratio:#.3g}", interval
+    if outcome.ratio and not outcome.verdict.is_change:
+        size = f"{outcome.verdict}, {significant(outcome.ratio, 3)}"
+    return size, interval
 
 
 def _by_side(report: SearchReport, fork: Fork, limitation: str | None) -> list[str]:

@@ -13,6 +13,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def significant(number: float, digits: int) -> str:
+    """A number to so many significant digits, such as 1.50 or 1800. Only an extreme one has an exponent."""
+    text = f"{number:#.{digits}g}"
+    return f"{float(text):.0f}" if 10 ** (digits - 1) <= float(text) < 1e9 else text
+
+
 def first_few(items: Sequence[str], limit: int, rest: str = "and {} more") -> list[str]:
     """The first items, and then one that counts the rest."""
     return [*items[:limit], rest.format(len(items) - limit)] if len(items) > limit else list(items)

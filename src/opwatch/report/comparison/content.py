@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...model.comparison import are_main_cases_unsure
 from ...model.comparison_report import ComparisonReport, ReportedOutcome
 from ...model.verdict import Basis, Verdict
-from ...system.text import counted, first_few, one_line
+from ...system.text import counted, first_few, one_line, significant
 from ..numbers import has_moved
 from .by_operator import operator_lines, worst_of_each_operator
 from .own_work import work_lines
@@ -123,6 +123,8 @@ def _group_line(group: Sequence[ReportedOutcome]) -> str:
 
 def _same_line(same: Sequence[ReportedOutcome]) -> str:
     ratios = [case.ratio for case in same if case.ratio and case.basis == Basis.MEASURED]
-    span = f", with measured ratios from {min(ratios):#.4g} to {max(ratios):#.4g}" if ratios else ""
+    span = ""
+    if ratios:
+        span = f", with measured ratios from {significant(min(ratios), 4)} to {significant(max(ratios), 4)}"
     moved = sum(map(has_moved, same))
     return f"{counted(len(same), 'case')} same{span}" + (f"; {moved} moved, by less than the factor" if moved else "")
