@@ -90,9 +90,8 @@ def operator_summary(report: ComparisonReport) -> list[str]:
         ),
     ]
     if shares.explained_share is not None:
-        lines.append(
-            f"They explain {shares.explained_share:.0%} of its change of {signed_seconds(shares.added_seconds)}."
-        )
+        share = f"{shares.explained_share:.0%}" if shares.explained_share > 0 else "none"
+        lines.append(f"They explain {share} of its change of {signed_seconds(shares.added_seconds)}.")
     names = {
         "base": {one.name for one in operators if one.base_calls},
         "head": {one.name for one in operators if one.head_calls},
