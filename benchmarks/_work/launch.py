@@ -15,6 +15,7 @@ from typing import Any
 
 from .. import _bytecode  # noqa: F401 - a new interpreter keeps what it compiles too
 from .._contract.cpu_wait import can_see_waiting, cpu_seconds, seconds_waited, times_slept
+from .._contract.frame_stack import call_in_one_chunk
 from .devices import has_device_open, wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, files_for
@@ -37,6 +38,11 @@ def main(request_file: str) -> None:
     except WorkFailed as error:
         reply = {"reason": str(error), "detail": error.detail}
     Path(request["reply"]).write_text(json.dumps(reply))
+
+
+def main_of_new_interpreter(request_file: str) -> None:
+    """A forked run has the worker's stack, and this one gets the like."""
+    call_in_one_chunk(main, request_file)
 
 
 def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from .work import Work, WorkFailed
 # The folder that holds this package is on the import path only until the launcher is imported.
 _START = (
     "import importlib, sys; sys.path[0] = sys.argv[1]; launch = importlib.import_module(sys.argv[2]); "
-    "del sys.path[0]; launch.main(sys.argv[3])"
+    "del sys.path[0]; launch.main_of_new_interpreter(sys.argv[3])"
 )
 # Less than this is the cost of defining functions, and not of calling them.
 _LEAST_SECONDS = 2e-4
@@ -126,7 +126,10 @@ def try_script(work: Work, suite_folder: str) -> Iterator[Trial | None]:
     # In so short a run, the trial's own checks may be most of the time.
     plain_seconds = (_Run(work, suite_folder).reply()["seconds"] for _ in range(_RUNS_OF_SHORT_SCRIPT))
     if reply["seconds"] < _SHORT_SECONDS and min(plain_seconds) < _LEAST_SECONDS:
-        raise WorkFailed("it does next to nothing. To time one of its functions, write FILE:FUNCTION")
+        raise WorkFailed(
+            "it does next to nothing, and imports are not counted. To time a function, or the imports inside one, "
+            "write FILE:FUNCTION"
+        )
     if work.noted(SELF_TIMED) is None:
         work.note(SELF_TIMED, (yield from _is_self_timed(work, suite_folder, reply, is_profiled=is_forked)))
     yield Trial(

@@ -157,6 +157,37 @@ def test_a_script_that_cannot_be_timed_exits_with_2_and_says_why(desk, code, mes
     assert "benchmarks/_work" not in desk.output or "--timeout" in message
 
 
+@pytest.mark.parametrize("script", ["deep.py", "deep.py:report"])
+def test_calls_cost_no_page_faults_at_any_depth_of_the_stack(desk, script):
+    desk.write(
+        "deep.py",
+        """
+        import resource
+        def leaf():  # Its frame is the larger, so at some depth it is the first not to fit in a chunk.
+            a = b = c = d = e = f = g = h = i = j = k = l = m = n = o = p = 0
+        def faults_at(depth):
+            if depth:
+                return faults_at(depth - 1)
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            for _ in range(100): leaf()
+            return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+        def report():
+            costly = [depth for depth in range(600) if faults_at(depth) >= 100 and faults_at(depth) >= 100]
+            raise RuntimeError(f"costly depths: {costly}")
+        if __name__ == "__main__":
+            report()
+        """,
+    )
+    # A script that fails when it is forked is tried again in a new interpreter, so this covers both.
+    desk.run("compare", *desk.sides, "--script", script, expect=2)
+    assert "costly depths: []" in desk.output
+
+
+def test_a_statement_that_only_imports_is_refused(desk):
+    desk.run("compare", *desk.sides, "--stmt", "import numpy; from json import loads", expect=2)
+    assert "--stmt only imports" in desk.output and "FILE:FUNCTION" in desk.output
+
+
 def test_a_function_has_a_first_call_and_is_loaded_without_its_guard(desk):
     desk.write(
         "model.py",

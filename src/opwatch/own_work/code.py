@@ -62,6 +62,11 @@ class WorkCode:
         trees = [_parse(work.setup, "--setup"), _parse(str(work.statement), "--stmt")]
         if not trees[1].body:
             raise OpwatchError("--stmt is empty.")
+        if all(isinstance(node, ast.Import | ast.ImportFrom) for node in trees[1].body):
+            raise OpwatchError(
+                "--stmt only imports, which does nothing from the second time on. "
+                "To time an import, put it inside a function, and pass --script FILE:FUNCTION."
+            )
         return trees
 
     @cached_property

@@ -29,9 +29,10 @@ def main(benchmark_folder: str, catalogue: str, runner_folder: str, runner_versi
     _import_file("opwatch", os.path.dirname(os.path.dirname(here)))
     importlib.import_module("opwatch.asv_compat.runner_import").import_runner()
     parent = importlib.import_module("opwatch.measure.worker.parent")
+    frame_stack = importlib.import_module("opwatch.contract.frame_stack")
     gc.freeze()
     gc.enable()
-    parent.serve(benchmark_folder, runner_version)
+    frame_stack.call_in_one_chunk(parent.serve, benchmark_folder, runner_version)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from ..numbers import signed_seconds, value_text
 OPERATOR_HEADERS = ("added", "verdict", "calls", "base", "head", "operator", "inputs")
 _OPERATORS_SHOWN, _UNCHANGED_SHOWN, _NAMES_SHOWN, _SHAPES_SHOWN = 20, 5, 5, 3
 _FEW_CALLS = 32
+# One run is rough, so only this much more time in imports is worth a hint.
+_SUSPECT_IMPORT_RATIO = 1.5
 _STATES = {
     State.USED_UP: "A call uses something up, so the code is loaded afresh before each, with the clock stopped. "
     "time_later_call is without that.",
@@ -26,6 +28,8 @@ def work_lines(facts: WorkFacts) -> list[str]:
     if facts.import_seconds:
         base, head = (value_text(seconds, "seconds") for seconds in facts.import_seconds)
         lines.append(f"Its imports are not counted. In one run, they took {base} on the base and {head} on the head.")
+        if facts.import_seconds[1] > _SUSPECT_IMPORT_RATIO * facts.import_seconds[0]:
+            lines.append("To time them, put them inside a function, and pass --script FILE:FUNCTION.")
     if facts.restored:
         lines.append(f"It changes its own data, which is put back before each call: {_some(facts.restored)}.")
     if facts.cycle > 1:

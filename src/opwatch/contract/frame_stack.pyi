@@ -1,0 +1,1 @@
+from benchmarks._contract.frame_stack import *
