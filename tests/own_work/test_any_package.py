@@ -75,6 +75,7 @@ def test_the_package_is_inferred_and_what_moves_with_it_is_reported(desk):
     assert (step["package"], step["after"], step["commit"]) == ("front", "1.1", "1.3")
     assert (step["kind"], step["passed_over"]) == ("range", ["1.2"])
     assert step["cases"][0]["also_changed"] == ["front_core 1.1 to 1.3"]
+    assert "1.1..1.3  front, somewhere in this range" in desk.output
     assert "Leaving out front 1.2" in desk.output and "lack of a wheel" in desk.output
     assert step["source"]["command"].split("opwatch ")[1].startswith("bisect 1.1 1.3 --package front --script")
 
@@ -105,6 +106,26 @@ def test_two_environments_give_the_package_and_its_release_and_stay_as_they_were
     assert "the new unused" not in desk.output
     assert "--with made-up-backend==7" in report["steps"][0]["source"]["command"]
     assert list(map(files_in, sides)) == before
+
+
+def test_the_command_that_goes_on_holds_no_package_that_the_release_has_to_move(desk, tmp_path):
+    (more := tmp_path / "more").mkdir()
+    for version, needs in {"1": (), "2": ("helper==1",), "3": ("helper>=2",)}.items():
+        code = working(40000, "import helper") if needs else working(2000)
+        write_wheel(more, "works", version, *needs, files={"works.py": code})
+        write_wheel(more, "helper", version, files={"helper.py": ""})
+        desk.write(f"{version}.txt", f"--find-links {more}\nworks=={version}\nsteady==1.0")
+    desk.write("run.py", SCRIPT.replace("front", "works"))
+    desk.run("bisect", "1.txt", "3.txt", *QUICK)
+    (step,) = report_of(desk)["steps"]
+    assert step["source"]["command"].endswith("--with steady==1.0") and "helper" not in step["source"]["command"]
+    assert (step["kind"], step["is_one_revision"]) == ("range", True)
+    assert "2  works 2, or what changed with it" in desk.output
+
+
+def test_a_release_that_no_imported_package_has_is_named(desk):
+    desk.run("compare", "1.4", "1.9", *QUICK, expect=2)
+    assert "1.4 is a release of front. 1.9 is a release of none of them." in desk.output
 
 
 @pytest.mark.slow

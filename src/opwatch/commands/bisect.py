@@ -111,7 +111,7 @@ def _search_revisions(
     unsure = sum(outcome.verdict == Verdict.UNSURE for outcome in ends.values())
     report = search.report(ends.values()).model_copy(update={"unsure": unsure, "ends": tuple(ends.values())})
     command_for = partial(bisect_from_source, lab.project, options)
-    return with_source_ranges(lab, search, report, command_for), search.interrupt
+    return with_source_ranges(lab, search, report, lambda _: command_for), search.interrupt
 
 
 def _search_each_side(narrowing: Narrowing, route: Route, changes: Outcomes) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..builds.configured import AnyTarget
+from ..builds.contents import Contents
 from ..builds.environments.mixtures import PYTHON, MixtureEnvironment, Mixtures
 from ..builds.histories.routes import Route
 from ..builds.targets import InterpreterTarget
@@ -22,7 +23,7 @@ from ..report.reproduce import bisect_from_source
 from ..search.packages import Culprit, Mixture, PackageSearch
 from ..search.positions.questions import Outcomes, changed, doubts_at_ends, has_run
 from ..search.range_search import Search
-from ..search.source_ranges import with_source_ranges
+from ..search.source_ranges import CommandFor, with_source_ranges
 from ..system.console import say
 from ..system.errors import BuildError, OpwatchError, OutOfTime
 from ..system.text import counted, first_few
@@ -193,19 +194,24 @@ class EnvironmentSearch:
         search.narrowing.add(*route.ends, culprit.outcomes)
         with search.stage():
             search.narrowing.run()
-        options = [*self._options, *self._held_packages(name, culprit.context)]
         report = search.report(culprit.outcomes.values())
-        report = with_source_ranges(lab, search, report, partial(bisect_from_source, lab.project, options))
+        report = with_source_ranges(lab, search, report, partial(self._command_for, lab, name, culprit.context))
         self.interrupt, self._plan = search.interrupt, replace(self._plan, deadline=search.deadline)
         return report
 
-    def _held_packages(self, culprit: str, context: Mixture) -> list[str]:
-        """The options that give a search of its commits the same versions of what else the work needs."""
+    def _command_for(self, lab: WorkLab, culprit: str, context: Mixture, step: Step) -> CommandFor:
+        """A search of the step's commits holds what else the work needs, unless either release had to move it."""
         mixtures, moved = self._mixtures, self._mixtures.completed([*context, culprit]) - context
         imported = map(distribution_of, self._lab.code.required_imports())
         held = {*imported, *context, *mixtures.loaded_unasked(context)} - {*moved, PYTHON}
         versions = {name: mixtures.versions_of(name)[name in context] for name in sorted(held)}
-        return [word for name, version in versions.items() if version for word in ("--with", f"{name}=={version}")]
+        for release in step.ends:
+            installed = Contents.of(lab.environment.build(lab.history, lab.history.resolve(release))).packages
+            versions = {
+                name: one for name, one in versions.items() if name in installed and installed[name].version == one
+            }
+        options = [word for name, version in versions.items() for word in ("--with", f"{name}=={version}")]
+        return partial(bisect_from_source, lab.project, [*self._options, *options])
 
 
 def _factor_for_parts(totals: Outcomes, asked: float) -> float:

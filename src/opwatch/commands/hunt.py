@@ -124,7 +124,7 @@ def hunt(
     if not search.interrupt and (not isinstance(lab, WorkLab) or is_tracked(project, lab.work)):
         with search.stage():
             anchor_series(lab, read_table(project, history), set(commits), cases, search.deadline)
-    with_sources = with_source_ranges(lab, search, report, partial(bisect_from_source, project, options))
+    with_sources = with_source_ranges(lab, search, report, lambda _: partial(bisect_from_source, project, options))
     report = of_settings.model_copy(update={"ends": ()}).followed_by(with_sources)
     exit_code = report.exit_code(allow_incomplete or project.settings.allow_incomplete)
     if receipt and not search.interrupt:

@@ -75,6 +75,8 @@ class Step(Record):
     passed_over: tuple[str, ...] = Field(default=(), exclude_if=lambda names: not names)
     # The other packages that the change takes.
     together_with: tuple[str, ...] = Field(default=(), exclude_if=lambda others: not others)
+    # Whether a range is just one revision, together with whatever else changed with it.
+    is_one_revision: bool = Field(default=False, exclude_if=lambda is_one: not is_one)
 
     @classmethod
     def of(cls, kind: StepKind, after: str, commit: str, subject: str, outcomes: Iterable[Outcome]) -> "Step":
@@ -82,7 +84,9 @@ class Step(Record):
         ordered = sorted(outcomes, key=lambda outcome: -abs(outcome.size))
         cases = tuple(StepOutcome(**dict(outcome)) for outcome in ordered)
         if kind == StepKind.COMMIT and any(one.also_changed for one in cases):
-            kind = StepKind.RANGE
+            return cls(
+                kind=StepKind.RANGE, after=after, commit=commit, subject=subject, cases=cases, is_one_revision=True
+            )
         return cls(kind=kind, after=after, commit=commit, subject=subject, cases=cases)
 
     @property
@@ -90,9 +94,9 @@ class Step(Record):
         return self.after, self.commit
 
     def with_cases(self, outcomes: Iterable[Outcome]) -> "Step":
-        return Step.of(self.kind, self.after, self.commit, self.subject, outcomes).model_copy(
-            update={name: getattr(self, name) for name in ("side", "source", "package", "passed_over", "together_with")}
-        )
+        step = Step.of(self.kind, self.after, self.commit, self.subject, outcomes)
+        is_one = self.is_one_revision or step.is_one_revision
+        return self.model_copy(update={"kind": step.kind, "cases": step.cases, "is_one_revision": is_one})
 
 
 class Doubt(Record):

@@ -50,7 +50,7 @@ def package_in_repository(code: WorkCode, repo: str, framework: str | None) -> s
 
 def package_with_releases(code: WorkCode, revisions: Sequence[str], framework: str | None, python: str | None) -> str:
     """The one package, of those that the work imports, that has these releases."""
-    title = code.work.title
+    title, python = code.work.title, python or HOST_PYTHON
     if WORKING_TREE in revisions:
         raise OpwatchError(f"{WORKING_TREE} needs a local repository: pass --repo PATH.")
     for name in revisions:
@@ -66,10 +66,9 @@ def package_with_releases(code: WorkCode, revisions: Sequence[str], framework: s
     names = list(dict.fromkeys([own.distribution, *imported] if own else imported))
     versions = {Version(name) for name in revisions if is_version(name) and not Version(name).is_devrelease}
     if len(names) > 1 and versions:
-        tried, names = names, having_releases(names, versions, python or HOST_PYTHON)
+        tried, names = names, having_releases(names, versions, python)
         if not names:
-            releases = " and ".join(map(str, sorted(versions)))
-            raise OpwatchError(f"None of {', '.join(tried)} has {releases} on the index. Name one with --package.")
+            raise _not_on_the_index(tried, sorted(versions), python)
     unfixed = [name for name in names if name not in fixed or (own and name == own.distribution)]
     names = (unfixed or names) if versions or not own else [own.distribution]
     if len(names) != 1:
@@ -77,3 +76,11 @@ def package_with_releases(code: WorkCode, revisions: Sequence[str], framework: s
         raise OpwatchError(f"{what}. Name the one to compare with --package.")
     say(f"Comparing releases of {names[0]}. --package names another.")
     return framework_or_itself(names[0])
+
+
+def _not_on_the_index(names: Sequence[str], versions: Sequence[Version], python: str) -> OpwatchError:
+    sentences = [f"None of {', '.join(names)} has {' and '.join(map(str, versions))} on the index."]
+    for version in versions if len(versions) > 1 else ():
+        having = " and ".join(having_releases(names, [version], python))
+        sentences.append(f"{version} is a release of {having or 'none of them'}.")
+    return OpwatchError(" ".join([*sentences, "Check the versions, or name the package with --package."]))

@@ -194,8 +194,9 @@ def _source_lines(step: Step, source: SourceRange) -> list[str]:
 
 
 def _heading(step: Step) -> str:
-    if step.kind == StepKind.COMMIT:
-        return f"{one_line(_short(step.commit))}  {one_line(step.subject)}"
+    if step.kind == StepKind.COMMIT or step.is_one_revision:
+        others = ", or what changed with it" * step.is_one_revision
+        return f"{one_line(_short(step.commit))}  {one_line(step.subject)}{others}"
     what = "creep: no one commit is to blame" if step.kind == StepKind.CREEP else "somewhere in this range"
     what = f"{one_line(step.package)}, {what}" if step.package else what
     return f"{one_line(_short(step.after))}..{one_line(_short(step.commit))}  {what}"

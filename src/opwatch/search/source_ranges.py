@@ -24,7 +24,9 @@ _REPOSITORY = re.compile(r"https://(github\.com|gitlab\.com|codeberg\.org|bitbuc
 CommandFor = Callable[[str, str, str], str]
 
 
-def with_source_ranges(lab: Lab, search: Search, report: SearchReport, command_for: CommandFor) -> SearchReport:
+def with_source_ranges(
+    lab: Lab, search: Search, report: SearchReport, command_for: Callable[[Step], CommandFor]
+) -> SearchReport:
     """Each step between two releases is also given the package's name, and the releases that it passes over."""
     if not isinstance(lab.history, ReleaseHistory):
         return report
@@ -33,11 +35,11 @@ def with_source_ranges(lab: Lab, search: Search, report: SearchReport, command_f
         source = None
         if rank < _STEPS_LOOKED_UP and search.has_time:
             with search.extra():
-                source = _source_range(lab, step, command_for)
+                source = _source_range(lab, step, command_for(step))
         passed_over = tuple(lab.history.left_out_between(*step.ends))
         kind = StepKind.RANGE if passed_over and step.kind == StepKind.COMMIT else step.kind
         facts = {"source": source, "package": lab.project.distribution, "passed_over": passed_over, "kind": kind}
-        steps.append(step.model_copy(update=facts))
+        steps.append(step.model_copy(update={**facts, "is_one_revision": step.is_one_revision and not passed_over}))
     return report.model_copy(update={"steps": tuple(steps), "interrupted": search.interrupt is not None})
 
 

@@ -71,7 +71,7 @@ class Index:
             return self._listings
         raise OpwatchError(
             self._describe_refusal(self._distribution)
-            or f"The package index has no releases of {self._distribution}. Check `distribution` and `index_url`."
+            or f"The package index has no releases of {self._distribution}. Check its spelling, and the index."
         )
 
     def why_unavailable(self, requirement: Requirement) -> str | None:
