@@ -19,6 +19,9 @@ _WARM_UP_SECONDS = 5e-4
 
 
 class Clock:
+    # How many calls in a row a sample must hold, since only some of them pay a cost.
+    cycle = 1
+
     def __init__(self, wait_for_device: Callable[[], Any], is_asynchronous: bool) -> None:
         self.is_asynchronous = is_asynchronous
         self.seconds_a_call = BATCH_SECONDS
@@ -54,6 +57,8 @@ class Clock:
             self.run_untimed(action)
             return call()
 
+        # The device's clock runs the two apart.
+        vars(both)["parts"] = action, call
         return both
 
     def run_batch(self, call: Callable[[], Any]) -> None:

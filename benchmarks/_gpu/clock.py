@@ -8,12 +8,14 @@ No hold can keep the gaps out of a call that waits for a result, or that has mor
 Such a call is timed by the device's profiler.
 """
 
+from __future__ import annotations
+
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 from time import perf_counter
-from typing import Any
+from typing import Any, Callable, NamedTuple  # noqa: UP035 - a worker may run on Python 3.8
 
 from .._clock import BATCH_SECONDS, Clock
 from .device import Gpu
@@ -29,18 +31,33 @@ _PROFILED_CALLS, _PROFILED_SECONDS = 10, 0.2
 Call = Callable[[], Any]
 
 
-class GpuClock(Clock):
-    """Its time passes only while the device works on a timed call."""
+class _Try(NamedTuple):
+    # Between the events.
+    seconds: float
+    host_seconds: float
+    # Whether the device was still held when all had been queued.
+    was_held: bool
 
-    def __init__(self, gpu: Gpu) -> None:
+
+class GpuClock(Clock):
+    """Its time passes only while the device works on a timed call.
+
+    It times and repeats only whole cycles, and its batches count those. Repeating a single call would drop the very
+    one that takes longer.
+    """
+
+    def __init__(self, gpu: Gpu, cycle: int = 1) -> None:
         super().__init__(gpu.synchronize, is_asynchronous=True)
+        self.cycle = cycle
         # One of these is set once the device has outrun the longest hold. The second means that there is no profiler.
         self.is_profiled = self.includes_gaps = False
         # For calibration: what every time is multiplied by.
         self.slowdown = 1.0
         self._gpu = gpu
         self._start, self._end = gpu.new_event(), gpu.new_event()
-        self._elapsed = self._host_seconds = self._events_seconds = 0.0
+        self._elapsed = self._events_seconds = 0.0
+        # For each call of the last cycle.
+        self._host_seconds = [0.0] * cycle
         self._calls_in_batch = 1
 
     def read(self) -> float:
@@ -53,10 +70,10 @@ class GpuClock(Clock):
     def calibrate(self, call: Call) -> None:
         # The two events take a few microseconds with nothing between them.
         self.slowdown = 1.0
-        empty = statistics.median(self._try(_nothing, _HOLD_MARGINS[0])[0] for _ in range(_EMPTY_SAMPLES))
+        empty = statistics.median(self._try(_nothing, _HOLD_MARGINS[0]).seconds for _ in range(_EMPTY_SAMPLES))
         # The first call may compile or allocate, and the second shows how long the host takes.
         for _ in range(2):
-            self._try(call, 0)
+            self._try_cycle(call, [0.0] * self.cycle)
         self.is_profiled = self.includes_gaps = False
         self._events_seconds, self.batch_size = empty, 1
         started = perf_counter()
@@ -74,23 +91,28 @@ class GpuClock(Clock):
     def _time(self, call: Call) -> float:
         if self.is_profiled:
             try:
-                calls = min(_PROFILED_CALLS, math.ceil(_PROFILED_SECONDS / self._host_seconds))
+                calls = calls_to_profile(statistics.fmean(self._host_seconds), self.cycle)
                 return sum(seconds for _, seconds in profile_kernels(self._gpu, call, calls).values())
             except NotImplementedError:
                 self.is_profiled, self.includes_gaps = False, True
         if self.includes_gaps:
-            return self._try(call, _HOLD_MARGINS[0])[0] - self._events_seconds
+            return self._try_cycle(call, [_HOLD_MARGINS[0]] * self.cycle)[0]
         # A failed try took the host as long as the hold, which says nothing about the call.
-        needed = 2 * self._host_seconds
+        needed = [2 * seconds for seconds in self._host_seconds]
         for margin in _HOLD_MARGINS:
-            seconds, was_held = self._try(call, needed + margin)
+            seconds, was_held = self._try_cycle(call, [one + margin for one in needed])
             if was_held:
-                return seconds - self._events_seconds
+                return seconds
         self.is_profiled = True
         return self._time(call)
 
-    def _try(self, call: Call, hold_seconds: float) -> tuple[float, bool]:
-        """The seconds between the events, and whether the device was still held when all had been queued."""
+    def _try_cycle(self, call: Call, holds: Sequence[float]) -> tuple[float, bool]:
+        """The mean seconds of a call, and whether each was held long enough."""
+        tries = [self._try(call, hold) for hold in holds]
+        self._host_seconds = [one.host_seconds for one in tries]
+        return statistics.fmean(one.seconds for one in tries) - self._events_seconds, all(one.was_held for one in tries)
+
+    def _try(self, call: Call, hold_seconds: float) -> _Try:
         gpu, start, end = self._gpu, self._start, self._end
         call = _after_restoring(call)
         gpu.flush_cache()
@@ -100,9 +122,13 @@ class GpuClock(Clock):
         call()
         end.record()
         was_held = not gpu.is_reached(start)
-        self._host_seconds = perf_counter() - started
+        host_seconds = perf_counter() - started
         gpu.synchronize()
-        return gpu.seconds_between(start, end), was_held
+        return _Try(gpu.seconds_between(start, end), host_seconds, was_held)
+
+
+def calls_to_profile(seconds_a_call: float, cycle: int) -> int:
+    return cycle * math.ceil(min(_PROFILED_CALLS, _PROFILED_SECONDS / seconds_a_call) / cycle)
 
 
 def profile_kernels(gpu: Gpu, call: Call, calls: int = _PROFILED_CALLS) -> dict[str, tuple[float, float]]:
@@ -130,7 +156,7 @@ def profile_kernels(gpu: Gpu, call: Call, calls: int = _PROFILED_CALLS) -> dict[
 
 
 def _after_restoring(call: Call) -> Call:
-    """Put an in-place operator's inputs back now, and return the part of the call that is timed."""
+    """Put back now what the last call has changed, and return the part of the call that is timed."""
     restore, timed = getattr(call, "parts", (_nothing, call))
     restore()
     return timed

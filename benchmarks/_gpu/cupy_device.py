@@ -1,5 +1,7 @@
 """A CUDA device through CuPy, for CuPy's own cases and for Chainer's."""
 
+from __future__ import annotations
+
 import importlib
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -24,9 +26,9 @@ _CUPTI_BUFFER_BYTES = 8 << 20
 class CuPyGpu(Gpu):
     hold_kernel = "opwatch_hold"
 
-    def __init__(self, cupy: Any) -> None:
+    def __init__(self, cupy: Any, index: int = 0) -> None:
         self._cupy = cupy
-        self._device = cupy.cuda.Device(0)
+        self._device = cupy.cuda.Device(index)
 
     def synchronize(self) -> None:
         self._device.synchronize()

@@ -1,5 +1,7 @@
 """What timing needs from a CUDA device. PyTorch and CuPy each provide it in their own terms."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple

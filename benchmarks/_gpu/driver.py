@@ -4,6 +4,8 @@ NVML describes the device. But it never starts CUDA, and it numbers devices in i
 CUDA_VISIBLE_DEVICES is. So libcuda itself is asked why CUDA does not start, and which device it uses.
 """
 
+from __future__ import annotations
+
 import ctypes
 import glob
 import importlib.util
@@ -11,14 +13,14 @@ import os
 import sys
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Tuple  # noqa: UP035 - a worker may run on Python 3.8
 
 from .._contract import envvars
 
 # The compute modes that allow fewer than two processes, as NVML numbers them.
 PROHIBITED, EXCLUSIVE_PROCESS = 2, 3
 
-Version = tuple[int, int]
+Version = Tuple[int, int]  # noqa: UP006
 
 
 class ErrorCode(IntEnum):

@@ -1,5 +1,7 @@
 """A CUDA device through PyTorch."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -12,8 +14,8 @@ from .driver import Cuda
 class TorchGpu(Gpu):
     hold_kernel = "spin_kernel"
 
-    def __init__(self, torch: Any) -> None:
-        self._torch = torch
+    def __init__(self, torch: Any, index: int = 0) -> None:
+        self._torch, self._index = torch, index
 
     def synchronize(self) -> None:
         self._torch.cuda.synchronize()
@@ -74,4 +76,4 @@ class TorchGpu(Gpu):
     @cached_property
     def pci_bus_id(self) -> str:
         # Only recent releases of PyTorch tell it, so the driver is asked.
-        return Cuda(self._torch.cuda.current_device()).pci_bus_id()
+        return Cuda(self._index).pci_bus_id()

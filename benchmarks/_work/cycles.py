@@ -30,8 +30,6 @@ _FAR_SLOWER, _LONG_CYCLE_SECONDS = 10, 1.0
 class CycleClock(Clock):
     """Its batches are whole cycles."""
 
-    cycle = 1
-
     def choose_cycle(self, call: Callable[[], object], found: Sequence[tuple[int, float]]) -> None:
         """`found` has each trial's cycle and mean seconds a call.
 

@@ -17,6 +17,9 @@ sys.modules["catalogue"].__path__ = [sys.argv[1]]
 for folder in ("_work", "_contract"):
     for module in pkgutil.walk_packages([f"{sys.argv[1]}/{folder}"], f"catalogue.{folder}."):
         print(importlib.import_module(module.name).__name__)
+sys.modules["numpy"] = types.ModuleType("numpy")
+for module in ("torch_device", "cupy_device"):
+    importlib.import_module(f"catalogue._gpu.{module}")
 """
 
 

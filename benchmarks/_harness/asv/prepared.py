@@ -115,11 +115,7 @@ class PreparedCase:
             step._check.after_timing(direction, step.timing_clock.seconds_a_call, self.is_checked_by_runner)
 
     def _on_fresh_data(self, call: Callable[[], Any]) -> Callable[[], Any]:
-        restore = self.workload.restorer()
-        restore_and_call = self.clock.after_untimed(restore, call)
-        # The device's clock runs the two apart.
-        vars(restore_and_call)["parts"] = restore, call
-        return restore_and_call
+        return self.clock.after_untimed(self.workload.restorer(), call)
 
 
 class ChangingShapes(PreparedCase):
