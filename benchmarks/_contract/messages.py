@@ -174,6 +174,8 @@ class Proposal:
     is_profiled: bool = False
     # For a user's own function: what it costs to load it again for another round.
     setup_seconds: float = 0.0
+    # The PCI bus id of its GPU. A whole script shows that only once it has run.
+    gpu: str | None = None
 
 
 @dataclass(frozen=True)
@@ -196,8 +198,9 @@ class Kernels:
 class GpuEffort:
     """What one call of a `gpu_time` case does, and the most that its device was measured to do in a second."""
 
-    bytes: int
-    peak_bytes: float
+    # None for a user's own code, whose work nobody has counted.
+    bytes: int | None = None
+    peak_bytes: float | None = None
     flops: int | None = None
     peak_flops: float | None = None
     # A call that waits for the device is timed by the profiler. Without one, gaps between launches are in its time.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.ma import MaskedArray
 
-from .._work.arrays import is_array, on_host
+from .._work.arrays import is_array, is_cupy_array, on_host
 from .calls import Array, CannotReplay, Named
 from .values import draw_storage, strides_unless_contiguous, with_value_facts
 
@@ -21,7 +21,7 @@ def describe_ndarray(with_values: bool, value: Any) -> Any:
     if value.dtype.kind not in "biufc" or isinstance(value, MaskedArray | np.matrix):
         raise CannotReplay("it takes an array of another kind than plain numbers")
     strides = strides_unless_contiguous(value.shape, tuple(step // value.itemsize for step in value.strides))
-    device = "cpu" if isinstance(value, np.ndarray) else "cuda"
+    device = "cuda" if is_cupy_array(value) else "cpu"
     array = Array(tuple(value.shape), value.dtype.name, strides=strides, device=device)
     return with_value_facts(array, np.asarray(on_host(value)[0])) if with_values else array
 

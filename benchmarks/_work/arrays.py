@@ -15,8 +15,12 @@ def is_tensor(value: object) -> bool:
     return _is_instance(value, "torch", "Tensor")
 
 
+def is_cupy_array(value: object) -> bool:
+    return _is_instance(value, "cupy", "ndarray")
+
+
 def is_array(value: object) -> bool:
-    return is_tensor(value) or _is_instance(value, "numpy", "ndarray") or _is_instance(value, "cupy", "ndarray")
+    return is_tensor(value) or _is_instance(value, "numpy", "ndarray") or is_cupy_array(value)
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
@@ -45,7 +49,7 @@ def on_host(array: Any) -> tuple[Any, str]:
     """The values as a NumPy array, and the name of their own type."""
     dtype = str(array.dtype).replace("torch.", "")
     if not is_tensor(array):
-        return (array.get() if _is_instance(array, "cupy", "ndarray") else array), dtype
+        return (sys.modules["cupy"].asnumpy(array) if is_cupy_array(array) else array), dtype
     tensor = array.detach().cpu()
     tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
     is_unknown_to_numpy = tensor.is_floating_point() and tensor.element_size() < 4

@@ -5,17 +5,13 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable
 
-from .._clock import Clock
+from .gpus import MayUseGpu
 
 
-class TimedInBatches:
+class TimedInBatches(MayUseGpu):
     unit = "seconds"
     # What asv counts as one call is a whole batch here.
     number, repeat, warmup_time = 1, (3, 15, 0.05), 0.0
-
-    @property
-    def clock(self) -> Clock:
-        raise NotImplementedError
 
     def timer(self) -> float:
         return self.clock.read()

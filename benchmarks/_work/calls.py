@@ -11,19 +11,22 @@ from time import perf_counter
 from typing import Any
 
 from .._clock import Clock
-from .._contract.facts import BenchmarkFacts, MetricFacts
+from .._contract.facts import BenchmarkFacts, CaseFacts, Device, MetricFacts
 from .._contract.own_work import State
+from .._gpu.clock import GpuClock
 from .batches import TimedInBatches
 from .cycles import CycleClock
 from .devices import wait_for_devices
 from .folder import files_for
+from .gpus import UsedGpu
 from .loading import Loaded
 from .own_data import OwnData
 from .preload import preload
 from .work import Work, reporting_failures
 
 # A first call can't be batched or interleaved, so it is noisy.
-_FIRST_CALL_FACTS = BenchmarkFacts(MetricFacts("first_call", least_factor=1.3, rounds=5))
+_FIRST_CALL = MetricFacts("first_call", least_factor=1.3, rounds=5)
+_GPU_TIME, _GPUS_IN_TRIALS = "gpu_time", "gpus"
 # By what the trials found of the code's state: each timing's method, its metric, and whether its state is fresh.
 _TIMINGS = {
     None: [("time_call", "time", False)],
@@ -32,21 +35,39 @@ _TIMINGS = {
 }
 
 
-class _Timing:
-    """The loaded call. Both sides may load at once, so nothing is timed until its clock is asked for."""
+def note_gpu(work: Work) -> None:
+    """For each trial: whether the code has used a GPU, and whether that one's clock can time it."""
+    used = UsedGpu.so_far()
+    work.note(_GPUS_IN_TRIALS, [*(work.noted(_GPUS_IN_TRIALS) or []), (bool(used.pci_bus_id), bool(used.only_device))])
 
-    def __init__(self, work: Work, on_fresh_state: bool) -> None:
+
+class _Timing:
+    """The loaded call. On a CPU, both sides may load at once, so nothing is timed until its clock is asked for."""
+
+    def __init__(self, work: Work, on_fresh_state: bool, device: Device, times_device: bool) -> None:
         start = perf_counter()
         self._work, self._on_fresh_state = work, on_fresh_state
         self._loaded = Loaded(work)
         self._data = OwnData(self._loaded.namespace, self._loaded.function)
+        self.used_gpu = UsedGpu()
+        self._has_been_called = False
+        if device == Device.CUDA:
+            # The call itself may be what starts CUDA.
+            self._make_first_call()
+            self.used_gpu = UsedGpu.so_far()
+        self._timed_gpu = self.used_gpu.for_timing() if times_device else None
         self.setup_seconds = perf_counter() - start
+
+    def _make_first_call(self) -> None:
+        if not self._has_been_called:
+            _FirstCalls(self._work).add(self._loaded.first_call()[1])
+        self._has_been_called = True
 
     @cached_property
     def clock(self) -> Clock:
         """This also warms the call up, and sets `call`."""
         start, loaded, data = perf_counter(), self._loaded, self._data
-        _FirstCalls(self._work).add(loaded.first_call()[1])
+        self._make_first_call()
         clock = CycleClock(partial(wait_for_devices, loaded.waits), is_asynchronous=bool(loaded.waits))
         if self._on_fresh_state:
             data.forget()
@@ -56,9 +77,10 @@ class _Timing:
         with reporting_failures():
             if not self._on_fresh_state:
                 clock.choose_cycle(self.call, self._work.noted("cycles") or [])
-            clock.calibrate(self.call)
+            chosen = GpuClock(self._timed_gpu, clock.cycle) if self._timed_gpu else clock
+            chosen.calibrate(self.call)
         self.setup_seconds += perf_counter() - start
-        return clock
+        return chosen
 
 
 class _FirstCalls:
@@ -81,17 +103,25 @@ def call_benchmarks(work: Work) -> dict[str, type]:
     preload(work)
     # A process runs one case, but asv repeats its setup.
     timing: Any = None
+    trials, timings = work.noted(_GPUS_IN_TRIALS) or [], _TIMINGS[work.noted("state")]
+    device = Device.CUDA if any(is_used for is_used, _ in trials) else Device.CPU
+    if trials and all(can_time for _, can_time in trials):
+        # It has the state that `time` has.
+        timings = [*timings, ("time_gpu_call", _GPU_TIME, timings[0][2])]
+
+    def facts(metric: MetricFacts) -> dict[str, Any]:
+        return BenchmarkFacts(metric, (CaseFacts(device=device),)).as_attribute()
 
     def timing_method(name: str, metric: str, on_fresh_state: bool) -> Callable[..., None]:
         def setup() -> None:
             nonlocal timing
-            timing = timing or _Timing(work, on_fresh_state)
+            timing = timing or _Timing(work, on_fresh_state, device, times_device=metric == _GPU_TIME)
 
         def run(self: TimedInBatches) -> None:
             self.run_batch(timing.call)
 
         run.__name__ = name
-        vars(run).update(opwatch=BenchmarkFacts(MetricFacts(metric)).as_attribute(), setup=setup)
+        vars(run).update(opwatch=facts(MetricFacts(metric)), setup=setup)
         return run
 
     class Statement(TimedInBatches):
@@ -104,6 +134,15 @@ def call_benchmarks(work: Work) -> dict[str, type]:
             return timing.clock
 
         @property
+        def one_call(self) -> Callable[[], Any]:
+            return timing.call
+
+        @property
+        def used_gpu(self) -> UsedGpu:
+            # The first-call case has no timing.
+            return timing.used_gpu if timing else UsedGpu()
+
+        @property
         def opwatch_setup_seconds(self) -> float:
             return timing.setup_seconds
 
@@ -113,13 +152,13 @@ def call_benchmarks(work: Work) -> dict[str, type]:
             profile = importlib.import_module(".._frameworks.torch", __package__).profile_dispatches
             return dict(profile(sys.modules["torch"], timing.call, wait_for_devices, trace_path))
 
-    for name, metric, on_fresh_state in _TIMINGS[work.noted("state")]:
+    for name, metric, on_fresh_state in timings:
         setattr(Statement, name, timing_method(name, metric, on_fresh_state))
 
     class Function(Statement):
         def track_first_call(self) -> float:
             return _FirstCalls(work).take() or Loaded(work).first_call()[1]
 
-        vars(track_first_call).update(opwatch=_FIRST_CALL_FACTS.as_attribute())
+        vars(track_first_call).update(opwatch=facts(_FIRST_CALL))
 
     return {"Function": Function} if work.script else {"Statement": Statement}

@@ -16,7 +16,19 @@ _PLAIN_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev
 def waits_in_use() -> list[Callable[[], Any]]:
     """The framework's own call, for each device that has been used so far."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    return [*(_waits_of_torch(torch) if torch else ()), *(_waits_of_cupy(cupy) if cupy else ())]
+    of_cupy = _devices_of_cupy(cupy) if cupy else ()
+    return [*(_waits_of_torch(torch) if torch else ()), *(one.synchronize for one in of_cupy)]
+
+
+def cuda_devices_in_use() -> list[tuple[str, int]]:
+    """The package and the device's number, for each CUDA device on which PyTorch or CuPy has taken memory."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    # A build for AMD's devices has `torch.cuda` too.
+    has_cuda = torch and getattr(getattr(torch, "version", None), "cuda", None) and _is_started(torch.cuda)
+    return [
+        *(("torch", index) for index in (_with_memory(torch.cuda) if torch and has_cuda else ())),
+        *(("cupy", device.id) for device in (_devices_of_cupy(cupy) if cupy else ())),
+    ]
 
 
 def has_device_open() -> bool:
@@ -43,10 +55,13 @@ def _waits_of_torch(torch: Any) -> list[Callable[[], Any]]:
     # Each kind of device, a plugin's too, is a module of torch with these functions.
     for kind in [one for one in list(vars(torch).values()) if type(one) is type(torch) and _is_started(one)]:
         # Waiting for a device that is not in use would start it.
-        count = kind.device_count()
-        used = [index for index in range(count) if kind.memory_reserved(index)] if count > 1 else []
+        used = _with_memory(kind) if kind.device_count() > 1 else []
         waits += [partial(kind.synchronize, index) for index in used] or [kind.synchronize]
     return waits
+
+
+def _with_memory(kind: Any) -> list[int]:
+    return [index for index in range(kind.device_count()) if kind.memory_reserved(index)]
 
 
 def _is_started(module: Any) -> bool:
@@ -54,7 +69,7 @@ def _is_started(module: Any) -> bool:
     return "synchronize" in names and "is_initialized" in names and bool(module.is_initialized())
 
 
-def _waits_of_cupy(cupy: Any) -> list[Callable[[], Any]]:
+def _devices_of_cupy(cupy: Any) -> list[Any]:
     # Its pool answers only for the current device, so the others are found from their arrays.
     has_several = cupy.cuda.is_available() and cupy.cuda.runtime.getDeviceCount() > 1
     arrays = (one for one in gc.get_objects() if issubclass(type(one), cupy.ndarray)) if has_several else ()
@@ -62,4 +77,4 @@ def _waits_of_cupy(cupy: Any) -> list[Callable[[], Any]]:
     pool = cupy.get_default_memory_pool()
     if pool.total_bytes() or cupy.cuda.get_allocator() != pool.malloc:
         devices.append(cupy.cuda.Device())
-    return [device.synchronize for device in devices]
+    return devices

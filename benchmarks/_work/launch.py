@@ -19,6 +19,7 @@ from .._contract.frame_stack import call_in_one_chunk
 from .devices import has_device_open, wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, files_for
+from .gpus import UsedGpu
 from .imports import ImportWatch
 from .lines import LineCount
 from .loaded_files import loaded_files
@@ -105,6 +106,7 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
         "import_seconds": imports.seconds,
         "profile": profile_path if is_profiled else None,
         "import_path": sys.path,
+        "gpu": UsedGpu.so_far().pci_bus_id,
         "lines": count.lines,
         "received": downloads.digests(),
     }

@@ -58,6 +58,7 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
         opwatch_folders = (work.folder,)
         opwatch_starts_processes = True
         opwatch_pausable: Pausable | None = None
+        opwatch_gpu: str | None = None
         _seconds = _idle_seconds = 0.0
         _next: _Run | None = None
 
@@ -69,6 +70,7 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
             reply = run.reply()
             seconds, worked = reply["seconds"], reply["main_thread_seconds"]
             self._seconds += seconds
+            self.opwatch_gpu = reply["gpu"]
             self._idle_seconds, self.opwatch_pausable = reply["idle_seconds"], None
             if worked and self._idle_seconds < _MOST_IDLE_SHARE * seconds and run.forked and work.noted(_MAY_PAUSE):
                 self.opwatch_pausable = Pausable(

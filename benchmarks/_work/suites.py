@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._contract.own_work import Recording, State, Trial
-from .calls import call_benchmarks
+from .calls import call_benchmarks, note_gpu
 from .cycles import common_cycle, cycle_of, watch_calls
 from .downloads import Downloads
 from .folder import learn_from_trial
@@ -81,6 +81,7 @@ def _try_call(work: Work) -> Iterator[Trial | None]:
     loaded = Loaded(work, downloads)
     data, holdings = OwnData(loaded.namespace, loaded.function), Holdings(loaded.own_modules())
     returned, seconds = loaded.first_call()
+    note_gpu(work)
     changed = data.keep_changed()
     results = save_results({"result": returned, **changed}, result_folder)
     trial = Trial(seconds, restored=tuple(changed), results=tuple(results))

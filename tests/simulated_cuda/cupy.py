@@ -21,7 +21,7 @@ EVENT_SECONDS = 2e-6
 CYCLES_A_SECOND = 1.5e9
 # If set, the file names the process that used the device last. Another then pays this much for the switch.
 OWNER_FILE, SWITCH_SECONDS = os.environ.get("SIMULATED_OWNER_FILE"), 0.02
-state = SimpleNamespace(busy_until=0.0, launches=0, waits=0, host_copies=0, context_pid=None, is_warm=False)
+state = SimpleNamespace(busy_until=0.0, launches=0, waits=0, host_copies=0, context_pid=None, is_warm=False, pooled=0)
 # Each gets the name, the start and the end of everything that the device runs.
 listeners = []
 
@@ -103,6 +103,7 @@ class _Queued:
         _use_context()
         result = self._function(*args, **kwargs)
         _launch(f"cupy_{getattr(self._function, '__name__', 'kernel')}", getattr(result, "nbytes", 0))
+        state.pooled = max(state.pooled, getattr(result, "nbytes", 0))
         for hook in _hooks:
             hook.malloc_postprocess(mem_size=getattr(result, "nbytes", 0))
         return result
@@ -138,7 +139,10 @@ cuda = SimpleNamespace(
     Event=Event,
     get_elapsed_time=_elapsed_milliseconds,
     alloc=MemoryPointer,
-    Device=lambda number: SimpleNamespace(
+    is_available=lambda: os.environ.get("CUDA_VISIBLE_DEVICES") != "",
+    get_allocator=lambda: MemoryPointer,
+    Device=lambda number=0: SimpleNamespace(
+        id=number,
         synchronize=_wait,
         attributes={"MultiProcessorCount": 2},
         pci_bus_id=os.environ.get("SIMULATED_PCI_BUS_ID", "0000:01:00.0"),
@@ -152,7 +156,7 @@ cuda = SimpleNamespace(
 
 
 def get_default_memory_pool():
-    return SimpleNamespace(free_all_blocks=_use_context)
+    return SimpleNamespace(free_all_blocks=_use_context, total_bytes=lambda: state.pooled, malloc=MemoryPointer)
 
 
 _PRELUDE = """

@@ -1,5 +1,6 @@
 """A stand-in for nvidia-ml-py. A test changes `device`, or gives it functions that are called for each reading."""
 
+import os
 from types import SimpleNamespace
 
 NVML_CLOCK_SM, NVML_CLOCK_MEM = 1, 2
@@ -7,7 +8,9 @@ NVML_ERROR_NOT_SUPPORTED, NVML_ERROR_NOT_FOUND = 3, 6
 nvmlClocksEventReasonSwPowerCap, nvmlClocksEventReasonHwSlowdown = 0x4, 0x8
 nvmlClocksEventReasonSwThermalSlowdown, nvmlClocksEventReasonHwThermalSlowdown = 0x20, 0x40
 nvmlClocksEventReasonHwPowerBrakeSlowdown = 0x80
-device = SimpleNamespace(sm_mhz=lambda: 1500, reasons=lambda: 0, processes=lambda: [], busy=lambda: [])
+# For a test through the command line: the first so many readings find the device too hot.
+_heat = iter([nvmlClocksEventReasonHwThermalSlowdown] * int(os.environ.get("SIMULATED_HOT_READINGS", "0")))
+device = SimpleNamespace(sm_mhz=lambda: 1500, reasons=lambda: next(_heat, 0), processes=lambda: [], busy=lambda: [])
 
 
 class NVMLError(Exception):

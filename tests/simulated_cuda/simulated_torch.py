@@ -12,9 +12,12 @@ _LARGEST_BUFFER = 1 << 24
 
 
 def install(torch):
+    used = []
+
     def on_cpu(value):
         if isinstance(value, str | torch.device) and str(value).startswith("cuda"):
             device._use_context()
+            used[:] = [value]
             return "cpu"
         return value
 
@@ -69,6 +72,11 @@ def install(torch):
         "mem_get_info": device.cuda.runtime.memGetInfo,
         "get_device_properties": lambda name: SimpleNamespace(multi_processor_count=2),
         "current_device": lambda: 0,
+        "device_count": lambda: 1,
+        "is_initialized": lambda: bool(used),
+        "memory_reserved": lambda index: len(used),
+        "empty_cache": lambda: None,
+        "manual_seed_all": lambda seed: None,
         "reset_peak_memory_stats": lambda: None,
         "memory_allocated": lambda: 0,
         "max_memory_allocated": lambda: 0,

@@ -18,6 +18,7 @@ from ..batches import TimedInBatches
 from ..cycles import CycleClock, cycle_of
 from ..devices import finishing, wait_for_devices, waits_in_use
 from ..folder import fresh_files, look_like_script, side_digest
+from ..gpus import UsedGpu
 from ..own_data import OwnData
 from ..work import Work, WorkFailed, reporting_failures, require_package_from_build
 from . import listed_suite
@@ -70,7 +71,7 @@ class _Timing:
         self._waits = waits_in_use()
         wait_for_devices(self._waits)
         self.first_seconds = self.seconds = self.result if timed.times_itself else perf_counter() - start
-        self.is_used_up = False
+        self.is_used_up, self.used_gpu = False, UsedGpu.so_far()
         require_package_from_build(work)
         if (seconds := perf_counter() - start) > work.timeout:
             raise WorkFailed(f"one call takes {seconds:.0f} s. Raise --timeout, or leave it out with --bench")
@@ -111,6 +112,11 @@ class _Timing:
         clock.choose_cycle(self.call, [max(found.values())])
         clock.batch_size = clock.calls_for(BATCH_SECONDS)
 
+    def one_call(self) -> Callable[[], Any]:
+        if self.is_used_up:
+            raise NotImplementedError("only its first call does the work")
+        return partial(self.call, 1) if self._timed.times_itself else self.call
+
     def finish(self) -> None:
         if self._pending and self._timed.after_each:
             self._timed.after_each(*self._arguments, **self._keywords)
@@ -143,10 +149,12 @@ def _benchmark_for(work: Work, listed: Listed) -> type:
         timeout = 4 * work.timeout
         opwatch_folders = (work.folder,)
         _clock: Clock | None = None
+        _used_gpu = UsedGpu()
 
         def opwatch_around(self, serve: Callable[[], None]) -> None:
             def measure(timed: Timed) -> tuple[Any, float]:
                 timing = self._timing = _Timing(work, listed.name, timed)
+                self._used_gpu = timing.used_gpu
                 serve()
                 timing.finish()
                 return timing.result, timing.seconds
@@ -161,6 +169,14 @@ def _benchmark_for(work: Work, listed: Listed) -> type:
         @property
         def clock(self) -> Clock:
             return self._warm_up()
+
+        @property
+        def one_call(self) -> Callable[[], Any]:
+            return self._timing.one_call()
+
+        @property
+        def used_gpu(self) -> UsedGpu:
+            return self._used_gpu
 
         @property
         def opwatch_first_call(self) -> tuple[float, bool]:

@@ -147,9 +147,10 @@ def _with_operators(
     report: ComparisonReport, lab: WorkLab, sides: Sides, findings: Sequence[Finding], stop_at: float
 ) -> ComparisonReport:
     """If they can't be had, the function's own verdict still stands, in a run that is incomplete."""
-    timed = (one for one in findings if one.case.is_timing and one.estimate)
+    timed = [one for one in findings if one.case.is_timing and one.estimate]
     try:
-        if (whole := next(timed, None)) is None:
+        # The device's time is broken down only if there is no other.
+        if (whole := min(timed, key=lambda one: one.case.times_device, default=None)) is None:
             raise OpwatchError("The function itself has no time, so its operators were not replayed.")
         operators, shares = break_down(lab, sides, whole, stop_at)
     except OpwatchError as error:

@@ -6,6 +6,7 @@ until the caller ends it, because new memory pages or a new CUDA context would c
 
 import contextlib
 import math
+import signal
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -102,6 +103,12 @@ class Worker:
     def signal(self, number: int) -> None:
         if running := self._running:
             running.signal(number)
+
+    def pause(self) -> None:
+        self.signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self.signal(signal.SIGCONT)
 
     def replies_within(self, seconds: float) -> bool:
         return self._process.replies_within(seconds)
@@ -219,7 +226,9 @@ class Worker:
         return self._receive(CaseRequests.trace)
 
     def prepare_turns(self, slowdown: float | None = None, device: Device = Device.CPU) -> Proposal:
-        return self._ask(CaseRequests.prepare_turns, slowdown=slowdown, on_cpu=device == Device.CPU)
+        proposal = self._ask(CaseRequests.prepare_turns, slowdown=slowdown, on_cpu=device == Device.CPU)
+        self.gpu = proposal.gpu or self.gpu
+        return proposal
 
     def agree(self, calls: int | None, cpu: int | None) -> None:
         self._ask(CaseRequests.agree, calls=calls, cpu=cpu)
@@ -292,6 +301,8 @@ class Worker:
     @property
     def _process(self) -> WorkerProcess:
         if self._running is None:
+            # Asked before any of ours has a context, and remembered. A user's own code may make one at any time.
+            earlier_processes()
             try:
                 self._running = WorkerProcess(self.build, self._options.benchmark_dir, self._folder.name)
             except OSError as error:
@@ -314,9 +325,6 @@ class Worker:
         leaves_gpu = self.gpu is not None and case.device == Device.CPU
         if leaves_gpu or not (self._child_is_shared and case.shares_process):
             self.end_child()
-        if case.device == Device.CUDA:
-            # Asked before any of ours has a context, and remembered.
-            earlier_processes()
         launch = self._launch_for(case)
         if launch != Launch.FORK_AFTER_IMPORT and self._parent_has_imports and not self._cases_in_child:
             self.stop()

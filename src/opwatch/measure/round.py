@@ -3,13 +3,13 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ..contract.facts import Device
 from ..contract.messages import GpuEffort, Proposal, Traced, Watch
-from ..gpu.watch import machine_fault, watch_of
+from ..gpu.watch import GpuWatch, machine_fault, watch_of
 from ..model.case import Case
 from ..model.measurement import CaseFailed
 from ..model.verdict import Side
@@ -47,6 +47,13 @@ def compare_values(base: Any, head: Any) -> RoundResult:
     return RoundResult(log_increase(base, head), None, base, head)
 
 
+def _watched(gpus: Sequence[str], measure: Callable[[GpuWatch], RoundResult], own_processes: int) -> RoundResult:
+    with blaming(Side.BASE):
+        watch = watch_of(gpus)
+        result, conditions = watch.undisturbed(lambda: measure(watch), own_processes)
+    return replace(result, gpu_conditions=conditions)
+
+
 class Round:
     """Its methods raise SideFailed."""
 
@@ -61,13 +68,16 @@ class Round:
         """Time the open case."""
         started = time.perf_counter()
         base, head = self._proposals()
+        gpus = [worker.gpu for worker in self._workers if worker.gpu]
         if base.starts_processes:
-            return Runs(self._workers, (base, head), self._options, started).time()
+            runs = Runs(self._workers, (base, head), self._options, started)
+            # Between runs, none of our processes has the device open.
+            return _watched(gpus, lambda _: runs.time(), own_processes=0) if gpus else runs.time()
         if base.times_first_call or head.times_first_call:
             # Turns would time the later calls, which skip the very work that the benchmark is about.
             base_seconds, head_seconds = (max(one.first_call_seconds or one.seconds, 1e-12) for one in (base, head))
             return RoundResult(math.log(head_seconds / base_seconds), None, base_seconds)
-        if gpus := [worker.gpu for worker in self._workers if worker.gpu]:
+        if gpus:
             return self._time_on_gpu((base, head), gpus)
         kept = self._time_on_cpu((base, head), is_brief)
         if is_brief or not self._options.times_page_faults or not start_returning_memory(self._workers, blaming):
@@ -86,23 +96,21 @@ class Round:
         return self._turns.time(proposals, is_threaded=True, is_brief=is_brief)
 
     def _time_on_gpu(self, proposals: tuple[Proposal, Proposal], gpus: Sequence[str]) -> RoundResult:
-        # CUDA's own threads are idle, but a side on the CPU may have a pool that spins.
-        is_threaded = len(gpus) < len(Side) and max(proposal.threads for proposal in proposals) > 1
+        # CUDA's own threads are idle, but a side on the CPU, or a user's own code, may have a pool that spins.
+        may_have_pool = len(gpus) < len(Side) or not self._cases[Side.HEAD].operator
+        is_threaded = may_have_pool and max(proposal.threads for proposal in proposals) > 1
         with blaming(Side.BASE):
             if any(proposal.is_profiled for proposal in proposals):
                 for worker in self._workers:
                     worker.use_profiler()
                 proposals = (replace(proposals[0], calls=1), replace(proposals[1], calls=1))
-            watch = watch_of(gpus)
-            result, conditions = watch.undisturbed(
-                lambda: self._turns.time(proposals, is_threaded, gpu_watch=watch), len(gpus)
-            )
+        result = _watched(gpus, lambda watch: self._turns.time(proposals, is_threaded, gpu_watch=watch), len(gpus))
         work = (
             (self._gpu_effort(Side.BASE), self._gpu_effort(Side.HEAD)) if self._cases[Side.HEAD].times_device else None
         )
         if work and work[Side.BASE].includes_gaps != work[Side.HEAD].includes_gaps:
             raise SideFailed(Side.BASE, machine_fault(_ONE_SIDE_WAITS).failure)
-        return replace(result, gpu_conditions=conditions, gpu_effort=work)
+        return replace(result, gpu_effort=work)
 
     def _gpu_effort(self, side: Side) -> GpuEffort:
         with blaming(side):
@@ -166,9 +174,8 @@ class Round:
     @property
     def _can_set_up_together(self) -> bool:
         """Whether both sides may run their setup at once. Not if they share a GPU, or may need all the memory."""
-        if self._options.sets_up_together and self._cases[Side.BASE].is_timing:
-            return True
-        return all(case.device == Device.CPU and case.shares_process for case in self._cases)
+        is_allowed = self._options.sets_up_together and self._cases[Side.BASE].is_timing
+        return all(case.device == Device.CPU and (is_allowed or case.shares_process) for case in self._cases)
 
     def open(self, watches: Sequence[Watch | None] = (None, None)) -> None:
         if self._can_set_up_together:

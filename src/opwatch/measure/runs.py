@@ -50,6 +50,14 @@ class Runs:
         self._order = (options.first, options.first.other)
 
     def time(self) -> RoundResult:
+        """A further call is for a round that was discarded, and keeps none of its runs."""
+        if not self._plain:
+            self._started = time.perf_counter()
+            self._add_plain_pair()
+        result, self._plain = self._take_pairs(), []
+        return result
+
+    def _take_pairs(self) -> RoundResult:
         interleaved = self._interleaved_pairs() if self._may_interleave() else []
         # One plain pair may have met a slow moment.
         while interleaved and self._are_cut_short(interleaved) and len(self._plain) < _PAIRS_TO_SHOW_CUT:

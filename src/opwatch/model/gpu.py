@@ -54,7 +54,9 @@ class Throughput(Record):
     share_of_peak: float
 
     @classmethod
-    def of(cls, effort: GpuEffort, seconds: float) -> "Throughput":
+    def of(cls, effort: GpuEffort, seconds: float) -> "Throughput | None":
+        if effort.bytes is None or effort.peak_bytes is None:
+            return None
         flop_per_s = effort.flops / seconds if effort.flops and effort.peak_flops else None
         arithmetic_share = flop_per_s / effort.peak_flops if flop_per_s and effort.peak_flops else 0.0
         return cls(

@@ -39,7 +39,7 @@ def record_on(lab: WorkLab, targets: Sequence[AnyTarget], deadline: float = floa
 def break_down(
     lab: WorkLab, sides: Sides, whole: Finding, deadline: float
 ) -> tuple[tuple[OperatorChange, ...], OperatorShares]:
-    """`whole` is the function's own comparison. The operators come with the most added time first."""
+    """`whole` is the function's own comparison, and the replays take its clock. The most added time comes first."""
     project = lab.project
     base, head = record_on(lab, sides, deadline)
     matched = match_calls(base.calls, head.calls)
@@ -54,8 +54,8 @@ def break_down(
     plan = Plan(
         whole.factor, min(deadline, lab.now() + _LEAST_SECONDS + seconds), measures_all=True, leaves_small_changes=True
     )
-    timings = _replay(replaying, targets, matched, plan) if matched else {}
-    changes = [change_of(one, timings[one], whole.outcome()) for one in matched]
+    timings = _replay(replaying, targets, matched, plan, whole.case.times_device) if matched else {}
+    changes = [change_of(one, timings[one], whole.outcome()) for one in matched if one in timings]
     changes.sort(key=lambda change: -change.added_seconds)
     return tuple(changes), shares_of(timings, Timing.of(whole), base.left_out | head.left_out)
 
@@ -66,30 +66,39 @@ def _as_recorded(side: AnyTarget, recording: Recording) -> ConfiguredTarget:
     return configured(side, recording.threads, **{envvars.SETUP: setup})
 
 
-def _replay(lab: Lab, sides: Sides, matched: Sequence[Counterparts], plan: Plan) -> dict[Counterparts, Timing]:
-    """A call that only one side makes has nothing to be paired with, so it is timed alone."""
+def _replay(
+    lab: Lab, sides: Sides, matched: Sequence[Counterparts], plan: Plan, times_device: bool
+) -> dict[Counterparts, Timing]:
+    """A call that only one side makes has nothing to be paired with, so it is timed alone.
+
+    A call on the CPU has no part in the device's time, and then gets no timing.
+    """
     total = sum(one.seconds for one in matched)
-    pairs = {one: (one.base.label, one.head.label) for one in matched if one.base and one.head}
 
     def pair_up(suite: Suite) -> list[Finding]:
-        cases = _by_label(report_import_errors(suite))
+        cases = _by_label(report_import_errors(suite), times_device)
         return [
             Finding(cases[base], cases[head], factor_for(one.seconds / total, plan.factor))
-            for one, (base, head) in pairs.items()
+            for one, (base, head) in _pairs_among(cases, matched).items()
         ]
 
     comparison = lab.compare(sides, pair_up, plan)
-    timings = dict(zip(pairs, map(Timing.of, comparison.findings), strict=True))
-    cases = _by_label(comparison.suite)
+    cases = _by_label(comparison.suite, times_device)
+    timings = dict(zip(_pairs_among(cases, matched), map(Timing.of, comparison.findings), strict=True))
     for side in Side:
-        alone = {cases[one.any.label]: one for one in matched if one.only_side == side}
+        alone = {cases[one.any.label]: one for one in matched if one.only_side == side and one.any.label in cases}
         for _, finished in lab.measure({sides[side]: list(alone)}) if alone else ():
             timings |= {alone[one.case]: _timing_alone(one, plan.factor) for one in finished}
     return timings
 
 
-def _by_label(suite: Suite) -> dict[str | None, Case]:
-    return {case.work: case for case in suite.cases}
+def _by_label(suite: Suite, times_device: bool) -> dict[str | None, Case]:
+    return {case.work: case for case in suite.cases if case.times_device == times_device}
+
+
+def _pairs_among(cases: dict[str | None, Case], matched: Sequence[Counterparts]) -> dict[Counterparts, tuple[str, str]]:
+    pairs = {one: (one.base.label, one.head.label) for one in matched if one.base and one.head}
+    return {one: labels for one, labels in pairs.items() if all(label in cases for label in labels)}
 
 
 def _timing_alone(measured: Measurement, factor: float) -> Timing:

@@ -53,7 +53,8 @@ class Child(ChildRequests):
 
         `open` is answered from inside that call. What `open` returns or raises in the end is the answer to `close`.
         """
-        self._channel.send(REPLY, None)
+        assert self._case is not None
+        self._channel.send(REPLY, self._case.gpu)
         while (request := self._channel.receive()).name != "close":
             if request.name == "quit" or not self._channel.answer(self.handle, request):
                 self.quit()

@@ -58,6 +58,11 @@ class OpenCase(CaseRequests):
             self._benchmark.set_up()
         except NotImplementedError as error:
             raise Skipped(str(error) or "setup raised NotImplementedError", error) from None
+        return self.gpu
+
+    @property
+    def gpu(self) -> str | None:
+        """The PCI bus id of the GPU that the case has used so far."""
         return getattr(self._benchmark.instance, "opwatch_gpu", None)
 
     def trace(self) -> Traced:
@@ -96,6 +101,8 @@ class OpenCase(CaseRequests):
         return replace(tracer.reached(), calls=calls)
 
     def prepare_turns(self, *, slowdown: float | None, on_cpu: bool) -> Proposal:
+        # A suite's benchmark is listed before anyone knows its device.
+        on_cpu = on_cpu and not self.gpu
         self._clock = self._benchmark.instance.clock if self._is_operator else None
         self._sampler = Sampler(self._benchmark, self._clock, slowdown, on_cpu)
         seconds, calls = self._sampler.propose()
@@ -114,6 +121,7 @@ class OpenCase(CaseRequests):
             is_meant_for_one_core=self._is_meant_for_one_core and on_cpu,
             is_profiled=getattr(self._clock, "is_profiled", False),
             setup_seconds=getattr(self._benchmark.instance, "opwatch_setup_seconds", 0.0),
+            gpu=self.gpu,
         )
 
     def agree(self, *, calls: int | None, cpu: int | None) -> None:
@@ -206,7 +214,7 @@ class OpenCase(CaseRequests):
         return self._benchmark.instance.dispatches(self._direction, trace_path)
 
     def kernels(self) -> Kernels:
-        if not getattr(self._benchmark.instance, "opwatch_gpu", None):
+        if not self.gpu:
             return Kernels()
         try:
             return Kernels(self._benchmark.instance.kernels(self._direction))
