@@ -100,8 +100,11 @@ class BenchmarkFacts:
     former_version: str = ""
     # Whether its cases are an operator's variants, which a suite has only when they are asked for.
     is_generated: bool = False
-    # What `opwatch sweep` can set. Listed only for that command.
+    # The names that an implementation can give its arrays. Only the metric `time` lists them.
+    inputs: tuple[str, ...] = ()
+    # Listed only for a grid: what it can set, and what a kernel is called with.
     parameters: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
     # Environment variables to set in a case's process before its setup.
     variables: Mapping[str, str] = field(default_factory=dict)
 

@@ -14,7 +14,7 @@ from .. import _bytecode  # noqa: F401 - first, for the interpreters that a work
 from .._contract import envvars
 from .._unmeasurable import Unsupported
 from .allocator import settle_allocator
-from .base import Framework
+from .base import Framework, framework_as_guest
 
 __all__ = ["ADAPTERS", "Framework", "Unsupported", "preload", "under_test"]
 
@@ -29,8 +29,8 @@ ADAPTERS = _find_adapters()
 
 
 def under_test() -> type[Framework]:
-    """The adapter that OPWATCH_FRAMEWORK names."""
-    name = os.environ.get(envvars.FRAMEWORK, "chainer")
+    """The adapter that OPWATCH_FRAMEWORK names, or in a user's own process the one that the host has chosen."""
+    name = framework_as_guest() or os.environ.get(envvars.FRAMEWORK, "chainer")
     if name not in ADAPTERS:
         raise ValueError(f"OPWATCH_FRAMEWORK is '{name}', but must be one of {', '.join(sorted(ADAPTERS))}")
     return ADAPTERS[name]

@@ -5,6 +5,7 @@ import inspect
 import operator
 import os
 import re
+import sys
 import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -97,7 +98,7 @@ class Framework:
     def __init__(self, device: str, library_off: str | None) -> None:
         self.device = device
         self.threads = int(os.environ.get(envvars.THREADS, "1"))
-        self.module = self.load()
+        self.module = (framework_as_guest() and sys.modules.get(self.name)) or self.load()
         # Passed to each implementation as its first argument.
         self.api = self.module
 
@@ -299,6 +300,11 @@ class Framework:
 
 def is_at_least(module: Any, least: str) -> bool:
     return _release(module.__version__) >= _release(least)
+
+
+def framework_as_guest() -> str | None:
+    """Set where the catalogue runs in a user's own process, whose threads, seeds and libraries it leaves alone."""
+    return vars(sys.modules[__name__.partition(".")[0]]).get("opwatch_guest_of")
 
 
 def library_under_test() -> str | None:

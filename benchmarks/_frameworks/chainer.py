@@ -17,7 +17,7 @@ from .._gpu.cupy_device import CuPyGpu
 from .._gpu.guard import require_working_gpu
 from .._unmeasurable import Unsupported
 from .alignment import align_new_arrays
-from .base import Framework, callables_in, functions_in
+from .base import Framework, callables_in, framework_as_guest, functions_in
 from .cupy import empty_kernel_cache, gpu_of
 
 
@@ -36,14 +36,17 @@ class Chainer(Framework):
         super().__init__(device, library_off)
         self.api = self.module.functions
         self._cuda = self.module.cuda
-        align_new_arrays()
-        np.random.seed(0)  # Chainer's random operators draw from NumPy's global stream.
         if device == "cuda":
             if _has_cupy():
                 require_working_gpu(self.name)
             if not self._cuda.available:
                 raise Unsupported("no CUDA device: Chainer has no working CuPy here")
             self.use_gpu(gpu_of(self._cuda.cupy))
+        if framework_as_guest():
+            return
+        align_new_arrays()
+        np.random.seed(0)  # Chainer's random operators draw from NumPy's global stream.
+        if device == "cuda":
             self._use_cudnn(library_off != "cudnn")
 
     @classmethod

@@ -15,7 +15,7 @@ from .._gpu.guard import require_working_gpu
 from .._gpu.torch_device import TorchGpu
 from .._unmeasurable import CannotMeasure, MissingCompanion, Unsupported, require_names
 from . import torch_modes
-from .base import Framework, callables_in, functions_in
+from .base import Framework, callables_in, framework_as_guest, functions_in
 
 _PROFILED_CALLS = 10
 _gpu_of = cache(TorchGpu)
@@ -48,6 +48,8 @@ class Torch(Framework):
                 raise Unsupported("this PyTorch build has no CUDA")
             require_working_gpu(self.name)
             self.use_gpu(_gpu_of(torch))
+        if framework_as_guest():
+            return
         torch.set_num_threads(self.threads)
         torch.manual_seed(0)
         for library, backend in (("cudnn", "cudnn"), ("onednn", "mkldnn")):
@@ -110,7 +112,8 @@ class Torch(Framework):
             before = torch.cuda.memory_allocated()
             call()
             return int(torch.cuda.max_memory_allocated() - before)
-        # Only the profiler sees the CPU allocator.
+        # Only the profiler sees the CPU allocator. It would print a line as it starts and as it stops.
+        os.environ.setdefault("KINETO_LOG_LEVEL", "6")
         with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
             # This tells a call that allocates nothing from a profiler that reports in another way.
             torch.empty(1)

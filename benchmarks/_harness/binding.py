@@ -14,6 +14,12 @@ class staged:
     prepare: Callable[..., Callable[[], Any]]
 
 
+class UnknownArgument(ValueError):
+    def __init__(self, name: str, known: Iterable[str]) -> None:
+        super().__init__(f"'{name}' is neither an input nor a case parameter ({', '.join(known)})")
+        self.name = name
+
+
 # A string names a function of the framework, which receives all inputs in order.
 Implementation = Callable[..., Any] | staged | str
 
@@ -39,7 +45,7 @@ def bind(function: Callable[..., Any], values: Mapping[str, Any], *leading: Any)
     known = {**defaults, **values}
     for name in names:
         if name not in known:
-            raise ValueError(f"'{name}' is neither an input nor a case parameter ({', '.join(known)})")
+            raise UnknownArgument(name, known)
     return partial(function, *leading, *(known[name] for name in names))
 
 
@@ -55,5 +61,5 @@ def bind_implementation(
 
 
 def _argument_names(function: Callable[..., Any] | staged) -> tuple[str, ...]:
-    code = (function.prepare if isinstance(function, staged) else function).__code__
-    return code.co_varnames[: code.co_argcount]
+    plain: Any = function.prepare if isinstance(function, staged) else function
+    return getattr(plain, "argument_names", None) or plain.__code__.co_varnames[: plain.__code__.co_argcount]

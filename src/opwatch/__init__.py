@@ -1,1 +1,35 @@
-"""Track the speed of deep-learning operators across the history of their frameworks."""
+"""Find what made your code slower, and time implementations side by side. docs/reference/python.md has the API."""
+
+# Workers import this package too, on Python 3.8 and with none of its dependencies. So it imports nothing until asked.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .api.builds import bisect, compare
+    from .api.table import Table
+    from .api.versus import versus
+    from .model.comparison_report import ComparisonReport
+    from .model.steps import SearchReport
+    from .system.errors import OpwatchError
+
+__all__ = ["ComparisonReport", "OpwatchError", "SearchReport", "Table", "bisect", "compare", "versus"]
+
+_MODULES = {
+    "ComparisonReport": "model.comparison_report",
+    "OpwatchError": "system.errors",
+    "SearchReport": "model.steps",
+    "Table": "api.table",
+    "bisect": "api.builds",
+    "compare": "api.builds",
+    "versus": "api.versus",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'opwatch' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> "list[str]":
+    return __all__

@@ -8,16 +8,16 @@ import pytest
 from simulation.projects import MILLISECOND, memory_lab
 from support import SUITE
 
-from opwatch.commands import grid_cases
 from opwatch.commands.sweep import sweep
 from opwatch.commands.versus import versus
 from opwatch.contract.facts import Device
 from opwatch.contract.messages import Status
 from opwatch.measure.discovery import declared_suite
+from opwatch.model.grid import Grid
 from opwatch.model.measurement import Failure
 from opwatch.model.selection import Selection
-from opwatch.model.sweep import Grid
 from opwatch.report.output import ReportFiles
+from opwatch.tables import grid_cases
 
 MINE = """
 from ._harness import Case, Operator
@@ -96,11 +96,11 @@ def test_a_sweep_of_two_sides_gives_a_verdict_for_each_point_and_thread_count(sw
 
 @pytest.fixture
 def side_by_side(folder, tmp_path):
-    def run(by_layout, expect=0):
+    def run(by_layout, expect=0, **options):
         lab = memory_lab(folder, [], lambda _, case: by_layout[case.facts.layout], settings={"framework": "numpy"})
         lab.suite = declared_suite(lab.project.benchmark_dir, "numpy")
         selection = Selection(device=Device.CPU, metrics=("time",))
-        assert versus(lab, ["numpy=r1"], selection, 1.03, json_file=tmp_path / "a.json") == expect
+        assert versus(lab, ["numpy=r1"], selection, 1.03, ReportFiles(tmp_path / "a.json"), **options) == expect
         return {row["layout"]: row for row in json.loads((tmp_path / "a.json").read_text())["cases"]}
 
     return run
@@ -121,3 +121,15 @@ def test_a_variant_that_gives_a_wrong_answer_is_no_baseline_and_fails_the_run(si
     rows = side_by_side({"contiguous": wrong, "strided": 2 * MILLISECOND, "transposed": MILLISECOND}, expect=3)
     assert (rows["contiguous"]["reason"], rows["contiguous"]["seconds"]) == ("planted", None)
     assert (rows["transposed"]["verdict"], rows["transposed"]["against"]) == ("faster", "numpy cpu strided")
+
+
+def test_out_of_time_versus_keeps_its_rows_and_has_named_the_wrong_one(side_by_side, capsys):
+    wrong = Failure(Status.WRONG, "planted")
+    times = {"contiguous": MILLISECOND, "strided": 2 * MILLISECOND, "transposed": wrong}
+    rows = side_by_side(times, expect=3, time_budget=1e-9)
+    printed = capsys.readouterr()
+    assert printed.err.splitlines()[0] == "doubled 8x8 forward numpy cpu transposed: wrong: planted"
+    assert [row["status"] for row in rows.values()] == ["skipped", "skipped", "wrong"]
+    assert "the time budget ran out before it was run" in printed.out
+    side_by_side({**times, "transposed": MILLISECOND}, expect=2, time_budget=1e-9)
+    assert "The time budget ran out before 2 cases could be timed" in capsys.readouterr().err

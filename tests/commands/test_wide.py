@@ -110,14 +110,15 @@ def test_a_sweep_on_one_build_gives_throughput_and_cliffs(project):
         assert case["seconds_interval"][0] <= case["seconds"] <= case["seconds_interval"][1]
         assert case["gb_per_s"] == pytest.approx(case["bytes"] / case["seconds"] / 1e9)
     assert [cliff["case"] for cliff in report["cliffs"]] == [case["name"] for case in report["cases"][2:]]
-    assert "| 11x10 | float32 |" in (project.folder / "a.md").read_text()
+    assert "| ` 11x10 ` | ` float32 ` |" in (project.folder / "a.md").read_text()
     if CHROMIUM is None:
         pytest.skip("needs chromium on PATH, or CHROMIUM set")
     with chromium() as browser:
         page, errors = browser.new_page(), []
         page.on("pageerror", errors.append)
         page.goto((project.folder / "a.html").as_uri())
-        assert page.locator(".u-label").all_inner_texts() == ["bytes", "float32", "float64"]
+        points = ["10x10 float32", "11x10 float32", "10x10 float64", "11x10 float64"]
+        assert page.locator("svg .point").all_text_contents() == points
         assert not errors
 
 

@@ -25,9 +25,9 @@ from opwatch.measure.options import WorkerOptions
 from opwatch.measure.solo import measure_alone
 from opwatch.measure.worker_pair import WorkerPair
 from opwatch.model.comparison import Plan
+from opwatch.model.grid import Grid
 from opwatch.model.measurement import CaseFailed
 from opwatch.model.selection import Selection
-from opwatch.model.sweep import Grid
 from opwatch.project.config_files import open_project
 from opwatch.report.explanation import explanation_text
 from opwatch.report.output import ReportFiles

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from opwatch.contract.facts import BenchmarkFacts, CaseFacts, MetricFacts, Pass, Tier
 from opwatch.model.case import Benchmark, Case
+from opwatch.model.grid import parse_shape, parse_value
 from opwatch.model.selection import Selection
-from opwatch.model.sweep import parse_shape, parse_value
 from opwatch.system.errors import OpwatchError
 
 CASES = [

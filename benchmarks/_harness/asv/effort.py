@@ -34,10 +34,10 @@ def _bytes_of_step(case: PreparedCase, direction: str) -> int:
         arrays += workload.outputs_in(returned)
     else:
         arrays += [*workload.graph.arguments.placed.values(), *as_sequence(returned)]
-    return sum(_bytes_of(case.framework.storage(array)) for array in arrays)
+    return sum(bytes_of(case.framework.storage(array)) for array in arrays)
 
 
-def _bytes_of(array: Any) -> int:
+def bytes_of(array: Any) -> int:
     if not hasattr(array, "shape"):
         return np.asarray(array).nbytes
     return math.prod(array.shape) * int(getattr(array, "itemsize", 0) or array.element_size())

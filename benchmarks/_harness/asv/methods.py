@@ -7,9 +7,10 @@ from typing import Any
 
 from ..._contract.facts import BenchmarkFacts, CaseFacts, Device, Mode, Pass, Tier
 from ..._frameworks import under_test
-from ..binding import bind, parameter_names
+from ..binding import parameter_names
 from ..declare.cases import TIMEOUTS, Case
 from ..declare.declaration import Declaration
+from ..declare.kernels import arguments_of, inputs_of
 from ..identity.versions import variant_pass_version
 from ..suite import in_catalogue, name_in_suite
 from ..variants import grid as sweep
@@ -122,6 +123,8 @@ def _facts(
         former_version=metric.series_version(former, metric.name) if former else "",
         is_generated=is_generated,
         parameters=tuple(_parameters(operator)) if sweep.is_requested() and not is_generated else (),
+        inputs=inputs_of(operator) if metric.name == "time" else (),
+        arguments=arguments_of(operator) if sweep.is_requested() else (),
         variables=dict(metric.variables),
     )
 
@@ -144,6 +147,5 @@ def _case_facts(case: Case, device: str) -> CaseFacts:
 
 def _parameters(operator: type[Declaration]) -> list[str]:
     """What a sweep can set: the parameters that the inputs or the implementation take."""
-    declared = next(iter(operator.cases_by_label.values())).values
     taken = {*parameter_names(operator.inputs), *parameter_names(operator.implementation_here())[1:]}
-    return sorted(taken - {"shape", "dtype", *bind(operator.inputs, declared)()})
+    return sorted(taken - {"shape", "dtype", *inputs_of(operator)})

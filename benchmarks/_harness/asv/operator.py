@@ -127,6 +127,8 @@ hide_source(Operator.setup)
 def _complete(operator: type[Operator]) -> None:
     """Derive its cases, versions and asv methods. Nearly all the time of importing a declaration goes here."""
     framework = under_test()
+    if grid.request().is_forward_only:
+        operator.differentiable = False
     listed = [one for case in operator.cases for one in case.as_listed(operator.libraries)]
     operator.cases_by_label = {case.label: case for case in listed}
     if len(operator.cases_by_label) < len(listed):

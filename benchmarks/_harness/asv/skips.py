@@ -8,6 +8,7 @@ from types import ModuleType
 from ..._frameworks import Unsupported, under_test
 from ..._frameworks.base import library_under_test
 from ..._unmeasurable import CannotMeasure
+from ..binding import UnknownArgument, bind
 from ..check.reference import evaluate_reference
 from ..check.tolerances import WrongAnswer
 from ..declare.cases import Case
@@ -54,7 +55,7 @@ def skip_if_inapplicable(operator: type[Declaration], case: Case) -> Iterator[No
     That hides no regression, because a case that only the head skips is broken.
     """
     if not case.variation.is_generated or case.variation.swept_bytes is not None:
-        with skip_if_unsupported(operator):
+        with skip_if_unsupported(operator), _naming_every_input(operator, case):
             yield
         return
     try:
@@ -64,6 +65,18 @@ def skip_if_inapplicable(operator: type[Declaration], case: Case) -> Iterator[No
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise Unsupported(f"this variant can't run: {type(error).__name__}: {cause}") from error
+
+
+@contextmanager
+def _naming_every_input(operator: type[Declaration], case: Case) -> Iterator[None]:
+    """An implementation is given only the inputs that it names, so its own error lacks the one that was meant."""
+    try:
+        yield
+    except UnknownArgument as error:
+        inputs = bind(operator.inputs, case.values)()
+        if error.name in inputs:
+            raise
+        raise UnknownArgument(error.name, [*inputs, *case.values]) from None
 
 
 def _module_of_implementation(operator: type[Declaration]) -> str:

@@ -114,6 +114,15 @@ class Workload:
 
         return restore
 
+    def on_shared_arguments(self, shared: dict[str, Any]) -> "Workload":
+        """The same passes on the arrays in `shared`, which gets those that it lacks."""
+        twin = copy.copy(self)
+        vars(twin).pop("graph", None)
+        placed = {name: shared.setdefault(name, own) for name, own in self.arguments.placed.items()}
+        twin.arguments = Arguments(self.framework, placed, self.arrays, {})
+        twin.forward = twin._bind_forward()
+        return twin
+
     def outputs_in(self, returned: Any) -> list[Any]:
         """An in-place function such as `x.sort()` returns nothing, and its output is what it overwrote."""
         if returned is None and self.overwritten:

@@ -1,4 +1,4 @@
-"""How a user's own classes join the catalogue's operators, above all in a project that tracks a library."""
+"""How a user's own classes join the catalogue's operators."""
 
 import os
 
@@ -17,7 +17,7 @@ def is_left_out(module: str) -> bool:
 
 def join_operator(operator: type[Declaration], label: str) -> None:
     """Make a subclass of a catalogue's operator another implementation of it, unless it has its own reference."""
-    if not library_under_test() or (parent := _parent_in_catalogue(operator)) is None:
+    if (parent := _parent_in_catalogue(operator)) is None:
         return
     own, framework = vars(operator), under_test()
     name = getattr(parent, "name", None)
@@ -25,8 +25,9 @@ def join_operator(operator: type[Declaration], label: str) -> None:
         operator.name = name
         if operator.implementation == parent.implementation:
             operator.implementation = label
-        operator.aliases = own.get("aliases", aliases_of(parent))
-    # The catalogue's backward kernel would otherwise be timed under the library's name.
+        # `--op` also finds it by its own name.
+        operator.aliases = own.get("aliases", [*aliases_of(parent), label])
+    # The catalogue's backward kernel would otherwise be timed under the user's label.
     is_replaced = operator.implementation_for(framework) is not parent.implementation_for(framework)
     if is_replaced and operator.backward_implementation_for(framework) is parent.backward_implementation_for(framework):
         setattr(operator, f"{framework.name}_backward", None)

@@ -29,7 +29,7 @@ MODULES = {
 _ROOTS = (("prepared", "prepare"), ("reference_process", "serve"))
 # Methods in those modules that only time a case, or find room for it.
 _NOT_THE_CHECK = {"warm_up", "warm_up_on_gpu", "gpu_clock", "is_warm", "run_batch", "_on_fresh_data", "restorer"}
-_NOT_THE_CHECK |= {"_require_memory", "require_not_memoised", "output_elements"}
+_NOT_THE_CHECK |= {"_require_memory", "require_not_memoised", "output_elements", "on_shared_arguments"}
 # The methods through which the check sees a framework's arrays.
 _ADAPTERS = {name: _CATALOGUE / "_frameworks" / f"{name}.py" for name in ("base", "chainer", "cupy", "numpy", "torch")}
 _ADAPTER_METHODS = {"to_host", "storage", "form", "address", "span", "has_layout", "is_bfloat16", "overwrite"}

@@ -1,34 +1,42 @@
-"""The cases of `opwatch sweep`, which passes its grid as JSON in OPWATCH_SWEEP."""
+"""The cases at the points of a grid, which `sweep` and `versus` pass as JSON in OPWATCH_SWEEP."""
 
 import os
+from functools import cache
 
 from ..._contract import envvars
-from ..._contract.sweep import GridPoint, SweepRequest
+from ..._contract.sweep import KERNELS_MODULE, GridPoint, SweepRequest
 from ..binding import bind, named_inputs
 from ..declare.capacity import bytes_needed
-from ..declare.cases import FULL, SMOKE, WIDE, Case
+from ..declare.cases import FULL, LAYOUTS, SMOKE, WIDE, Case
 from ..declare.declaration import Declaration
 from ..shape_rules import reshaped
 from ..suite import name_in_suite
 
 # A case that needs more is treated as those of the full tier are: it gets a process of its own, and an hour.
 _LARGE_BYTES = 1 << 30
+_parsed = cache(SweepRequest.from_json)
 
 
 def is_requested() -> bool:
     return bool(os.environ.get(envvars.SWEEP))
 
 
+def request() -> SweepRequest:
+    return _parsed(os.environ[envvars.SWEEP]) if is_requested() else SweepRequest()
+
+
 def cases_of(operator: type[Declaration]) -> list[Case]:
-    request = SweepRequest.from_json(os.environ[envvars.SWEEP])
-    if request.declaration != f"{name_in_suite(operator.__module__)}.{operator.__name__}":
+    module = name_in_suite(operator.__module__)
+    if module != KERNELS_MODULE and f"{module}.{operator.__name__}" not in request().declarations:
         return []
-    cases = [_case_at(operator, point) for point in request.points]
+    cases = [case_at(operator, point) for point in request().points]
     return list({case.label: case for case in cases}.values())
 
 
-def _case_at(operator: type[Declaration], point: GridPoint) -> Case:
+def case_at(operator: type[Declaration], point: GridPoint) -> Case:
     """What the point leaves open is taken from the declared case that is most like it."""
+    if point.layout not in (None, *LAYOUTS):
+        raise ValueError(f"'{point.layout}' is no layout. There are {', '.join(LAYOUTS)}")
     shape = tuple(point.shape or ())
     settings = {name: tuple(value) if isinstance(value, list) else value for name, value in point.settings.items()}
     seed = min(

@@ -1,7 +1,5 @@
 """The commands that compare two sides."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -10,12 +8,9 @@ from ..commands.calibrate import calibrate as run_calibrate
 from ..commands.compare import compare as run_compare
 from ..commands.compare_work import WorkOptions
 from ..commands.explain import explain as run_explain
-from ..commands.versus import versus as run_versus
 from ..contract.facts import Tier
-from ..labs import open_local_lab
 from ..model.selection import Selection
 from ..own_work.lab import WorkLab
-from ..project.config_files import open_project
 from . import options
 from .help import Section, SectionedCommand, option_in
 from .own_work import with_own_work
@@ -94,18 +89,3 @@ def explain(selection: Selection, **arguments: Any) -> int:
     if not (selection.patterns or selection.operators or isinstance(arguments["lab"], WorkLab)):
         raise click.UsageError("Name the case with --bench or --op, or your own code with --script or --stmt.")
     return run_explain(selection=selection, **arguments)
-
-
-@click.command(cls=SectionedCommand)
-@click.argument("operators", nargs=-1, metavar="[OPERATOR]...")
-@options.frameworks_option
-@options.config_option
-@with_selection()
-@options.factor_option
-@options.budget_option
-@options.json_option
-def versus(operators: tuple[str, ...], config: Path | None, selection: Selection, **arguments: Any) -> int:
-    """Rank the ways to run an operator: frameworks, implementations, layouts, devices and libraries."""
-    selection = replace(selection, operators=(*operators, *selection.operators))
-    with open_local_lab(open_project(config)) as lab:
-        return run_versus(lab, selection=selection, **arguments)

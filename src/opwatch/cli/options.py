@@ -70,6 +70,18 @@ class OneOf(click.Choice[str]):
         return super().get_invalid_choice_message(value, ctx) + did_you_mean(str(value), self.choices)
 
 
+class SomeOf(OneOf):
+    """One choice, or several with commas between them."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return ",".join(OneOf.convert(self, item, param, ctx) for item in items_in([value]) or [value])
+
+
+def items_in(values: Iterable[str]) -> list[str]:
+    """An option may be repeated, and each value may be a list with commas."""
+    return list(dict.fromkeys(item.strip() for value in values for item in value.split(",") if item.strip()))
+
+
 framework_option = click.option(
     "--framework",
     type=OneOf(FRAMEWORKS),

@@ -7,7 +7,7 @@ import click
 from ..asv_compat import safe_files
 from ..system.console import say, start_logging
 from ..system.exits import ExitCode, exit_code_of
-from . import comparing, history, own_work, project, results, sweep
+from . import comparing, history, own_work, project, results, tables
 from .help import CommandsByJob
 
 
@@ -16,7 +16,7 @@ from .help import CommandsByJob
     jobs={
         "Find out whether it got slower": [comparing.compare, comparing.calibrate],
         "Find out where": [history.bisect, history.hunt, comparing.explain],
-        "Time an operator's sizes and implementations": [sweep.sweep, comparing.versus],
+        "Time an operator's sizes and implementations": [tables.sweep, tables.versus],
         "Keep a history": [history.track, own_work.record, results.export, results.merge],
         "Set up a project": [project.init, project.doctor, project.list_cases, project.coverage],
     },

@@ -17,14 +17,14 @@ from ..system.console import say
 from ..system.errors import OpwatchError
 
 
-def build_frameworks(lab: Lab, wanted: Sequence[str]) -> dict[str, ConfiguredTarget]:
+def build_frameworks(lab: Lab, wanted: Sequence[str], are_optional: bool = False) -> dict[str, ConfiguredTarget]:
     """Each of `wanted` is NAME or NAME=SIDE. With none, every framework that can be built here is.
 
     In a library's project, the side of its framework is a revision of the library, on the fixed framework.
     """
     targets = {}
     fixed = lab.project.settings.framework if lab.project.is_library else None
-    for name, _, side in (one.partition("=") for one in wanted or sorted(FRAMEWORKS, key=lambda name: name != fixed)):
+    for name, _, side in (one.partition("=") for one in wanted or every_framework(lab.project)):
         framework = framework_named(name)
         try:
             project = project_for(framework, lab.project)
@@ -35,10 +35,15 @@ def build_frameworks(lab: Lab, wanted: Sequence[str]) -> dict[str, ConfiguredTar
             lab.build([target])
             targets[name] = target
         except OpwatchError as error:
-            if wanted or name == fixed:
+            if (wanted and not are_optional) or name == fixed:
                 raise
             say(f"Going on without {name}: {error}")
     return targets
+
+
+def every_framework(project: Project) -> list[str]:
+    """A library's own comes first."""
+    return sorted(FRAMEWORKS, key=lambda name: not (project.is_library and name == project.settings.framework))
 
 
 def usual_side(framework: str) -> str:

@@ -28,7 +28,9 @@ class GpuWatch:
         """Call this after each turn. Before the first, an idle device may still have its clocks down."""
         self._readings.append(self._sensors.read())
 
-    def undisturbed(self, measure: Callable[[], _Measured], own_processes: int) -> tuple[_Measured, GpuConditions]:
+    def undisturbed(
+        self, measure: Callable[[], _Measured], own_processes: int | None
+    ) -> tuple[_Measured, GpuConditions]:
         """Raises CaseFailed, for a fault of the machine, if every try is spoilt."""
         discarded = GpuConditions()
         for pause in (0.0, *_PAUSES[: 1 if self._is_in_trouble else None]):

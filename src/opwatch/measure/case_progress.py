@@ -16,7 +16,12 @@ class CaseProgress:
         self.finding = unmeasured
         self._work_may_differ = plan.work_may_differ
         self.test = SequentialTest(
-            unmeasured.factor, unmeasured.case.metric.is_exact, size_alarm_rate, plan.leaves_small_changes
+            unmeasured.factor,
+            unmeasured.case.metric.is_exact,
+            size_alarm_rate,
+            plan.leaves_small_changes,
+            plan.precision,
+            plan.shared_bias,
         )
         # How long its last round took.
         self.round_seconds = 0.0

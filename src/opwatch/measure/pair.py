@@ -1,4 +1,4 @@
-"""What the schedule needs from the two sides of a comparison. Real workers and the in-memory lab both provide it."""
+"""What the schedule needs from the two sides of a comparison: workers, or callables in this process."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -85,22 +85,15 @@ def attempt(
         return error
 
 
-class Pair(Protocol):
+class ScheduledPair(Protocol):
     """Every tuple here has the base first."""
-
-    @property
-    def labels(self) -> tuple[str, str]: ...
 
     def now(self) -> float:
         """The time, on the clock that deadlines use."""
 
-    def describe(self, compares_code: bool) -> tuple[Suite | Failure, Suite | Failure]: ...
-
     @property
     def code_change(self) -> CodeChange | None:
         """How the builds differ, once `describe` has compared their code."""
-
-    def contexts(self) -> tuple[RunContext, RunContext]: ...
 
     def set_deadline(self, deadline: float) -> None:
         """After this time, the methods below raise OutOfTime."""
@@ -119,3 +112,14 @@ class Pair(Protocol):
 
     def measure_in_lanes(self, requests: Sequence[RoundRequest], on_round: OnRound) -> None:
         """Give each request a round, with new parents. One that turns out to need all the cores gets none."""
+
+
+class Pair(ScheduledPair, Protocol):
+    """Two builds, which can also list their benchmarks."""
+
+    @property
+    def labels(self) -> tuple[str, str]: ...
+
+    def describe(self, compares_code: bool) -> tuple[Suite | Failure, Suite | Failure]: ...
+
+    def contexts(self) -> tuple[RunContext, RunContext]: ...

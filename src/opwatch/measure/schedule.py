@@ -14,7 +14,7 @@ from ..stats.sequential import CONFIRM_LOOKS, SCREEN_LOOKS, begin_confirming, le
 from ..system.errors import OutOfTime
 from ..system.hardware import usable_cpus
 from .case_progress import CaseProgress
-from .pair import Pair, RoundOptions, RoundRequest, RoundResult, SideFailed, attempt
+from .pair import RoundOptions, RoundRequest, RoundResult, ScheduledPair, SideFailed, attempt
 
 # The share of the false-alarm rate for the test by size, which every case takes.
 _SIZE_SHARE = 1 / 4
@@ -45,7 +45,7 @@ class Schedule:
     """`on_news` is called for a case after each round that leaves it undecided, and once when it is finished."""
 
     def __init__(
-        self, pair: Pair, unmeasured: Sequence[Finding], plan: Plan, on_news: Callable[[CaseProgress], None]
+        self, pair: ScheduledPair, unmeasured: Sequence[Finding], plan: Plan, on_news: Callable[[CaseProgress], None]
     ) -> None:
         self._pair = pair
         size_alarm_rate = _SIZE_SHARE * plan.false_alarm_rate / max(1, len(unmeasured))
@@ -214,7 +214,8 @@ class Schedule:
         # Halving the standard error takes four times as long.
         time_multiple = min(max(1.0, (math.log(1.03) / margin) ** 2), _MAX_TIME_MULTIPLE)
         # A large change is plain without much precision.
-        margin = max(margin, abs(case.test.lean) / 4) if case.test.is_confirming else margin
+        if case.test.is_confirming and self._plan.precision is None:
+            margin = max(margin, abs(case.test.lean) / 4)
         injected, cpus = self._plan.injected_slowdowns, usable_cpus()
         change = self._pair.code_change
         return RoundOptions(

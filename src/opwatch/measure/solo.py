@@ -52,15 +52,15 @@ def measure_alone(
         # Each interpreter takes all of a benchmark's samples, and not one round's share of them.
         options = replace(options, attributes={**options.attributes, "rounds": 1})
     with Worker(build, options) as worker, ExitStack() as stack:
+        context, next_yield = run_context(worker.packages()), 0.0
         if sampling.checks_only:
             for case in sorted(cases, key=lambda case: case.device):
-                yield [Measurement(case, failure=worker.try_case(case))]
+                yield [Measurement(case, failure=worker.try_case(case), context=context)]
             return
         rounds = {case: _round_numbers(case, options, sampling) for case in cases}
         total = sum(map(len, rounds.values()))
         bar = stack.enter_context(progress(total, build.label)) if sampling.shows_rounds else None
         so_far = {case: Measurement(case) for case in cases}
-        context, next_yield = run_context(worker.packages()), 0.0
         for position, group in _in_order(worker, rounds, sampling):
             finished: list[Measurement] = []
             for case in (case for case in group if not so_far[case].failure):

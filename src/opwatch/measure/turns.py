@@ -6,7 +6,7 @@ import signal
 import statistics
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from ..contract.messages import Proposal
 from ..gpu.watch import GpuWatch
@@ -41,10 +41,29 @@ _MAX_RATIO_FOR_EQUAL_SAMPLES = 3
 _Result = TypeVar("_Result")
 
 
+class TurnTaker(Protocol):
+    """One side: a worker, or a callable in this process. `CaseRequests` describes the methods that it shares."""
+
+    gpu: str | None
+
+    def agree(self, calls: int | None, cpu: int | None) -> None: ...
+
+    def turn(self, samples: int) -> float: ...
+
+    def quickest_sample(self) -> float: ...
+
+    def works_in_threads(self) -> bool: ...
+
+    def pause(self) -> None:
+        """Keep its threads off the cores while the other side is timed."""
+
+    def resume(self) -> None: ...
+
+
 class Turns:
     """Its methods raise SideFailed."""
 
-    def __init__(self, workers: tuple[Worker, Worker], options: RoundOptions) -> None:
+    def __init__(self, workers: tuple[TurnTaker, TurnTaker], options: RoundOptions) -> None:
         self._workers = workers
         self._options = options
         self._order = (options.first, options.first.other)
@@ -78,11 +97,11 @@ class Turns:
     def take_one(self, side: Side) -> float:
         worker = self._workers[side]
         if self._pauses_idle_side:
-            worker.signal(signal.SIGCONT)
+            worker.resume()
         with blaming(side):
             seconds = worker.turn(self._samples_in_turn[side])
         if self._pauses_idle_side:
-            worker.signal(signal.SIGSTOP)
+            worker.pause()
         if self._gpu_watch and worker.gpu:
             self._gpu_watch.look()
         return max(seconds, 1e-12)
@@ -187,14 +206,14 @@ class Turns:
 
 
 @contextlib.contextmanager
-def paused(workers: Sequence[Worker]) -> Iterator[None]:
+def paused(workers: Sequence[TurnTaker]) -> Iterator[None]:
     for worker in workers:
-        worker.signal(signal.SIGSTOP)
+        worker.pause()
     try:
         yield
     finally:
         for worker in workers:
-            worker.signal(signal.SIGCONT)
+            worker.resume()
 
 
 @contextlib.contextmanager

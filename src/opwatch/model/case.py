@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ConfigDict, Field, with_config
 
 from ..contract.facts import BenchmarkFacts, CaseFacts, Device, MetricFacts, Mode, Pass, Tier
+from ..contract.sweep import KERNELS_MODULE
 from .base import Record
 
 GPU_TIME = "gpu_time"
@@ -87,6 +88,11 @@ class Case:
     @property
     def implementation(self) -> str | None:
         return self.benchmark.facts.implementation
+
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it is of a function that --kernel names."""
+        return self.benchmark.module == KERNELS_MODULE
 
     @property
     def pass_(self) -> Pass | None:

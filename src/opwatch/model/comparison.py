@@ -16,7 +16,7 @@ from .gpu import GpuConditions, Throughput
 from .measurement import Failure, RunContext
 from .selection import Selection
 from .suite import Suite
-from .verdict import Basis, Estimate, Outcome, Side, Verdict
+from .verdict import PARENT_BIAS, Basis, Estimate, Outcome, Side, Verdict
 
 # The share of runs on identical code that may call any case slower.
 FALSE_ALARM_RATE = 0.01
@@ -42,6 +42,10 @@ class Plan:
     max_rounds: int | None = None
     # Whether a case that is slow to decide may end as `unsure` if its change looks small.
     leaves_small_changes: bool = False
+    # If given, a change gets more rounds until its interval reaches no further than this ratio to either side.
+    precision: float | None = None
+    # The most that rounds which share their processes may all be off by, as a log ratio.
+    shared_bias: float = PARENT_BIAS
     # Whether verdicts are said as soon as they are known, ahead of the report.
     announces: bool = False
     # Whether the sides may do different work, so that a time that is no longer proves nothing.

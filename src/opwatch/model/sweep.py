@@ -1,72 +1,24 @@
-"""A sweep: one operator over a grid of shapes, types, layouts, modes, threads and parameters."""
+"""The report of `opwatch sweep`, as its `--json` writes it, and the cliffs in it."""
 
-import ast
 import math
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise, product
-from typing import Any
+from collections.abc import Sequence
+from itertools import pairwise
 
-from ..contract.sweep import GridPoint
-from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
 from .base import Record
 from .comparison_report import Circumstances, ReportedOutcome
+from .table import Timing
 from .verdict import Verdict
 
-MAX_POINTS = 256
 # Throughput has to fall by this factor to make a cliff: from one size to the next, and against a contiguous input.
 SIZE_CLIFF, LAYOUT_CLIFF = 1.5, 2.0
-_SHAPE = re.compile(r"[1-9][0-9]{0,11}(x[1-9][0-9]{0,11}){0,15}")
-
-
-@dataclass(frozen=True)
-class Grid:
-    """An axis that is left empty has the value of the operator's declared case."""
-
-    shapes: Sequence[tuple[int, ...]] = ()
-    dtypes: Sequence[str] = ()
-    layouts: Sequence[str] = ()
-    modes: Sequence[str] = ()
-    threads: Sequence[int] = ()
-    settings: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        axes = [self.shapes, self.dtypes, self.layouts, self.modes, self.threads, *self.settings.values()]
-        if (count := math.prod(len(axis) or 1 for axis in axes)) > MAX_POINTS:
-            raise OpwatchError(f"The grid has {count:,} points, and the limit is {MAX_POINTS}. Split it into several.")
-
-    def points(self) -> Iterator[GridPoint]:
-        """The points for one thread count, as the benchmark suite reads them."""
-        axes: list[Sequence[Any]] = [axis or [None] for axis in (self.shapes, self.dtypes, self.layouts, self.modes)]
-        for shape, dtype, layout, mode, *values in product(*axes, *self.settings.values()):
-            settings = dict(zip(self.settings, values, strict=True))
-            yield GridPoint(shape, dtype, layout, mode, settings)
-
-
-def parse_shape(text: str) -> tuple[int, ...]:
-    if not _SHAPE.fullmatch(text.lower()):
-        raise OpwatchError(f"'{text}' is not a shape. Write positive sizes with x between them, as in 8x64x56x56.")
-    return tuple(map(int, text.lower().split("x")))
-
-
-def parse_value(text: str) -> Any:
-    """A number, True, False, None, sizes such as 3x2, or else the text itself."""
-    if re.fullmatch(r"[0-9]+(x[0-9]+)+", text):
-        return tuple(map(int, text.split("x")))
-    word = text.capitalize() if text.lower() in ("true", "false", "none") else text
-    try:
-        value = ast.literal_eval(word)
-    except (ValueError, SyntaxError):
-        return float(text) if text.lstrip("-") in ("inf", "nan") else text
-    return value if isinstance(value, int | float | None) else text
 
 
 class SweepRow(ReportedOutcome):
     # None for a case that was measured on one build.
     verdict: Verdict | None  # type: ignore[assignment]
+    implementation: str | None = None
     shape: tuple[int, ...]
     threads: int
     # The values of --set, as they are written in the case's name.
@@ -77,6 +29,8 @@ class SweepRow(ReportedOutcome):
     bytes: int | None = None
     # Only for one build. Two have the interval of their ratio.
     seconds_interval: tuple[float, float] | None = None
+    # On one build: how it compares with the first implementation at its point.
+    beside_baseline: Timing | None = None
 
     @property
     def axes(self) -> dict[str, str]:
@@ -102,7 +56,7 @@ class Cliff(Record):
 
 class SweepReport(Record):
     operator: str
-    # The label of the implementation that was timed, if it has one.
+    # The label of the implementation, if only one was timed and it has a label.
     implementation: str | None
     base: str | None
     head: str
@@ -113,20 +67,20 @@ class SweepReport(Record):
     cliffs: tuple[Cliff, ...]
 
 
-def series_of(rows: Sequence[SweepRow]) -> list[list[SweepRow]]:
+def _series_of(rows: Sequence[SweepRow]) -> list[list[SweepRow]]:
     """The measured rows that differ only in shape, each group in order of size."""
     groups = defaultdict(list)
     for row in rows:
         if row.gb_per_s:
-            groups[tuple(row.axes.values())].append(row)
+            groups[(row.implementation, *row.axes.values())].append(row)
     return [sorted(group, key=lambda row: row.bytes or 0) for group in groups.values()]
 
 
 def find_cliffs(rows: Sequence[SweepRow]) -> list[Cliff]:
-    neighbours = [(*pair, SIZE_CLIFF) for series in series_of(rows) for pair in pairwise(series)]
-    measured = {(row.shape, *row.axes.values()): row for row in rows if row.gb_per_s}
+    neighbours = [(*pair, SIZE_CLIFF) for series in _series_of(rows) for pair in pairwise(series)]
+    measured = {(row.implementation, row.shape, *row.axes.values()): row for row in rows if row.gb_per_s}
     for row in measured.values():
-        if twin := measured.get((row.shape, *{**row.axes, "layout": "contiguous"}.values())):
+        if twin := measured.get((row.implementation, row.shape, *{**row.axes, "layout": "contiguous"}.values())):
             neighbours.append((twin, row, LAYOUT_CLIFF))
     return [
         Cliff(case=row.name, threads=row.threads, neighbour=before.name, times_lower=times)

@@ -14,6 +14,8 @@ from .gpu import GpuConditions, Throughput
 
 # The confidence level of every reported interval.
 LEVEL = 0.95
+# The most that two parent processes are assumed to add to all the rounds that share them, as a log ratio.
+PARENT_BIAS = 0.03
 # Keeps an inferred ratio finite.
 _LARGEST_SIZE = 50.0
 

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from ..builds.environments.pythons import HOST_PYTHON
 from ..builds.targets import WORKING_TREE, is_version
-from ..project.frameworks import FRAMEWORKS
+from ..project.frameworks import FRAMEWORKS, topmost_framework
 from ..project.location import NIGHTLIES, RELEASES, absolute, local_folder
 from ..project.nightlies import DAY
 from ..project.source_tree import SourceTree
@@ -21,15 +21,12 @@ from .distributions import distribution_of, having_releases
 from .work import OwnWork
 
 # A script that imports several is about the first of them here, which builds on the later ones.
-_FRAMEWORKS_FROM_THE_TOP = ("torch", "chainer", "cupy", "numpy")
-_IMPLIED_BY = {"torchvision": "torch", "torchaudio": "torch", "timm": "torch", "cupyx": "cupy"}
 
 _OTHER_NAME_OF_RELEASE = re.compile(rf"HEAD|{RELEASES}|{NIGHTLIES}|{DAY.pattern}|[0-9a-f]{{7,40}}")
 
 
 def framework_of(work: OwnWork) -> str | None:
-    imported = {_IMPLIED_BY.get(name, name) for name in WorkCode(work).imports}
-    return next((name for name in _FRAMEWORKS_FROM_THE_TOP if name in imported), None)
+    return topmost_framework(WorkCode(work).imports)
 
 
 def framework_or_itself(name: str) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from asv.config import Config
 from packaging.utils import canonicalize_name
-from platformdirs import user_cache_path
 
 from ..builds.histories.git import GitHistory
 from ..builds.histories.protocol import UnknownRevision
@@ -17,7 +16,8 @@ from ..project.config_files import framework_config, open_project, read_config
 from ..project.config_search import find_config
 from ..project.frameworks import FRAMEWORKS, SOURCE_BUILD_SECONDS
 from ..project.location import RELEASES, absolute, is_on_index, local_folder
-from ..project.project import FOLDER_KEYS, Project
+from ..project.project import Project
+from ..project.scratch import folders_in_cache
 from ..project.settings import Settings
 from ..project.source_tree import SourceTree
 from ..system.errors import OpwatchError
@@ -143,11 +143,10 @@ def _project_in_cache(name: str, repo: str | None) -> Project:
     location, framework = repo and absolute(repo), FRAMEWORKS.get(name)
     # A framework's own environment knows how to build it from source, and what CuPy needs beyond its wheel.
     needs_own = framework and (framework.runs_on_cupy or not is_on_index(location or RELEASES))
-    folders = {key: str(user_cache_path("opwatch") / key.removesuffix("_dir")) for key in FOLDER_KEYS}
     settings = {"framework" if needs_own else "distribution": name}
     config = {"project": name, "repo": RELEASES, "install_timeout": SOURCE_BUILD_SECONDS, "opwatch": settings}
     options = ["--framework" if framework else "--package", name] * bool(name and not needs_own)
     options += ["--repo", location] if location else []
-    project = Project(Config.from_json(config | folders), location, options=options)
+    project = Project(Config.from_json(config | folders_in_cache()), location, options=options)
     project.framework_in_use = name if framework else None
     return project

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -105,6 +105,15 @@ _RECORDS = (
 )
 FRAMEWORKS = {framework.name: framework for framework in _RECORDS}
 DEFAULT_FRAMEWORK = _RECORDS[0]
+# Code that imports several is taken to be about the first.
+FROM_THE_TOP = ("torch", "chainer", "cupy", "numpy")
+_IMPLIED_BY = {"torchvision": "torch", "torchaudio": "torch", "timm": "torch", "triton": "torch", "cupyx": "cupy"}
+
+
+def topmost_framework(imported: Iterable[str]) -> str | None:
+    """The framework of code that imports these packages."""
+    frameworks = {_IMPLIED_BY.get(name, name) for name in imported}
+    return next((name for name in FROM_THE_TOP if name in frameworks), None)
 
 
 def framework_named(name: str) -> Framework:

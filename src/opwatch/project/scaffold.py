@@ -28,7 +28,7 @@ _MAX_EDITS_TO_TRY = 50
 # The last CuPy that has cuDNN, and the last cuDNN of the major version that it is linked to.
 _CHAINER_CUDA_PACKAGES = {"cupy-cuda12x": "13.6.0", "nvidia-cudnn-cu12": "8.9.7.29"}
 _GITIGNORE = "/env/\n/html/\n/profiles/\n__pycache__/\n"
-_BENCHMARKS_INIT = '''\
+BENCHMARKS_INIT = '''\
 """opwatch's catalogue, and any operators or asv benchmarks in files beside this one."""
 
 import os
@@ -41,7 +41,7 @@ import_module("._frameworks", __name__).preload()
 
 
 def make_project(folder: Path, framework: Framework, repo: str, library: Library | None = None) -> None:
-    files = {folder / "benchmarks" / "__init__.py": _BENCHMARKS_INIT}
+    files = {folder / "benchmarks" / "__init__.py": BENCHMARKS_INIT}
     if library:
         files[folder / EXAMPLE_FILE] = library.example(framework)
     # A library's benchmarks could not be imported under another framework's config.

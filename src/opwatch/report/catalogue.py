@@ -23,17 +23,22 @@ def operators_text(catalogue: Catalogue, families: Mapping[str, str]) -> str:
     for name, cases in sorted(groups.items(), key=lambda group: families.get(group[0], group[0])):
         frameworks = {framework for case in cases for framework in catalogue[case]}
         aliases = dict.fromkeys(alias for case in cases for alias in case.benchmark.facts.aliases if alias != name)
-        rows.append([name, families.get(name, ""), str(len(cases)), _in_usual_order(frameworks), " ".join(aliases)])
+        inputs = dict.fromkeys(one for case in cases for one in case.benchmark.facts.inputs)
+        counts = [str(len(cases)), _in_usual_order(frameworks)]
+        rows.append([name, families.get(name, ""), *counts, " ".join(aliases), " ".join(inputs)])
     subject = "operator" if any(case.operator for case in catalogue) else "benchmark"
-    table = _table(rows, [subject, "family", "cases", "frameworks", "also called"])
+    table = _table(rows, [subject, "family", "cases", "frameworks", "also called", "inputs"])
     has_variants = any(case.benchmark.facts.is_generated for case in catalogue)
     hint = " --tier wide adds generated variants." if subject == "operator" and not has_variants else ""
     return f"{table}\n\n{_total(catalogue)}. --cases shows each case.{hint}"
 
 
 def cases_text(catalogue: Catalogue) -> str:
-    rows = [[str(case.tier), " ".join(frameworks), case.name] for case, frameworks in catalogue.items()]
-    return f"{_table(rows, ['tier', 'frameworks', 'case'])}\n\n{_total(catalogue)}"
+    rows = [
+        [str(case.tier), " ".join(frameworks), case.name, " ".join(case.benchmark.facts.inputs)]
+        for case, frameworks in catalogue.items()
+    ]
+    return f"{_table(rows, ['tier', 'frameworks', 'case', 'inputs'])}\n\n{_total(catalogue)}"
 
 
 def _in_usual_order(frameworks: set[str]) -> str:
@@ -63,6 +68,7 @@ def catalogue_json(catalogue: Catalogue, families: Mapping[str, str]) -> dict[st
             "family": families[case.operator] if case.operator else None,
             "implementation": case.implementation,
             "aliases": case.benchmark.facts.aliases,
+            "inputs": case.benchmark.facts.inputs,
             "tier": case.tier,
             "work": case.work,
             "timeout": case.timeout,

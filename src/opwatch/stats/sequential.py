@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import scipy
 
-from ..model.verdict import LEVEL, Estimate, Verdict
+from ..model.verdict import LEVEL, PARENT_BIAS, Estimate, Verdict
 from .estimators import chance_of_size, estimate
 
 # A case is tested only after these numbers of rounds, so the error rates of all looks add up to a known total.
@@ -29,8 +29,6 @@ _EXACT_PROCESS_BIAS = 0.0005
 _UNKNOWN_PROCESS_BIAS = 0.03
 # What is assumed for a round that has one value of each side, and so no standard error.
 _UNKNOWN_NOISE = 0.1
-# The most that two parent processes are assumed to add to all the rounds that share them, as a log ratio.
-PARENT_BIAS = 0.03
 # Beside a factor this large, that is small.
 _COARSE_FACTOR = 1.2
 # Two speeds that are equally likely make this many pairs of parents agree on a slowdown in 1 run in 256.
@@ -80,6 +78,9 @@ class SequentialTest:
     size_alarm_rate: float = 0.0
     # Whether a case that is slow to decide may end as `unsure` if its change looks small.
     leaves_small_changes: bool = False
+    # As in `Plan`.
+    precision: float | None = None
+    shared_bias: float = PARENT_BIAS
     screen_rounds: list[float] = field(default_factory=list)
     confirm_rounds: list[float] = field(default_factory=list)
     # The rounds that had parent processes of their own.
@@ -94,6 +95,8 @@ class SequentialTest:
     estimate: Estimate | None = None
     # Set with the verdict `unsure`: whether the rounds point to a slowdown all the same.
     looks_slower: bool = False
+    # A change that has been shown, while more rounds narrow its interval.
+    _confirmed: Verdict | None = None
 
     @property
     def rounds(self) -> list[float]:
@@ -176,7 +179,10 @@ class SequentialTest:
         return True
 
     def give_up(self) -> None:
-        """Stop without a decision, whatever the rounds so far suggest."""
+        """Stop without a decision, whatever the rounds so far suggest, unless only its precision was lacking."""
+        if self._confirmed and self.estimate and self.estimate.change(self.factor) == self._confirmed:
+            self.verdict = self._confirmed
+            return
         self.verdict, self.looks_slower = Verdict.UNSURE, self.lean > math.log(self.factor)
         if self.rounds:
             self.estimate = self.rough_estimate()
@@ -191,7 +197,7 @@ class SequentialTest:
         """What rounds have from shared parents does not show in their scatter, so it widens the interval."""
         shared = len(self.rounds) - len(self.independent_rounds)
         # The first round of those parents has their bias too.
-        bias = PARENT_BIAS * min(1.0, 2 * shared / len(rounds))
+        bias = self.shared_bias * min(1.0, 2 * shared / len(rounds))
         return estimate(rounds, error_rate, prior_variance, bias)
 
     @property
@@ -216,6 +222,12 @@ class SequentialTest:
         is_harmless = size <= math.log(self.factor) and shows_small_change_at_most(found, self.factor)
         return is_harmless and len(self.rounds) >= _ROUNDS_FOR_SMALL
 
+    def _conclude_if_precise(self) -> None:
+        assert self.estimate is not None
+        is_precise = self.precision is None or self.estimate.high / self.estimate.ratio <= self.precision
+        if is_precise or len(self.confirm_rounds) == CONFIRM_LOOKS[-1]:
+            self.verdict = self._confirmed
+
     def _test_by_size(self) -> None:
         # This is the screen's own interval, so looking at it again costs no confidence.
         found = self._estimate(self.rounds, _SCREEN_ERROR_RATE, self._prior_variance)
@@ -224,7 +236,8 @@ class SequentialTest:
         if is_vague and len(self.rounds) < _LOOKS_FOR_SIZE[-1]:
             return
         if change and chance_of_size(self.rounds) <= self.size_alarm_rate / len(_LOOKS_FOR_SIZE):
-            self.verdict, self.estimate = change, found
+            self.estimate, self._confirmed = found, change
+            self._conclude_if_precise()
 
     def _test_for_change(self, false_alarm_rate: float) -> None:
         self._test_for_no_change(_CONFIRM_ERROR_RATE)
@@ -234,7 +247,9 @@ class SequentialTest:
         strict = self._estimate(self.confirm_rounds, 2 * false_alarm_rate / len(_LOOKS_FOR_CHANGE))
         count = len(self.confirm_rounds)
         if change and count in _LOOKS_FOR_CHANGE and strict.change(self.factor) == change:
-            self.verdict = change
+            self._confirmed = change
+        if change and change == self._confirmed:
+            self._conclude_if_precise()
         elif self.verdict is None and count == CONFIRM_LOOKS[-1]:
             self.looks_slower = change == Verdict.SLOWER or self.estimate.ratio > _GROSS_RATIO * self.factor
             # If only the strict interval shows no change, report that one, since it is the reason for `unsure`.

@@ -3,6 +3,7 @@
 NVML does not start CUDA, and ignores CUDA_VISIBLE_DEVICES. It lists a GPU that is split by MIG as one.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -58,12 +59,18 @@ class GpuSensors:
             None if reasons is None else frozenset(name for bit, name in names.items() if reasons & bit),
         )
 
-    def other_processes(self, own_count: int, since: float) -> tuple[int | None, bool]:
+    def other_processes(self, own_count: int | None, since: float) -> tuple[int | None, bool]:
         """How many processes besides our `own_count` have the device open, and whether one may have used it.
 
-        The count is None if NVML does not even list ours. `since` is from `time.time`.
+        The count is None if NVML does not even list ours. `since` is from `time.time`. An `own_count` of None means
+        that this very process is the one that is timed.
         """
         listed = {one.pid for one in self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses) or ()}
+        if own_count is None:
+            # In a container, NVML gives other process ids than we see. One busy process is then taken to be this one.
+            others = listed - {os.getpid()}
+            is_shared = len(listed) > 1 and self._may_have_run(others, since, ours=int(others == listed))
+            return len(listed) - 1 if listed else None, is_shared
         # In a container, NVML gives other process ids than we see. So ours are known by when they came, and by count.
         others = listed & earlier_processes()
         if len(listed - others) > own_count:
@@ -71,13 +78,13 @@ class GpuSensors:
         count = len(listed) - own_count if len(listed - earlier_processes()) >= own_count else len(others) or None
         return count, bool(others) and self._may_have_run(others, since)
 
-    def _may_have_run(self, processes: set[int], since: float) -> bool:
+    def _may_have_run(self, processes: set[int], since: float, ours: int = 0) -> bool:
         try:
             uses = pynvml.nvmlDeviceGetProcessUtilization(self._device, int((since - _USE_PERIOD_SECONDS) * 1e6))
         except pynvml.NVMLError as error:
             # "Not found" means that no process has used the device since then.
             return bool(error.value != pynvml.NVML_ERROR_NOT_FOUND)
-        return any(use.smUtil and use.pid in processes for use in uses)
+        return len({use.pid for use in uses if use.smUtil} & processes) > ours
 
     def _ask(self, query: Callable[..., _Value], *arguments: int) -> _Value | None:
         return None if self._device is None else _ask(query, self._device, *arguments)

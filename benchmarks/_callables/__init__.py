@@ -1,0 +1,1 @@
+"""Checks a user's plain callables in the user's own process, for `opwatch.versus`."""
