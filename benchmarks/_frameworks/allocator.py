@@ -9,6 +9,7 @@ makes a difference between its sides.
 import ctypes
 import gc
 import mmap
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -35,6 +36,21 @@ def settle_allocator() -> None:
     """Keep freed memory, so that an array under 32 MiB reuses pages that are already mapped."""
     if _libc():
         _set_thresholds()
+
+
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """For a user's own process. glibc can't be told to adapt again, so it is left where adapting would end."""
+    is_tuned = any(name.startswith("MALLOC_") and "THRESHOLD" in name for name in os.environ)
+    if is_tuned or "_threshold" in os.environ.get("GLIBC_TUNABLES", "") or not _libc():
+        yield
+        return
+    _set_thresholds()
+    try:
+        yield
+    finally:
+        _set_thresholds(kept=2 * _LARGEST_IN_HEAP)
+        _libc().malloc_trim(0)
 
 
 def held_bytes(call: Callable[[], Any]) -> int:

@@ -26,9 +26,14 @@ _MODULES = {
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module 'opwatch' has no attribute {name!r}")
+    import multiprocessing
     from importlib import import_module
 
-    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+    # Importing asv makes a lock, after which the caller could no longer choose how to start its processes.
+    start_method = multiprocessing.get_start_method(allow_none=True)
+    module = import_module(f".{_MODULES[name]}", __name__)
+    multiprocessing.set_start_method(start_method, force=True)
+    return getattr(module, name)
 
 
 def __dir__() -> "list[str]":

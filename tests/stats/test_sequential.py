@@ -145,3 +145,26 @@ def test_one_value_of_each_side_gives_an_interval_that_allows_for_its_noise():
 @given(st.floats(1.11, 100), st.floats(1.11, 100), st.floats(1, 100))
 def test_a_gross_slowdown_that_two_rounds_show_is_not_settled_by_brief_looks(first, second, third):
     assert after_brief_looks([first, second, third]).verdict is None
+
+
+@pytest.mark.parametrize("ratio", [1.04, 2])
+def test_an_interval_that_is_narrowed_to_a_precision_still_holds_the_truth(ratio):
+    rng, tests = np.random.default_rng(0), [SequentialTest(1.03, precision=1.05) for _ in range(600)]
+    for test in tests:
+        begin_confirming([test], FALSE_ALARM_RATE)
+        while test.wants_round:
+            test.add(math.log(ratio) + rng.normal(0, 0.1), 0.02)
+    assert all(test.estimate.high / test.estimate.ratio <= 1.05 for test in tests)
+    assert np.mean([test.estimate.low <= ratio <= test.estimate.high for test in tests]) >= LEVEL
+    assert all(test.verdict == test.estimate.change(1.03) for test in tests if test.verdict.is_change)
+    assert {test.verdict for test in tests} == {"slower"} or ratio < 2
+
+
+def test_a_change_that_lacks_only_precision_keeps_its_verdict_when_time_runs_out():
+    test = SequentialTest(1.03, precision=1.05)
+    begin_confirming([test], FALSE_ALARM_RATE)
+    for log_ratio in (1.0, 1.1, 0.9, 1.05):
+        test.add(log_ratio, 0.02)
+    assert test.verdict is None
+    test.give_up()
+    assert test.verdict == "slower"

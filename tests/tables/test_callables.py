@@ -54,6 +54,11 @@ def test_importing_it_imports_nothing_else():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["opwatch"]
 
 
+def test_a_program_can_still_choose_how_to_start_its_processes():
+    code = "import multiprocessing, opwatch; opwatch.versus; multiprocessing.set_start_method('spawn')"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
 def test_each_implementation_and_point_has_a_row_with_its_ratio_to_the_first(capsys):
     implementations = {"quick": spinning(2e-4), "slow": spinning(6e-4)}
     table = opwatch.versus(implementations, lambda n, kind: normal(n), {"n": range(8, 10), "kind": ["a"]}, doubled)

@@ -194,12 +194,8 @@ def _groups_of(lab: Lab, cases_of: _Cases, selection: Selection, grid: Grid | No
     return kept
 
 
-def _plainest_first(entry: Entry) -> tuple[bool, ...]:
-    axes, is_own = entry.axes, not entry.case.benchmark.facts.in_catalogue
-    return (
-        axes.device != Device.CPU,
-        is_own,
-        bool(axes.implementation),
-        axes.layout != "contiguous",
-        bool(axes.library_off),
-    )
+def _plainest_first(entry: Entry) -> tuple[object, ...]:
+    """The catalogue's implementations come before a user's. Kernels keep the order that they were given in."""
+    axes, benchmark = entry.axes, entry.case.benchmark
+    kind = not benchmark.facts.in_catalogue, benchmark.name if entry.case.is_kernel else axes.implementation or ""
+    return axes.device != Device.CPU, kind, axes.layout != "contiguous", axes.layout, axes.library_off or ""

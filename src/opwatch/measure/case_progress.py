@@ -10,6 +10,9 @@ from ..stats.sequential import SequentialTest
 from ..stats.values import have_ratio
 from .pair import RoundResult
 
+# Once a case's rounds have taken this long, its verdict is not held back for a narrower interval.
+_SECONDS_FOR_PRECISION = 2.0
+
 
 class CaseProgress:
     def __init__(self, unmeasured: Finding, size_alarm_rate: float, plan: Plan) -> None:
@@ -25,6 +28,7 @@ class CaseProgress:
         )
         # How long its last round took.
         self.round_seconds = 0.0
+        self.seconds_spent = 0.0
         # False once its footprint has shown that it runs no changed code.
         self.is_affected = True
         # How many of its values were noted during other cases' rounds, in their parents.
@@ -65,6 +69,8 @@ class CaseProgress:
         )
         worse = -result.log_ratio if finding.case.benchmark.higher_is_better else result.log_ratio
         self.test.add(worse, result.error, shares_parents)
+        if self.test.precision and self.seconds_spent > _SECONDS_FOR_PRECISION:
+            self.test.stop_narrowing()
         self.is_affected = result.footprint.is_affected if result.footprint else self.is_affected
         if not self.is_affected and self.test.accept_brief_look():
             self.finding = replace(self.finding, basis=Basis.UNCHANGED)

@@ -167,6 +167,7 @@ class Schedule:
 
     def _add(self, case: CaseProgress, result: RoundResult | SideFailed, seconds: float, shares_parents: bool) -> None:
         case.round_seconds = seconds
+        case.seconds_spent += seconds
         if isinstance(result, SideFailed):
             case.fail(result.side, result.failure)
         else:
@@ -214,7 +215,7 @@ class Schedule:
         # Halving the standard error takes four times as long.
         time_multiple = min(max(1.0, (math.log(1.03) / margin) ** 2), _MAX_TIME_MULTIPLE)
         # A large change is plain without much precision.
-        if case.test.is_confirming and self._plan.precision is None:
+        if case.test.is_confirming and case.test.precision is None:
             margin = max(margin, abs(case.test.lean) / 4)
         injected, cpus = self._plan.injected_slowdowns, usable_cpus()
         change = self._pair.code_change

@@ -42,7 +42,7 @@ class Plan:
     max_rounds: int | None = None
     # Whether a case that is slow to decide may end as `unsure` if its change looks small.
     leaves_small_changes: bool = False
-    # If given, a change gets more rounds until its interval reaches no further than this ratio to either side.
+    # If given, a case gets more rounds until its interval reaches no further than this ratio to either side.
     precision: float | None = None
     # The most that rounds which share their processes may all be off by, as a log ratio.
     shared_bias: float = PARENT_BIAS

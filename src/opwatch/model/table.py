@@ -102,6 +102,9 @@ class Row:
     def of(cls, entry: Entry, point: Mapping[str, Any], **others: Any) -> "Row":
         status = entry.failure.status if entry.failure else Status.MEASURED if entry.timing else Status.SKIPPED
         reason = entry.reason or (None if entry.timing else "the run ended before it was timed")
+        if entry.timing and entry.finding and not (entry.finding.ran_out_of_time or entry.finding.was_interrupted):
+            # Its interval shows why it is unsure: it is noisy, or close to the factor.
+            reason = None
         return cls(point, entry.name, status, reason, entry.timing, **others)
 
     @property

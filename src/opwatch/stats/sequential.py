@@ -95,8 +95,8 @@ class SequentialTest:
     estimate: Estimate | None = None
     # Set with the verdict `unsure`: whether the rounds point to a slowdown all the same.
     looks_slower: bool = False
-    # A change that has been shown, while more rounds narrow its interval.
-    _confirmed: Verdict | None = None
+    # The verdict that it has reached, while further rounds only narrow its interval.
+    _held_back: Verdict | None = None
 
     @property
     def rounds(self) -> list[float]:
@@ -109,7 +109,7 @@ class SequentialTest:
     @property
     def wants_round(self) -> bool:
         """Whether the current stage needs another round."""
-        if self.verdict is not None or self.is_confirming:
+        if self.verdict is not None or self.is_confirming or self._held_back:
             return self.verdict is None
         # More screening would be wasted on a case that already looks changed.
         looks_changed = self.estimate is not None and abs(math.log(self.estimate.ratio)) > math.log(self.factor)
@@ -158,6 +158,10 @@ class SequentialTest:
             self.independent_rounds.append(log_ratio)
         if error is not None or self.is_exact:
             self.round_errors.append(error or 0.0)
+        if self._held_back:
+            self.confirm_rounds.append(log_ratio)
+            self._narrow()
+            return
         if self.false_alarm_rate is None:
             self.screen_rounds.append(log_ratio)
             if len(self.screen_rounds) in SCREEN_LOOKS or self.is_exact:
@@ -168,6 +172,25 @@ class SequentialTest:
                 self._test_for_change(self.false_alarm_rate)
         if self.verdict is None and len(self.rounds) in _LOOKS_FOR_SIZE:
             self._test_by_size()
+        if self.verdict and not self._is_precise:
+            self._held_back, self.verdict = self.verdict, None
+
+    def stop_narrowing(self) -> None:
+        """Ask for no more precision. A verdict that was held back stands, if the rounds since then agree."""
+        self.precision, held, found = None, self._held_back, self.estimate
+        if held and found:
+            otherwise = Verdict.SAME if shows_no_change(found, self.factor) else Verdict.UNSURE
+            self.verdict = held if found.change(self.factor) == held else otherwise
+
+    @property
+    def _is_precise(self) -> bool:
+        return not (self.precision and self.estimate) or self.estimate.high / self.estimate.ratio <= self.precision
+
+    def _narrow(self) -> None:
+        """It stops on the interval's width and not on its place, so these looks are no further tests."""
+        self.estimate = self._estimate(self.rounds, _SCREEN_ERROR_RATE, self._prior_variance)
+        if self._is_precise:
+            self.stop_narrowing()
 
     def accept_brief_look(self) -> bool:
         """For unchanged code: settle on `same`, if the median of its rounds is within the factor."""
@@ -180,8 +203,8 @@ class SequentialTest:
 
     def give_up(self) -> None:
         """Stop without a decision, whatever the rounds so far suggest, unless only its precision was lacking."""
-        if self._confirmed and self.estimate and self.estimate.change(self.factor) == self._confirmed:
-            self.verdict = self._confirmed
+        if self._held_back:
+            self.stop_narrowing()
             return
         self.verdict, self.looks_slower = Verdict.UNSURE, self.lean > math.log(self.factor)
         if self.rounds:
@@ -222,12 +245,6 @@ class SequentialTest:
         is_harmless = size <= math.log(self.factor) and shows_small_change_at_most(found, self.factor)
         return is_harmless and len(self.rounds) >= _ROUNDS_FOR_SMALL
 
-    def _conclude_if_precise(self) -> None:
-        assert self.estimate is not None
-        is_precise = self.precision is None or self.estimate.high / self.estimate.ratio <= self.precision
-        if is_precise or len(self.confirm_rounds) == CONFIRM_LOOKS[-1]:
-            self.verdict = self._confirmed
-
     def _test_by_size(self) -> None:
         # This is the screen's own interval, so looking at it again costs no confidence.
         found = self._estimate(self.rounds, _SCREEN_ERROR_RATE, self._prior_variance)
@@ -236,8 +253,7 @@ class SequentialTest:
         if is_vague and len(self.rounds) < _LOOKS_FOR_SIZE[-1]:
             return
         if change and chance_of_size(self.rounds) <= self.size_alarm_rate / len(_LOOKS_FOR_SIZE):
-            self.estimate, self._confirmed = found, change
-            self._conclude_if_precise()
+            self.verdict, self.estimate = change, found
 
     def _test_for_change(self, false_alarm_rate: float) -> None:
         self._test_for_no_change(_CONFIRM_ERROR_RATE)
@@ -247,9 +263,7 @@ class SequentialTest:
         strict = self._estimate(self.confirm_rounds, 2 * false_alarm_rate / len(_LOOKS_FOR_CHANGE))
         count = len(self.confirm_rounds)
         if change and count in _LOOKS_FOR_CHANGE and strict.change(self.factor) == change:
-            self._confirmed = change
-        if change and change == self._confirmed:
-            self._conclude_if_precise()
+            self.verdict = change
         elif self.verdict is None and count == CONFIRM_LOOKS[-1]:
             self.looks_slower = change == Verdict.SLOWER or self.estimate.ratio > _GROSS_RATIO * self.factor
             # If only the strict interval shows no change, report that one, since it is the reason for `unsure`.

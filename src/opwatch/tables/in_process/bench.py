@@ -25,7 +25,9 @@ from .runner import Runner, failing_the_case
 if TYPE_CHECKING:
     from benchmarks._callables.checked import CheckedCall, Point
 
-_ALONE = RoundOptions(Side.BASE, cpu=None, target_error=0.01, max_seconds=0.02)
+# A new round costs nothing here, and many short ones say more than a few long ones.
+_ROUND_SECONDS = 0.02
+_ALONE = RoundOptions(Side.BASE, cpu=None, target_error=0.01, max_seconds=_ROUND_SECONDS)
 
 
 def entry_for(name: str, direction: Pass, metric: str) -> Entry:
@@ -149,7 +151,9 @@ class _Pair:
         self._seen.add(cases[Side.HEAD])
         runners = self._runners[cases[Side.BASE]], self._runners[cases[Side.HEAD]]
         try:
-            return _take_turns(runners, replace(options, cpu=None))
+            return _take_turns(
+                runners, replace(options, cpu=None, max_seconds=min(options.max_seconds, _ROUND_SECONDS))
+            )
         finally:
             _require_inputs_unchanged(runners)
 

@@ -24,6 +24,7 @@ from ...system.errors import OpwatchError
 from ...system.hardware import Hardware
 from ..engine import fill
 from .bench import InProcessBench, entry_for
+from .catalogue import guest_module
 from .runner import failing_the_case
 from .subjects import Subject, Values
 
@@ -50,11 +51,15 @@ def rows_over(
     for values, _ in subject.points:
         for name in ("bytes", "flops"):
             _amount(name, getattr(extras, name), values, Pass.FORWARD, None)
-    plan = Plan(factor, precision=_PRECISION, shared_bias=_PROCESS_BIAS).share(1 / len(subject.points) / len(passes))
+    plan = Plan(factor, precision=max(_PRECISION, factor), shared_bias=_PROCESS_BIAS).share(
+        1 / len(subject.points) / len(passes)
+    )
     table = _Table(subject.names, extras, plan, on_row)
     seconds = (time_budget or math.inf) / len(subject.points) / len(passes)
-    for values, open_point in subject.points:
-        call_in_one_chunk(table.add_point, values, open_point, passes, seconds)
+    # Else each call pays for the pages that its rival has given back, and the ratio follows the heap's history.
+    with guest_module("_frameworks.allocator").keeping_freed_memory():
+        for values, open_point in subject.points:
+            call_in_one_chunk(table.add_point, values, open_point, passes, seconds)
     facts = [*subject.facts, ("software", _software(table.frameworks)), ("hardware", _hardware())]
     return TableReport(subject.title, [*facts, ("GPU state", conditions_text(table.gpu_conditions))], table.rows)
 

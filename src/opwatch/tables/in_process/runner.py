@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from benchmarks._callables.checked import CheckedCall
 
 _SAMPLE_SECONDS = 1e-4
-# In a longer call, what the other side has left in the caches and on the heap is too little to matter.
-_LONG_CALL_SECONDS = 0.02
 
 
 @contextmanager
@@ -63,9 +61,6 @@ class Runner:
         gc.disable()
         try:
             with failing_the_case():
-                # Both sides have one heap, so the first call pays for what the other has given back to the system.
-                if samples == 1 and self.clock.seconds_a_call < _LONG_CALL_SECONDS:
-                    self._call()
                 taken = [self._sample() for _ in range(samples)]
         finally:
             if was_collecting:
