@@ -39,8 +39,9 @@ def test_it_needs_only_the_standard_library_and_the_syntax_of_python_3_8():
 def test_the_host_reads_back_every_fact_that_a_benchmark_states():
     case = CaseFacts(Tier.WIDE, Device.CUDA, "4x4", (4, 4), "int8", "strided", "cudnn", Mode.COMPILE, 2.0, 64, True)
     metric = MetricFacts("calls", True, True, 1.5, 3, 20)
+    names = ("x",), ("axis",), ("x", "axis")
     facts = BenchmarkFacts(
-        metric, (None, case), "op", ("alias",), "loop", Pass.BACKWARD, True, "new", "old", True, ("axis",), {"A": "1"}
+        metric, (None, case), "op", ("alias",), "loop", Pass.BACKWARD, True, "new", "old", True, *names, {"A": "1"}
     )
     (read,) = suite_with(facts.as_attribute(), [["'a'", "'b'"]]).cases
     assert (read.benchmark.facts, read.facts, read.index) == (facts, case, 1)

@@ -2,7 +2,6 @@
 
 import math
 import time
-from signal import SIGCONT, SIGSTOP
 from unittest.mock import Mock
 
 import pytest
@@ -38,9 +37,9 @@ def test_one_wild_pair_does_not_outweigh_the_rounds_before_it():
 
 
 def test_only_one_side_runs_at_a_time_until_one_has_ended():
-    base, head = ([call.args[0] for call in worker.signal.call_args_list] for worker in measure()[1])
-    assert base == [SIGSTOP, SIGCONT, SIGSTOP, SIGCONT]
-    assert head == [SIGSTOP, SIGCONT, SIGSTOP, SIGCONT, SIGCONT]
+    base, head = ([name for name, *_ in one.method_calls if name in ("pause", "resume")] for one in measure()[1])
+    assert base == ["pause", "resume", "pause", "resume"]
+    assert head == ["pause", "resume", "pause", "resume", "resume"]
 
 
 @pytest.mark.parametrize(

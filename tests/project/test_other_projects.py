@@ -205,4 +205,4 @@ def test_list_has_a_line_for_each_operator_and_every_case_in_its_json(root):
     rows = {line.split()[0]: line.split() for line in workspace.output.splitlines()[2:-2]}
     assert rows.keys() == {case["operator"] for case in cases} >= {"convolution_2d", "log_softmax"}
     assert sum(int(row[2]) for row in rows.values()) == len(cases)
-    assert rows["convolution_2d"][3:] == ["torch", "conv2d"]
+    assert rows["convolution_2d"][3:] == ["torch", "conv2d", "x", "W"]

@@ -108,3 +108,11 @@ def test_compare_and_bisect_return_what_json_writes(tmp_path, monkeypatch):
     assert (step.commit, step.cases[0].verdict) == ("PAUSE=0.01", "slower")
     with pytest.raises(opwatch.OpwatchError, match="There is no file"):
         opwatch.compare(sys.prefix, sys.prefix, script=tmp_path / "none.py", json=tmp_path / "a.json", quiet=True)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/kernels.md"])
+def test_the_first_example_of_a_guide_runs_as_it_is_written(page, tmp_path):
+    code = re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+    environ = {**os.environ, **ONE_THREAD}
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environ, text=True)
+    assert len(re.findall(r"mine +[\d.]+.s +[\d.]+ +\S+ to ", output)) == output.count("mine") > 1, output

@@ -62,6 +62,7 @@ class Operator(Declaration):
         ):
             if not isinstance(names, list | tuple):
                 raise TypeError(f"`{listing}` of {cls.__name__} must be a list of names, such as [{example!r}]")
+        cls.inherits_in = frozenset()
         join_operator(cls, label=_snake_case(cls.__name__))
         keep_to_own_frameworks(cls)
         if "name" not in vars(cls):

@@ -16,8 +16,12 @@ def is_left_out(module: str) -> bool:
 
 
 def join_operator(operator: type[Declaration], label: str) -> None:
-    """Make a subclass of a catalogue's operator another implementation of it, unless it has its own reference."""
-    if (parent := _parent_in_catalogue(operator)) is None:
+    """Make a subclass of a catalogue's operator another implementation of it, unless it has its own reference.
+
+    One that only has other cases is no other implementation. But in a library's project, any may run the library.
+    """
+    parent = _parent_in_catalogue(operator)
+    if parent is None or not (library_under_test() or _frameworks_with_own_code(operator, parent)):
         return
     own, framework = vars(operator), under_test()
     name = getattr(parent, "name", None)
@@ -35,18 +39,20 @@ def join_operator(operator: type[Declaration], label: str) -> None:
 
 def keep_to_own_frameworks(operator: type[Declaration]) -> None:
     """Run an implementation only where it has code of its own, or the catalogue's would be timed under its label."""
-    operator.inherits_in = frozenset()
     if (parent := _parent_in_catalogue(operator)) is None or operator.implementation == parent.implementation:
         return
-    inherited = {
+    # One that replaces no code differs in another way, such as its inputs.
+    if own := _frameworks_with_own_code(operator, parent):
+        operator.inherits_in = frozenset(ADAPTERS) - own
+
+
+def _frameworks_with_own_code(operator: type[Declaration], parent: type[Declaration]) -> set[str]:
+    return {
         name
         for name, framework in ADAPTERS.items()
-        if operator.implementation_for(framework) is parent.implementation_for(framework)
-        and operator.backward_implementation_for(framework) is parent.backward_implementation_for(framework)
+        if operator.implementation_for(framework) is not parent.implementation_for(framework)
+        or operator.backward_implementation_for(framework) is not parent.backward_implementation_for(framework)
     }
-    # One that replaces no code differs in another way, such as its inputs.
-    if len(inherited) < len(ADAPTERS):
-        operator.inherits_in = frozenset(inherited)
 
 
 def _parent_in_catalogue(operator: type[Declaration]) -> type[Declaration] | None:

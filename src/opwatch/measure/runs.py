@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import signal
 import statistics
 import time
 
@@ -106,10 +105,10 @@ class Runs:
             for worker in self._workers:
                 worker.start_running_with_pauses(cpu)
             for worker in itertools.cycle(self._workers[side] for side in self._order):
-                worker.signal(signal.SIGCONT)
+                worker.resume()
                 if worker.replies_within(_TURN_SECONDS) or time.monotonic() > end:
                     break
-                worker.signal(signal.SIGSTOP)
+                worker.pause()
         seconds = wait_for_both(self._workers, Worker.finish_running_with_pauses)
         return seconds[Side.BASE], seconds[Side.HEAD]
 
