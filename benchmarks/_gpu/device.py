@@ -47,6 +47,10 @@ class Gpu(ABC):
     def flush_cache(self) -> None:
         """Push the case's data out of the L2 cache, by writing `FLUSH_BYTES` elsewhere."""
 
+    def release_flushed_memory(self) -> None:
+        """For a process that goes on to other work. Each subclass keeps that memory as `_flushed`."""
+        vars(self).pop("_flushed", None)
+
     @abstractmethod
     def copier(self, size: int) -> Callable[[], Any]:
         """A function that copies `size` bytes within the device."""

@@ -300,6 +300,24 @@ def test_in_a_container_an_earlier_process_is_told_from_ours(device, monkeypatch
     assert (seen.other_processes, seen.discarded_rounds) == (1, discarded)
 
 
+@pytest.mark.parametrize(
+    ("listed", "busy", "discarded"),
+    [
+        ([7], [7], 0),
+        ([7, 8], [7], 0),
+        ([7, 8], [7, 8], 1),
+        ([os.getpid(), 8], [8], 1),
+        ([os.getpid(), 8], [os.getpid()], 0),
+    ],
+    ids=["in a container", "idle neighbour there", "busy neighbour there", "busy neighbour", "idle neighbour"],
+)
+def test_a_process_that_times_itself_is_not_its_own_neighbour(device, monkeypatch, listed, busy, discarded):
+    monkeypatch.setattr(nvml, "earlier_processes", lambda: frozenset(listed))
+    vars(device).update(processes=lambda: listed, busy=at_first([busy], []))
+    seen = watched(own_processes=None)[1]
+    assert (seen.other_processes, seen.discarded_rounds) == (len(listed) - 1, discarded)
+
+
 def test_a_kernel_that_always_runs_into_the_power_cap_is_measured(device):
     vars(device).update(reasons=lambda: 0x4, sm_mhz=cycle([1980, 1400]).__next__)
     seen = watched()[1]

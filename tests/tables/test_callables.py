@@ -5,11 +5,13 @@ import itertools
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import opwatch
+from opwatch.tables.in_process.thread_pools import pool_of
 
 pytestmark = pytest.mark.real
 QUICK = {"quiet": True, "factor": 1.5, "time_budget": 0.3}
@@ -307,3 +309,17 @@ def test_every_report_keeps_the_users_text_as_text(tmp_path):
     lines = [line for line in table.to_markdown().splitlines() if line.startswith("|")]
     assert len({line.replace("\\|", "").count("|") for line in lines}) == 1
     assert lines[2].startswith("| `` <img src=x>\\|`@a `` |")
+
+
+def test_values_that_are_written_alike_stay_apart():
+    makers = [lambda: normal(4), lambda: normal(8)]
+    table = opwatch.versus([doubled], lambda make: make(), {"make": makers}, **QUICK)
+    assert [row["make"] for row in table.rows] == makers
+    assert all(f"#{number} &lt;lambda&gt; doubled: " in table.to_html() for number in (1, 2))
+
+
+def test_a_pool_of_threads_is_told_from_another_and_from_none():
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        first, second = (pool_of(lambda pool=pool: pool.submit(spinning(0.005), 1).result()) for pool in (one, other))
+    assert first and second and not first & second
+    assert not pool_of(lambda: spinning(0.02)(1))

@@ -89,6 +89,7 @@ def test_a_sweep_shows_every_implementation_and_plots_two_shapes_of_one_size(run
             for row in [*rows[::2], *rows[1::2]]
         ]
         assert len({mark.bounding_box()["y"] for mark in marks}) == 4
+        assert len({mark.evaluate("mark => getComputedStyle(mark).fill") for mark in marks}) == 2
 
 
 @pytest.mark.parametrize(
@@ -116,3 +117,12 @@ def test_a_subclass_joins_its_operator_and_a_misnamed_input_is_shown_the_right_n
     assert "'logits' is neither an input nor a case parameter (x, shape, dtype)" in project.output
     listed = project.report("list", "--framework", "numpy", "--op", "mine", "--metric", "time")["cases"]
     assert {(case["operator"], *case["inputs"]) for case in listed} == {("softmax", "x")}
+
+
+@pytest.mark.slow
+def test_a_kernel_that_is_edited_is_checked_again_in_a_build_that_remembers(tmp_path, env_dir):
+    project, file = Workspace(tmp_path, env_dir, "numpy"), tmp_path / "k.py"
+    project.add_families("given_kernels")
+    for floor, expected in ((0, 0), (1, 3)):
+        file.write_text(f"import numpy\ndef relu(x):\n    return numpy.maximum(x, {floor}, dtype=x.dtype) * 1")
+        project.run("opwatch", "sweep", "relu", "2.0.2", "--kernel", "k.py:relu", "--factor", "2", expect=expected)

@@ -1,12 +1,13 @@
 """The result of `opwatch.versus`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..contract.messages import Status
 from ..model.table import Row, TableReport, Timing
-from ..report.table import as_html, as_markdown, as_text
+from ..report.table import as_html, as_markdown, as_text, with_distinct_values
 from ..system.files import write_atomically
 
 _ALWAYS = ("implementation", "status", "seconds", "ratio", "interval", "verdict", "against", "seconds_interval")
@@ -19,7 +20,7 @@ class Table:
     """Print it, or leave it last in a notebook's cell. `rows` has a dict for each implementation and point."""
 
     def __init__(self, report: TableReport) -> None:
-        self._report = report
+        self._report = replace(report, rows=with_distinct_values(report.rows))
         rows = [_as_dict(row) for row in report.rows]
         unused = [key for key in _OPTIONAL if all(row[key] is None for row in rows)]
         self.rows: list[dict[str, Any]] = [{key: row[key] for key in row if key not in unused} for row in rows]

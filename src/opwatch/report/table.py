@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tabulate import tabulate
@@ -97,6 +98,24 @@ def label_of(row: Row, axes: Sequence[str]) -> str:
         f"{one_line(axis)}={_text(value)}" if isinstance(value, int | float | None) else _text(value)
         for axis, value in values
     )
+
+
+def with_distinct_values(rows: Sequence[Row]) -> list[Row]:
+    """Numbers the values of an axis that are written alike, as two lambdas are, so that no point hides another."""
+    alike: dict[tuple[str, str], list[object]] = defaultdict(list)
+
+    def key_of(value: Any) -> object:
+        return repr(value) if isinstance(value, str | int | float | tuple | list) else id(value)
+
+    for axis, value in (item for row in rows for item in row.point.items()):
+        if key_of(value) not in (keys := alike[axis, _text(value)]):
+            keys.append(key_of(value))
+
+    def written(axis: str, value: Any) -> Any:
+        keys = alike[axis, _text(value)]
+        return f"#{keys.index(key_of(value)) + 1} {_text(value)}" if len(keys) > 1 else value
+
+    return [replace(row, point={axis: written(axis, value) for axis, value in row.point.items()}) for row in rows]
 
 
 def _text(value: Any) -> str:

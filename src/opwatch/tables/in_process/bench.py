@@ -103,6 +103,10 @@ class InProcessBench:
                 ),
             )
 
+    def release_device_memory(self) -> None:
+        for gpu in filter(None, (checked.framework.gpu for checked in self.checked.values())):
+            gpu.release_flushed_memory()
+
     def includes_launch_gaps(self, entry: Entry) -> bool:
         return entry.case in self._runners and getattr(self._runners[entry.case].clock, "includes_gaps", False)
 

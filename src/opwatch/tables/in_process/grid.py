@@ -83,6 +83,7 @@ class _Table:
                 ]
                 self._add(failed)
                 return
+            stack.callback(bench.release_device_memory)
             earlier: list[Entry] = []
             for direction in passes:
                 earlier = self._add_pass(bench, values, direction, earlier)
