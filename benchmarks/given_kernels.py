@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache, partial
 from importlib import import_module
 from operator import attrgetter
@@ -10,8 +11,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ._callables.torch_compiler import compiling_for_a_grid
 from ._harness.declare.kernels import with_kernel
 from ._harness.variants import grid
+
+_until_the_process_ends = ExitStack()
 
 
 @cache
@@ -24,6 +28,7 @@ def _module_in(file: str) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(path.stem, module)
     spec.loader.exec_module(module)
+    _until_the_process_ends.enter_context(compiling_for_a_grid())
     return module
 
 

@@ -13,6 +13,7 @@ class _Affine(Operator):
     inputs = lambda shape: {"x": normal(shape), "gamma": uniform(shape[1:2], 0.5, 1.5), "beta": normal(shape[1:2])}
     variants = IMAGE
     large_case = True
+    normalizes = True
 
 
 class BatchNormalization(_Affine):

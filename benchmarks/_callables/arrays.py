@@ -53,9 +53,17 @@ def with_replaced(value: Any, replace: Callable[[Any], Any]) -> Any:
     return getattr(value, "_make", type(value))([with_replaced(item, replace) for item in value])
 
 
+def values_on_host(array: Any, framework: Framework) -> np.ndarray:
+    """It may share the array's memory. NumPy has no floats of 8 bits."""
+    return framework.to_host(array.float() if framework.name == "torch" and "float8" in type_name(array) else array)
+
+
 def host_copy(value: Any) -> np.ndarray:
+    if isinstance(value, np.ma.MaskedArray):
+        # What lies under the mask is no part of a result.
+        return np.array(value.filled())
     if framework := framework_of(value):
-        return np.array(framework.to_host(value))
+        return np.array(values_on_host(value, framework))
     # Sparse arrays, of PyTorch and of SciPy.
     dense = getattr(value, "to_dense", None) or getattr(value, "toarray", None)
     return host_copy(dense()) if dense else np.array(value)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,22 @@ import numpy as np
 
 from .._frameworks import Framework
 from .._harness.check.tolerances import WrongAnswer
-from .arrays import arrays_in, host_copy, is_floating
+from .arrays import arrays_in, is_floating, values_on_host
+
+
+class Change(Enum):
+    """Halving is exact, and keeps signs."""
+
+    FIRST_HALVED = auto()
+    UNEVENLY_HALVED = auto()
+    CLEARED = auto()
+
+    def applied_to(self, values: np.ndarray) -> np.ndarray:
+        if self == Change.CLEARED:
+            return np.zeros_like(values)
+        changed = np.array(values, order="C")
+        changed.reshape(-1)[:: 2 if self == Change.UNEVENLY_HALVED else 1] /= 2
+        return changed
 
 
 class Inputs:
@@ -44,31 +60,40 @@ class Inputs:
         return min(changed, default=None)
 
     @contextmanager
-    def halved(self) -> Iterator[bool]:
-        """Other values in the same arrays. Halving is exact, and keeps signs and order. Yields whether any changed."""
-        arrays = [saved for saved in self._arrays if saved.can_be_halved]
+    def kept(self) -> Iterator[None]:
+        """Whatever happens, the user's arrays have their values afterwards."""
         try:
-            for saved in arrays:
-                saved.write(saved.values / 2)
-            yield bool(arrays)
+            yield
         finally:
             self.put_back()
+
+    @contextmanager
+    def changed(self, change: Change) -> Iterator[bool]:
+        """Other values in the same arrays. Yields whether any could be changed."""
+        arrays = self._arrays[:1] if change == Change.FIRST_HALVED else self._arrays
+        arrays = [one for one in arrays if one.is_writable and (change == Change.CLEARED or one.has_fractions)]
+        with self.kept():
+            for saved in arrays:
+                saved.write(change.applied_to(saved.values))
+            yield bool(arrays)
 
 
 class _SavedArray:
     def __init__(self, position: int, array: Any, framework: Framework) -> None:
-        self.position, self.values = position, host_copy(array)
+        self.position, self.values = position, np.array(values_on_host(array, framework))
         self._array, self._framework = array, framework
         self._form = framework.form(array)
-        # A view keeps its shape and strides when those of the array are changed in place.
-        self._view = framework.storage(array).data if framework.name == "torch" else framework.storage(array).view()
+        # A view keeps its shape and strides when the array's are changed in place. A plain one leaves a mask alone.
+        stored = framework.storage(array)
+        plain = np.asarray(stored) if isinstance(stored, np.ndarray) else stored
+        self._view = plain.data if framework.name == "torch" else plain.view()
+        self.is_writable = getattr(getattr(self._view, "flags", None), "writeable", True) and 0 not in self._form[2]
 
     @cached_property
-    def can_be_halved(self) -> bool:
-        is_writable = getattr(getattr(self._view, "flags", None), "writeable", True) and 0 not in self._form[2]
-        # Whole numbers may stand for places, as in a box.
+    def has_fractions(self) -> bool:
+        """Whole numbers may stand for places, as in a box, and so are never halved."""
         some = self.values.flat[:: max(1, self.values.size // 64)].real
-        return is_writable and is_floating(self._array) and bool((some != np.rint(some)).any())
+        return is_floating(self._array) and bool((some != np.rint(some)).any())
 
     def write(self, values: np.ndarray) -> None:
         self._framework.overwrite(self._view, self._framework.for_overwriting(np.asarray(values)))
@@ -80,7 +105,7 @@ class _SavedArray:
             self._array.data = self._view
         elif is_reshaped:
             self._framework.storage(self._array).shape = self._form[0]
-        now, before = self._framework.to_host(self._view), self.values
+        now, before = values_on_host(self._view, self._framework), self.values
         if np.array_equal(now, before) or (is_floating(now) and np.array_equal(now, before, equal_nan=True)):
             return is_reshaped
         self.write(before)

@@ -42,6 +42,11 @@ def times_slept() -> int | None:
     return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
 
+def page_faults() -> int:
+    """Of this process, so far. 0 where they are not counted."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt if sys.platform == "linux" else 0
+
+
 @lru_cache(maxsize=None)
 def _statistics_file(pid: int) -> int | None:
     """A forked process needs its own."""

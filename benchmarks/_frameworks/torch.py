@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, partial
 from itertools import accumulate
@@ -18,6 +18,7 @@ from . import torch_modes
 from .base import Framework, callables_in, framework_as_guest, functions_in
 
 _PROFILED_CALLS = 10
+_LOG_LEVEL = "KINETO_LOG_LEVEL"
 _gpu_of = cache(TorchGpu)
 
 
@@ -112,9 +113,8 @@ class Torch(Framework):
             before = torch.cuda.memory_allocated()
             call()
             return int(torch.cuda.max_memory_allocated() - before)
-        # Only the profiler sees the CPU allocator. It would print a line as it starts and as it stops.
-        os.environ.setdefault("KINETO_LOG_LEVEL", "6")
-        with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+        # Only the profiler sees the CPU allocator.
+        with _quiet_profiler(), torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
             # This tells a call that allocates nothing from a profiler that reports in another way.
             torch.empty(1)
             call()
@@ -193,6 +193,16 @@ class Torch(Framework):
     def backward(self, output: Any, gradient: Any, leaves: list[Any]) -> Callable[[], list[Any]]:
         grad = self.module.autograd.grad
         return partial(grad, output, leaves, gradient, retain_graph=True, allow_unused=True)
+
+
+@contextlib.contextmanager
+def _quiet_profiler() -> Iterator[None]:
+    """It would print a line as it starts and as it stops. It reads the variable when it is first used."""
+    with contextlib.ExitStack() as stack:
+        if _LOG_LEVEL not in os.environ:
+            os.environ[_LOG_LEVEL] = "6"
+            stack.callback(os.environ.pop, _LOG_LEVEL)
+        yield
 
 
 def profile_dispatches(

@@ -85,7 +85,7 @@ def test_a_row_is_shown_before_the_next_point_is_made(capsys):
 
 def remembering():
     results = {}
-    return lambda x: results.setdefault(x.shape, 2 * x)
+    return lambda x: results.setdefault(x.shape, 2 * x).copy()
 
 
 def after(calls, later):
@@ -323,3 +323,65 @@ def test_a_pool_of_threads_is_told_from_another_and_from_none():
         first, second = (pool_of(lambda pool=pool: pool.submit(spinning(0.005), 1).result()) for pool in (one, other))
     assert first and second and not first & second
     assert not pool_of(lambda: spinning(0.02)(1))
+
+
+def test_doing_nothing_does_not_pass_for_a_norm_in_half_precision(torch):
+    norm, inputs = (
+        lambda x: torch.rms_norm(x, [4096]),
+        lambda: torch.from_numpy(normal(2 * 4096)).view(2, -1).bfloat16(),
+    )
+    for reference in (None, lambda x: norm(x.double())):
+        table = opwatch.versus({"norm": norm, "nothing": torch.clone}, inputs, None, reference, **QUICK)
+        assert statuses(table) == {"norm": "measured", "nothing": "wrong"}
+    kernels = {"nothing": lambda x, w: x * w, "one scale": lambda x, w: x / x.float().square().mean().sqrt() * w}
+    table = opwatch.versus(
+        kernels, "rms_norm", {"shape": [(4, 8192)], "dtype": ["bfloat16"]}, framework="torch", **QUICK
+    )
+    assert statuses(table) == {"torch": "measured", "nothing": "wrong", "one scale": "wrong"}
+
+
+def test_a_shared_buffer_must_be_written_whole():
+    out = np.empty(64, np.float32)
+    half = lambda x: (np.exp(x[:32], out=out[:32]), out)[1]
+    table = opwatch.versus({"whole": lambda x: np.exp(x, out=out), "half": half}, normal, None, np.exp, **QUICK)
+    assert statuses(table) == {"whole": "measured", "half": "wrong"}
+
+
+def test_a_masked_array_keeps_its_mask_and_what_lies_under_it():
+    masked = np.ma.masked_less(normal(), 0)
+    assert statuses(opwatch.versus([doubled], lambda: masked, **QUICK)) == {"doubled": "measured"}
+    assert (masked.mask == (normal() < 0)).all() and (masked.data == normal()).all()
+
+
+def test_objects_beside_the_arrays_are_passed_over_and_other_results_are_compared(torch):
+    def table(one, other):
+        return list(
+            statuses(opwatch.versus({"a": one, "b": other}, lambda: torch.tensor([0.3, 1.7]), **QUICK)).values()
+        )
+
+    assert table(lambda x: (2 * x, object()), lambda x: (x + x, object())) == ["measured", "measured"]
+    assert table(lambda x: object(), lambda x: object()) == ["failed", "failed"]
+    assert table(lambda x: "a", lambda x: "b") == ["measured", "wrong"]
+    assert table(lambda x: x.to(torch.float8_e4m3fn), lambda x: (2 * x).to(torch.float8_e4m3fn)) == [
+        "measured",
+        "wrong",
+    ]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_gradients_of_every_result_and_through_a_prepared_weight(torch, order):
+    right = {"plain": lambda x, w: (x @ w, x.sin()), "transposed": lambda x, w: (x @ w.T, x.sin())}
+    implementations = {**dict([*right.items()][::order]), "second": lambda x, w: (x @ w, x.sin().detach())}
+    prepare = {"transposed": lambda x, w: (x, w.T.contiguous())}
+    inputs = lambda: tuple(torch.from_numpy(normal(32)).view(2, 4, 4).clone())
+    table = opwatch.versus(implementations, inputs, prepare=prepare, backward=True, **QUICK)
+    assert statuses(table, **{"pass": "backward"}) == {"plain": "measured", "transposed": "measured", "second": "wrong"}
+
+
+def test_a_compiled_function_stays_compiled_at_every_point(torch):
+    compilations = []
+    backend = lambda graph, inputs: (compilations.append(graph), graph.forward)[1]
+    compiled = torch.compile(lambda x: 2 * x, backend=backend, dynamic=False)
+    limit = torch._dynamo.config.recompile_limit
+    opwatch.versus(compiled, lambda n: torch.ones(n), {"n": range(2, limit + 4)}, **QUICK)
+    assert (len(compilations), torch._dynamo.config.recompile_limit) == (limit + 2, limit)

@@ -44,6 +44,8 @@ class Variation:
     is_forward_only: bool = False
     # For a case of `opwatch sweep`: the memory that it needs.
     swept_bytes: int | None = None
+    # For such a case of a normalisation: whether the rows and columns of `x` have scales of their own.
+    is_uneven: bool = False
     # For a large case: the small case whose rows it repeats, and the device that it is meant for.
     tile: "Case | None" = None
     only_device: str | None = None

@@ -35,6 +35,7 @@ class Declaration:
     spends_graph: ClassVar[Sequence[str]] = ()
     since: ClassVar[Mapping[str, int | str]] = {}
     plans: ClassVar[bool] = False
+    normalizes: ClassVar[bool] = False
     libraries: ClassVar[Sequence[str]] = ()
     lacks_cudnn: ClassVar[Mapping[str, Any]] = {}
     checked_with: ClassVar[Mapping[str, Any]] = {}

@@ -11,7 +11,7 @@ from ..binding import bind
 from ..identity.digests import Digested, captured_values, is_declaration_code
 from .cases import Case
 from .normals import generator, standard_normals
-from .values import PATTERNS, converted, host_dtype
+from .values import PATTERNS, converted, host_dtype, uneven
 
 Shape = tuple[int, ...]
 INDEX = "index"
@@ -71,7 +71,10 @@ def draw_all(inputs: Mapping[str, Input], case: Case, seed_prefix: str) -> dict[
         else:
             values = bind(spec.make, {**arrays, "rng": generator(seed_prefix + name)})()
         if case.is_wide and spec.dtype is None and spec.has_gradient:
-            values = converted(np.reshape(values, spec.shape), case.dtype)
+            values = np.reshape(values, spec.shape)
+            if case.variation.is_uneven and name == "x":
+                values = uneven(values, generator(f"{seed_prefix}scales"))
+            values = converted(values, case.dtype)
             if case.variation.pattern and name in ("x", "y"):
                 values = PATTERNS[case.variation.pattern](values, generator(f"{seed_prefix}pattern of {name}"))
         elif case.dtype == "bfloat16" and spec.dtype is None:

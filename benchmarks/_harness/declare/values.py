@@ -36,6 +36,14 @@ def converted(values: np.ndarray, dtype: str) -> np.ndarray:
     return values.astype(target)
 
 
+def uneven(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A wide row of standard normal values is so nearly normalised that in half precision, doing nothing passes."""
+    for axis in range(min(2, values.ndim)):
+        along = [-1 if other == axis else 1 for other in range(values.ndim)]
+        values = values * np.reshape(1 + rng.random(values.shape[axis], np.float32), along)
+    return values + np.float32(1)
+
+
 def _replacing(share: float, replacement: Callable[[np.ndarray], object]) -> Pattern:
     def pattern(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return np.where(rng.random(values.shape) < share, np.asarray(replacement(values), values.dtype), values)

@@ -64,4 +64,5 @@ def case_at(operator: type[Declaration], point: GridPoint) -> Case:
         raise ValueError(f"the layout {case.layout} needs at least {least} axes, unlike {case.work}")
     has_ties = case.dtype.endswith("float16") and any(spec.is_distinct for spec in inputs.values())
     tier, is_forward_only = FULL if needed > _LARGE_BYTES else WIDE, mode == "inference" or has_ties
+    case = case.varied(is_uneven=operator.normalizes is True)
     return case.varied(tier=tier, laid_out=laid_out, swept_bytes=needed, is_forward_only=is_forward_only)

@@ -57,6 +57,8 @@ def _report_of(
 
 
 def _flags(name: str, value: Any) -> list[str]:
+    if callable(value):
+        raise OpwatchError(f'`{name}` takes text, such as "model.py:step". To time a callable, use `opwatch.versus`.')
     flag = f"--{name.strip('_').replace('_', '-')}"
     if value is None or isinstance(value, bool):
         return [flag] * bool(value)

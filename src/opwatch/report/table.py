@@ -71,6 +71,7 @@ def as_html(report: TableReport, is_page: bool = True) -> str:
     return render(
         "table_page.html" if is_page else "table.html",
         title=one_line(report.title) or "Implementations side by side",
+        caption="" if is_page else one_line(report.title),
         facts=_facts(report),
         headers=[one.header for one in columns],
         lines=_lines(columns),

@@ -105,6 +105,8 @@ class OpenCase(CaseRequests):
         on_cpu = on_cpu and not self.gpu
         self._clock = self._benchmark.instance.clock if self._is_operator else None
         self._sampler = Sampler(self._benchmark, self._clock, slowdown, on_cpu)
+        if self._is_operator and self._asv.opwatch.get("operator") and on_cpu:
+            self._sampler.warm_pages()
         seconds, calls = self._sampler.propose()
         # Where threads can't be counted, assume that there are several.
         tasks = "/proc/self/task"

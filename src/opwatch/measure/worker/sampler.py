@@ -10,10 +10,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...asv_compat.runner import LoadedBenchmark
-from ...contract.cpu_wait import can_see_waiting
+from ...contract.cpu_wait import can_see_waiting, page_faults
 from .stopwatch import Stopwatch
 
 _OPERATOR_SAMPLE_SECONDS = 1e-4
+_WARMING_SAMPLE_SECONDS, _MOST_WARMING_SECONDS = 1e-3, 0.03
 
 
 class Sampler:
@@ -37,6 +38,20 @@ class Sampler:
         self._calls = benchmark.asv.number or 1
         self._timer = benchmark.make_timer(self._calls)
         self.quickest_seconds = math.inf
+
+    def warm_pages(self) -> None:
+        """For an operator. A forked process copies each page that it writes to, which slows its first hundred calls.
+
+        That would not cancel out if one side had written to more of them already, as by importing a module.
+        """
+        clock, end = self._operator_clock, time.perf_counter() + _MOST_WARMING_SECONDS
+        batch_size, clock.batch_size = clock.batch_size, clock.calls_for(_WARMING_SAMPLE_SECONDS)
+        while clock.seconds_a_call < _WARMING_SAMPLE_SECONDS and time.perf_counter() < end:
+            before = page_faults()
+            clock.seconds_a_call = min(clock.seconds_a_call, max(self._sample(), 1e-8))
+            if page_faults() == before:
+                break
+        clock.batch_size = batch_size
 
     def propose(self) -> tuple[float, int | None]:
         """The seconds for one call, and how many calls a sample should hold, or None if the benchmark fixes that."""

@@ -33,6 +33,7 @@ Amount = bool | float | Callable[..., float]
 _PRECISION = 1.05
 # All rounds share this process, so their scatter can't show what its memory layout adds to a ratio.
 _PROCESS_BIAS = 0.01
+_WHO_IS_RIGHT = "Of two that disagree, either may be the less exact. A `reference` in float64 tells which."
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def rows_over(
         for values, open_point in subject.points:
             call_in_one_chunk(table.add_point, values, open_point, passes, seconds)
     facts = [*subject.facts, ("software", _software(table.frameworks)), ("hardware", _hardware())]
-    return TableReport(subject.title, [*facts, ("GPU state", conditions_text(table.gpu_conditions))], table.rows)
+    facts.append(("GPU state", conditions_text(table.gpu_conditions)))
+    has_doubt = any(" as the reference, " in str(row.reason) for row in table.rows)
+    return TableReport(subject.title, facts, table.rows, [_WHO_IS_RIGHT] * has_doubt)
 
 
 class _Table:
@@ -73,6 +76,7 @@ class _Table:
 
     def add_point(self, values: Values, open_point: Callable[[], Any], passes: Sequence[Pass], seconds: float) -> None:
         with ExitStack() as stack:
+            stack.enter_context(guest_module("_callables.torch_compiler").compiling_for_a_grid())
             try:
                 with failing_the_case():
                     bench = InProcessBench(stack.enter_context(open_point()), seconds)
