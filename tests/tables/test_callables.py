@@ -117,8 +117,8 @@ FAULTS = {
     "reshapes": (lambda: reshaping, "wrong", "changes its input"),
     "remembers": (remembering, "wrong", "earlier result"),
     "wrong later": (lambda: after(20, lambda x: x), "wrong", "after many calls"),
-    "raises later": (lambda: after(2000, lambda x: 1 / 0), "failed", "ZeroDivisionError"),
-    "in place later": (lambda: after(2000, lambda x: (x.fill(1), x)[1]), "wrong", "changes its input"),
+    "raises later": (lambda: after(1000, lambda x: 1 / 0), "failed", "ZeroDivisionError"),
+    "in place later": (lambda: after(1000, lambda x: (x.fill(1), x)[1]), "wrong", "changes its input"),
 }
 
 
