@@ -53,7 +53,7 @@ class ByFirstValues(_Square):
 class BySample(_Square):
     xp = via(cached(square, lambda x: x.ravel()[::16].tobytes()))
 class WarmsLate(_Square):
-    xp = via(cached(square, after=3000))
+    xp = via(cached(square, after=200_000))
 _factor = cached(lambda x: x * 1)
 class PartlyCached(_Square):
     plans = True
@@ -230,7 +230,7 @@ def test_a_cache_that_gives_right_answers_is_not_timed_in_any_round(measure, met
 
 def test_a_cache_that_warms_late_is_found_though_an_earlier_round_passed(measure):
     assert measure("numpy", "WarmsLate.time_forward", calls=1) is None
-    assert "after many calls" in measure("numpy", "WarmsLate.time_forward", calls=1000).reason
+    assert "after many calls" in measure("numpy", "WarmsLate.time_forward", calls=60_000).reason
 
 
 @pytest.mark.parametrize(

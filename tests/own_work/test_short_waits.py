@@ -57,7 +57,7 @@ def test_a_scripts_trial_needs_no_import_of_its_own_and_explains_it(desk, tmp_pa
     assert 0.5 < report["seconds"] / (time.monotonic() - started) <= 1
 
 
-@pytest.mark.parametrize("script", ["slow.py", "slow.py:step"])
+@pytest.mark.parametrize("script", ["slow.py", pytest.param("slow.py:step", marks=pytest.mark.slow)])
 def test_code_that_passes_the_time_limit_only_while_it_is_watched_gets_its_verdict(desk, script):
     library = "import sys, time\ndef call(): time.sleep(0.25 if sys.gettrace() else 0)"
     code = f"def step():\n    for _ in range(100): library.call()\n    {WORK}\nif __name__ == '__main__': step()"

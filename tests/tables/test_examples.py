@@ -110,7 +110,7 @@ def test_compare_and_bisect_return_what_json_writes(tmp_path, monkeypatch):
         opwatch.compare(sys.prefix, sys.prefix, script=tmp_path / "none.py", json=tmp_path / "a.json", quiet=True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/kernels.md"])
+@pytest.mark.parametrize("page", ["README.md", pytest.param("docs/kernels.md", marks=pytest.mark.slow)])
 def test_the_first_example_of_a_guide_runs_as_it_is_written(page, tmp_path):
     code = re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
     environ = {**os.environ, **ONE_THREAD}
