@@ -47,7 +47,10 @@ def compare_values(base: Any, head: Any) -> RoundResult:
     return RoundResult(log_increase(base, head), None, base, head)
 
 
-def _watched(gpus: Sequence[str], measure: Callable[[GpuWatch], RoundResult], own_processes: int) -> RoundResult:
+def watched_round(
+    gpus: Sequence[str], measure: Callable[[GpuWatch], RoundResult], own_processes: int | None
+) -> RoundResult:
+    """`own_processes` is None if the sides run in this very process."""
     with blaming(Side.BASE):
         watch = watch_of(gpus)
         result, conditions = watch.undisturbed(lambda: measure(watch), own_processes)
@@ -72,7 +75,7 @@ class Round:
         if base.starts_processes:
             runs = Runs(self._workers, (base, head), self._options, started)
             # Between runs, none of our processes has the device open.
-            return _watched(gpus, lambda _: runs.time(), own_processes=0) if gpus else runs.time()
+            return watched_round(gpus, lambda _: runs.time(), own_processes=0) if gpus else runs.time()
         if base.times_first_call or head.times_first_call:
             # Turns would time the later calls, which skip the very work that the benchmark is about.
             base_seconds, head_seconds = (max(one.first_call_seconds or one.seconds, 1e-12) for one in (base, head))
@@ -104,7 +107,7 @@ class Round:
                 for worker in self._workers:
                     worker.use_profiler()
                 proposals = (replace(proposals[0], calls=1), replace(proposals[1], calls=1))
-        result = _watched(gpus, lambda watch: self._turns.time(proposals, is_threaded, gpu_watch=watch), len(gpus))
+        result = watched_round(gpus, lambda watch: self._turns.time(proposals, is_threaded, gpu_watch=watch), len(gpus))
         work = (
             (self._gpu_effort(Side.BASE), self._gpu_effort(Side.HEAD)) if self._cases[Side.HEAD].times_device else None
         )

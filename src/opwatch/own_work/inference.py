@@ -20,8 +20,6 @@ from .code import WorkCode
 from .distributions import distribution_of, having_releases
 from .work import OwnWork
 
-# A script that imports several is about the first of them here, which builds on the later ones.
-
 _OTHER_NAME_OF_RELEASE = re.compile(rf"HEAD|{RELEASES}|{NIGHTLIES}|{DAY.pattern}|[0-9a-f]{{7,40}}")
 
 

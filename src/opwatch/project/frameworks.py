@@ -105,7 +105,7 @@ _RECORDS = (
 )
 FRAMEWORKS = {framework.name: framework for framework in _RECORDS}
 DEFAULT_FRAMEWORK = _RECORDS[0]
-# Code that imports several is taken to be about the first.
+# Code that imports several is about the first of them here, which builds on the later ones.
 FROM_THE_TOP = ("torch", "chainer", "cupy", "numpy")
 _IMPLIED_BY = {"torchvision": "torch", "torchaudio": "torch", "timm": "torch", "triton": "torch", "cupyx": "cupy"}
 

@@ -4,12 +4,13 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...contract.facts import BenchmarkFacts, MetricFacts, Pass
-from ...gpu.watch import watch_of
 from ...measure.case_progress import CaseProgress
 from ...measure.pair import OnRound, RoundOptions, RoundRequest, RoundResult, SideFailed
+from ...measure.round import watched_round
 from ...measure.schedule import Schedule
 from ...measure.turns import Turns, blaming
 from ...model.case import GPU_TIME, Benchmark, Case
@@ -50,7 +51,7 @@ class InProcessBench:
         passed = []
         for entry in entries:
             key = entry.name, entry.case.pass_
-            if failure := _failure_of(lambda: self._check(*key)):  # noqa: B023 - it is called at once
+            if failure := _failure_of(partial(self._check, *key)):
                 yield entry, failure
             else:
                 passed.append((entry, self.checked[key]))
@@ -79,9 +80,10 @@ class InProcessBench:
         cases = dict.fromkeys(case for finding in findings if not finding.failure for case in finding.cases)
         failures = {case: _failure_of(self._runners[case].checked.require_still_right) for case in cases}
         for entry, finding in zip(entries, findings, strict=True):
-            side = next((side for side in Side if failures.get(finding.cases[side])), None)
-            failure = None if side is None or finding.failure else failures[finding.cases[side]]
-            on_finding(entry, finding.failed(side, failure) if side is not None and failure else finding)
+            for side in Side:
+                if not finding.failure and (failure := failures[finding.cases[side]]):
+                    finding = finding.failed(side, failure)
+            on_finding(entry, finding)
 
     def time_alone(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Measurement]]:
         """It takes turns with itself."""
@@ -173,10 +175,7 @@ def _take_turns(runners: tuple[Runner, Runner], options: RoundOptions) -> RoundR
     proposals, turns = (base.proposal(), head.proposal()), Turns(runners, options)
     if not (gpus := [runner.gpu for runner in runners if runner.gpu]):
         return turns.time(proposals, is_threaded)
-    with blaming(Side.BASE):
-        watch = watch_of(gpus)
-        result, seen = watch.undisturbed(lambda: turns.time(proposals, is_threaded, gpu_watch=watch), None)
-    return replace(result, gpu_conditions=seen)
+    return watched_round(gpus, lambda watch: turns.time(proposals, is_threaded, gpu_watch=watch), own_processes=None)
 
 
 def _require_inputs_unchanged(runners: tuple[Runner, Runner]) -> None:
