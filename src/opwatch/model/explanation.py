@@ -1,5 +1,7 @@
 """Where the time of one case goes, on both sides of a comparison."""
 
+from typing import NamedTuple
+
 from pydantic import computed_field
 
 from .base import Record
@@ -9,14 +11,35 @@ class FunctionTime(Record):
     """The seconds that one call of the case spends in one function."""
 
     name: str
-    # Relative to the import path. Empty for compiled code.
+    # Relative to the import path. Compiled code has one only if it has debug information.
     file: str
     line: int
+    # The name of the compiled file that holds it. Empty for Python.
+    library: str = ""
+    # For compiled code: the Python function that led there.
+    caller: str = ""
     added_seconds: float
     base_seconds: float
     head_seconds: float
     # Whether the function's code differs between the sides.
     touched: bool
+
+
+class Frame(NamedTuple):
+    """A function on a stack. The fields are those of `FunctionTime`."""
+
+    name: str
+    file: str = ""
+    line: int = 0
+    library: str = ""
+
+
+class StackTime(NamedTuple):
+    """The seconds that one call of the case spends in the last of these frames, with the others as its callers."""
+
+    frames: tuple[Frame, ...]
+    base_seconds: float
+    head_seconds: float
 
 
 class Dispatch(Record):
@@ -50,6 +73,8 @@ class Explanation(Record):
     """The lists run from the most time added to the most time saved."""
 
     functions: tuple[FunctionTime, ...]
+    # The same time, by whole stacks.
+    stacks: tuple[StackTime, ...] = ()
     dispatches: tuple[Dispatch, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     # Set for a case on a GPU whose kernels could not be profiled.
