@@ -87,6 +87,24 @@ class Explanation(Record):
         head = tuple(one.name for one in self.kernels if not one.base_calls)
         return KernelChoice(base=base, head=head) if base or head else None
 
+    def scaled_to(self, base_seconds: float | None, ratio: float | None) -> "Explanation":
+        """With each side's parts adding up to its measured time, and so the added times to the measured change.
+
+        A profile knows each function's share well, but is too short to time the whole.
+        """
+        totals = [sum(one.base_seconds for one in self.functions), sum(one.head_seconds for one in self.functions)]
+        if not (base_seconds and ratio and all(totals)):
+            return self
+        old, new = base_seconds / totals[0], base_seconds * ratio / totals[1]
+
+        def scaled(one: FunctionTime) -> FunctionTime:
+            base, head = old * one.base_seconds, new * one.head_seconds
+            return one.model_copy(update={"base_seconds": base, "head_seconds": head, "added_seconds": head - base})
+
+        functions = sorted(map(scaled, self.functions), key=lambda one: -one.added_seconds)
+        stacks = (StackTime(frames, old * base, new * head) for frames, base, head in self.stacks)
+        return self.model_copy(update={"functions": tuple(functions), "stacks": tuple(stacks)})
+
     def leading(self, count: int, faster: bool) -> tuple[FunctionTime, ...]:
         """The functions, or else the kernels, that added the most time or, if the case got faster, saved the most."""
         listed = self.functions or tuple(kernel.as_function() for kernel in self.kernels)
