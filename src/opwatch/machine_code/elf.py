@@ -8,7 +8,7 @@ import numpy as np
 from elftools.elf.elffile import ELFFile
 
 MAGIC = b"\x7fELF"
-STT_OBJECT, STT_FUNC, STT_FILE, STT_GNU_IFUNC = 1, 2, 4, 10
+STT_OBJECT, STT_FUNC, STT_FILE, STT_TLS, STT_GNU_IFUNC = 1, 2, 4, 6, 10
 _SYMBOL = np.dtype(
     [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("address", "<u8"), ("size", "<u8")]
 )
@@ -39,9 +39,12 @@ class Library:
     @cached_property
     def symbols(self) -> np.ndarray:
         """In the order of the file."""
-        if (table := self.sections.get(self._symbol_table)) is None:
-            return np.zeros(0, _SYMBOL)
-        return np.frombuffer(self.content, _SYMBOL, table["sh_size"] // _SYMBOL.itemsize, table["sh_offset"])
+        return self._symbols_in(self._symbol_table)
+
+    @cached_property
+    def dynamic_symbols(self) -> np.ndarray:
+        """What it exports and imports."""
+        return self._symbols_in(".dynsym")
 
     @cached_property
     def functions(self) -> np.ndarray:
@@ -55,6 +58,11 @@ class Library:
         start = self._names_offset + int(symbol["name"])
         return self.content[start : self.content.find(b"\0", start)].decode(errors="replace")
 
+    def names_in(self, table: str) -> list[bytes]:
+        """Of all the symbols in `.symtab` or `.dynsym`."""
+        names = self.elf.get_section(self.sections[table]["sh_link"]).data()
+        return [names[start : names.find(b"\0", start)] for start in self._symbols_in(table)["name"].tolist()]
+
     def function_at(self, address: int) -> np.void | None:
         index = int(self._starts.searchsorted(np.uint64(address), "right")) - 1
         found = self.functions[index] if index >= 0 else None
@@ -66,6 +74,11 @@ class Library:
             if 0 <= offset - segment.p_offset < segment.p_filesz:
                 return offset - segment.p_offset + segment.p_vaddr
         return None
+
+    def _symbols_in(self, name: str) -> np.ndarray:
+        if (table := self.sections.get(name)) is None:
+            return np.zeros(0, _SYMBOL)
+        return np.frombuffer(self.content, _SYMBOL, table["sh_size"] // _SYMBOL.itemsize, table["sh_offset"])
 
     @property
     def _symbol_table(self) -> str:
