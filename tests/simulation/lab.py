@@ -17,7 +17,7 @@ from opwatch.labs.protocol import OneSide, Sides
 from opwatch.measure import comparison
 from opwatch.model.case import Case
 from opwatch.model.comparison import Comparison, OnFinished, Pairing, Plan
-from opwatch.model.explanation import Explanation, FunctionTime
+from opwatch.model.explanation import Explanation, Frame, FunctionTime, StackTime
 from opwatch.model.footprint import CodeList
 from opwatch.model.measurement import Failure, Machine, Measurement
 from opwatch.model.sampling import FOR_A_SERIES, Sampling
@@ -115,7 +115,7 @@ class MemoryLab:
             raise OpwatchError(f"Can't profile {case.name}.")
         times = {"base_seconds": base, "head_seconds": head, "added_seconds": head - base}
         function = FunctionTime(name=case.benchmark.name, file="", line=0, touched=base != head, **times)
-        return Explanation(functions=(function,))
+        return Explanation(functions=(function,), stacks=(StackTime((Frame(function.name),), base, head),))
 
     def _measure(self, position: int, case: Case, sampling: Sampling) -> Measurement:
         value = Failure(Status.UNBUILT, "no build") if position in self.unbuildable else self.true_value(position, case)

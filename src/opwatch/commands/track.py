@@ -16,6 +16,7 @@ from ..model.case import Case
 from ..model.comparison import Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
+from ..model.steps import Step, largest_first
 from ..project.project import Project
 from ..report.failures import failure_lines
 from ..report.site.accepted import accepted_reasons, read_accepted
@@ -28,6 +29,7 @@ from ..results.receipts import finish_receipt, start_receipt
 from ..results.recovery import require_no_conflict
 from ..results.table import Testbed, read_table
 from ..search.anchoring import anchor_series
+from ..search.culprits import STEPS_PROFILED, with_profile
 from ..search.listing import find_cases
 from ..search.tracker import Tracker
 from ..system.console import say, show
@@ -79,7 +81,11 @@ def track(
     walked = Lineage(history, oldest_first(history, [*commits, *present]), project.branches)
     describe = partial(failure_lines, skips_said=set())
     trackers = [Tracker(one, cases, plan, retry, describe) for one in labs]
-    steps = [step for tracker in trackers for step in tracker.run(commits, measured, walked)]
+    steps: list[Step] = []
+    for one, tracker in zip(labs, trackers, strict=True):
+        earlier = open_store(one).step_log().steps
+        steps += tracker.run(commits, measured, walked)
+        _profile_new_steps(one, earlier, cases)
 
     table = read_table(project, history)
     if sum(anchor_series(one, table, set(commits), cases) for one in labs):
@@ -116,6 +122,19 @@ def track(
     if is_first_site and not project.has_our_site and project.settings.site is None:
         show(_SITE_HINT)
     return exit_code
+
+
+def _profile_new_steps(lab: Lab, earlier: Sequence[Step], cases: Sequence[Case]) -> None:
+    """Only this run's, so that a run with nothing to measure builds nothing."""
+    known = {(step.ends, one.name, one.ratio) for step in earlier for one in step.cases}
+    timings = {case.name: case for case in cases if case.is_timing}
+    step_log, new = open_store(lab).step_log(), []
+    for step in step_log.steps:
+        changes = (one for one in step.cases if one.verdict.is_change and one.ratio and one.name in timings)
+        if unknown := [one for one in changes if (step.ends, one.name, one.ratio) not in known]:
+            new.append(step.with_cases(unknown))
+    for step in largest_first(new)[:STEPS_PROFILED]:
+        step_log.add([with_profile(lab, step, timings)])
 
 
 def _never_measured(selection: Selection, cases: Sequence[Case], tried: set[Case]) -> list[str]:

@@ -11,6 +11,7 @@ from ..system.exits import ExitCode
 from ..system.text import counted
 from .case import Case
 from .explanation import FunctionTime
+from .flame_graph import FlameGraph
 from .footprint import CodeChange
 from .gpu import GpuConditions, Throughput
 from .measurement import Failure, RunContext
@@ -91,6 +92,7 @@ class Finding:
     # For an unsure case: whether it would be `same` or `faster`, if the sides were known to do the same work.
     work_may_differ: bool = False
     profile: tuple[FunctionTime, ...] = ()
+    flame_graph: FlameGraph = ()
     gpu_conditions: GpuConditions | None = None
     # For a `gpu_time` case: the base's and the head's.
     gpu_effort: tuple[GpuEffort, GpuEffort] | None = None
@@ -170,6 +172,12 @@ class Finding:
         """The finding of a case that the time budget left no room for."""
         return self if self.failure else replace(self, ran_out_of_time=True)
 
+    @property
+    def functions_run(self) -> frozenset[str]:
+        """Labels, as in a `CodeChange`. A profile makes more calls than a trace, and may see what only those run."""
+        sampled = (f"{one.library or one.file}:{one.name}" for one in (*self.profile, *self.flame_graph))
+        return self.changed_functions.union(sampled)
+
     def outcome(self) -> Outcome:
         estimate, work = self.estimate, self.gpu_effort
         return Outcome(
@@ -186,6 +194,7 @@ class Finding:
             unit=self.case.benchmark.unit,
             version=self.case.version,
             profile=self.profile,
+            flame_graph=self.flame_graph,
             factor=self.factor,
             rounds=self.rounds,
             machine_fault=self.is_machine_fault,

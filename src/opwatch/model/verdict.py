@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat
 from ..contract.text_enum import TextEnum
 from .case import CaseIdentity
 from .explanation import FunctionTime
+from .flame_graph import FlameGraph
 from .gpu import GpuConditions, Throughput
 
 # The confidence level of every reported interval.
@@ -103,6 +104,7 @@ class Outcome(CaseIdentity):
     version: str
     # The functions that account for most of the change. Only the largest changes are profiled.
     profile: tuple[FunctionTime, ...] = Field(default=(), exclude_if=lambda profile: not profile)
+    flame_graph: FlameGraph = Field(default=(), exclude_if=lambda graph: not graph)
     factor: PositiveFloat
     rounds: int = 0
     # Whether this case keeps the run from passing, although it is neither slower nor broken.

@@ -1,6 +1,7 @@
 """How outcomes and profiles are written in every report."""
 
 import math
+import re
 from collections.abc import Iterable
 
 from asv.util import human_value
@@ -15,6 +16,10 @@ OUTCOME_HEADERS = ("verdict", "ratio", "interval", "base", "head")
 SCALED_UNITS = ("seconds", "bytes")
 # What asv calls the unit of a benchmark that names none.
 _NO_UNIT = "unit"
+# Python's ABI tag, as in `.cpython-311-x86_64-linux-gnu.so`, or the digest that a wheel adds to a library it bundles.
+_LIBRARY_TAG = re.compile(r"(\.(cpython-[\w-]+|abi3)|(-[0-9a-f]{8})+)(?=(\.\w+)*\.so)")
+# A C++ name can fill several lines, and push its library out of the report.
+_NAME_LENGTH = 100
 
 
 def value_text(value: float | None, unit: str) -> str:
@@ -78,9 +83,22 @@ def signed_seconds(seconds: float) -> str:
     return f"{'-' if seconds < 0 else '+'}{human_value(abs(seconds), 'seconds')}"
 
 
+def library_label(name: str) -> str:
+    return _LIBRARY_TAG.sub("", name)
+
+
+def function_place(function: FunctionTime) -> str:
+    """Machine code can differ where the source does not, so compiled code is never said to be in the diff."""
+    source = f"{function.file}:{function.line}" if function.line else function.file
+    differs = "machine code differs" if function.library else "in the diff" if function.file else ""
+    caller = function.caller and f"from {function.caller}"
+    return ", ".join(filter(None, [library_label(function.library), source, differs * function.touched, caller]))
+
+
 def profile_lines(functions: Iterable[FunctionTime]) -> list[str]:
     def line(function: FunctionTime) -> str:
-        place = f" ({function.file}:{function.line}{', in the diff' * function.touched})" if function.file else ""
-        return one_line(f"{signed_seconds(function.added_seconds)} in {function.name}{place}")
+        name = function.name if len(function.name) <= _NAME_LENGTH else f"{function.name[:_NAME_LENGTH]}..."
+        place = function_place(function)
+        return one_line(f"{signed_seconds(function.added_seconds)} in {name}{place and f' ({place})'}")
 
     return [line(function) for function in functions]

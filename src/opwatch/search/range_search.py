@@ -29,7 +29,7 @@ from ..results.journal import Journal
 from ..system.console import say
 from ..system.errors import BuildError, OutOfTime
 from ..system.text import counted, one_line
-from .culprits import leading_functions
+from .culprits import STEPS_PROFILED, with_profile
 from .positions.narrowing import Narrowing, Span
 from .positions.questions import Outcomes, has_run, is_in_doubt
 from .positions.unmeasured import MeasuredRevisions
@@ -39,7 +39,6 @@ _PROBE_ROUNDS = 2
 _SURVEY_SHARE = 3 / 4
 # After this share, no more changes are looked for. The rest is for narrowing the last one, and for the profiles.
 _LOOKING_SHARE = 19 / 20
-_STEPS_PROFILED = 5
 
 
 class Search:
@@ -163,7 +162,7 @@ class Search:
         marked = (mark_undone(steps, () if side == "base" else ends) for side, steps in by_side.items())
         ordered = largest_first(step for steps in marked for step in steps)
         return SearchReport(
-            steps=(*map(self._with_profile, ordered[:_STEPS_PROFILED]), *ordered[_STEPS_PROFILED:]),
+            steps=(*map(self._with_profile, ordered[:STEPS_PROFILED]), *ordered[STEPS_PROFILED:]),
             builds=len(self._did_build),
             finished=self._finished,
             undecided=tuple(
@@ -230,7 +229,7 @@ class Search:
         if unknown and purpose in (Purpose.PROBE, Purpose.VISIT):
             self.require_time_to_look()
         if unknown and self._builds(old) and self._builds(new):
-            candidates = (self.narrowing.candidates.get(name, ()) for name in unknown)
+            candidates = (self.narrowing.candidates[name] & self.revisions.read for name in unknown)
             self._measure(question, unknown, all(any(old < at <= new for at in one) for one in candidates))
         answers = {name: outcome for name, outcome in self._answers(question).items() if name in names}
         self.revisions.learn(old, new, answers)
@@ -281,17 +280,9 @@ class Search:
             raise OutOfTime
 
     def _with_profile(self, step: Step) -> Step:
-        """Profile the step's largest change in time."""
-        largest = next((one for one in step.cases if one.ratio and self.cases[one.name].is_timing), None)
-        if largest is None or not self.has_time:
-            return step
-        with self.extra():
-            base, head = (self._target(self._lab.history.resolve(name)) for name in step.ends)
-            say(f"profile {base.label} to {head.label}")
-            profile = leading_functions(self._lab, (base, head), self.cases[largest.name], faster=largest.size < 0)
-            step = step.with_cases(
-                one.model_copy(update={"profile": profile}) if one is largest else one for one in step.cases
-            )
+        if self.has_time:
+            with self.extra():
+                step = with_profile(self._lab, step, self.cases)
         return step
 
     def _target(self, commit: str) -> RevisionTarget:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 
 from ...model.comparison_report import ComparisonReport
+from ..flame_graph import drawn_boxes
 from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
 from ..pages import render
 from .content import coverage_lines, deserves_command, spans_environments, table_of
@@ -37,6 +38,8 @@ def as_html(report: ComparisonReport, all_rows: bool = False) -> str:
         notes=outcome_notes,
         deserves_command=lambda case: deserves_command(case, report),
         bar=_interval_bar,
+        boxes=drawn_boxes,
+        has_flame_graphs=any(case.flame_graph for case in report.cases),
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ...contract.messages import Status
 from ...model.explanation import FunctionTime
+from ...model.flame_graph import FlameGraph
 from ...model.steps import Step, StepKind
 from ...model.verdict import Verdict
 from ...results.breakages import Breakage
@@ -27,6 +28,7 @@ class Change:
     interval: tuple[float, float] | None
     reason: str | None = None
     profile: tuple[FunctionTime, ...] = ()
+    flame_graph: FlameGraph = ()
     # The stored points at its ends, or the levels around a suspected step.
     levels: tuple[float | None, float | None] = (None, None)
     # For a suspect: whether it has built up over its range.
@@ -71,7 +73,7 @@ def paired_changes(steps: Iterable[Step], series: Iterable[Series], timeline: Ti
                 own = by_case.get((case.name, case.version))
                 if own and _agrees_with_points(own, case.verdict, ends):
                     before, after = (float(own.values[at]) if own.has_value(at) else None for at in ends)
-                    found = case.ratio, case.interval, case.reason, case.profile, (before, after)
+                    found = case.ratio, case.interval, case.reason, case.profile, case.flame_graph, (before, after)
                     yield Change(own, ends[0], ends[1], step.kind, case.verdict, *found, False, case.also_changed)
 
 

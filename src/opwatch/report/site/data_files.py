@@ -18,6 +18,7 @@ from ...results.contexts import what_else_changed
 from ...results.steps import read_steps
 from ...results.store import STEPS, history_file
 from ...results.table import ResultTable, Run
+from ..flame_graph import drawn_boxes
 from ..pages import pages_version
 from ..reproduce import shell_line
 from .accepted import Accepted
@@ -60,6 +61,8 @@ class SiteData:
         header = {**self._header(operators), **findings.front_page()}
         files = _Files(folder / "new", header)
         _add_findings(files, findings.rows)
+        for graph, number in findings.flame_graphs.items():
+            files.add_json(f"flames/{number}.json", drawn_boxes(graph))
         files.add_json("versus.json", tables([*latest, *elsewhere]))
         self._add_operators(files, operators, findings.rows)
         self._add_revisions(files, findings.rows)

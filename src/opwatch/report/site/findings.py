@@ -11,6 +11,7 @@ import numpy as np
 from ...builds.histories.protocol import History
 from ...contract.messages import Status
 from ...measure.footprints.edits import read_edits
+from ...model.flame_graph import FlameGraph
 from ...model.selection import Selection
 from ...model.verdict import Verdict
 from ...project.project import Project
@@ -19,6 +20,7 @@ from ...results.table import ResultTable, Run
 from ...system.console import say
 from ...system.errors import OpwatchError
 from ...system.text import first_few
+from ..numbers import function_place
 from ..reproduce import exact_pattern
 from .accepted import Accepted, accepted_reasons
 from .changes import Change
@@ -52,6 +54,8 @@ class FrontPage:
         self._facts, self._revisions = facts, table.revisions
         self._commands = ReproduceCommands(project, {run.testbed for run in table.runs})
         self._reasons = accepted_reasons(accepted, table.cases)
+        # A row has only its graph's number, so that no page loads a graph before it is opened.
+        self.flame_graphs: dict[FlameGraph, int] = {}
         rows = [*(self._row(change, fate) for change, fate in changes.items()), *self._failed_builds(accepted)]
         self.rows = sorted(rows, key=lambda row: _rank(row, timeline.head))
         self._say_which_variants_moved()
@@ -89,11 +93,15 @@ class FrontPage:
             "values_disagree": _disagree(change),
             "reason": change.reason,
             "also_changed": change.also_changed or None,
-            "profile": change.profile or None,
+            "profile": [(one.added_seconds, one.name, function_place(one)) for one in change.profile] or None,
+            "flame_graph": self._number_of(change.flame_graph),
             "spark": self._sparkline(change, fate),
             "command": self._commands.compare(ends, series.testbed, series.case),
             "bench": exact_pattern(series.case),
         }
+
+    def _number_of(self, graph: FlameGraph) -> int | None:
+        return self.flame_graphs.setdefault(graph, len(self.flame_graphs)) if graph else None
 
     def _sparkline(self, change: Change, fate: Fate) -> list[list[Any]]:
         """Positions and their values, with a null where the line must break."""

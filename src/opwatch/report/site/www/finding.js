@@ -1,5 +1,7 @@
 // A finding: one commit, with a row for each series that it changed.
+import { load, Republished } from "./data.js";
 import { card, copyButton, dim, fold, h, joined, number, table } from "./dom.js";
+import { flameGraph } from "./flame.js";
 import { amount, code, count, day, interval, times } from "./format.js";
 import { badge, caseName, chartLink, commitUrl, placeOf, setupOf } from "./parts.js";
 import { current, FILTERS, link } from "./state.js";
@@ -64,9 +66,23 @@ function markdown(site, changes, total = changes.length) {
 const acceptingEntry = (site, change, bench) => JSON.stringify({ history: site.history ?? undefined, commit: site.revisions[change.commit].name, bench, reason: "Say why it is kept." });
 
 function profile(functions) {
-  const row = (one) =>
-    h("tr", {}, number(`${one.added_seconds < 0 ? "−" : "+"}${amount(Math.abs(one.added_seconds), "seconds")}`), h("td", { class: "name" }, one.name, h("span", { class: "dim" }, one.file && ` ${one.file}:${one.line}`, one.touched && ", in the diff")));
-  return functions?.length > 0 && table([], functions.map(row));
+  const row = ([added, name, place]) => h("tr", {}, number(`${added < 0 ? "−" : "+"}${amount(Math.abs(added), "seconds")}`), h("td", { class: "name" }, name, " ", h("span", { class: "dim" }, place)));
+  return functions && table([], functions.map(row));
+}
+
+// It is open on the finding's own page, and folded in a list of many.
+function flameRow({ flame_graph: graph }) {
+  if (graph == null) return null;
+  const node = fold("Flame graph", () => {
+    const waiting = dim("Loading.");
+    load(`flames/${graph}.json`).then(
+      (boxes) => waiting.replaceWith(flameGraph(boxes)),
+      (error) => waiting.replaceChildren(error instanceof Republished ? "The site was published again." : error.message, " Reload the page."),
+    );
+    return waiting;
+  });
+  node.open = Boolean(current().step);
+  return h("tr", { class: "under" }, h("td", { colspan: 4 }, node));
 }
 
 function actions(site, change) {
@@ -126,7 +142,7 @@ export function finding(site, rows, { counts, operators, more, saysMoved = false
       first.after !== first.commit && h("a", { href: link("compare", { base: site.revisions[first.after].label, head: revision.label }) }, "compare the two revisions"),
     ], " · ")),
     operators?.count > rows.length && dim(joined(named, ", "), operators.count > named.length && ` and ${operators.count - named.length} more`),
-    table([], rows.map((change) => changeRow(site, change, first, saysMoved))),
+    table([], rows.flatMap((change) => [changeRow(site, change, first, saysMoved), flameRow(change)]).filter(Boolean)),
     functions && fold("Functions that the commit changed", () => h("ul", {}, functions.map((name) => h("li", {}, name)))),
     counts && h("div", { class: "controls foot" },
       more ?? (counts.all > rows.length && h("a", { href: link("changes", { step: revision.label, show: current().show }) }, `All ${count(counts.all, "change")}`)),
