@@ -27,8 +27,8 @@ class Clock:
         self.seconds_a_call = BATCH_SECONDS
         self._wait_for_device = wait_for_device
         self.batch_size = 1
-        # While a profiler runs, it is stopped whenever the clock is.
-        self.profiler: Any = None
+        # While the case is profiled, these say when the clock ran.
+        self.windows: Any = None
         self._untimed_seconds = 0.0
         self._untimed_seconds_a_call = 0.0
 
@@ -41,12 +41,12 @@ class Clock:
         """Stop the clock for an action that comes before each call."""
         self._wait_for_device()
         start = perf_counter()
-        if self.profiler:
-            self.profiler.disable()
+        if self.windows:
+            self.windows.pause()
         action()
         self._wait_for_device()
-        if self.profiler:
-            self.profiler.enable()
+        if self.windows:
+            self.windows.resume()
         self._untimed_seconds_a_call = perf_counter() - start
         self._untimed_seconds += self._untimed_seconds_a_call
 

@@ -88,6 +88,9 @@ class ImportTrace:
     looks_up_names: str | None
     # Why the trace may be missing something.
     doubt: str | None
+    # Of those in the watch: the labels of the compiled functions that ran, and the opaque libraries that were loaded.
+    compiled_functions: frozenset[str] = frozenset()
+    opaque_libraries: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -108,8 +111,12 @@ class Watch:
     has_changed_variable: bool = False
     # Whether a docstring differs.
     has_changed_docstring: bool = False
-    # Changed files that importing the benchmarks does not load.
+    # Changed files that matter only to code that opens or imports them.
     files: Collection[str] = ()
+    # By a library's real path: the address and the label of each changed function.
+    breakpoints: Mapping[str, Sequence[tuple[int, str]]] = field(default_factory=dict)
+    # The real paths of libraries that differ in a way that can't be pinned to functions.
+    opaque_libraries: Collection[str] = ()
     # If so, the trace only tells which changed functions a case runs.
     affects_all: bool = False
     # Whether the trace is to list all the code that has run.
@@ -185,6 +192,18 @@ class RunResult:
     samples: tuple[float, ...] = ()
     calls_in_sample: int | None = None
     value: Any = None
+
+
+@dataclass(frozen=True)
+class Profiled:
+    """Calls that were made while the samplers watched."""
+
+    calls: int
+    # When the case's clock ran: a start and an end by `time.monotonic`, and how many times that span counts.
+    windows: list[tuple[float, float, float]]
+    # Python's number for the thread that made the calls.
+    python_thread: int
+    import_path: list[str]
 
 
 @dataclass(frozen=True)

@@ -103,9 +103,6 @@ class Trial:
 
     seconds: float
     import_seconds: float | None = None
-    # For a whole script: the file with this run's profile, unless that cost too much, and the run's import path.
-    profile: str | None = None
-    import_path: tuple[str, ...] = ()
     # How many lines of the user's own files ran, if they could all be counted in time.
     lines: int | None = None
     # The data that a call changes, and that is put back before the next.

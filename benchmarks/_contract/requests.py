@@ -10,7 +10,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from .messages import Coverage, Description, GpuEffort, Kernels, Launch, Proposal, RunResult, Traced, Watch
+from .messages import Coverage, Description, GpuEffort, Kernels, Launch, Profiled, Proposal, RunResult, Traced, Watch
 
 REPLY, FAILURE, EXIT_CODE = "reply", "failure", "exit_code"
 
@@ -101,8 +101,11 @@ class CaseRequests(Protocol):
     def profile(self, *, path: str) -> None:
         """Profile the case as asv does."""
 
-    def profile_calls(self, *, calls: int, path: str) -> list[str]:
-        """Profile many calls, leaving out any setup between them. Returns the worker's import path."""
+    def prepare_profile(self, *, host: int) -> int:
+        """Returns the id of the process that will make the next calls, and that the host may now sample."""
+
+    def profile_calls(self, *, calls: int, most_seconds: float) -> Profiled:
+        """Make that many calls, or fewer if what is not timed between them takes too long."""
 
     def dispatches(self, *, trace_path: str) -> dict[str, tuple[float, float]]:
         """By the name of a framework's operator: how often one call runs it, and the seconds that takes."""

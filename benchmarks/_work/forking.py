@@ -24,22 +24,22 @@ class ForkedRun:
         self.peak_bytes = 0
         sys.stdout.flush()
         self._socket, other_end = socket.socketpair()
-        self._pid = os.fork()
-        if not self._pid:
+        self.pid = os.fork()
+        if not self.pid:
             self._socket.close()
             _serve(other_end, function)
         other_end.close()
         self._socket.recv(1)
 
-    def run(self) -> int:
-        """Returns the exit code, which is negative for a signal."""
+    def start(self) -> ForkedRun:
         with contextlib.suppress(BrokenPipeError):
             self._socket.send(b".")
-        return self.end()
+        return self
 
-    def end(self) -> int:
+    def wait(self) -> int:
+        """Returns the exit code, which is negative for a signal. One that was never started just ends."""
         self._socket.close()
-        _, status, usage = os.wait4(self._pid, 0)
+        _, status, usage = os.wait4(self.pid, 0)
         self.peak_bytes = 1024 * usage.ru_maxrss
         return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 

@@ -12,6 +12,7 @@ from time import perf_counter, thread_time
 from typing import Any
 
 from .._contract.cpu_wait import seconds_waited
+from .._contract.profiled import TimedWindows
 from .work import Work
 
 _SEED = 0
@@ -55,6 +56,8 @@ class ImportWatch:
     def __init__(self, work: Work) -> None:
         # The time in imports, and the parts of it in which this thread waited for a CPU, and had one.
         self.seconds = self.seconds_waited = self.seconds_worked = 0.0
+        # When the clock ran, for a profile.
+        self.windows = TimedWindows()
         # By module: what to do with it once, when it has been imported.
         self.on_import = dict(_SEEDERS)
         self._own_modules = {name.partition(".")[0] for name in os.listdir(work.folder) if _is_module(work, name)}
@@ -102,6 +105,7 @@ class ImportWatch:
             return self._load(name, *arguments)
         worked, start, waited = thread_time(), perf_counter(), seconds_waited()
         self._stopped_at, self._is_importing = start - self.seconds, True
+        self.windows.pause()
         try:
             return self._load(name, *arguments)
         finally:
@@ -110,6 +114,7 @@ class ImportWatch:
             self.seconds += perf_counter() - start
             self.seconds_worked += thread_time() - worked
             self._is_importing = False
+            self.windows.resume()
 
     def _load(self, name: str, *arguments: Any) -> Any:
         if name == self._framework == "chainer":

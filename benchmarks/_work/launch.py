@@ -6,6 +6,7 @@ import ast
 import atexit
 import json
 import os
+import signal
 import sys
 import threading
 from contextlib import nullcontext
@@ -16,6 +17,8 @@ from typing import Any
 from .. import _bytecode  # noqa: F401 - a new interpreter keeps what it compiles too
 from .._contract.cpu_wait import can_see_waiting, cpu_seconds, seconds_waited, times_slept
 from .._contract.frame_stack import call_in_one_chunk
+from .._contract.profiled import allow_sampling_by, show_clock
+from .clock_readings import ClockReadings
 from .devices import has_device_open, wait_for_devices, waits_in_use
 from .downloads import Downloads
 from .folder import enter_folder, files_for
@@ -24,7 +27,6 @@ from .imports import ImportWatch
 from .lines import LineCount
 from .loaded_files import loaded_files
 from .loops import DECIDE, SelfTimedLoops, with_held_loops
-from .profiler import Profiler
 from .side_setup import compiled, run_early_setup
 from .work import Work, WorkFailed, close_input, reporting_failures, require_package_from_build, show_where_it_hangs
 
@@ -35,7 +37,7 @@ def main(request_file: str) -> None:
         os.sched_setaffinity(0, {request["cpu"]})
     try:
         with reporting_failures():
-            reply = _run(Work.from_host(), Path(request["folder"]), request["is_trial"], request["profile"])
+            reply = _run(Work.from_host(), request)
     except WorkFailed as error:
         reply = {"reason": str(error), "detail": error.detail}
     Path(request["reply"]).write_text(json.dumps(reply))
@@ -46,12 +48,13 @@ def main_of_new_interpreter(request_file: str) -> None:
     call_in_one_chunk(main, request_file)
 
 
-def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> dict[str, Any]:
+def _run(work: Work, request: dict[str, Any]) -> dict[str, Any]:
     assert work.script is not None
+    folder, is_trial = Path(request["folder"]), request["is_trial"]
     tree = ast.parse(work.source, work.script)
     code = compiled(work.source, work.script, with_held_loops(tree))
     side_variables, imports = run_early_setup(), ImportWatch(work)
-    profiler = Profiler(imports.clock, may_give_up=is_trial)
+    readings = ClockReadings(imports.clock)
     loops = SelfTimedLoops(work, imports)
     main_module = sys.modules["__main__"] = ModuleType("__main__")
     vars(main_module).update({**side_variables, "__file__": str(folder / Path(work.script).name), DECIDE: loops.decide})
@@ -65,24 +68,30 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     if is_trial:
         show_where_it_hangs(work)
 
+    if request["sampled_by"]:
+        _wait_for_samplers(request["sampled_by"])
+
+    def run_to_the_end() -> None:
+        try:
+            with count if is_trial else nullcontext():
+                exec(code, vars(main_module))
+        except SystemExit as ending:
+            if ending.code not in (None, 0):
+                raise
+        _finish_as_python_does()
+        wait_for_devices(waits_in_use())
+
     count, sleeps, cpu_before = LineCount(work, imports), times_slept(), cpu_seconds()
     children_before = os.times().children_user
     # The first reading opens a file.
     seconds_waited()
     start, waited = imports.clock(), seconds_waited()
-    if profile_path:
-        profiler.start()
-    try:
-        with count if is_trial else nullcontext():
-            exec(code, vars(main_module))
-    except SystemExit as ending:
-        if ending.code not in (None, 0):
-            raise
-    _finish_as_python_does()
+    if request["counts_readings"]:
+        readings.start()
+    imports.windows.call_profiled(run_to_the_end, ())
     devices = waits_in_use()
-    wait_for_devices(devices)
     waited, elapsed = seconds_waited() - waited - imports.seconds_waited, imports.clock() - start
-    profiler.stop()
+    readings.stop()
     own_cpu, family_cpu = cpu_seconds()
     own_cpu, family_cpu = own_cpu - cpu_before[0] - imports.seconds_worked, family_cpu - cpu_before[1]
     # Waiting behind the script's own threads and processes is a real cost, and a device works on meanwhile.
@@ -94,7 +103,6 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
     # A device works on during a pause, and `autorange` would count one as part of a call.
     is_told_by_cpu_time = can_see_waiting() and not (devices or has_device_open() or loops.extra_seconds)
 
-    is_profiled = profile_path is not None and profiler.save(profile_path)
     require_package_from_build(work)
     loops.save()
     reply = {
@@ -104,16 +112,22 @@ def _run(work: Work, folder: Path, is_trial: bool, profile_path: str | None) -> 
         "idle_seconds": max(0.0, idle_seconds),
         "family_seconds": family_cpu,
         "import_seconds": imports.seconds,
-        "profile": profile_path if is_profiled else None,
-        "import_path": sys.path,
+        "profiled": vars(imports.windows.result(1, ())),
         "gpu": UsedGpu.so_far().pci_bus_id,
         "lines": count.lines,
         "received": downloads.digests(),
     }
     if is_trial:
-        reply["clock_readings"], reply["timing_readings"] = profiler.clock_readings()
+        reply["clock_readings"], reply["timing_readings"] = readings.counts()
         reply["loaded_files"], reply["has_children"] = loaded_files(), os.times().children_user > children_before
     return reply
+
+
+def _wait_for_samplers(host: int) -> None:
+    """The process that started this one lets it go on, once the host has attached them."""
+    allow_sampling_by(host)
+    os.kill(os.getpid(), signal.SIGSTOP)
+    show_clock()
 
 
 def _finish_as_python_does() -> None:

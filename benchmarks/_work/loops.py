@@ -57,6 +57,10 @@ class SelfTimedLoops:
         # Past the last exit, the script has taken a path that the first run did not.
         return (turn in self._exits[site]) == leaves_if if turn <= self._last_exits[site] else bool(test)
 
+    def _add(self, spent: float, extra_seconds: float) -> None:
+        self.extra_seconds += extra_seconds
+        self._imports.windows.stretch(spent, extra_seconds)
+
     def _hold_timeit(self, timeit: Any) -> None:
         timeit.Timer.autorange = self._held(timeit.Timer.autorange, lambda found: (found[0], found[1] / found[0]))
         stock = timeit.Timer.timeit
@@ -65,7 +69,7 @@ class SelfTimedLoops:
             """The count that `autorange` has found is often used again, as by `python -m timeit`."""
             seconds = stock(timer, number)
             found, noted = vars(timer).get(_COUNTS, (None, 0))
-            self.extra_seconds += seconds * (noted / number - 1) if number == found else 0
+            self._add(seconds, seconds * (noted / number - 1) if number == found else 0)
             return seconds
 
         timeit.Timer.timeit = held_timeit
@@ -93,7 +97,7 @@ class SelfTimedLoops:
             if self._autoranges == len(self._calls):
                 self._calls.append(calls)
             spent = self._imports.clock() - start
-            self.extra_seconds += self._calls[self._autoranges] * seconds_a_call - spent
+            self._add(spent, self._calls[self._autoranges] * seconds_a_call - spent)
             vars(arguments[0])[_COUNTS] = calls, self._calls[self._autoranges]
             self._autoranges += 1
             return found

@@ -20,7 +20,7 @@ from .._contract.cpu_wait import THREADED_SHARE
 from .._contract.messages import Pausable
 from .._contract.own_work import Trial
 from . import launch, scaled_clock
-from .folder import files_for, fresh_files, learn_from_trial
+from .folder import fresh_files, learn_from_trial
 from .forking import ForkedRun
 from .preload import preload
 from .work import Work, WorkFailed
@@ -96,11 +96,14 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
             """It advances by the script's own time, without the start of its process and its imports."""
             return self._seconds
 
-        def opwatch_profile(self, path: str) -> None:
+        def opwatch_prepare_profile(self, host: int) -> int:
             if self._next:
                 self._next.cancel()
-            self._next = None
-            _Run(work, suite_folder, profile=path).reply()
+            self._next = _Run(work, suite_folder, sampled_by=host)
+            return self._next.start_until_it_stops()
+
+        def opwatch_profile(self) -> dict[str, Any]:
+            return self._take_next().reply()["profiled"]
 
         def _take_next(self) -> _Run:
             run, self._next = self._next or _Run(work, suite_folder), None
@@ -110,15 +113,14 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
 
 
 def try_script(work: Work, suite_folder: str) -> Iterator[Trial | None]:
-    """One run checks the script, counts its lines and profiles it. It yields None before each further long run."""
+    """One run checks the script, and counts its lines and its readings of a clock. It yields None before each further long run."""
     is_forked = _can_fork(work)
-    profile = os.path.join(files_for(work).places.private, "trial.prof") if is_forked else None
     try:
-        reply = _Run(work, suite_folder, is_trial=True, profile=profile).reply()
+        reply = _Run(work, suite_folder, is_trial=True, counts_readings=is_forked).reply()
     except WorkFailed:
         if not is_forked:
             raise
-        # The fork may be to blame, or the profiler, if the script starts one of its own.
+        # The fork may be to blame, or the counting, if the script starts a profiler.
         work.note(_NEW_INTERPRETERS, True)
         yield None
         yield from try_script(work, suite_folder)
@@ -133,12 +135,10 @@ def try_script(work: Work, suite_folder: str) -> Iterator[Trial | None]:
             "write FILE:FUNCTION"
         )
     if work.noted(SELF_TIMED) is None:
-        work.note(SELF_TIMED, (yield from _is_self_timed(work, suite_folder, reply, is_profiled=is_forked)))
+        work.note(SELF_TIMED, (yield from _is_self_timed(work, suite_folder, reply, has_readings=is_forked)))
     yield Trial(
         reply["seconds"],
         import_seconds=reply["import_seconds"] + (preload(work).seconds if is_forked else 0),
-        profile=reply["profile"],
-        import_path=tuple(reply["import_path"]),
         lines=reply["lines"],
         downloaded=downloaded,
         is_self_timed=work.noted(SELF_TIMED),
@@ -147,9 +147,9 @@ def try_script(work: Work, suite_folder: str) -> Iterator[Trial | None]:
 
 
 def _is_self_timed(
-    work: Work, suite_folder: str, trial: dict[str, Any], is_profiled: bool
+    work: Work, suite_folder: str, trial: dict[str, Any], has_readings: bool
 ) -> Generator[None, None, bool]:
-    is_suspect = not is_profiled or trial["has_children"] or trial["timing_readings"] > _READINGS_OF_ONE_TIMING
+    is_suspect = not has_readings or trial["has_children"] or trial["timing_readings"] > _READINGS_OF_ONE_TIMING
     if not is_suspect:
         return False
 
@@ -197,12 +197,14 @@ class _Run:
         work: Work,
         suite_folder: str,
         is_trial: bool = False,
-        profile: str | None = None,
+        counts_readings: bool = False,
+        sampled_by: int | None = None,
         clock_speed: float = 1,
     ) -> None:
         self._work, self._files = work, fresh_files(work)
         self._environ = None if clock_speed == 1 else _with_clock_speed(work, clock_speed)
         self.exit_code = 0
+        self._process: ForkedRun | subprocess.Popen[bytes] | None = None
         self._request_file, self._reply_file = (
             Path(self._files.places.private, f"{one}.json") for one in ("request", "reply")
         )
@@ -211,7 +213,8 @@ class _Run:
             "folder": self._files.folder,
             "reply": str(self._reply_file),
             "is_trial": is_trial,
-            "profile": profile,
+            "counts_readings": counts_readings,
+            "sampled_by": sampled_by,
         }
         self._command = [
             sys.executable,
@@ -226,13 +229,24 @@ class _Run:
 
     def cancel(self) -> None:
         if self.forked:
-            self.forked.end()
+            self.forked.wait()
+
+    def start_until_it_stops(self) -> int:
+        """For a run that is to be sampled. Returns its process id."""
+        self._process = self._start(cpu=None)
+        if os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT).si_code != os.CLD_STOPPED:  # type: ignore[union-attr]
+            self.reply()
+        return self._process.pid
+
+    def _start(self, cpu: int | None) -> ForkedRun | subprocess.Popen[bytes]:
+        self._request_file.write_text(json.dumps({**self._request, "cpu": cpu}))
+        return self.forked.start() if self.forked else subprocess.Popen(self._command, env=self._environ)
 
     def reply(self, cpu: int | None = None) -> dict[str, Any]:
         """Runs it, on that CPU alone if one is given."""
-        self._request_file.write_text(json.dumps({**self._request, "cpu": cpu}))
-        code = self.forked.run() if self.forked else subprocess.run(self._command, env=self._environ).returncode
-        self.exit_code = code
+        if self._process:
+            os.kill(self._process.pid, signal.SIGCONT)
+        code = self.exit_code = (self._process or self._start(cpu)).wait()
         if not self._reply_file.exists():
             how = f"{signal.strsignal(-code)} (signal {-code})" if code < 0 else f"status {code}"
             raise WorkFailed(f"its process ended before the script did, with {how}")

@@ -12,7 +12,7 @@ from types import FrameType
 
 from .._contract.cpu_wait import seconds_waited
 from .loops import CLOCKS
-from .profiler import SPIN_SECONDS
+from .clock_readings import SPIN_SECONDS
 
 _SLOWDOWN, _MOST_CALLS = 4, 5
 # No harness is content with less.

@@ -105,7 +105,7 @@ class EnvironmentSearch:
         for one in self._profile(ends):
             # A profile is too rough to show a small change, so where the time goes counts too.
             weight = abs(one.added_seconds) + _WEIGHT_OF_TIME * one.base_seconds
-            seconds[one.file.removesuffix(".py").partition("/")[0]] += weight
+            seconds[one.package] += weight
 
         def suspicion(name: str) -> tuple[float, bool]:
             installed = (side.packages[name] for side in (mixtures.old, mixtures.new) if name in side.packages)

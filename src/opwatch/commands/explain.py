@@ -15,6 +15,7 @@ from ..report.comparison.assembly import circumstances_of
 from ..report.comparison.terminal import facts_text
 from ..report.explanation import explanation_text
 from ..report.output import write_json
+from ..report.profile_files import save_profiles
 from ..system.console import say, show
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
@@ -50,10 +51,12 @@ def explain(
         say(f"Of the {len(measured)} cases that match, this one changed most.")
 
     explanation = environment.lab.explain(sides, chosen.case, save_in=profiles)
+    explanation = explanation.scaled_to(chosen.outcome().base_value, chosen.outcome().ratio)
     setup = circumstances_of(sides, environment, comparison)
     show(explanation_text(chosen.outcome(), explanation, facts_text(comparison.labels, [setup])))
     if explanation.functions:
+        save_profiles(explanation, profiles)
         show(f"\nThe profiles are in {profiles}")
-    content = {"case": chosen.outcome(), **explanation.model_dump(), "profiles": str(profiles), "setup": setup}
+    content = {"case": chosen.outcome(), **explanation.model_dump(exclude={"stacks"}), "profiles": str(profiles), "setup": setup}
     write_json(json_file, content)
     return ExitCode.OK

@@ -6,6 +6,8 @@ from functools import cache
 
 from cpp_demangle import demangle
 
+# A thunk only adjusts `this`, and goes on to the function that it is named after.
+_THUNK = re.compile(r"^_ZT[hv](n?\d+_)+")
 _ANONYMOUS = "(anonymous namespace)::"
 # An operator's own brackets must not be taken for those around arguments.
 _TOKEN = re.compile(r"operator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?| )|->|[<>(){}]|[^<>(){}o-]+|.")
@@ -19,7 +21,7 @@ _LAMBDA_OWNER = re.compile(r"([\w:]+)(?:<[^<>]*>)?\(\)::\{lambda")
 @cache
 def demangled(symbol: str) -> str:
     """A compiler's copies and parts of a function, such as `f.cold` and `f.isra.0`, all get its name."""
-    symbol = symbol.partition(".")[0] or symbol
+    symbol = _THUNK.sub("_Z", symbol.partition(".")[0] or symbol)
     with suppress(ValueError):
         return demangle(symbol) if symbol.startswith("_Z") else symbol
     return symbol
@@ -51,7 +53,11 @@ def _closed(bracket: str, inside: str) -> str:
         return "()"
     if bracket == "{":
         return f"{{{inside.replace('()', '')}}}"
-    owners = _LAMBDA_OWNER.findall(inside) + re.findall(r"<lambda in ([\w:]+)>", inside)
+    owners = re.findall(r"<lambda in ([\w:]+)>", inside) + _LAMBDA_OWNER.findall(inside)
     if owners:
         return f"<lambda in {owners[0]}>"
-    return f"<{inside.replace('()', '')}>" if len(inside) <= _LONGEST_ARGUMENTS else "<...>"
+    if len(inside := inside.replace("()", "")) <= _LONGEST_ARGUMENTS:
+        return f"<{inside}>"
+    starts = (inside[: comma.start()] for comma in re.finditer(",", inside[:_LONGEST_ARGUMENTS]))
+    first = next((start for start in starts if start.count("<") == start.count(">")), None)
+    return f"<{first}, ...>" if first else "<...>"

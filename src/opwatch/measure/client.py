@@ -23,6 +23,7 @@ from ..contract.messages import (
     ImportTrace,
     Kernels,
     Launch,
+    Profiled,
     Proposal,
     RunResult,
     Status,
@@ -40,8 +41,6 @@ from .options import WorkerOptions
 from .process import Exited, WorkerProcess
 
 _IMPORT_SECONDS = 120.0
-# Code that makes many short calls takes about this many times as long while it is profiled.
-_PROFILING_SLOWDOWN = 12
 _Reply = TypeVar("_Reply")
 _Arguments = ParamSpec("_Arguments")
 # A method of one of the contract's protocols.
@@ -279,12 +278,11 @@ class Worker:
     def profile(self, path: str) -> None:
         self._ask(CaseRequests.profile, path=path)
 
-    def profile_calls(self, calls: int, path: str) -> list[str]:
-        usual, self._timeout = self._timeout, _PROFILING_SLOWDOWN * self._timeout
-        try:
-            return self._ask(CaseRequests.profile_calls, calls=calls, path=path)
-        finally:
-            self._timeout = usual
+    def prepare_profile(self, host: int) -> int:
+        return self._ask(CaseRequests.prepare_profile, host=host)
+
+    def profile_calls(self, calls: int, most_seconds: float) -> Profiled:
+        return self._ask(CaseRequests.profile_calls, calls=calls, most_seconds=most_seconds)
 
     def dispatches(self, trace_path: str) -> dict[str, tuple[float, float]]:
         return self._ask(CaseRequests.dispatches, trace_path=trace_path)

@@ -1,7 +1,5 @@
 """Profiles one case on both sides of a comparison."""
 
-import math
-import pstats
 import shutil
 import statistics
 import tempfile
@@ -18,14 +16,12 @@ from ..system.errors import OpwatchError
 from .client import Worker
 from .options import WorkerOptions
 from .page_faults import start_returning_memory
-from .profiles import Profile, difference
+from .sampling.ranking import Ranking
+from .sampling.sampling_run import SamplingRun
 
-_BLOCKS = 9
 _KERNEL_BLOCKS = 3
-_BLOCK_SECONDS = 0.015
-_MAX_CALLS_IN_BLOCK = 10_000
-# A call this long is profiled only once.
-_LONG_CALL_SECONDS = 0.5
+# How long each side is sampled.
+_SECONDS_FOR_A_FINDING, _SECONDS_FOR_EXPLAIN = 0.5, 1.5
 
 
 def explain(
@@ -35,7 +31,7 @@ def explain(
     packages: Collection[str],
     save_in: Path | None = None,
 ) -> Explanation:
-    """With `save_in`, it also saves the profiles there, and compares the operators that the framework dispatches."""
+    """With `save_in`, it samples for longer, compares the operators that PyTorch dispatches, and saves their traces."""
     with Worker(builds[Side.BASE], options) as base, Worker(builds[Side.HEAD], options) as head:
         return explain_in([base, head], case, options, packages, save_in)
 
@@ -43,24 +39,21 @@ def explain(
 def explain_in(
     workers: list[Worker], case: Case, options: WorkerOptions, packages: Collection[str], save_in: Path | None
 ) -> Explanation:
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        try:
-            _open(workers, case)
-            kernels, why_no_kernels = _compare_kernels(workers)
-            if case.times_device:
-                # The host's functions have no part in this time.
-                return Explanation(functions=(), kernels=kernels, why_no_kernels=why_no_kernels)
-            base, head = _profile(workers, case, scratch)
-            dispatches = _compare_dispatches(workers, scratch, save_in) if save_in else []
-        except CaseFailed as error:
-            raise OpwatchError(f"Can't profile {case.name}: {error.failure.status}: {error}") from error
-        if save_in:
-            for side in Side:
-                pstats.Stats(*_block_files(scratch, side)).dump_stats(str(save_in / f"{side.label}.prof"))
-    functions = difference(base, head, packages, options.benchmark_dir.name, options.own_module)
+    try:
+        _open(workers, case)
+        kernels, why_no_kernels = _compare_kernels(workers)
+        if case.times_device:
+            # The host's functions have no part in this time.
+            return Explanation(functions=(), kernels=kernels, why_no_kernels=why_no_kernels)
+        sampling = _sampling_of(workers, case)
+        profiles = sampling.profiles(_SECONDS_FOR_EXPLAIN if save_in else _SECONDS_FOR_A_FINDING)
+        dispatches = _compare_dispatches(workers, save_in) if save_in else []
+    except CaseFailed as error:
+        raise OpwatchError(f"Can't profile {case.name}: {error.failure.status}: {error}") from error
+    ranked = Ranking(profiles, packages, options.benchmark_dir.name, options.own_module).explanation()
     operators = tuple(one for one in dispatches if one.name not in {kernel.name for kernel in kernels})
-    return Explanation(functions=tuple(functions), dispatches=operators, kernels=kernels, why_no_kernels=why_no_kernels)
+    rest = {"dispatches": operators, "kernels": kernels, "why_no_kernels": why_no_kernels}
+    return ranked.model_copy(update={"gaps": tuple(sorted(sampling.gaps)), **rest})
 
 
 def _open(workers: list[Worker], case: Case) -> None:
@@ -92,38 +85,23 @@ def _compare_kernels(workers: list[Worker]) -> tuple[tuple[Kernel, ...], str | N
     return tuple(sorted(kernels, key=lambda kernel: -kernel.added_seconds)), None
 
 
-def _profile(workers: list[Worker], case: Case, scratch: Path) -> list[Profile]:
-    """The sides alternate between blocks of calls, so that a slow moment of the machine affects both."""
+def _sampling_of(workers: list[Worker], case: Case) -> SamplingRun:
     proposals = [worker.prepare_turns(device=case.device) for worker in workers]
+    for worker, proposal in zip(workers, proposals, strict=True):
+        worker.agree(proposal.calls, cpu=None)
     if case.operator and case.is_timing and case.device == Device.CPU:
         # Page faults may be all that a comparison has found.
         start_returning_memory(workers)
-    seconds = max(proposal.seconds for proposal in proposals)
-    if any(proposal.times_first_call for proposal in proposals):
-        seconds = max(seconds, _LONG_CALL_SECONDS)
-    usual = max(1, min(math.ceil(_BLOCK_SECONDS / max(seconds, 1e-9)), _MAX_CALLS_IN_BLOCK))
-    # A sample that long is a cycle of unlike calls, and a shorter block might miss the slow ones.
-    calls = [
-        max(usual, one.calls) if one.calls and one.calls * seconds > _BLOCK_SECONDS else usual for one in proposals
-    ]
-    import_paths = {}
-    for block in range(_BLOCKS if seconds < _LONG_CALL_SECONDS else 1):
-        for side in Side:
-            import_paths[side] = workers[side].profile_calls(calls[side], str(scratch / f"{side.label}-{block}"))
-    blocks = {side: [vars(pstats.Stats(file))["stats"] for file in _block_files(scratch, side)] for side in Side}
-    return [Profile(blocks[side], calls[side], import_paths[side]) for side in Side]
+    return SamplingRun(workers, proposals)
 
 
-def _block_files(scratch: Path, side: Side) -> list[str]:
-    return [str(path) for path in scratch.glob(f"{side.label}-*")]
-
-
-def _compare_dispatches(workers: list[Worker], scratch: Path, folder: Path) -> list[Dispatch]:
+def _compare_dispatches(workers: list[Worker], folder: Path) -> list[Dispatch]:
     folder.mkdir(parents=True, exist_ok=True)
-    base, head = (workers[side].dispatches(str(scratch / f"{side.label}.trace.json")) for side in Side)
-    # A worker that runs a user's own code can write only to the scratch folder.
-    for trace in scratch.glob("*.trace.json"):
-        shutil.move(trace, folder / trace.name)
+    # A worker that runs a user's own code can write only to a scratch folder.
+    with tempfile.TemporaryDirectory() as scratch:
+        base, head = (workers[side].dispatches(f"{scratch}/{side.label}.trace.json") for side in Side)
+        for trace in Path(scratch).glob("*.trace.json"):
+            shutil.move(trace, folder / trace.name)
     dispatches = []
     for name in base.keys() | head.keys():
         (base_calls, before), (head_calls, after) = (side.get(name, (0, 0.0)) for side in (base, head))

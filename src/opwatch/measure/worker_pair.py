@@ -78,6 +78,10 @@ class WorkerPair:
         watches = difference.import_watches if difference else None
         started = self.now()
         suites = describe_each(self.workers, self._options.benchmark_dir, watches)
+        if any(one.breakpoints for one in watches or ()) and any(isinstance(one, Failure) for one in suites):
+            # A breakpoint ends a process if it fires in a thread that blocks signals.
+            self._stop_parents()
+            suites = describe_each(self.workers, self._options.benchmark_dir)
         self._parents_are_unused, self._start_seconds = True, self._start_seconds * is_early + self.now() - started
         if difference:
             self.code_change, self._watches = difference.analyse(base.imports, head.imports)

@@ -16,7 +16,9 @@ class FunctionTime(Record):
     line: int
     # The name of the compiled file that holds it. Empty for Python.
     library: str = ""
-    # For compiled code: the Python function that led there.
+    # The import name of the package that it comes with.
+    package: str = ""
+    # For compiled code, the Python function that led there. For the kernel, a function of either kind.
     caller: str = ""
     added_seconds: float
     base_seconds: float
@@ -75,6 +77,8 @@ class Explanation(Record):
     functions: tuple[FunctionTime, ...]
     # The same time, by whole stacks.
     stacks: tuple[StackTime, ...] = ()
+    # What the system has kept out of the profile, and why.
+    gaps: tuple[str, ...] = ()
     dispatches: tuple[Dispatch, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     # Set for a case on a GPU whose kernels could not be profiled.

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-from ..measure.profiles import Profile
 from ..measure.worker_pair import WorkerPair
 from ..model.verdict import Side
 
@@ -12,8 +11,6 @@ class KeptPair:
     """It holds one pair at most, so that no third side is ever in memory."""
 
     def __init__(self) -> None:
-        # Of a whole script, from its trials in this pair.
-        self.profiles: dict[Side, Profile] = {}
         self._stack = ExitStack()
         self._key: object = None
 
@@ -25,7 +22,7 @@ class KeptPair:
         self._pair, self._key = self._stack.enter_context(pair), key
 
     def release(self) -> None:
-        self._key, self.profiles = None, {}
+        self._key = None
         self._stack.close()
 
     @contextmanager

@@ -4,7 +4,6 @@ import copy
 import json
 import math
 import os
-import pstats
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, replace
@@ -29,7 +28,6 @@ from ..labs.local import LocalLab
 from ..labs.protocol import OneSide, Sides
 from ..measure.client import Worker
 from ..measure.options import WorkerOptions
-from ..measure.profiles import Profile, difference
 from ..measure.profiling import explain, explain_in
 from ..measure.worker_pair import WorkerPair
 from ..model.base import validator_of
@@ -180,11 +178,6 @@ class WorkLab(LocalLab):
                 pass
             worker.end_child()
         trial = self.trials[side] = validator_of(Trial).validate_python(facts)
-        if trial.profile:
-            import_path = [*trial.import_path, str(self.options.benchmark_dir.parent)]
-            stats = vars(pstats.Stats(trial.profile))
-            # The profile's clock also ran while the script waited for a CPU, so it is scaled to one undisturbed run.
-            self.kept.profiles[side] = Profile([stats["stats"]], stats["total_tt"] / trial.seconds, import_path)
         return trial, {one.label: _load(one) for one in trial.results}
 
     def record(self, targets: Sequence[AnyTarget], deadline: float) -> list[Recording]:
@@ -214,10 +207,6 @@ class WorkLab(LocalLab):
             self.kept.release()
             base, head = map(self.build_of, sides)
             return explain((base, head), case, self.options, listed, save_in)
-        if len(self.kept.profiles) == len(Side) and save_in is None:
-            before, after = (self.kept.profiles[side] for side in Side)
-            names = listed, self.options.benchmark_dir.name, self.options.own_module
-            return Explanation(functions=tuple(difference(before, after, *names)))
         with self.kept.using(math.inf) as pair:
             return explain_in(list(pair.workers), case, self.options, listed, save_in)
 

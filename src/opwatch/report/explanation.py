@@ -1,14 +1,16 @@
 """What `opwatch explain` prints."""
 
+from collections.abc import Sequence
+
 from asv.util import human_value
 from tabulate import tabulate
 
 from ..gpu.wording import gpu_notes
 from ..model.explanation import Dispatch, Explanation, FunctionTime, Kernel
 from ..model.verdict import Outcome
-from .numbers import change_in_words, signed_seconds
+from .numbers import change_in_words, library_label, signed_seconds
 
-_ROWS_SHOWN = 12
+_ROWS_SHOWN, _OPPOSITE_ROWS = 12, 3
 _KERNELS_NAMED = 3
 _NAME_LENGTH = 160
 
@@ -17,16 +19,35 @@ def explanation_text(outcome: Outcome, explanation: Explanation, facts: str) -> 
     """`facts` says what was compared on what."""
     change, interval = change_in_words(outcome)
     verdict = "" if outcome.verdict.is_change else f", which is {outcome.verdict} at this factor"
-    rows = map(_function_row, explanation.leading(_ROWS_SHOWN, faster=outcome.size < 0))
+    shown = _functions_to_show(explanation, faster=outcome.size < 0)
+    rows = map(_function_row, shown)
     parts = ["\n".join([outcome.name, f"{change} ({interval}){verdict}", *gpu_notes(outcome)]), facts]
     if explanation.functions:
-        parts.append(tabulate(rows, ["added", "base", "head", "diff", "function", "file"], disable_numparse=True))
-        parts.append("Times are for one call, under the profiler. * marks a function whose code differs.")
+        headers = ["added", "base", "head", "diff", "function", "where", "called from"]
+        parts += [tabulate(rows, headers, disable_numparse=True), _legend(explanation, shown), *explanation.gaps]
     parts += _kernel_parts(explanation, faster=outcome.size < 0)
     if dispatches := sorted(explanation.dispatches, key=_most_telling_first)[:_ROWS_SHOWN]:
         table = [[signed_seconds(one.added_seconds), one.base_calls, one.head_calls, one.name] for one in dispatches]
         parts.append(tabulate(table, ["added", "base calls", "head calls", "operator or kernel"]))
     return "\n\n".join(parts)
+
+
+def _functions_to_show(explanation: Explanation, faster: bool) -> list[FunctionTime]:
+    """Those that lead the change, and then those that went the other way by much, as one does that was replaced."""
+    leading = explanation.leading(_ROWS_SHOWN, faster)
+    least = max((abs(one.added_seconds) for one in leading), default=0) / 10
+    opposite = [one for one in explanation.leading(_OPPOSITE_ROWS, not faster) if abs(one.added_seconds) > least]
+    return [*leading, *reversed(opposite)]
+
+
+def _legend(explanation: Explanation, shown: Sequence[FunctionTime]) -> str:
+    whole = sum(one.added_seconds for one in explanation.functions)
+    rest = whole - sum(one.added_seconds for one in shown)
+    others = f", with {signed_seconds(rest)} in other functions" * (len(shown) < len(explanation.functions))
+    return (
+        f"These are shares of the measured change, {signed_seconds(whole)} a call{others}.\n"
+        "* marks a function whose code differs."
+    )
 
 
 def _kernel_parts(explanation: Explanation, faster: bool) -> list[str]:
@@ -58,9 +79,9 @@ def _short(name: str) -> str:
 
 
 def _function_row(function: FunctionTime) -> list[str]:
-    place = f"{function.file}:{function.line}" if function.file else ""
+    place = " ".join(filter(None, [library_label(function.library), function.file and f"{function.file}:{function.line}"]))
     seconds = [human_value(value, "seconds") for value in (function.base_seconds, function.head_seconds)]
-    return [signed_seconds(function.added_seconds), *seconds, "*" * function.touched, function.name, place]
+    return [signed_seconds(function.added_seconds), *seconds, "*" * function.touched, _short(function.name), place, _short(function.caller)]
 
 
 def _most_telling_first(dispatch: Dispatch) -> tuple[bool, float]:

@@ -7,7 +7,8 @@ from ...contract.messages import ImportTrace, Watch
 from ...model.footprint import CodeChange
 from ...model.verdict import Side
 from .change import Analysis, MayReachAnyCase
-from .trees import ASV_FILES, Tree, differing_files
+from .libraries import CompiledChange
+from .trees import ASV_FILES, Kind, Tree, differing_files
 
 # A change this wide reaches nearly every case, so parsing it would only cost time.
 _MAX_FILES = 150
@@ -17,6 +18,9 @@ _MAX_FILES = 150
 class Difference:
     trees: tuple[Tree, Tree]
     python_files: list[str] = field(default_factory=list)
+    # They matter only to code that opens them.
+    texts: frozenset[str] = frozenset()
+    compiled: CompiledChange = field(default_factory=CompiledChange)
     why_all_are_affected: str | None = None
 
     @classmethod
@@ -24,36 +28,54 @@ class Difference:
         """None if a build has no root, or is compared with itself, which is how users test the machine's noise."""
         if base is None or head is None or base == head:
             return None
-        trees, files = (Tree(base), Tree(head)), []
-        for file in differing_files(*trees):
-            if not file.endswith(".py"):
-                return cls(trees, why_all_are_affected=f"{file} differs, and is not Python source")
-            files.append(file)
-            if len(files) > _MAX_FILES:
+        trees = Tree(base), Tree(head)
+        files: dict[Kind, list[str]] = {kind: [] for kind in Kind}
+        for file, kind in differing_files(*trees):
+            if kind == Kind.DATA:
+                return cls(trees, why_all_are_affected=f"{file} differs, and any compiled code may read it")
+            files[kind].append(file)
+            if len(files[Kind.PYTHON]) > _MAX_FILES:
                 return cls(trees, why_all_are_affected=f"more than {_MAX_FILES} files differ")
-        return cls(trees, files)
+        compiled = CompiledChange.of(trees, files[Kind.LIBRARY])
+        return cls(trees, files[Kind.PYTHON], frozenset(files[Kind.TEXT]), compiled)
 
     @property
     def import_watches(self) -> list[Watch] | None:
         """What the workers need to trace their imports. None if that would be of no use."""
         if self.why_all_are_affected:
             return None
-        return [Watch(root=str(tree.root), unseen=ASV_FILES) for tree in self.trees]
+        return [self._beyond_python(Watch(root=str(self.trees[side].root), unseen=ASV_FILES), side) for side in Side]
 
     def analyse(
         self, base: ImportTrace | None, head: ImportTrace | None
     ) -> tuple[CodeChange, tuple[Watch, Watch] | None]:
         if base is None or head is None:
-            return CodeChange(why_all_are_affected=self.why_all_are_affected or "a side can't be imported"), None
+            return CodeChange(why_all_are_affected=self.why_all_are_affected or "a side's imports can't be traced"), None
         analysis = Analysis(self.trees, (base, head), self.python_files)
         try:
-            change = CodeChange(analysis.compare_functions())
+            functions = analysis.compare_functions() | self.compiled.functions
         except MayReachAnyCase as reason:
             return CodeChange(why_all_are_affected=str(reason)), None
+        entered = base.compiled_functions | head.compiled_functions
+        change = CodeChange(functions - entered)
         try:
+            if library := min(base.opaque_libraries | head.opaque_libraries, default=None):
+                raise MayReachAnyCase(self.compiled.opaque[library])
+            if entered:
+                raise MayReachAnyCase(f"{min(entered)} differs, and runs at import")
             analysis.follow_imports()
         except MayReachAnyCase as reason:
-            change = CodeChange(change.functions, str(reason))
+            change = replace(change, why_all_are_affected=str(reason))
         is_all = change.why_all_are_affected is not None
-        base_watch, head_watch = (replace(analysis.watch(side), affects_all=is_all) for side in Side)
+        base_watch, head_watch = (
+            self._beyond_python(replace(analysis.watch(side), affects_all=is_all), side) for side in Side
+        )
         return change, (base_watch, head_watch)
+
+    def _beyond_python(self, watch: Watch, side: Side) -> Watch:
+        return replace(
+            watch,
+            files=self.texts.union(watch.files),
+            breakpoints=self.compiled.breakpoints[side],
+            opaque_libraries=frozenset(self.compiled.opaque),
+        )

@@ -1,15 +1,31 @@
 """Finds the files that differ between two builds."""
 
+import filecmp
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
+
+from ...machine_code.elf import is_elf
 
 # What asv keeps inside an environment's folder: the project's checkout, its wheels, and two records.
 ASV_FILES = ("project", "asv-build-cache", "asv-env-info.json", "asv-install-status.json")
 _IGNORED_FOLDER_ENDINGS = ("__pycache__", ".dist-info", ".egg-info", "conda-meta")
 _COMPILED_ENDINGS = (".so", ".pyd", ".dylib")
+# These are for people, type checkers and compilers. A compiler runs in another process, which a trace notices.
+_TEXT_ENDINGS = (
+    *("py.typed", "LICENSE", "LICENSE.txt", ".md", ".rst"),
+    *(".c", ".cc", ".cpp", ".h", ".hpp", ".pxd", ".pxi", ".pyx", ".a", ".pc", ".cmake"),
+)
+
+
+class Kind(Enum):
+    PYTHON = auto()
+    LIBRARY = auto()
+    TEXT = auto()
+    DATA = auto()
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,13 @@ class Tree:
         path = self.root / file
         return path.read_bytes().replace(os.fsencode(self.root), b"") if path.is_file() else b""
 
+    def kind_of(self, file: str) -> Kind:
+        if file.endswith(".py"):
+            return Kind.PYTHON
+        if file.endswith(_TEXT_ENDINGS):
+            return Kind.TEXT
+        return Kind.LIBRARY if (self.root / file).is_file() and is_elf(self.root / file) else Kind.DATA
+
     def has_compiled_code_beside(self, file: str) -> bool:
         """Whether the top-level package that holds this file has an extension module."""
         package = Path(file).parent
@@ -63,8 +86,14 @@ def import_path(file: str) -> str:
     return file.rpartition("site-packages/")[2]
 
 
-def differing_files(base: Tree, head: Tree) -> Iterator[str]:
-    """Files that are not Python source come first, since one of them ends the analysis."""
+def differing_files(base: Tree, head: Tree) -> Iterator[tuple[str, Kind]]:
+    """Python files come last, since one of the others may end the analysis."""
     for file in sorted(base.files | head.files, key=lambda file: (file.endswith(".py"), file)):
-        if (file in base.files) != (file in head.files) or base.read(file) != head.read(file):
-            yield file
+        kind = (head if file in head.files else base).kind_of(file)
+        if (file in base.files) != (file in head.files):
+            yield file, kind
+        elif kind == Kind.LIBRARY:
+            # A library may be too large to read at once.
+            yield from [(file, kind)] * (not filecmp.cmp(base.root / file, head.root / file, shallow=False))
+        elif base.read(file) != head.read(file):
+            yield file, kind

@@ -12,6 +12,7 @@ from ...asv_compat import runner
 from ...contract.messages import Launch, Watch
 from ...contract.orphans import die_with_parent
 from ...contract.requests import REPLY, ChildRequests, Request
+from . import breakpoints
 from .channel import Channel, Skipped
 from .open_case import OpenCase
 from .tracer import Tracer
@@ -33,6 +34,7 @@ class Child(ChildRequests):
         watch: Watch | None,
     ) -> str | None:
         runner.set_cpu_affinity(attributes)
+        breakpoints.remove_all()
         tracer = Tracer(watch) if watch else None
 
         def open_case() -> str | None:

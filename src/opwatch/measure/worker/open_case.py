@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import cProfile
 import importlib
 import os
 import pickle
@@ -17,7 +16,8 @@ import asv_runner
 from ...asv_compat.runner import LoadedBenchmark
 from ...contract import envvars
 from ...contract.cpu_wait import THREADED_SHARE, cpu_seconds
-from ...contract.messages import GpuEffort, Kernels, Proposal, RunResult, Traced
+from ...contract.messages import GpuEffort, Kernels, Profiled, Proposal, RunResult, Traced
+from ...contract.profiled import TimedWindows, allow_sampling_by, show_clock
 from ...contract.requests import CaseRequests
 from .channel import Skipped
 from .sampler import Sampler, single_calls
@@ -191,24 +191,24 @@ class OpenCase(CaseRequests):
     def profile(self, *, path: str) -> None:
         self._asv.do_profile(path)
 
-    def profile_calls(self, *, calls: int, path: str) -> list[str]:
+    def prepare_profile(self, *, host: int) -> int:
+        if prepare_new_process := getattr(self._benchmark.instance, "opwatch_prepare_profile", None):
+            return prepare_new_process(host)
+        allow_sampling_by(host)
+        return os.getpid()
+
+    def profile_calls(self, *, calls: int, most_seconds: float) -> Profiled:
         outside_sys_path = [os.path.dirname(folder) for folder in (self._benchmark.folder, asv_runner.__path__[0])]
         # A user's own code says where it is, so that its files get short names.
         own = getattr(self._benchmark.instance, "opwatch_folders", ())
         import_path = [*sys.path, *outside_sys_path, *own]
-        if profile_in_new_process := getattr(self._benchmark.instance, "opwatch_profile", None):
-            profile_in_new_process(path)
-            return import_path
-        profiler = cProfile.Profile()
-        if self._clock:
-            self._clock.batch_size, self._clock.profiler, calls = calls, profiler, 1
-        for _ in range(calls):
-            self._asv.redo_setup()
-            profiler.runcall(self._asv.func, *self._benchmark.arguments)
-        if self._clock:
-            self._clock.profiler = None
-        profiler.dump_stats(path)
-        return import_path
+        if profile_new_process := getattr(self._benchmark.instance, "opwatch_profile", None):
+            return Profiled(**{**profile_new_process(), "import_path": import_path})
+        show_clock()
+        windows, made, deadline = TimedWindows(), 0, time.monotonic() + most_seconds
+        while made < calls and time.monotonic() < deadline:
+            made += self._sampler.profile_sample(windows)
+        return windows.result(made, import_path)
 
     def dispatches(self, *, trace_path: str) -> dict[str, tuple[float, float]]:
         if not self._clock:

@@ -15,6 +15,7 @@ from ...contract import envvars
 from ...contract.messages import BrokenModule, Coverage, Description, Launch, Watch
 from ...contract.orphans import die_with_parent
 from ...contract.requests import EXIT_CODE, ParentRequests, Request
+from . import breakpoints
 from .channel import Channel, failure_from
 from .child import load, serve_cases
 from .tracer import Tracer
@@ -85,6 +86,7 @@ class Parent(ParentRequests):
             tracer = Tracer(watch)
             benchmarks = tracer.run(lambda: runner.discover(root, note_broken, only_modules))
             imports = tracer.imports(root)
+            breakpoints.remove_all()
         # The files of another harness are not modules of the suite.
         broken += getattr(sys.modules.get(self._suite), "opwatch_broken_files", list)()
         return Description(benchmarks, broken, _is_safe_to_fork(), imports)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import statistics
 import time
@@ -11,6 +12,7 @@ from typing import Any
 
 from ...asv_compat.runner import LoadedBenchmark
 from ...contract.cpu_wait import can_see_waiting, page_faults
+from ...contract.profiled import TimedWindows
 from .stopwatch import Stopwatch
 
 _OPERATOR_SAMPLE_SECONDS = 1e-4
@@ -84,6 +86,22 @@ class Sampler:
             taken.append(self._sample())
             self.quickest_seconds = min(self.quickest_seconds, time.perf_counter() - start)
         return statistics.median(taken[1:] or taken)
+
+    def profile_sample(self, windows: TimedWindows) -> int:
+        """Make the calls of one sample, with the collector as it is then. Returns their number."""
+        asv, clock = self._benchmark.asv, self._operator_clock
+        asv.redo_setup()
+        was_collecting = gc.isenabled()
+        gc.disable()
+        if clock:
+            clock.windows = windows
+        try:
+            windows.call_profiled(asv.func, self._benchmark.arguments, self._calls)
+        finally:
+            gc.enable() if was_collecting else gc.disable()
+            if clock:
+                clock.windows = None
+        return self._calls * (clock.batch_size if clock else 1)
 
     def _sample(self) -> float:
         return self._timer.timeit(self._calls) / self._calls

@@ -1,4 +1,4 @@
-"""Records which Python code runs. The tracer is off whenever a clock runs."""
+"""Records which code runs. Python is traced only while no clock runs, and a breakpoint costs nothing until it fires."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import sysconfig
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from types import CodeType, ModuleType
 from typing import Any, TypeVar
@@ -20,6 +21,7 @@ import asv_runner
 
 from ...asv_compat import runner
 from ...contract.messages import ImportTrace, Traced, Watch
+from .breakpoints import Breakpoints, loaded_libraries
 
 # Audit events after which code may run out of the tracer's sight.
 _ESCAPES = ("subprocess.Popen", "os.fork", "os.posix_spawn", "os.system", "os.exec", "socket.connect")
@@ -33,6 +35,7 @@ _LOOKUPS = {
     *("vars", "dir", "globals", "locals", "__dict__", "__globals__", "f_globals", "eval", "exec"),
 }
 _DOCSTRING_READERS = {"__doc__", "getdoc"}
+_NO_BREAKPOINTS = "may run changed compiled code, and breakpoints can't tell: {}"
 _STANDARD_LIBRARY = os.path.join(sysconfig.get_path("stdlib"), "")
 _RUNNERS = tuple(os.path.join(os.path.dirname(file), "") for file in (__file__, runner.__file__, asv_runner.__file__))
 _Result = TypeVar("_Result")
@@ -51,6 +54,11 @@ class Tracer:
         # Why the trace may be missing something, in words that follow "it".
         self._doubt: str | None = None
         self._escaped = False
+        self._breakpoints: Breakpoints | None = None
+        try:
+            self._breakpoints = Breakpoints(watch.breakpoints) if watch.breakpoints else None
+        except OSError as error:
+            self._doubt = _NO_BREAKPOINTS.format(error)
         if not _has_audit_hook:
             _has_audit_hook = True
             sys.addaudithook(_audit)
@@ -94,7 +102,7 @@ class Tracer:
                 functions.setdefault(self._relative(code.co_filename), []).append(code.co_firstlineno)
             elif code.co_filename.startswith(os.path.join(benchmark_folder, "")):
                 words.update(code.co_names, _strings_in(code.co_consts))
-        modules = dict(self._module_files())
+        modules, (compiled_functions, opaque_libraries) = dict(self._module_files()), self._compiled_code()
         outside = {name for name, file in modules.items() if os.path.isabs(file) and "-packages" in file}
         files = {name: file for name, file in modules.items() if not os.path.isabs(file) and file.endswith(".py")}
         return ImportTrace(
@@ -105,6 +113,8 @@ class Tracer:
             order=tuple(files.get(name, name) for name in modules if name in files or name in outside),
             # A file of the build is the likeliest reader.
             looks_up_names=min(sorted(self._files_that_use(_LOOKUPS)), key=os.path.isabs, default=None),
+            compiled_functions=compiled_functions,
+            opaque_libraries=opaque_libraries,
             doubt=self._doubt,
         )
 
@@ -112,7 +122,9 @@ class Tracer:
         """The changed functions that have run, and whether anything else may have been affected by the change."""
         watch = self._watch
         names, strings = set(watch.names), {*watch.names, *watch.strings}
-        functions, is_affected = set(), self._escaped or self._doubt is not None
+        compiled_functions, opaque_libraries = self._compiled_code()
+        functions = set(compiled_functions)
+        is_affected = self._escaped or self._doubt is not None or bool(opaque_libraries)
         if watch.has_changed_variable:
             is_affected |= any(self._files_that_use(_LOOKUPS))
         if watch.has_changed_docstring:
@@ -132,6 +144,16 @@ class Tracer:
             )
         traced = Traced(frozenset(functions), is_affected or bool(functions))
         return self._with_code(traced) if watch.lists_code else traced
+
+    def _compiled_code(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The changed functions that have been entered, and the opaque libraries that are loaded."""
+        opaque = frozenset(self._watch.opaque_libraries)
+        # Where the loader does not say, any of them may be loaded.
+        with suppress(OSError):
+            opaque = opaque and opaque.intersection(path for path, _ in loaded_libraries())
+        if self._breakpoints and self._breakpoints.error:
+            self._doubt = _NO_BREAKPOINTS.format(self._breakpoints.error)
+        return self._breakpoints.entered() if self._breakpoints else frozenset(), opaque
 
     def _files_that_use(self, names: set[str]) -> Iterator[str]:
         """Python's own library, import hooks and the runners are left out, since they do so for every case."""

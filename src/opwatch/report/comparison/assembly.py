@@ -21,7 +21,7 @@ def report_of(sides: Sides, compared: Sequence[tuple[ChosenEnvironment, Comparis
     comparisons = [comparison for _, comparison in compared]
     changes = [one.code_change for one in comparisons if one.code_change]
     edited = frozenset[str]().union(*(change.functions for change in changes))
-    not_run = edited.difference(*(finding.changed_functions for one in comparisons for finding in one.findings))
+    not_run = edited.difference(*(finding.functions_run for one in comparisons for finding in one.findings))
     return ComparisonReport(
         functions_not_run=tuple(sorted(not_run)),
         why_all_were_measured=next(filter(None, (change.why_all_are_affected for change in changes)), None),

@@ -1,4 +1,4 @@
-"""Profiles a whole script, on a clock that leaves out its imports."""
+"""Counts how often a whole script reads a clock, which tells whether it spins on one or times itself."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ _CLOCK = re.compile(
 )
 
 
-class Profiler:
-    """With `may_give_up`, it stops in code that makes so many calls that profiling would slow it for long."""
+class ClockReadings:
+    """It stops in code that makes so many calls that counting would slow it for long."""
 
-    def __init__(self, clock: Callable[[], float], may_give_up: bool) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
         self._clock, self._events = clock, 0
-        self._profile = cProfile.Profile(self._counting_clock if may_give_up else clock)
+        self._profile = cProfile.Profile(self._counting_clock)
 
     def start(self) -> None:
         self._profile.enable()
@@ -29,15 +29,8 @@ class Profiler:
     def stop(self) -> None:
         self._profile.disable()
 
-    def save(self, path: str) -> bool:
-        """Returns False if the profile does not cover the whole run."""
-        is_whole = self._events < _MOST_EVENTS
-        if is_whole:
-            self._profile.dump_stats(path)
-        return is_whole
-
-    def clock_readings(self) -> tuple[int, int]:
-        """How often Python code has read a clock while it was profiled: in all, and other than to spin on it."""
+    def counts(self) -> tuple[int, int]:
+        """How often Python code has read a clock: in all, and other than to spin on it."""
         total = timing = 0
         for caller in self._profile.getstats():
             calls = {str(callee.code): callee.callcount for callee in caller.calls or ()}

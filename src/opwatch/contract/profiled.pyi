@@ -1,0 +1,1 @@
+from benchmarks._contract.profiled import *
