@@ -15,6 +15,7 @@ from xxhash import xxh3_128
 from ..system.errors import OpwatchError
 from ..system.files import write_atomically
 from .layout import COLD_PART, DATA, FUNCTION, NAMELESS_CODE, WHOLE, Layout
+from .linking import is_among
 from .matching import unmatched
 from .outlines import outlines_of
 from .pieces import Pieces, cut_into_pieces
@@ -22,7 +23,18 @@ from .pieces import Pieces, cut_into_pieces
 MAX_CACHE_BYTES = 64 * 10**6
 _FOREIGN = "is not a shared library for x86-64"
 # What a damaged file leads to, since every offset and size in it is taken on trust.
-_UNREADABLE = (OSError, ELFError, ConstructError, ValueError, LookupError, OverflowError, MemoryError, AssertionError)
+_UNREADABLE = (
+    OSError,
+    ELFError,
+    ConstructError,
+    ValueError,
+    LookupError,
+    ArithmeticError,
+    MemoryError,
+    AssertionError,
+    AttributeError,
+    TypeError,
+)
 
 
 class ChangedFunction(NamedTuple):
@@ -133,7 +145,7 @@ def _doubt(library: Layout, pieces: Pieces, is_changed: np.ndarray, other: Piece
     if (is_changed & ((kinds == NAMELESS_CODE) | (is_unused & (kinds == COLD_PART)))).any():
         return "differs in code that belongs to no function"
     # An object that is new or gone matters only to code that has changed too.
-    is_edited = is_changed & (kinds == DATA) & np.isin(spans["name"], other.spans["name"])
+    is_edited = is_changed & (kinds == DATA) & is_among(spans["name"], other.spans["name"])
     for is_meant, words in ((pieces.is_exported, "that it exports"), (is_unused, "that no function is seen to use")):
         if len(symbols := spans["symbol"][is_edited & is_meant]):
             example = f", such as {library.name_of(library.symbols[symbols.max()])}" if symbols.max() >= 0 else ""

@@ -71,7 +71,11 @@ class Layout(LinkedLibrary):
 
     def kind_at(self, addresses: np.ndarray) -> np.ndarray:
         """Of the section."""
-        return np.append(self.section_spans["kind"], NOTHING)[index_of(self.section_spans, addresses)]
+        spans = self.section_spans
+        borders = np.column_stack([spans["start"], spans["end"]]).ravel()
+        kinds = np.full(len(borders) + 1, NOTHING, np.uint8)
+        kinds[1::2] = spans["kind"]
+        return kinds[borders.searchsorted(addresses, "right")]
 
     @cached_property
     def names(self) -> list[bytes]:
@@ -123,7 +127,9 @@ class Layout(LinkedLibrary):
         spans["kind"] = np.where(is_code[spans["symbol"]], np.where(is_cold, COLD_PART, FUNCTION), DATA)
         # Functions that are written in assembly, as the C runtime's are, may have no size.
         unsized = spans["end"] == starts
-        limits = next_after(np.append(starts, self.section_spans["end"]), starts[unsized])
+        limits = next_after(
+            np.concatenate([starts, self.section_spans["end"], self.exported_addresses]), starts[unsized]
+        )
         spans["end"][unsized] = np.maximum(self._unpadded(starts[unsized], limits), starts[unsized] + 1)
         return spans
 

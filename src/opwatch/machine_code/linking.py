@@ -9,7 +9,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.enums import ENUM_RELOC_TYPE_x64
 from xxhash import xxh3_64, xxh3_64_intdigest
 
-from .elf import Library
+from .elf import STT_TLS, Library
 from .instructions import numbers_at, references_in
 
 # `target` is an address in the library. If there is none, it is -1, and `outside` is a digest of what is meant.
@@ -31,6 +31,14 @@ def mixed(numbers: np.ndarray) -> np.ndarray:
     return numbers ^ (numbers >> np.uint64(31))
 
 
+def is_among(numbers: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """As `np.isin`, which on arrays like ours is slower and may take hundreds of megabytes."""
+    others = np.sort(others)
+    return (
+        others[others.searchsorted(numbers) % len(others)] == numbers if len(others) else np.zeros(len(numbers), bool)
+    )
+
+
 class LinkedLibrary(Library):
     @cached_property
     def loaded_sections(self) -> list[Any]:
@@ -38,17 +46,25 @@ class LinkedLibrary(Library):
         found = [one for one in self.elf.iter_sections() if one["sh_flags"] & SH_FLAGS.SHF_ALLOC and one["sh_size"]]
         return sorted((one for one in found if not _LOADERS_TABLES.fullmatch(one.name)), key=lambda one: one["sh_addr"])
 
+    @property
+    def stored_sections(self) -> list[Any]:
+        return [one for one in self.loaded_sections if one["sh_type"] != "SHT_NOBITS"]
+
     @cached_property
     def image(self) -> np.ndarray:
         """A private copy of the bytes at their addresses, with room to read past the last."""
         image = np.zeros(max(one["sh_addr"] + one["sh_size"] for one in self.loaded_sections) + 64, np.uint8)
         with self.path.open("rb") as stream:
-            for section in self.loaded_sections:
-                if section["sh_type"] != "SHT_NOBITS":
-                    stream.seek(section["sh_offset"])
-                    if stream.readinto(image.data[slice(*span_of(section))]) != section["sh_size"]:
-                        raise ValueError(f"{section.name} is cut short")
+            for section in self.stored_sections:
+                stream.seek(section["sh_offset"])
+                if stream.readinto(image.data[slice(*span_of(section))]) != section["sh_size"]:
+                    raise ValueError(f"{section.name} is cut short")
         return image
+
+    @cached_property
+    def exported_addresses(self) -> np.ndarray:
+        symbols = self.dynamic_symbols
+        return symbols["address"][(symbols["section"] != 0) & (symbols["info"] & 0xF != STT_TLS)].astype(np.int64)
 
     @cached_property
     def needs(self) -> list[str]:
@@ -95,7 +111,7 @@ class LinkedLibrary(Library):
         found["place"], found["target"] = references["place"], references["target"]
         for start, end in (span_of(one) for one in self.loaded_sections if is_plt(one)):
             jumps = references_in(self.image, [(start, end)])
-            jumps = jumps[np.isin(jumps["target"], self.pointers["place"])]
+            jumps = jumps[is_among(jumps["target"], self.pointers["place"])]
             if len(jumps):
                 calls = np.flatnonzero((references["target"] >= start) & (references["target"] < jumps["place"][-1]))
                 slots = jumps["target"][jumps["place"].searchsorted(references["target"][calls])]
@@ -112,8 +128,8 @@ class LinkedLibrary(Library):
     def loaded_digest(self) -> int:
         """Equal for libraries that load the same bytes at the same addresses, and link them in the same way."""
         digest = xxh3_64(repr((self.elf["e_machine"], self.needs, self.loading_rules)).encode())
-        for section in self.loaded_sections:
-            digest.update(repr((section.name, span_of(section))).encode())
+        digest.update(repr([(section.name, span_of(section)) for section in self.loaded_sections]).encode())
+        for section in self.stored_sections:
             digest.update(self.image.data[slice(*span_of(section))])
         is_named = self.dynamic_symbols["name"] != 0
         for column in (self._dynamic_names, *(self.dynamic_symbols[field] for field in ("address", "size", "info"))):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .linking import mixed
+from .linking import is_among, mixed
 from .pieces import Pieces
 
 
@@ -17,10 +17,10 @@ def unmatched(base: Pieces, head: Pieces) -> tuple[np.ndarray, np.ndarray]:
     callees = [side.spans["name"] for side in sides]
     count = 0
     while True:
-        digests = [_absorb(*arguments, side.calls) for *arguments, side in zip(digests, callees, sides, strict=True)]
+        digests = list(map(_absorb, digests, callees, (base.calls, head.calls)))
         earlier_count, count = count, _count_distinct(digests)
         if count == earlier_count:
-            return ~_is_among(*digests), ~_is_among(*reversed(digests))
+            return ~is_among(*digests), ~is_among(*reversed(digests))
         while True:
             digests = [_absorb(own, own, side.uses) for own, side in zip(digests, sides, strict=True)]
             earlier_count, count = count, _count_distinct(digests)
@@ -29,7 +29,7 @@ def unmatched(base: Pieces, head: Pieces) -> tuple[np.ndarray, np.ndarray]:
         # Clones and statics share names, so their digests say which one is called. A changed callee is known by its
         # name alone, and so leaves its callers unchanged.
         callees = [
-            side.spans["name"] + own * _is_among(own, other)
+            side.spans["name"] + own * is_among(own, other)
             for side, own, other in zip(sides, digests, reversed(digests), strict=True)
         ]
 
@@ -42,8 +42,3 @@ def _absorb(digests: np.ndarray, targets: np.ndarray, links: np.ndarray) -> np.n
 
 def _count_distinct(digests: list[np.ndarray]) -> int:
     return int(np.count_nonzero(np.diff(np.sort(np.concatenate(digests))))) + 1
-
-
-def _is_among(digests: np.ndarray, others: np.ndarray) -> np.ndarray:
-    others = np.sort(others)
-    return others[others.searchsorted(digests) % len(others)] == digests

@@ -8,7 +8,7 @@ import numpy as np
 from .elf import STT_FUNC, STT_GNU_IFUNC, STT_OBJECT
 from .instructions import references_in
 from .layout import DATA, Layout, index_of, name_digest, parent_name, spans_of
-from .linking import span_of
+from .linking import is_among, span_of
 
 _LONGEST_TEXT = 4096
 
@@ -46,7 +46,7 @@ def _outline(library: Layout, spans: np.ndarray, start: int, end: int) -> object
         code[place - start : place - start + width] = bytes(width)
     pointers, known = library.resolve(references), library.pointers
     # What is read from the GOT stands for what it points to.
-    is_slot = np.isin(pointers["target"], known["place"]) & library.is_in_got(pointers["target"])
+    is_slot = is_among(pointers["target"], known["place"]) & library.is_in_got(pointers["target"])
     pointers[is_slot] = known[known["place"].searchsorted(pointers["target"][is_slot])]
     reads = np.where(is_slot, 0, references["reads"])
     rows = zip(pointers.tolist(), index_of(spans, pointers["target"]).tolist(), reads.tolist(), strict=True)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from .elf import STT_TLS
 from .instructions import REFERENCE, numbers_at, references_in
 from .layout import DATA, FUNCTION, NAMELESS_CODE, NOTHING, Layout, gaps_in, index_of, next_after, spans_of
-from .linking import mixed
+from .linking import is_among, mixed, span_of
 from .tables import caught_types, switch_entries
 
 # `detail` is a digest of where in the source the reference is, and where in the target it leads.
@@ -38,11 +37,12 @@ class Pieces:
 
 def cut_into_pieces(library: Layout) -> Pieces:
     """Blanks the addresses in the library's image."""
-    references = _references_of(library)
+    references = _references_in_code(library)
+    taken = references[(references["reads"] == 0) & (library.kind_at(references["target"]) == DATA)]
+    references = np.concatenate([references, _switch_references(library, taken)])
     pointers = np.concatenate([library.resolve(references), library.pointers])
     reads = np.append(references["reads"], np.zeros(len(library.pointers), np.uint16))
     widths = np.append(references["width"], np.full(len(library.pointers), 8, np.uint8))
-    possible_uses = _possible_uses(library, references)
     del references
     caught = np.array(list(caught_types(library)), np.int64).reshape(-1, 3)
 
@@ -70,24 +70,24 @@ def cut_into_pieces(library: Layout) -> Pieces:
     is_call = (targets >= 0) & (spans["kind"][targets] == FUNCTION) & (offsets == 0)
     cold = np.flatnonzero(library.parents != np.arange(len(library.parents)))
     catches = _links(index_of(library.spans, caught[:, 0]), type_pointers, mixed(caught[:, 1]))
-    uses = [links[(targets >= 0) & ~is_call], _links(library.parents[cold], cold), catches[catches["source"] >= 0]]
-    is_exported = np.isin(spans["start"], _exported_addresses(library))
-    return Pieces(spans, contents, links[is_call], np.concatenate(uses), possible_uses, is_exported)
+    catches = catches[(catches["source"] >= 0) & (catches["target"] >= 0)]
+    uses = [links[(targets >= 0) & ~is_call], _links(library.parents[cold], cold), catches]
+    is_exported = is_among(spans["start"], library.exported_addresses)
+    return Pieces(spans, contents, links[is_call], np.concatenate(uses), _possible_uses(library, taken), is_exported)
 
 
-def _references_of(library: Layout) -> np.ndarray:
+def _references_in_code(library: Layout) -> np.ndarray:
     code = library.spans[library.spans["kind"] <= NAMELESS_CODE]
     references = references_in(library.image, zip(code["start"].tolist(), code["end"].tolist(), strict=True))
     for start, end, _, _, symbol in code[code["end"] - code["start"] < 128].tolist():
         if library.names[symbol] in _EMPTY_TABLE_USERS:
             is_taken = (references["place"] >= start) & (references["place"] < end) & (references["reads"] == 0)
             references["target"][is_taken] = start
-    return np.concatenate([references, _switch_references(library, references)])
+    return references
 
 
-def _switch_references(library: Layout, references: np.ndarray) -> np.ndarray:
+def _switch_references(library: Layout, taken: np.ndarray) -> np.ndarray:
     """A table is that of a `switch` if its first entry leads back to the function that takes its address."""
-    taken = references[(references["reads"] == 0) & (library.kind_at(references["target"]) == DATA)]
     spans, starts, owners = library.spans, taken["target"], np.append(library.parents, -1)
     first_targets = starts + numbers_at(library.image, 4)[starts]
     users = owners[index_of(spans, taken["place"])]
@@ -105,9 +105,9 @@ def _switch_references(library: Layout, references: np.ndarray) -> np.ndarray:
     return np.array(entries, REFERENCE)
 
 
-def _possible_uses(library: Layout, references: np.ndarray) -> np.ndarray:
+def _possible_uses(library: Layout, taken: np.ndarray) -> np.ndarray:
     spans = library.spans
-    taken = references[(references["reads"] == 0) & (library.kind_at(references["target"]) == DATA)]
+    taken = taken[~is_among(taken["target"], library.symbols["address"].astype(np.int64))]
     following = np.minimum(np.ascontiguousarray(spans["start"]).searchsorted(taken["target"]), len(spans) - 1)
     distances = spans["start"][following] - taken["target"]
     is_near = (distances > 0) & (distances <= _FOLDED_INDEX_BYTES) & (spans["kind"][following] == DATA)
@@ -142,8 +142,8 @@ def _constant_ends(library: Layout, starts: np.ndarray, reads: np.ndarray, users
     taken = np.unique(starts[is_taken])
     # A function may well read the middle of a constant whose address it takes.
     pairs = taken.searchsorted(starts, "right") * (len(library.spans) + 1) + users
-    is_border = is_taken | ~np.isin(pairs, pairs[is_taken])
-    named = np.concatenate([library.spans["start"], library.section_spans["end"], _exported_addresses(library)])
+    is_border = is_taken | ~is_among(pairs, pairs[is_taken])
+    named = np.concatenate([library.spans["start"], library.section_spans["end"], library.exported_addresses])
     limits, image = next_after(named, taken).tolist(), library.image.data
     # The linker lets one string be the tail of another, so text goes on to its end.
     texts = (_TEXT.match(image, start, limit) for start, limit in zip(taken.tolist(), limits, strict=True))
@@ -152,11 +152,6 @@ def _constant_ends(library: Layout, starts: np.ndarray, reads: np.ndarray, users
     found = starts + reads
     found[is_taken] = ends[taken.searchsorted(starts[is_taken])]
     return found
-
-
-def _exported_addresses(library: Layout) -> np.ndarray:
-    symbols = library.dynamic_symbols
-    return symbols["address"][(symbols["section"] != 0) & (symbols["info"] & 0xF != STT_TLS)].astype(np.int64)
 
 
 def _pointers_held(spans: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -169,11 +164,12 @@ def _pointers_held(spans: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _contents_of(library: Layout, spans: np.ndarray) -> np.ndarray:
-    image, count = library.image.data, len(library.spans)
-    parts = (image[start:end] for start, end in zip(spans["start"].tolist(), spans["end"].tolist(), strict=True))
-    # Nameless data takes in the padding after it.
-    trimmed = (part if index < count else bytes(part).rstrip(b"\0") for index, part in enumerate(parts))
-    return np.fromiter(map(xxh3_64_intdigest, trimmed), np.uint64) + mixed(spans["name"])
+    # Variables that start as zeros come last, and may take gigabytes.
+    image = library.image.data[: max(span_of(one)[1] for one in library.stored_sections)]
+    rows = zip(*(spans[field].tolist() for field in ("start", "end", "kind")), strict=True)
+    # Zeros at the end of data are padding, or new fields that only changed code uses.
+    parts = (bytes(image[start:end]).rstrip(b"\0") if kind == DATA else image[start:end] for start, end, kind in rows)
+    return np.fromiter(map(xxh3_64_intdigest, parts), np.uint64) + mixed(spans["name"])
 
 
 def _links(sources: np.ndarray, targets: np.ndarray, details: np.ndarray | int = 0) -> np.ndarray:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from io import BytesIO
 
 import numpy as np
-from elftools.common.construct_utils import ULEB128
+from elftools.common.construct_utils import SLEB128, ULEB128
 
 from .instructions import numbers_at
 from .linking import LinkedLibrary, span_of
 
 # DWARF's codes for how a pointer is stored.
 _OMITTED, _DISTANCE_TO_POINTER = 0xFF, 0x9B
-_read_number = ULEB128("").parse_stream
+_read_unsigned, _read_signed = ULEB128("").parse_stream, SLEB128("").parse_stream
 
 
 def switch_entries(image: np.ndarray, start: int, end: int, code: range) -> Iterator[tuple[int, int, int]]:
@@ -32,7 +32,7 @@ def caught_types(library: LinkedLibrary) -> Iterator[tuple[int, int, int]]:
     """
     if not {".eh_frame", ".gcc_except_table"} <= library.sections.keys():
         return
-    image, pointers = library.image.data, set(library.pointers["place"].tolist())
+    image = library.image.data
     handlers = range(*span_of(library.sections[".gcc_except_table"]))
 
     def number_at(place: int) -> int:
@@ -44,17 +44,21 @@ def caught_types(library: LinkedLibrary) -> Iterator[tuple[int, int, int]]:
         if length > 16 and image[frame + 16] == 4 and (table := frame + 17 + number_at(frame + 17)) in handlers:
             function = frame + 8 + number_at(frame + 8)
             for number, place in enumerate(_type_entries(image, table)):
-                if (target := place + number_at(place)) in pointers:
-                    yield function, number, target
-                elif target != place:  # An entry of 0 is `catch (...)`.
-                    break
+                if distance := number_at(place):  # 0 is `catch (...)`.
+                    yield function, number, place + distance
         frame += length + 4
 
 
 def _type_entries(image: memoryview, table: int) -> range:
-    """They run backwards from the table's end. Nothing says how many there are."""
-    if image[table + 1] != _DISTANCE_TO_POINTER or image[table] != _OMITTED:
+    """They run backwards from the table's end, as far as the highest number that an action before them has."""
+    if image[table] != _OMITTED or image[table + 1] != _DISTANCE_TO_POINTER:
         return range(0)
-    header = BytesIO(image[table + 2 : table + 16])
-    end = table + 2 + _read_number(header) + header.tell()
-    return range(end - 4, table, -4)
+    header = BytesIO(image[table + 2 : table + 32])
+    end = _read_unsigned(header) + table + 2 + header.tell()
+    header.read(1)  # How the calls, which come first, are stored.
+    start = _read_unsigned(header) + table + 2 + header.tell()
+    actions, count = BytesIO(image[start : end + 16]), 0
+    while start + actions.tell() < end - 4 * count - 1:
+        count = max(count, _read_signed(actions))
+        _read_signed(actions)  # Which action is next.
+    return range(end - 4, max(start, end - 4 * count) - 1, -4)
