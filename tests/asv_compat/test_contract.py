@@ -18,6 +18,7 @@ EXPECTED = {
     "asv.util:which": "filename paths",
     "asv.environment:get_environments": "conf env_specifiers verbose",
     "asv.environment:_parse_matrix_entries": "entries",
+    "asv.environment:Environment._build_project": "self repo commit_hash build_dir",
     "asv.commands.compare:get_environments": "conf env_specifiers verbose",
     "asv.commands.asv_profiling:get_environments": "conf env_specifiers verbose",
     "asv.benchmarks:Benchmarks.discover": "conf repo environments commit_hash regex check",

@@ -1,13 +1,11 @@
 """A library on top of a fixed framework: real builds of a pure-Python one and of a C extension."""
 
-import json
-import subprocess
 import textwrap
 
 import pytest
 from asv.config import Config
+from c_library import C_KERNELS, C_SOURCE, FORWARD, SETUP, Library
 from click.testing import CliRunner
-from support import Workspace
 
 from opwatch.cli.project import init
 from opwatch.project.project import Project
@@ -44,67 +42,6 @@ KERNELS = """
     class Mine(RoiPooling2D):
         chainer = lambda F, x, rois: fastroi.roi_pool(x, rois, BINS)
 """
-SETUP = """
-    import numpy
-    from setuptools import Extension, setup
-
-    assert numpy.__version__ == "1.26.4"
-    setup(name="c-relu", version="1", ext_modules=[Extension("crelu", ["crelu.c"], [numpy.get_include()])])
-"""
-C_SOURCE = """
-    #include <numpy/arrayobject.h>
-    #include <unistd.h>
-
-    static PyObject *relu(PyObject *self, PyObject *x) {
-        PyArrayObject *y = (PyArrayObject *)PyArray_NewCopy((PyArrayObject *)x, NPY_CORDER);
-        float *values = PyArray_DATA(y);
-        for (npy_intp i = 0, size = PyArray_SIZE(y); i < size; i++) values[i] = values[i] > 0 ? values[i] : 0;
-        /* more */
-        return (PyObject *)y;
-    }
-    static PyMethodDef methods[] = {{"relu", relu, METH_O}, {NULL}};
-    static PyModuleDef module = {PyModuleDef_HEAD_INIT, "crelu", NULL, -1, methods};
-    PyMODINIT_FUNC PyInit_crelu(void) { import_array(); return PyModule_Create(&module); }
-"""
-C_KERNELS = """
-    from crelu import relu
-
-    from ._harness import SMOKE, Case
-    from .activation import Relu
-
-
-    class InC(Relu):
-        cases = [Case((64, 256), tier=SMOKE)]
-        numpy = lambda numpy, x: relu(x)
-"""
-FORWARD = ("--pass", "forward", "--metric", "time", "--device", "cpu", "--factor", "1.5")
-
-
-class Library(Workspace):
-    """A library's repository, and the project that `init` makes for it."""
-
-    def __init__(self, root):
-        self.repo, self.folder = root / "the library", root
-        self.repo.mkdir()
-        self.git("init", "-q")
-
-    def git(self, *arguments):
-        command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", "-C", self.repo, *arguments]
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
-
-    def commit(self, tag, files):
-        for name, text in files.items():
-            (self.repo / name).parent.mkdir(exist_ok=True)
-            (self.repo / name).write_text(textwrap.dedent(text))
-        self.git("add", ".")
-        self.git("commit", "-qm", tag)
-        self.git("tag", tag)
-
-    def init(self, env_dir, *options):
-        self.output = self.run("opwatch", "init", "speed", "--repo", self.repo, *options)
-        self.folder /= "speed"
-        self.config = json.loads((self.folder / "asv.conf.json").read_text())
-        self.configure(env_dir=env_dir)
 
 
 def pool(before="", after=""):
@@ -170,7 +107,7 @@ def test_a_sweep_times_the_librarys_own_kernel(fastroi):
 
 
 @pytest.mark.real
-def test_versus_shows_a_right_kernel_and_refuses_a_wrong_one(fastroi):
+def test_versus_shows_a_right_kernel(fastroi):
     cases = fastroi.report("versus", "roi_pooling_2d", "--framework", "chainer", *FORWARD)["cases"]
     assert [(case["variant"], case["against"]) for case in cases] == [
         ("chainer cpu", None),
@@ -178,6 +115,10 @@ def test_versus_shows_a_right_kernel_and_refuses_a_wrong_one(fastroi):
     ]
     assert cases[1]["verdict"] == "slower"
 
+
+@pytest.mark.real
+@pytest.mark.slow
+def test_versus_refuses_a_wrong_kernel(fastroi):
     (fastroi.repo / "fastroi/__init__.py").write_text(textwrap.dedent(POOL.format(before="", after=" * 1.01")))
     cases = fastroi.report("versus", "roi_pooling_2d", "--framework", "chainer=WORKTREE", *FORWARD, expect=3)["cases"]
     assert cases[1]["seconds"] is None

@@ -1,8 +1,9 @@
 """asv's environments, with public names for the parts that opwatch overrides or reads."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +55,23 @@ def folder_of(asv_environment: Any) -> Path:
 def forget_builds(asv_environment: Any) -> None:
     """Make asv build and install each commit again."""
     if folder_of(asv_environment).exists():
-        shutil.rmtree(asv_environment._cache._path, ignore_errors=True)
+        shutil.rmtree(wheel_cache_of(asv_environment), ignore_errors=True)
         asv_environment._set_installed_commit_hash(None)
+
+
+def wheel_cache_of(asv_environment: Any) -> Path:
+    """It has a folder for each commit, with what its build commands left."""
+    return Path(asv_environment._cache._path)
+
+
+def wrap_builds(asv_environment: Any, wrapper: Callable[[Any, str, Path, Callable[[], None]], None]) -> None:
+    """Where asv would run the build commands, `wrapper` gets its repo, the commit, the checkout, and what runs them."""
+    build = asv_environment._build_project
+
+    def wrapped(repo: Any, commit: str, build_dir: str) -> None:
+        wrapper(repo, commit, Path(asv_environment._build_root), partial(build, repo, commit, build_dir))
+
+    asv_environment._build_project = wrapped
 
 
 class CustomVirtualenv(Virtualenv):

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,22 @@ from asv.console import log
 from asv.util import ProcessError
 
 from ...asv_compat.config_folder import paths_from
-from ...asv_compat.environments import asv_environments, asv_variables, folder_of, forget_builds
+from ...asv_compat.environments import (
+    asv_environments,
+    asv_variables,
+    folder_of,
+    forget_builds,
+    wheel_cache_of,
+    wrap_builds,
+)
 from ...project.project import Project
 from ...system.console import say
 from ...system.errors import BuildError, OpwatchError, stop_if_disk_is_full
-from ..build import Build, path_with
+from ..build import Build, digest, path_with
 from ..histories.asv_repo import AsvRepo
 from ..histories.protocol import History
 from ..source import toolchain
+from ..source.reuse import RECORD, WatchedBuild, reuse_build
 from ..source.variables import note_variables
 from .processes import describe_failure
 from .protocol import CannotInstall
@@ -49,8 +57,8 @@ class AsvManagedEnvironment:
         if self._copies[-1].installed_commit_hash != commit:
             self._copies.reverse()
         environment, label = self._copies[-1], history.label(commit)
-        if environment.installed_commit_hash != commit:
-            say(f"Building {label}")
+        if not folder_of(environment).exists():
+            say(f"Making the environment {self.name}")
         with log.set_level(logging.CRITICAL), paths_from(self._project.config_folder):
             try:
                 environment.create()
@@ -80,7 +88,23 @@ class AsvManagedEnvironment:
         environ = {**os.environ, "the compiler": toolchain.fingerprint(os.environ)}
         for one in copies:
             note_variables(folder_of(one).with_suffix(".variables"), environ, partial(forget_builds, one))
+            wrap_builds(one, partial(self._build_or_reuse, one))
         return copies
+
+    def _build_or_reuse(
+        self, environment: Any, repo: AsvRepo, commit: str, checkout: Path, build: Callable[[], None]
+    ) -> None:
+        history, output = repo.history, wheel_cache_of(environment) / commit
+        records = [path for one in self._copies for path in wheel_cache_of(one).glob(f"*/{_record_name(environment)}")]
+        if reuse_build(history, commit, records, output):
+            return
+        say(f"Building {history.label(commit)}")
+        watched = WatchedBuild(history, commit, checkout, self._project.conf.build_command)
+        with watched.reads:
+            build()
+        # Without a wheel, the build has left its work in the checkout or the environment.
+        if any(output.glob("*.whl")):
+            watched.record(output / _record_name(environment), output)
 
     def _copy_in(self, folder: str) -> Any:
         conf = copy.copy(self._project.conf)
@@ -88,6 +112,12 @@ class AsvManagedEnvironment:
         matching = partial(asv_environments, conf, self._project.config_folder, verbose=False)
         same_python = matching([f"{self._original.tool_name}:{self.python}"])
         return next((one for one in same_python if one.name == self.name), None) or matching([self.name])[0]
+
+
+def _record_name(asv_environment: Any) -> str:
+    """Build commands may also install packages. They are only left out in a copy that already has those."""
+    packages = sorted(path.name for path in folder_of(asv_environment).glob("lib*/*/site-packages/*-info"))
+    return f"{digest(packages)}-{RECORD}"
 
 
 def _variables_of(asv_environment: Any, python: str) -> dict[str, str | None]:

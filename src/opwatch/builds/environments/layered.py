@@ -25,6 +25,7 @@ from ..cache import BuildCache
 from ..histories.asv_repo import AsvRepo
 from ..histories.protocol import History, UnknownRevision
 from ..source.commands import Commands
+from ..source.reuse import RECORD, reuse_build
 from ..uv import InstallRequest
 from .cuda_toolkit import cupy_wheel, library_variables, toolkit_requirement
 from .installer import Installer
@@ -196,7 +197,9 @@ class LayeredEnvironment(CustomVirtualenv):
         bare, label, key = self.bare_build(), history.label(commit), self._key(history, commit)
 
         def fill(folder: Path) -> None:
-            self._installer.install(history, commit, folder)
+            alike = self._builds.latest(key.replace(commit[:16], "*"))
+            if not reuse_build(history, commit, (one / RECORD for one in alike), folder):
+                self._installer.install(history, commit, folder)
             (folder / "checked").mkdir()
             # A published release shares too few files with the next for this to pay.
             if history.published_version(commit) is None:

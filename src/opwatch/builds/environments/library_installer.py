@@ -48,22 +48,23 @@ class LibraryInstaller(SourceInstaller):
         if self._conf.build_command is None:
             # Nothing of the last build is kept. But with the same paths, a compiler cache knows the unchanged files.
             with (workspace := self._workspace).held():
-                history.check_out(commit, workspace.checkout)
-                self._build_and_install(workspace.source, history.label(commit), commit, site, scratch)
+                self._check_out_and_build(history, commit, workspace.checkout, site, scratch)
         else:
-            history.check_out(commit, scratch / "source")
-            self._build_and_install(
-                scratch / "source" / self._conf.repo_subdir, history.label(commit), commit, site, scratch
-            )
+            self._check_out_and_build(history, commit, scratch / "source", site, scratch)
         self._require_only_library(site)
         needed = {line for line in requirements_in(site) if _is_always(line)}
         (site / _DEPENDENCIES_FILE).write_text("".join(f"{line}\n" for line in sorted(needed)), "utf-8")
         self._require_import(site, scratch)
 
+    def _check_out_and_build(self, history: History, commit: str, checkout: Path, site: Path, scratch: Path) -> None:
+        history.check_out(commit, checkout)
+        outdate_build_output(source := checkout / self._conf.repo_subdir)
+        with self._watching(history, commit, checkout, site):
+            self._build_and_install(source, history.label(commit), commit, site, scratch)
+
     def _build_and_install(self, source: Path, label: str, commit: str, site: Path, scratch: Path) -> None:
         conf, wheel_folder = self._conf, scratch / "wheels"
         wheel_folder.mkdir()
-        outdate_build_output(source)
         # Build isolation would hide the framework from the build, or bring another, so the tools are installed here.
         tools = self._folders_with(_build_requirements(source))
         if conf.build_command is None:

@@ -21,6 +21,7 @@ from ..cache import BuildCache
 from ..contents import extras_of, installed_at
 from ..histories.protocol import History
 from ..source import toolchain
+from ..source.reuse import RECORD, WatchedBuild, reuse_build
 from ..source.variables import build_variables
 from ..source.workspace import Workspace, outdate_build_output
 from ..uv import InstallRequest, Pins
@@ -133,6 +134,9 @@ class ResolvedEnvironment:
         label, environ = history.label(commit), {**os.environ, **self._build_variables}
 
         def fill(folder: Path) -> None:
+            alike = self._commits.latest(f"{self._package}-*-{self._surroundings}")
+            if reuse_build(history, commit, (one / RECORD for one in alike), folder):
+                return
             say(f"Building {label}")
             with (workspace := self._workspace).held():
                 history.check_out(commit, workspace.checkout)
@@ -142,7 +146,10 @@ class ResolvedEnvironment:
                 request = InstallRequest(
                     [workspace.source.resolve().as_uri()], with_dependencies=False, is_cached=False
                 )
-                uv.install(request, folder / "site")
+                watched = WatchedBuild(history, commit, workspace.checkout)
+                with watched.reads:
+                    uv.install(request, folder / "site")
+                watched.record(folder / RECORD, folder / "site")
 
         try:
             return self._commits.get(f"{self._package}-{commit[:16]}-{self._surroundings}", fill) / "site"

@@ -1,7 +1,8 @@
 """Builds one commit of a framework, and installs it into a folder of its own."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from .commands import Commands
 from .incremental import IncrementalBuild
 from .recipes import RECIPES, Recipe
 from .recipes.recipe import CUDA_VARIABLES, chosen_variables
+from .reuse import RECORD, WatchedBuild
 from .variables import build_variables, note_variables
 from .workspace import Workspace
 
@@ -105,11 +107,21 @@ class SourceInstaller:
         if conf.build_command is None:
             needed = self._framework.source_paths if conf.install_command is None else ()
             history.unpack_source(commit, tree, [source / path for path in needed])
-        else:
-            say(f"Building {history.label(commit)}")
-            history.check_out(commit, tree)
+            self._install_output(source, wheel_folder, commit, site, scratch)
+            return
+        say(f"Building {history.label(commit)}")
+        history.check_out(commit, tree)
+        with self._watching(history, commit, tree, site):
             self._commands.run_configured(conf.build_command, placeholders(source, wheel_folder, commit, site), {})
-        self._install_output(source, wheel_folder, commit, site, scratch)
+            self._install_output(source, wheel_folder, commit, site, scratch)
+
+    @contextmanager
+    def _watching(self, history: History, commit: str, checkout: Path, site: Path) -> Iterator[None]:
+        """Records what the build inside reads, so that other commits may reuse it."""
+        watched = WatchedBuild(history, commit, checkout, (self._conf.build_command, self._conf.install_command))
+        with watched.reads:
+            yield
+        watched.record(site.parent / RECORD, site)
 
     def _install_output(self, source: Path, wheel_folder: Path, commit: str, site: Path, scratch: Path) -> None:
         install_source, wheels = self._framework.install_source, sorted(wheel_folder.glob("*.whl"))

@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.1
 
 
 class Reads:
-    """Watches some folders for as long as its block lasts. Paths are from `source`, whose own is empty."""
+    """Watches some folders, or files, for as long as its block lasts. Paths are from `source`, whose own is empty."""
 
     def __init__(self, checkout: Path, source: Path, folders: Iterable[str]) -> None:
         self._notes, self._source, self._folders = checkout / NOTES, source.resolve(), set(folders)
