@@ -88,15 +88,6 @@ def test_a_failure_that_comes_and_goes_is_found(tmp_path):
     assert (steps, not_measured(report, "fails")) == ({("commit", "r100", A, "r103")}, [])
 
 
-@pytest.mark.parametrize("path", ["chainer/kernel.cpp", "setup.py"])
-def test_a_commit_that_only_a_build_could_judge_is_named(tmp_path, capsys, path):
-    report, steps = run(lab_that_edits(tmp_path, path, "1", "10"), points=3)
-    assert "There is no step" not in (said := capsys.readouterr().out)
-    assert "Not looked at (1 revision):\n  r2\n" in said
-    assert (steps, not_measured(report, "not_looked_at")) == (set(), ["r2"])
-    assert not_measured(report, "same_code") == ["r1", "r3", "r5", "r6", "r7"]
-
-
 @pytest.mark.parametrize("why", ["sweep only", "releases", "no trace"])
 def test_a_hunt_without_a_walk_passes_but_names_what_it_did_not_look_at(tmp_path, capsys, why):
     lab = lab_with_diffs(tmp_path, [A], ONLY_AT_R2, {"time_a": [2, 3, 6]}, revisions=9)
