@@ -101,6 +101,7 @@ def test_a_python_file_that_generates_code_is_compiled_for(bench):
     assert bench.report(bench.repo.change({"torchgen/gen.py": ("* FACTOR", "+ FACTOR")}))["generated"] == 3
 
 
+@pytest.mark.slow
 def test_a_module_that_is_read_or_linked_and_not_imported_leaves_nothing_stale(tmp_path):
     reading = {
         "torchgen/gen.py": (

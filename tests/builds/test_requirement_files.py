@@ -135,7 +135,11 @@ def test_a_python_that_is_too_old_is_named_with_the_oldest_that_works(tmp_path):
 
 @pytest.mark.skipif(sys.version_info[:2] > (3, 11), reason="these releases have no wheels for a later Python")
 @pytest.mark.parametrize(
-    ("package", "ends", "numpy"), [("pandas", ("1.5.3", "2.2.3"), "1.24."), ("dask", ("2.27.0", "2.28.0"), "1.2")]
+    ("package", "ends", "numpy"),
+    [
+        ("pandas", ("1.5.3", "2.2.3"), "1.24."),
+        pytest.param("dask", ("2.27.0", "2.28.0"), "1.2", marks=pytest.mark.slow),
+    ],
 )
 def test_an_old_release_gets_a_numpy_of_its_day_or_the_first_with_wheels(tmp_path, package, ends, numpy):
     """Neither declares that it breaks with NumPy 2."""

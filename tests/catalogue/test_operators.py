@@ -17,13 +17,14 @@ average_pooling_2d average_pooling_nd max_pooling_2d max_pooling_nd upsampling_2
 TORCH_ONLY = {"upsample_bicubic", "max_unpool_2d", "max_unpool_3d"}
 
 
-def failures_and_skips(build, selection):
-    """Every case is checked, and each that is not a timing is read as well."""
+def failures_and_skips(build, selection, stride=1):
+    """Every timing is checked. Of the other cases, which repeat that check, one in `stride` is read as well."""
     ended = {}
     with worker_for(build) as worker:
         suite = describe(worker, SUITE)
         assert not suite.broken
-        for case in selection.pick(suite.cases):
+        cases = selection.pick(suite.cases)
+        for case in (one for at, one in enumerate(cases) if one.is_timing or at % stride == 0):
             try:
                 worker.open(case)
                 assert case.is_timing or worker.run().value > 0
@@ -40,21 +41,28 @@ def failures_and_skips(build, selection):
         ("chainer", set()),
         ("torch", {"roi_pooling_2d", "roi_align_2d"}),  # The CPU build has no torchvision.
         ("numpy", set()),
-        ("cupy", set()),
+        pytest.param("cupy", set(), marks=pytest.mark.slow),
     ],
 )
-def test_every_case_is_right(framework, may_skip, release_build):
+@pytest.mark.parametrize("stride", [7, pytest.param(1, marks=pytest.mark.slow)])
+def test_every_case_is_right(framework, may_skip, stride, release_build):
     build = release_build("7.8.1") if framework == "chainer" else host_build(framework, OPWATCH_LARGE_MB="1")
     failures, skipped = failures_and_skips(
-        build, Selection((), Tier.STANDARD, "cuda" if framework == "cupy" else "cpu")
+        build, Selection((), Tier.STANDARD, "cuda" if framework == "cupy" else "cpu"), stride
     )
     assert failures == {}
     assert skipped <= may_skip
 
 
-@pytest.mark.parametrize("version", ["1.21.0", pytest.param("3.5.0", marks=pytest.mark.slow)])
-def test_an_old_chainer_skips_what_it_lacks_and_fails_nothing(version, release_build):
-    failures, skipped = failures_and_skips(release_build(version), Selection(("time_",), Tier.STANDARD, "cpu"))
+@pytest.mark.parametrize(
+    ("version", "pattern"),
+    [
+        ("1.21.0", "Convolution.*time_forward"),
+        *(pytest.param(one, "time_", marks=pytest.mark.slow) for one in ("1.21.0", "3.5.0")),
+    ],
+)
+def test_an_old_chainer_skips_what_it_lacks_and_fails_nothing(version, pattern, release_build):
+    failures, skipped = failures_and_skips(release_build(version), Selection((pattern,), Tier.STANDARD, "cpu"))
     assert failures == {}
     assert "grouped_convolution_2d" in skipped
     assert skipped.isdisjoint(FOUNDING.split())

@@ -114,7 +114,7 @@ def test_a_shallow_clone_says_which_fetch_mends_it(workspace, repository, tmp_pa
     assert len(workspace.stored()) == 1
 
 
-@pytest.mark.parametrize("framework", ["numpy", "torch"])
+@pytest.mark.parametrize("framework", ["numpy", pytest.param("torch", marks=pytest.mark.slow)])
 def test_what_is_installed_can_be_measured(workspace, framework):
     workspace.configure(opwatch={"framework": framework})
     assert f"s  {RELU_FORWARD}" in workspace.run("asv", "run", "--python=same", *ONLY_RELU)

@@ -11,6 +11,7 @@ def test_consecutive_seeds_go_through_every_kind():
 
 
 @pytest.mark.real
+@pytest.mark.slow
 def test_both_engines_fail_a_generated_project_in_the_same_environments(tmp_path):
     (tmp_path / "quick_environment.py").write_text(QUICK_ENVIRONMENT)
     # These count and do not time, so no load on the machine can change a verdict.

@@ -70,9 +70,9 @@ def test_a_short_sleep_counts_although_a_pause_would_cover_it(compare):
     ("work", "options"),
     [
         ("burn(0.03), time.sleep(0.05)", ()),
-        ("compute(0.2), spin(0.03)", ()),
-        ("device = open('/dev/full'); compute(0.5)", ()),
-        ("compute(0.5)", ("--allow-writes",)),
+        pytest.param("compute(0.2), spin(0.03)", (), marks=pytest.mark.slow),
+        pytest.param("device = open('/dev/full'); compute(0.5)", (), marks=pytest.mark.slow),
+        pytest.param("compute(0.5)", ("--allow-writes",), marks=pytest.mark.slow),
     ],
     ids=["sleep", "spin", "device", "writes"],
 )

@@ -117,6 +117,7 @@ def test_an_iterator_that_runs_out_is_refused(desk):
     assert "it uses up q" in desk.output
 
 
+@pytest.mark.slow
 def test_every_run_finds_the_files_as_they_were(desk):
     desk.write("count.txt", "0")
     desk.write(
@@ -157,7 +158,7 @@ def test_a_script_that_cannot_be_timed_exits_with_2_and_says_why(desk, code, mes
     assert "benchmarks/_work" not in desk.output or "--timeout" in message
 
 
-@pytest.mark.parametrize("script", ["deep.py", "deep.py:report"])
+@pytest.mark.parametrize("script", ["deep.py", pytest.param("deep.py:report", marks=pytest.mark.slow)])
 def test_calls_cost_no_page_faults_at_any_depth_of_the_stack(desk, script):
     desk.write(
         "deep.py",
@@ -221,7 +222,10 @@ def test_results_are_compared(desk):
     assert "AttributeError" in desk.output
 
 
-@pytest.mark.parametrize("change", ["data['x'].sort()", "x = np.sort(x)", "items.pop()"])
+@pytest.mark.parametrize(
+    "change",
+    ["data['x'].sort()", *(pytest.param(one, marks=pytest.mark.slow) for one in ("x = np.sort(x)", "items.pop()"))],
+)
 def test_a_statement_that_changes_its_data_gets_it_back(desk, change):
     setup = "import numpy as np, time; x = np.arange(9.0)[::-1].copy(); data = {'x': x.copy()}; items = {1}"
     is_fresh = "assert x[0] == data['x'][0] == 8 and items; time.sleep(0.002)"

@@ -83,9 +83,10 @@ def test_a_functions_first_calls_come_from_the_rounds_of_its_other_calls(desk, t
             "import concurrent.futures as futures\npool = futures.ThreadPoolExecutor(1)\npool.submit(int).result()",
             "assert library.pool.submit(int).result(timeout=20) == 0",
         ),
-        (
+        pytest.param(
             "import os\nos.makedirs(os.environ['NOTES'], exist_ok=True)",
             "import os; assert os.path.isdir(os.environ['NOTES'])",
+            marks=pytest.mark.slow,
         ),
         pytest.param(
             "import os\npid = os.getpid()", "import os; assert library.pid == os.getpid()", marks=pytest.mark.slow

@@ -149,8 +149,9 @@ def test_each_benchmark_of_a_pyperf_script_is_a_case_at_its_true_size(desk):
 
 @pytest.mark.parametrize(
     "work",
-    [pytest.param(("--script", "run.py"), marks=pytest.mark.slow), ("--script", "run.py:main", "--metric", "time")],
+    [("--script", "run.py"), ("--script", "run.py:main", "--metric", "time")],
 )
+@pytest.mark.slow
 def test_any_other_harness_that_chooses_its_loops_gets_no_same(desk, tmp_path, work):
     (tmp_path / "installed").mkdir()
     harness = """

@@ -42,11 +42,19 @@ def test_every_damaged_file_is_set_aside_and_the_run_goes_on(workspace):
         assert f"{path} is damaged" in output
         assert path.with_name(f"{path.name}.damaged").read_bytes() == content
     assert workspace.stored() == sound
+    assert "8 damaged files set aside" in workspace.run("opwatch", "doctor")
 
+
+@pytest.mark.real
+@pytest.mark.slow
+def test_a_file_that_is_damaged_again_is_left_out_of_the_site_and_both_are_kept(workspace):
+    workspace.write("plain.py", PLAIN)
+    workspace.run(*TRACK)
+    workspace.result_files()[0].write_text("")
+    workspace.run(*TRACK)
     workspace.result_files()[0].write_text("")
     assert "It is left out" in workspace.run("asv", "publish")
     assert ".json.damaged1" in workspace.run(*TRACK)
-    assert "9 damaged files set aside" in workspace.run("opwatch", "doctor")
 
 
 def places(value, path=()):

@@ -74,6 +74,7 @@ def test_hunt_sees_an_undone_regression_stores_it_and_resumes(workspace, reposit
     assert (summary(again), again["builds"]) == (summary(report), 0)
 
 
+@pytest.mark.slow
 def test_a_slow_hour_never_shows_as_a_regression(workspace, repository, tmp_path):
     flag = tmp_path / "slow hour"
     repository.replace(RELU, FORWARD, f"{FORWARD}        if __import__('os').path.exists({str(flag)!r}):\n    {SLEEP}")

@@ -31,9 +31,9 @@ def output_of(name, cwd=None, before="", **variables):
 @pytest.mark.parametrize(
     ("name", "rival", "rows"),
     [
-        ("accelerated_library.py", "oneDNN off", 36),
+        pytest.param("accelerated_library.py", "oneDNN off", 36, marks=pytest.mark.slow),
         ("bicubic_layouts.py", "channels_last", 4),
-        ("pooling_layouts.py", "channels_last", 8),
+        pytest.param("pooling_layouts.py", "channels_last", 8, marks=pytest.mark.slow),
     ],
 )
 def test_every_row_of_an_example_has_a_ratio(name, rival, rows):
@@ -57,6 +57,7 @@ def test_roi_pooling_runs_in_pytorch_chainer_and_a_raw_kernel(release_build):
     assert re.search(r"forward +raw kernel +[\d.]+.s +[\d.]+ ", output) and "no backward pass" in output, output
 
 
+@pytest.mark.slow
 def test_index_upsampling_compares_two_releases(workspace):
     lines = output_of("index_upsampling.py", cwd=workspace.folder).splitlines()
     assert sorted(line.partition(",")[0] for line in lines) == ["backward: faster", "forward: faster"]
