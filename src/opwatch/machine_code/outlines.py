@@ -1,7 +1,7 @@
 """Describes a few functions without reading the rest of the library."""
 
 from bisect import bisect_left
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -22,10 +22,10 @@ def outlines_of(library: Layout, symbols: Collection[str]) -> dict[str, set[obje
     found: dict[int, set[object]] = {name: set() for name in wanted.values()}
     stems = {symbol.encode().partition(b".")[0] for symbol in symbols}
     spans = _sized_spans(library)
-    for start, end, symbol in spans[["start", "end", "symbol"]].tolist():
-        name = library.names[symbol]
-        if name.partition(b".")[0] in stems and (key := name_digest(parent_name(name))) in found:
-            found[key].add(_outline(library, spans, start, end))
+    names = [library.names[symbol] for symbol in spans["symbol"].tolist()]
+    chosen = [index for index, name in enumerate(names) if name.partition(b".")[0] in stems]
+    for index, outline in zip(chosen, _outlines(library, spans, spans[["start", "end"]][chosen].tolist()), strict=True):
+        found.get(name_digest(parent_name(names[index])), set()).add(outline)
     return {symbol: found[name] for symbol, name in wanted.items()}
 
 
@@ -39,25 +39,32 @@ def _sized_spans(library: Layout) -> np.ndarray:
     return spans
 
 
-def _outline(library: Layout, spans: np.ndarray, start: int, end: int) -> object:
-    references = references_in(library.image, [(start, end)])
-    code = bytearray(library.image[start:end])
-    for place, _, width, _ in references.tolist():
-        code[place - start : place - start + width] = bytes(width)
+def _outlines(library: Layout, spans: np.ndarray, functions: list[tuple[int, int]]) -> Iterator[object]:
+    references = references_in(library.image, sorted(set(functions)))
+    targets = _describe_targets(library, spans, references)
+    for start, end in functions:
+        held = np.flatnonzero((references["place"] >= start) & (references["place"] < end))
+        code = bytearray(library.image[start:end])
+        for place, _, width, _ in references[held].tolist():
+            code[place - start : place - start + width] = bytes(width)
+        yield bytes(code), *(targets[index] for index in held)
+
+
+def _describe_targets(library: Layout, spans: np.ndarray, references: np.ndarray) -> list[object]:
     pointers, known = library.resolve(references), library.pointers
     # What is read from the GOT stands for what it points to.
     is_slot = is_among(pointers["target"], known["place"]) & library.is_in_got(pointers["target"])
     pointers[is_slot] = known[known["place"].searchsorted(pointers["target"][is_slot])]
     reads = np.where(is_slot, 0, references["reads"])
     rows = zip(pointers.tolist(), index_of(spans, pointers["target"]).tolist(), reads.tolist(), strict=True)
-    return bytes(code), *(
+    return [
         outside or (_named(library, spans, index) if index >= 0 else _constant(library, target, size))
         for (_, target, outside), index, size in rows
-    )
+    ]
 
 
 def _named(library: Layout, spans: np.ndarray, index: int) -> object:
-    start, end = spans[["start", "end"]][index].tolist()
+    start, end = spans[index].tolist()[:2]
     aliases = spans["symbol"][bisect_left(spans["start"], start) : index + 1]
     name = min(name_digest(library.names[symbol]) for symbol in aliases)
     return name, library.image[start:end].tobytes() if _is_constant(library, start) else None
