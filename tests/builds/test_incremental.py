@@ -44,6 +44,7 @@ def bench(tmp_path):
     return bench
 
 
+@pytest.mark.slow
 def test_track_compiles_nothing_for_a_python_edit_and_measures_each_commits_own_code(tmp_path, env_dir):
     repo = TinyRepo(tmp_path / "repo", LIKE_TORCH)
     python, kernel = repo.change({"torch/__init__.py": ("PYTHON = 1", "PYTHON = 2")}), repo.change(KERNEL)

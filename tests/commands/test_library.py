@@ -100,6 +100,7 @@ def test_list_and_track_know_only_the_library(fastroi):
 
 
 @pytest.mark.real
+@pytest.mark.slow
 def test_a_sweep_times_the_librarys_own_kernel(fastroi):
     (case,) = fastroi.report("sweep", "roi_pooling_2d", *FORWARD)["cases"]
     assert (case["name"].partition(".")[0], case["seconds"] > 0.02, case["rounds"]) == ("kernels", True, 5)

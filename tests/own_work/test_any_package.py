@@ -108,6 +108,7 @@ def test_two_environments_give_the_package_and_its_release_and_stay_as_they_were
     assert list(map(files_in, sides)) == before
 
 
+@pytest.mark.slow
 def test_the_command_that_goes_on_holds_no_package_that_the_release_has_to_move(desk, tmp_path):
     (more := tmp_path / "more").mkdir()
     for version, needs in {"1": (), "2": ("helper==1",), "3": ("helper>=2",)}.items():

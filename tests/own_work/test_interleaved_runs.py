@@ -60,6 +60,7 @@ def test_interleaved_runs_give_the_ratio_of_the_work_and_not_of_the_pauses(compa
     assert have_overlapped and case["ratio"] == pytest.approx(1.2, abs=0.15)
 
 
+@pytest.mark.slow
 def test_a_short_sleep_counts_although_a_pause_would_cover_it(compare):
     # By its own CPU time, so that the machine's speed does not matter.
     case, have_overlapped = compare("burn(0.2)\ntime.sleep(0.014 * is_head)")

@@ -66,6 +66,7 @@ def test_code_that_passes_the_time_limit_only_while_it_is_watched_gets_its_verdi
     assert not report["work"]["doubts"]
 
 
+@pytest.mark.slow
 def test_a_functions_first_calls_come_from_the_rounds_of_its_other_calls(desk, tmp_path):
     imports, loads = tmp_path / "imports", tmp_path / "loads"
     script = f"{logging_to(loads)}\ndef step(): {WORK}"
