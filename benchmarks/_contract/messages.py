@@ -203,6 +203,7 @@ class Profiled:
     windows: list[tuple[float, float, float]]
     # Python's number for the thread that made the calls.
     python_thread: int
+    seconds_waited_for_cpu: float
     import_path: list[str]
 
 

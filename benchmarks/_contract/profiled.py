@@ -10,6 +10,7 @@ from itertools import repeat
 from time import monotonic
 from typing import Any
 
+from .cpu_wait import seconds_waited
 from .messages import Profiled
 
 CLOCK_FILE = "<clock>"
@@ -41,9 +42,10 @@ class TimedWindows:
     def __init__(self) -> None:
         self._windows: list[tuple[float, float, float]] = []
         self._start: float | None = None
-        self._is_paused = False
+        self._is_paused, self._waited = False, 0.0
 
     def call_profiled(self, function: Callable[..., Any], arguments: Sequence[Any], times: int = 1) -> None:
+        self._waited = self._waited if self._windows else seconds_waited()
         self._start = monotonic()
         try:
             for _ in repeat(None, times):
@@ -68,7 +70,7 @@ class TimedWindows:
         self._start = now
 
     def result(self, calls: int, import_path: Sequence[str]) -> Profiled:
-        return Profiled(calls, self._windows, threading.get_ident(), list(import_path))
+        return Profiled(calls, self._windows, threading.get_ident(), seconds_waited() - self._waited, list(import_path))
 
     def _close(self) -> None:
         if self._start is not None:

@@ -232,3 +232,49 @@ def test_changed_functions_are_named_with_the_cases_that_run_them(tmp_path):
     assert {name: one.functions for name, one in footprints.items() if one.is_affected} == {
         "plain": {"lib/work.py:plain"}
     }
+
+
+AS_IN_NUMPY = {
+    "version.py": "version = '1.0'\n__version__ = version\nrelease = 'dev' not in version\nv = version.split('+')\n",
+    "__config__.py": "CONFIG = dict(python='/tmp/build-a/python')\n",
+    "py.typed": "",
+    "kernel.h": "int n = 1;",
+    "algebra.py": """
+        from os import sep
+        __all__ = ['svd', 'qr']
+        def array_function_dispatch(dispatcher): return lambda function: function
+        @array_function_dispatch(len)
+        def svd(): return 1
+        @array_function_dispatch(len)
+        def qr(): return 2
+        """,
+    "__init__.py": """
+        import os
+        from .version import __version__
+        from .algebra import *
+        from . import __config__
+        try:
+            import json
+        except ImportError:
+            raise ImportError(f'{__version__} is broken')
+        __all__ = list({'__version__'})
+        def hugepages(): return getattr(os.uname(), 'sysname') + os.uname().release + os.sep
+        hugepages()
+        """,
+}
+USES_OF_NUMPY = """
+import lib, pathlib
+def time_svd(): lib.svd()
+def time_qr(): lib.qr()
+def time_config(): lib.__config__.CONFIG
+def time_header(): pathlib.Path(lib.__path__[0], 'kernel.h').read_text()
+"""
+
+
+def test_what_a_patch_release_always_changes_reaches_only_the_code_that_uses_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(globals(), "LIBRARY", AS_IN_NUMPY)
+    edits = [("version.py", "1.0", "1.1"), ("__config__.py", "build-a", "build-b"), ("py.typed", "", "partial")]
+    edits += [("kernel.h", "1", "2"), ("algebra.py", "return 1", "return 3"), ("algebra.py", "from os import sep", "")]
+    change, footprints = trace(tmp_path, edits, USES_OF_NUMPY)
+    assert change.why_all_are_affected is None
+    assert affected(footprints) == {"svd", "config", "header"}

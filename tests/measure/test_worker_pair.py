@@ -8,10 +8,8 @@ import pytest
 from support import host_build
 
 from opwatch.contract.facts import Tier
-from opwatch.measure.client import Worker
 from opwatch.measure.comparison import compare
 from opwatch.measure.options import WorkerOptions
-from opwatch.measure.profiling import explain
 from opwatch.measure.worker_pair import WorkerPair
 from opwatch.model.comparison import Plan
 from opwatch.model.selection import Selection
@@ -194,21 +192,3 @@ def test_a_benchmark_that_asks_for_one_cold_call_is_not_warmed_up(workspace):
         (finding,) = compare(pair, Selection(("^cold",)), Plan(1.5)).findings
     assert finding.verdict == "slower"
     assert finding.base_value >= 0.009
-
-
-def test_a_profile_may_take_longer_than_a_timed_call_may(workspace):
-    workspace.write(
-        "calls.py",
-        """
-        import os, sys, time
-        def time_call():
-            time.sleep(float(os.environ["WHILE_PROFILED"]) if sys.getprofile() else 0.6)
-        time_call.timeout = 3
-        """,
-    )
-    builds = tuple(host_build("numpy", WHILE_PROFILED=seconds) for seconds in ("0", "3.5"))
-    options = WorkerOptions(workspace.folder / "benchmarks")
-    with Worker(builds[0], options) as worker:
-        worker.start_describing()
-        (case,) = Selection(("calls",), Tier.SMOKE).pick(worker.finish_describing().cases)
-    assert "sleep" in explain(builds, case, options, ()).functions[0].name

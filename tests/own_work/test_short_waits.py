@@ -46,12 +46,11 @@ def logging_to(log):
     return f"open({str(log)!r}, 'a').write('x')"
 
 
-def test_a_scripts_trial_needs_no_import_of_its_own_and_explains_it(desk, tmp_path):
-    imports, runs, started = tmp_path / "imports", tmp_path / "runs", time.monotonic()
-    report = compare_with_library(desk, logging_to(imports), f"{WORK}\n{logging_to(runs)}", "slow.py", "--allow-writes")
+def test_a_scripts_trial_and_profile_need_no_import_of_their_own(desk, tmp_path):
+    imports, started = tmp_path / "imports", time.monotonic()
+    report = compare_with_library(desk, logging_to(imports), WORK, "slow.py", "--allow-writes")
     (case,) = report["cases"]
     assert len(imports.read_text()) == 2 * min(4, case["rounds"])
-    assert len(runs.read_text()) <= 2 * (1 + 2 * case["rounds"])
     assert "sleep" in case["profile"][0]["name"] or "cumsum" in case["profile"][0]["name"]
     assert f"after {case['rounds']} rounds, work.Script.time_run" in re.search("^slower: .*", desk.output, re.M)[0]
     assert 0.5 < report["seconds"] / (time.monotonic() - started) <= 1

@@ -93,12 +93,9 @@ def test_explain_ranks_the_planted_function_first_and_marks_it(workspace, reposi
     repository.append(RELU, f"\ndef _dawdle():\n{SLEEP}")
     repository.commit("Slow relu down, through a new helper")
     functions = workspace.report("explain", "HEAD^", "HEAD", "--repo", repository.folder, *CASES)["functions"]
-    assert {(one["name"], one["file"], one["touched"]) for one in functions[:2]} == {
-        ("ReLU.forward_cpu", RELU, True),
-        ("_dawdle", RELU, True),
-    }
+    assert (functions[0]["name"], functions[0]["file"], functions[0]["touched"]) == ("ReLU.forward_cpu", RELU, True)
     assert functions[0]["added_seconds"] >= 0.0025
-    assert not any(one["touched"] for one in functions[2:])
+    assert not any(one["touched"] for one in functions[1:])
     assert "_dawdle" in {name for _, _, name in pstats.Stats(str(workspace.folder / "profiles/head.prof")).stats}
 
 

@@ -57,6 +57,11 @@ def explain(
     if explanation.functions:
         save_profiles(explanation, profiles)
         show(f"\nThe profiles are in {profiles}")
-    content = {"case": chosen.outcome(), **explanation.model_dump(exclude={"stacks"}), "profiles": str(profiles), "setup": setup}
+    content = {
+        "case": chosen.outcome(),
+        **explanation.model_dump(exclude={"stacks"}),
+        "profiles": str(profiles),
+        "setup": setup,
+    }
     write_json(json_file, content)
     return ExitCode.OK

@@ -79,9 +79,18 @@ def _short(name: str) -> str:
 
 
 def _function_row(function: FunctionTime) -> list[str]:
-    place = " ".join(filter(None, [library_label(function.library), function.file and f"{function.file}:{function.line}"]))
+    place = " ".join(
+        filter(None, [library_label(function.library), function.file and f"{function.file}:{function.line}"])
+    )
     seconds = [human_value(value, "seconds") for value in (function.base_seconds, function.head_seconds)]
-    return [signed_seconds(function.added_seconds), *seconds, "*" * function.touched, _short(function.name), place, _short(function.caller)]
+    return [
+        signed_seconds(function.added_seconds),
+        *seconds,
+        "*" * function.touched,
+        _short(function.name),
+        place,
+        _short(function.caller),
+    ]
 
 
 def _most_telling_first(dispatch: Dispatch) -> tuple[bool, float]:

@@ -17,6 +17,8 @@ from .trees import ASV_FILES, Tree, import_path
 _STEERS_IMPORTS = {"__all__", "__path__"}
 # Tools such as setuptools-scm write these anew for every commit, so they count only where code names them.
 _VERSION_STAMP = re.compile(r"(__)?((full_|short_|git_)?version(_tuple|_info)?|commit_id|git_revision)(__)?")
+# The same goes for these files, in which a build writes down its version, its compilers and its folders.
+_BUILD_RECORDS = ("/version.py", "/_version.py", "/__config__.py")
 
 
 class MayReachAnyCase(Exception):
@@ -156,14 +158,20 @@ class Analysis:
         lines = (line for source in sources if re.search(rb"import\s*\*", source) for line in source.splitlines())
         return {found[1].decode() for line in lines if (found := re.search(rb"(\w*)\s+import\s*\*", line))}
 
-    def _is_star_imported(self, file: str) -> bool:
+    def _is_star_imported(self, file: str, names: frozenset[str]) -> bool:
         path = PurePosixPath(file)
-        return bool(self._star_imported & ({"", path.parent.name} if path.stem == "__init__" else {path.stem}))
+        is_source = self._star_imported & ({"", path.parent.name} if path.stem == "__init__" else {path.stem})
+        return bool(is_source) and any(self._outline(side, file).may_export(names) for side in Side)
 
     def _note_changed(
         self, file: str, statement: Statement, is_rebinding: bool = True, is_edited: bool = False
     ) -> None:
         effect, names = statement.effect, statement.binds
+        if file.endswith(_BUILD_RECORDS) and names and effect in (Effect.BINDS, Effect.ANYTHING) and "*" not in names:
+            # Every asv benchmark has a `version` too, and a flag that is derived from it, such as `release`, is as common.
+            self._names |= {name for name in names if is_edited or _VERSION_STAMP.fullmatch(name)} - {"version"}
+            self._names_in[file] |= names
+            return
         what = "differs" if is_edited else "uses changed code"
         if effect == Effect.ANYTHING:
             raise MayReachAnyCase(f"line {statement.line} of {file} {what}, and runs at import")
@@ -177,7 +185,7 @@ class Analysis:
         elif statement.scope and any(name.startswith("__") for name in names):
             # Python itself reads an attribute such as __slots__, so no code needs to name it.
             self._note_class_changed(file, statement.scope)
-        elif effect == Effect.BINDS or is_rebinding or statement.scope or self._is_star_imported(file):
+        elif effect == Effect.BINDS or is_rebinding or statement.scope or self._is_star_imported(file, names):
             self._names |= names
             if effect == Effect.BINDS:
                 self._files_with_variables.add(file)
@@ -217,7 +225,7 @@ class Analysis:
         variables, names = names, names | set(map(as_string, names | self._strings))
         for statement in outline.statements:
             # __all__ stays the same when the value behind a name that it lists changes.
-            is_export_list = statement.effect == Effect.BINDS and statement.binds == {"__all__"}
+            is_export_list = statement.binds == {"__all__"}
             # A plain import of a changed name binds that same name, which is already watched.
             is_plain_import = statement.effect == Effect.IMPORTS and statement.binds <= statement.mentions
             if statement.mentions & (variables if is_export_list else names) and not is_plain_import:

@@ -50,7 +50,9 @@ class Difference:
         self, base: ImportTrace | None, head: ImportTrace | None
     ) -> tuple[CodeChange, tuple[Watch, Watch] | None]:
         if base is None or head is None:
-            return CodeChange(why_all_are_affected=self.why_all_are_affected or "a side's imports can't be traced"), None
+            return CodeChange(
+                why_all_are_affected=self.why_all_are_affected or "a side's imports can't be traced"
+            ), None
         analysis = Analysis(self.trees, (base, head), self.python_files)
         try:
             functions = analysis.compare_functions() | self.compiled.functions

@@ -18,6 +18,7 @@ _Def = ast.FunctionDef | ast.AsyncFunctionDef
 _PLAIN_DECORATORS = {
     *("property", "setter", "getter", "deleter", "cached_property"),
     *("staticmethod", "classmethod", "abstractmethod", "contextmanager", "overload"),
+    *("array_function_dispatch", "set_module", "finalize_array_function_like"),
 }
 
 
@@ -104,6 +105,13 @@ class Outline:
     def _assignments(self) -> list[Statement]:
         return [one for one in self.statements if one.effect != Effect.DEFINES and not one.mentions <= one.binds]
 
+    def may_export(self, names: Set[str]) -> bool:
+        """Whether `import *` may take one of these. Only an `__all__` of plain strings rules that out."""
+        lists = [one for one in self.statements if "__all__" in one.binds | one.mentions]
+        is_plain = len(lists) == 1 and lists[0].effect == Effect.BINDS
+        is_plain = is_plain and all(word.startswith("'") for word in lists[0].mentions)
+        return not is_plain or not lists[0].mentions.isdisjoint(map(as_string, names))
+
     def functions_unlike(self, other: "Outline") -> set[str]:
         """The qualified names of the functions that only one of the two has, or whose code differs."""
         ours, theirs = self.definitions, other.definitions
@@ -148,9 +156,12 @@ class Outline:
         last_line = node.end_lineno or first_line
         text = "\n".join([*map(ast.dump, guards), *self.lines[first_line - 1 : last_line]])
         self.functions.append(Function(scope + node.name, first_line, last_line, text, (*guards, node)))
-        if all(getattr(one, "id", getattr(one, "attr", None)) in _PLAIN_DECORATORS for one in node.decorator_list):
+        if all(_name_of_decorator(one) in _PLAIN_DECORATORS for one in node.decorator_list):
             header = copy.copy(node)
             header.body = []
+            header.decorator_list = [one.func if isinstance(one, ast.Call) else one for one in node.decorator_list]
+            for call in (one for one in node.decorator_list if isinstance(one, ast.Call)):
+                self._append(call, Effect.BINDS, scope, guards, {node.name}, first_line)
             self._add(header, Effect.DEFINES, scope, guards, {node.name}, first_line)
         else:
             # Another decorator may compile or cache the function, whose code then shows in no trace.
@@ -169,6 +180,9 @@ class Outline:
 
     def _add_try(self, node: ast.Try, scope: str, guards: Sequence[ast.AST]) -> None:
         """It counts as one statement, because an error in one part decides whether the others run."""
+        # A handler that raises an error has no part in an import that succeeds.
+        node = copy.copy(node)
+        node.handlers = [_emptied(one) if isinstance(one.body[-1], ast.Raise) else one for one in node.handlers]
         handlers = (part for handler in node.handlers for part in handler.body)
         parts = [one for one in (*node.body, *handlers, *node.orelse, *node.finalbody) if not isinstance(one, ast.Pass)]
         imports = [part for part in parts if isinstance(part, ast.Import | ast.ImportFrom)]
@@ -199,6 +213,10 @@ class Outline:
         self.statements.append(Statement(code, effect, line, scope, frozenset(binds), mentions))
 
 
+def _emptied(handler: ast.ExceptHandler) -> ast.ExceptHandler:
+    return ast.ExceptHandler(handler.type, None, [])
+
+
 def _take_docstrings(node: ast.AST) -> Iterator[str]:
     """Removes each from the tree."""
     if isinstance(node, ast.Module | ast.ClassDef | _Def) and (text := ast.get_docstring(node, False)) is not None:
@@ -207,6 +225,11 @@ def _take_docstrings(node: ast.AST) -> Iterator[str]:
     for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.expr):
             yield from _take_docstrings(child)
+
+
+def _name_of_decorator(node: ast.expr) -> str | None:
+    node = node.func if isinstance(node, ast.Call) else node
+    return getattr(node, "id", getattr(node, "attr", None))
 
 
 def _imported_name(alias: ast.alias) -> str:

@@ -69,7 +69,9 @@ class Profile:
         frame = self.frames[function][0]
         if isinstance(frame, PythonFrame):
             around = definitions(frame.file, frame.first_line)
-            return Location(function.file, around[-1].first_line if around else frame.first_line, "", package_of(function.file))
+            return Location(
+                function.file, around[-1].first_line if around else frame.first_line, "", package_of(function.file)
+            )
         if not frame.path:
             return Location()
         seconds = defaultdict[tuple[str, int], float](float)

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ _FLAGS = sum(1 << bit for bit in (1, 5, 6, 8, 14, 18, 25, 26))
 _FRAME_AND_STACK_POINTERS = 0b11 << 6
 _CLOSE_ON_EXEC, _SHARE_RING = 8, 0x2405
 _HEAD, _TAIL = 1024, 1032
-_MAPPED, _LOST, _THROTTLED, _SAMPLE, _SWITCH = 1, 2, 5, 9, 14
+_MAPPED, _LOST, _ENDED, _THROTTLED, _STARTED, _SAMPLE, _SWITCH = 1, 2, 4, 5, 7, 9, 14
 _SWITCHED_OUT, _PREEMPTED = 1 << 13, 1 << 14
 
 _STACK_BYTES, _MOST_STACK_BYTES = 16 << 10, 400 << 20
@@ -93,12 +94,25 @@ class KernelRecording:
             away = State.WAITING_FOR_CPU if details & _PREEMPTED else State.ASLEEP
             state = away if details & _SWITCHED_OUT else State.RUNNING
             self.events[ThreadId(process, thread)].append(Switch(nanoseconds / 1e9, state))
+        elif kind in (_STARTED, _ENDED):
+            process, _, thread = struct.unpack_from("<III", body)
+            state = State.WAITING_FOR_CPU if kind == _STARTED else State.ASLEEP
+            self.events[ThreadId(process, thread)].append(Switch(nanoseconds / 1e9, state))
         elif kind == _MAPPED:
             start, size, offset = struct.unpack_from("<QQQ", body, 8)
             path = os.fsdecode(body[32:].partition(b"\0")[0])
             self.mappings[process].append(Mapping(start, start + size, offset, path))
         elif kind in (_LOST, _THROTTLED):
             self.losses.append(nanoseconds / 1e9)
+
+    def seconds_in(self, thread: ThreadId, state: State) -> float:
+        spans = pairwise(event for event in self.events[thread] if isinstance(event, Switch))
+        return sum(after.time - before.time for before, after in spans if before.state == state)
+
+    def seconds_in_brief_threads(self) -> float:
+        """A new thread gives its first sample only after a whole period."""
+        lives = (self.seconds_in(thread, State.RUNNING) for thread in self.events)
+        return sum(seconds for seconds in lives if seconds < 3 * self.period)
 
     def _stack_in(self, rest: bytes) -> StackCopy | None:
         if len(rest) < _STACK_BYTES or self.stack_bytes > _MOST_STACK_BYTES:
@@ -124,6 +138,8 @@ def sampled_by_kernel(pid: int, rate: int) -> Iterator[KernelRecording]:
         stack.callback(reader.join)
         stack.callback(is_over.set)
         yield recording
+    for events in recording.events.values():
+        events.sort(key=lambda event: event.time)
 
 
 def _open_rings(pid: int, period: float, stack: ExitStack) -> dict[int, mmap.mmap]:

@@ -22,7 +22,12 @@ class Ranking:
         self._profiles, self._packages = profiles, packages
         self._difference = CodeDifference(*profiles)
         suites = suite_package, "benchmarks"
-        self._plumbing = ("asv_runner/", "timeit.py", "<timeit-src>", *(f"{suite}/{part}" for suite in suites for part in _PLUMBING))
+        self._plumbing = (
+            "asv_runner/",
+            "timeit.py",
+            "<timeit-src>",
+            *(f"{suite}/{part}" for suite in suites for part in _PLUMBING),
+        )
         self._callers = (*suites, own_module, "<stmt>")
         self._on_both_sides = profiles[Side.BASE].frames.keys() & profiles[Side.HEAD].frames.keys()
         self._location_of = cache(self._locate)

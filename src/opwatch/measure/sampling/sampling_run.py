@@ -18,6 +18,8 @@ from .timeline import Stack, Timeline
 
 _BLOCK_SECONDS, _SAMPLES_IN_BLOCK = 0.25, 1500
 _LEAST_RATE, _MOST_RATE = 200, 10_000
+# If threads that end within a few samples have this share of the time, the rate is raised that many times.
+_BRIEF_THREADS_SHARE, _CLOSER_LOOK = 0.05, 4
 # What is not timed, such as a setup before each call or a script's start, may make a profile take this much longer.
 _MOST_OVERHEAD = 3
 
@@ -28,7 +30,7 @@ class SamplingRun:
         # What the system has kept out of the profiles, and why.
         self.gaps: set[str] = set()
         self._seconds = [Counter[Stack](), Counter[Stack]()]
-        self._calls = [0, 0]
+        self._calls, self._closeness = [0, 0], 1
         self._import_paths: list[Sequence[str]] = [(), ()]
 
     def profiles(self, seconds: float) -> list[Profile]:
@@ -57,6 +59,7 @@ class SamplingRun:
             # A sample may be a cycle of unlike calls, and a part of one might miss the slow ones.
             calls = (cycle := proposal.calls or 1) * math.ceil(_BLOCK_SECONDS / (cycle * seconds_a_call))
         rate = round(min(max(_SAMPLES_IN_BLOCK / (calls * seconds_a_call), _LEAST_RATE), _MOST_RATE))
+        rate *= self._closeness
         pid = worker.prepare_profile(os.getpid())
         with ExitStack() as stack:
             kernel, python, refusals = KernelRecording(1 / rate), PythonRecording(), []
@@ -71,6 +74,11 @@ class SamplingRun:
             if len(refusals) == 2:
                 raise OpwatchError(" ".join(refusals))
             profiled = worker.profile_calls(calls, _MOST_OVERHEAD * _BLOCK_SECONDS)
+        seconds = sum(end - start for start, end, _ in profiled.windows)
+        has_brief_threads = kernel.seconds_in_brief_threads() > _BRIEF_THREADS_SHARE * seconds
+        if has_brief_threads and self._closeness == 1 and self._may_repeat(proposal):
+            self._closeness = _CLOSER_LOOK
+            return self._sample_block(side)
         self.gaps.update(refusals)
         self._seconds[side].update(Timeline(pid, profiled, kernel, python).seconds_by_stack())
         self._calls[side] += profiled.calls

@@ -53,8 +53,7 @@ class Timeline:
             elif thread.system_id:
                 own_parts = [(time, _timed_part(stack) or stack) for time, stack in stacks]
                 self._python[ThreadId(thread.process, thread.system_id)] = own_parts
-        for events in kernel.events.values():
-            events.sort(key=lambda event: event.time)
+        self._seconds_waited_for_cpu = profiled.seconds_waited_for_cpu
 
     def seconds_by_stack(self) -> dict[Stack, float]:
         seconds = defaultdict[Stack, float](float)
@@ -63,11 +62,15 @@ class Timeline:
             if tick.thread != self._main:
                 python = self._python_at(self._main, tick.time) + python
             seconds[Stack(python, self._compiled(tick), tick.activity)] += self._kernel.period * self._weight(tick.time)
-        return seconds
+        # A thread that has been woken seems asleep until it gets a CPU, which a timing leaves out too.
+        late = self._seconds_waited_for_cpu - self._kernel.seconds_in(self._main, State.WAITING_FOR_CPU)
+        waiting = sum(own for stack, own in seconds.items() if stack.activity == Activity.WAITING)
+        kept = min(max(1 - late / waiting, 0), 1) if waiting else 1
+        return {stack: own * (kept if stack.activity == Activity.WAITING else 1) for stack, own in seconds.items()}
 
     def _deciding_ticks(self) -> Iterator[_Tick]:
         period, events, chance = self._kernel.period, self._kernel.events, random.Random(0)
-        if not events:
+        if not events[self._main]:
             # Without the kernel's sampler, only Python's stacks tell what runs.
             times = _every(period, self._windows[0][0], self._windows[-1][1])
             yield from (_Tick(time, self._main, Activity.RUNNING) for time in times if self._weight(time))
@@ -80,7 +83,9 @@ class Timeline:
             if tick.activity != Activity.WAITING and not self._is_in_thread_pool(tick):
                 yield tick
                 continue
-            near = others[bisect_left(times_of_others, tick.time - period) : bisect_right(times_of_others, tick.time + period)]
+            near = others[
+                bisect_left(times_of_others, tick.time - period) : bisect_right(times_of_others, tick.time + period)
+            ]
             if working := [one for one in near if not self._is_in_thread_pool(one)]:
                 yield chance.choice(working)._replace(time=tick.time)
             elif not any(self._state_at(thread, tick.time) == State.WAITING_FOR_CPU for thread in events):
@@ -119,7 +124,8 @@ class Timeline:
 
     def _state_at(self, thread: ThreadId, time: float) -> State:
         events = self._kernel.events[thread]
-        last = events[max(0, bisect_right(events, time, key=lambda event: event.time) - 1)]
+        position = bisect_right(events, time, key=lambda event: event.time)
+        last = events[position - 1] if position else None
         return last.state if isinstance(last, Switch) else State.RUNNING
 
     def _compiled(self, tick: _Tick) -> tuple[CompiledFrame, ...]:

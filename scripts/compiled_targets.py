@@ -1,0 +1,126 @@
+"""Measures how well opwatch sees inside compiled code. Run nothing else meanwhile."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from planted_compiled import BENCHMARKS, PLANTS, SOURCES, write_sources
+from scratch_project import ScratchProject
+
+_SETUP = (
+    f"from setuptools import *\nsetup(name='planted', version='1', ext_modules=[Extension('planted', {SOURCES})])\n"
+)
+_LARGE_CHANGE = 1.1
+_COMPILED_SOURCES = ("*.c", "*.cpp", "*.src")
+
+
+def git(repository: Path, *arguments: str) -> str:
+    command = ["git", "-c", "user.name=planter", "-c", "user.email=planter@example.com", *arguments]
+    return subprocess.run(command, cwd=repository, check=True, capture_output=True, text=True).stdout
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
+def planted() -> None:
+    """Ten slowdowns of 10% in C and C++."""
+    with tempfile.TemporaryDirectory() as name:
+        project = _planted_project(Path(name))
+        named = unchanged = 0
+        for call, plant in PLANTS.items():
+            cases = {
+                one["name"].rpartition(".time_")[2]: one for one in project.report("compare", "base", call)["cases"]
+            }
+            top = project.report("explain", "base", call, "--bench", f"time_{call}$")["functions"][:3]
+            named += any(plant.guilty in one["name"] for one in top)
+            unchanged += cases[call]["basis"] == "unchanged"
+            others = sum(one["basis"] == "unchanged" for other, one in cases.items() if other != call)
+            print(
+                f"{call}: {cases[call]['verdict']} by {cases[call]['ratio']:.3f}, {others} of {len(cases) - 1} others "
+                f"unchanged; {', '.join(one['name'] + '*' * one['touched'] for one in top)}",
+                flush=True,
+            )
+        print(f"in the top three: {named} of {len(PLANTS)}; called unchanged: {unchanged}")
+
+
+def _planted_project(folder: Path) -> ScratchProject:
+    repository = folder / "repository"
+    write_sources(repository)
+    (repository / "setup.py").write_text(_SETUP)
+    for command in ("init", "add .", "commit -m base", "tag base"):
+        git(repository, *command.split())
+    for call, plant in PLANTS.items():
+        git(repository, "checkout", "-b", call, "base")
+        write_sources(repository, plant)
+        git(repository, "commit", "-am", call)
+    project = ScratchProject(folder / "project", repository)
+    (project.folder / "benchmarks").mkdir()
+    (project.folder / "benchmarks/__init__.py").touch()
+    (project.folder / "benchmarks/calls.py").write_text(BENCHMARKS)
+    config = {"version": 1, "project": "planted", "repo": str(repository), "environment_type": "virtualenv"}
+    (project.folder / "asv.conf.json").write_text(json.dumps({**config, "branches": ["base"]}))
+    return project
+
+
+@main.command()
+@click.argument("base", default="2.4.5")
+@click.argument("head", default="2.4.6")
+def releases(base: str, head: str) -> None:
+    """NumPy's standard tier between two releases, with and without --all."""
+    with tempfile.TemporaryDirectory() as name:
+        _hold_against_all(ScratchProject(Path(name), "releases", "numpy"), [(base, head)])
+
+
+@main.command()
+@click.argument("repository", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
+@click.argument("commits", nargs=-1, required=True)
+@click.option("--folder", type=click.Path(resolve_path=True, path_type=Path), help="Keep the builds here.")
+def commits(repository: Path, commits: Sequence[str], folder: Path | None) -> None:
+    """The same for commits of NumPy that edit C, each against its parent."""
+    for commit in commits:
+        if not git(repository, "diff", "--name-only", f"{commit}^", commit, "--", *_COMPILED_SOURCES):
+            raise click.UsageError(f"{commit} edits no C or C++.")
+    with tempfile.TemporaryDirectory() as name:
+        project = ScratchProject(folder or Path(name), repository, "numpy")
+        _hold_against_all(project, [(f"{commit}^", commit) for commit in commits])
+
+
+def _hold_against_all(project: ScratchProject, pairs: Sequence[tuple[str, str]]) -> None:
+    seconds, large, missed = [0.0, 0.0], 0, 0
+    for sides in pairs:
+        # This builds both sides, so that neither timing has to.
+        project.report("compare", *sides, "--all", "--tier", "smoke", "--metric", "memory")
+        usual, whole = (project.report("compare", *sides, "--tier", "standard", *more) for more in ((), ("--all",)))
+        changes, found = _large_changes(whole), _changes(usual)
+        measured = sum(one["basis"] == "measured" for one in usual["cases"] if one["rounds"])
+        print(
+            f"{sides[1]}: {usual['wall_seconds']:.0f} s against {whole['wall_seconds']:.0f} s, {measured} of "
+            f"{sum(bool(one['rounds']) for one in usual['cases'])} measured in full; {len(changes & found)} of "
+            f"{len(changes)} large changes found; {len(found)} and {len(_changes(whole))} changes in all",
+            usual["why_all_were_measured"] or "",
+            *sorted(changes - found),
+            flush=True,
+        )
+        seconds = [seconds[0] + usual["wall_seconds"], seconds[1] + whole["wall_seconds"]]
+        large, missed = large + len(changes), missed + len(changes - found)
+    print(f"{seconds[0] / seconds[1]:.2f} of the time of --all; missed {missed} of {large} changes over 10%")
+
+
+def _changes(report: dict[str, Any]) -> set[str]:
+    return {one["name"] for one in report["cases"] if one["verdict"] in ("slower", "faster")}
+
+
+def _large_changes(report: dict[str, Any]) -> set[str]:
+    large = (one for one in report["cases"] if not one["ratio"] or max(one["ratio"], 1 / one["ratio"]) > _LARGE_CHANGE)
+    return _changes(report) & {one["name"] for one in large}
+
+
+if __name__ == "__main__":
+    main()
