@@ -129,7 +129,8 @@ class Framework:
 
     def require_version(self, least: int | str) -> None:
         """Skip the case on releases before `least`, such as 3 or "2.4". A source build may call itself 0."""
-        if least and (1,) <= _release(self.module.__version__) < _release(str(least)):
+        # A case that reads the version is measured in full between any two releases, so only these few do.
+        if least and is_at_least(self.module, "1") and not is_at_least(self.module, str(least)):
             raise Unsupported(f"this revision lacks the API: it came with {self.name} {least}")
 
     def require(self, dtype: str, mode: str) -> None:

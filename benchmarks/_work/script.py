@@ -113,7 +113,7 @@ def script_benchmark(work: Work, suite_folder: str) -> type:
 
 
 def try_script(work: Work, suite_folder: str) -> Iterator[Trial | None]:
-    """One run checks the script, and counts its lines and its readings of a clock. It yields None before each further long run."""
+    """One run checks the script, and counts its lines and clock readings. It yields None before each other long run."""
     is_forked = _can_fork(work)
     try:
         reply = _Run(work, suite_folder, is_trial=True, counts_readings=is_forked).reply()

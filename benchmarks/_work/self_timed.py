@@ -11,8 +11,8 @@ from collections.abc import Callable
 from types import FrameType
 
 from .._contract.cpu_wait import seconds_waited
-from .loops import CLOCKS
 from .clock_readings import SPIN_SECONDS
+from .loops import CLOCKS
 
 _SLOWDOWN, _MOST_CALLS = 4, 5
 # No harness is content with less.

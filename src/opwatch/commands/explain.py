@@ -52,14 +52,16 @@ def explain(
 
     explanation = environment.lab.explain(sides, chosen.case, save_in=profiles)
     explanation = explanation.scaled_to(chosen.outcome().base_value, chosen.outcome().ratio)
+    changed = sorted(chosen.changed_functions)
     setup = circumstances_of(sides, environment, comparison)
-    show(explanation_text(chosen.outcome(), explanation, facts_text(comparison.labels, [setup])))
+    show(explanation_text(chosen.outcome(), explanation, facts_text(comparison.labels, [setup]), changed))
     if explanation.functions:
         save_profiles(explanation, profiles)
         show(f"\nThe profiles are in {profiles}")
     content = {
         "case": chosen.outcome(),
         **explanation.model_dump(exclude={"stacks"}),
+        "changed_functions": changed,
         "profiles": str(profiles),
         "setup": setup,
     }

@@ -11,7 +11,7 @@ from ..system.exits import ExitCode
 from ..system.text import counted
 from .case import Case
 from .explanation import FunctionTime
-from .flame_graph import FlameGraph
+from .flame_graph import FlameBox, FlameGraph
 from .footprint import CodeChange
 from .gpu import GpuConditions, Throughput
 from .measurement import Failure, RunContext
@@ -175,8 +175,8 @@ class Finding:
     @property
     def functions_run(self) -> frozenset[str]:
         """Labels, as in a `CodeChange`. A profile makes more calls than a trace, and may see what only those run."""
-        sampled = (f"{one.library or one.file}:{one.name}" for one in (*self.profile, *self.flame_graph))
-        return self.changed_functions.union(sampled)
+        sampled: list[FunctionTime | FlameBox] = [*self.profile, *self.flame_graph]
+        return self.changed_functions.union(f"{one.library or one.file}:{one.name}" for one in sampled)
 
     def outcome(self) -> Outcome:
         estimate, work = self.estimate, self.gpu_effort

@@ -20,6 +20,8 @@ class FunctionTime(Record):
     package: str = ""
     # For compiled code, the Python function that led there. For the kernel, a function of either kind.
     caller: str = ""
+    # For compiled code that does not differ itself: the nearest compiled function above it that does.
+    changed_caller: str = ""
     added_seconds: float
     base_seconds: float
     head_seconds: float

@@ -8,6 +8,7 @@ from tabulate import tabulate
 from ..gpu.wording import gpu_notes
 from ..model.explanation import Dispatch, Explanation, FunctionTime, Kernel
 from ..model.verdict import Outcome
+from ..system.text import first_few
 from .numbers import change_in_words, library_label, signed_seconds
 
 _ROWS_SHOWN, _OPPOSITE_ROWS = 12, 3
@@ -15,8 +16,8 @@ _KERNELS_NAMED = 3
 _NAME_LENGTH = 160
 
 
-def explanation_text(outcome: Outcome, explanation: Explanation, facts: str) -> str:
-    """`facts` says what was compared on what."""
+def explanation_text(outcome: Outcome, explanation: Explanation, facts: str, changed: Sequence[str] = ()) -> str:
+    """`facts` says what was compared on what, and `changed` has the changed functions that the case was seen to run."""
     change, interval = change_in_words(outcome)
     verdict = "" if outcome.verdict.is_change else f", which is {outcome.verdict} at this factor"
     shown = _functions_to_show(explanation, faster=outcome.size < 0)
@@ -25,6 +26,8 @@ def explanation_text(outcome: Outcome, explanation: Explanation, facts: str) -> 
     if explanation.functions:
         headers = ["added", "base", "head", "diff", "function", "where", "called from"]
         parts += [tabulate(rows, headers, disable_numparse=True), _legend(explanation, shown), *explanation.gaps]
+    if changed:
+        parts.append("\n  ".join(["The case runs this changed code:", *first_few(changed, _ROWS_SHOWN)]))
     parts += _kernel_parts(explanation, faster=outcome.size < 0)
     if dispatches := sorted(explanation.dispatches, key=_most_telling_first)[:_ROWS_SHOWN]:
         table = [[signed_seconds(one.added_seconds), one.base_calls, one.head_calls, one.name] for one in dispatches]
@@ -79,6 +82,7 @@ def _short(name: str) -> str:
 
 
 def _function_row(function: FunctionTime) -> list[str]:
+    callers = [function.changed_caller and f"{function.changed_caller}*", function.caller]
     place = " ".join(
         filter(None, [library_label(function.library), function.file and f"{function.file}:{function.line}"])
     )
@@ -89,7 +93,7 @@ def _function_row(function: FunctionTime) -> list[str]:
         "*" * function.touched,
         _short(function.name),
         place,
-        _short(function.caller),
+        ", ".join(map(_short, filter(None, callers))),
     ]
 
 

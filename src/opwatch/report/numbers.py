@@ -92,7 +92,9 @@ def function_place(function: FunctionTime) -> str:
     source = f"{function.file}:{function.line}" if function.line else function.file
     differs = "machine code differs" if function.library else "in the diff" if function.file else ""
     caller = function.caller and f"from {function.caller}"
-    return ", ".join(filter(None, [library_label(function.library), source, differs * function.touched, caller]))
+    under = function.changed_caller and f"under {function.changed_caller}, which differs"
+    parts = [library_label(function.library), source, differs * function.touched, under, caller]
+    return ", ".join(filter(None, parts))
 
 
 def profile_lines(functions: Iterable[FunctionTime]) -> list[str]:

@@ -168,7 +168,7 @@ class Analysis:
     ) -> None:
         effect, names = statement.effect, statement.binds
         if file.endswith(_BUILD_RECORDS) and names and effect in (Effect.BINDS, Effect.ANYTHING) and "*" not in names:
-            # Every asv benchmark has a `version` too, and a flag that is derived from it, such as `release`, is as common.
+            # Every asv benchmark has a `version` too, and a flag derived from it, such as `release`, is as common.
             self._names |= {name for name in names if is_edited or _VERSION_STAMP.fullmatch(name)} - {"version"}
             self._names_in[file] |= names
             return

@@ -11,7 +11,7 @@ from elftools.common.exceptions import ELFError
 
 from ...machine_code.elf import Library
 from ...machine_code.lines import SourceLines
-from ...machine_code.unwinding import FrameRule, FrameTable, StackCopy
+from ...machine_code.unwinding import FrameRule, FrameTable
 from .kernel_sampler import Mapping, Sample
 
 _INTERPRETER_LOOP = "_PyEval_EvalFrameDefault"
@@ -38,19 +38,19 @@ class _Place(NamedTuple):
 class _OpenLibrary:
     def __init__(self, path: Path) -> None:
         self.library = Library(path)
-        self.frames = FrameTable(self.library)
+        self._frames = FrameTable(self.library)
         self.place_at = cache(self._place_at)
         self.line_at = cache(SourceLines(self.library).at)
 
     def _place_at(self, address: int) -> _Place:
-        library, rule = self.library, self.frames.rule_at(address)
+        library, rule = self.library, self._frames.rule_at(address)
         function = library.function_at(address)
         symbol = "" if function is None else library.name_of(function)
         if self._is_interpreter:
             return _Place(None, rule, runs_python=symbol.startswith(_INTERPRETER_LOOP))
         if not (symbol or library.is_stripped):
             # Between functions lie the stubs through which a call reaches another library.
-            return _Place(None, rule)
+            return _Place(None, rule or FrameRule(False, _WORD_BYTES))
         return _Place(CompiledFrame(str(library.path), "" if library.is_stripped else symbol, address), rule)
 
     @cached_property
@@ -83,26 +83,14 @@ class AddressSpace:
             return
         stack_pointer, frame_pointer = stack.start, stack.frame_pointer
         for _ in range(_MOST_FRAMES):
-            if rule := place.rule:
-                end = (frame_pointer if rule.is_from_frame_pointer else stack_pointer) + rule.distance
-                if rule.saved_frame_pointer is not None:
-                    frame_pointer = stack.word_at(end + rule.saved_frame_pointer) or frame_pointer
-            else:
-                end = self._guess_end_of_frame(stack, stack_pointer)
-            returns_to = stack.word_at(end - _WORD_BYTES)
-            if not returns_to or end <= stack_pointer or self._locate(returns_to) is None:
+            if place.rule is None:
+                return
+            end, frame_pointer = place.rule.apply(stack, stack_pointer, frame_pointer)
+            if end <= stack_pointer or self._locate(returns_to := stack.word_at(end - _WORD_BYTES)) is None:
                 return
             # The call is the instruction before, and may be its function's last.
             yield (place := self._place_at(returns_to - 1))
             stack_pointer = end
-
-    def _guess_end_of_frame(self, stack: StackCopy, address: int) -> int:
-        """For code without a table: just above the first word that could be a return address."""
-        while (word := stack.word_at(address)) is not None:
-            address += _WORD_BYTES
-            if (found := self._locate(word)) and found[0].frames.follows_call(found[1]):
-                return address
-        return 0
 
     def _find_place(self, address: int) -> _Place:
         if found := self._locate(address):

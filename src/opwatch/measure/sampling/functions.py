@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -27,6 +28,14 @@ class Function(NamedTuple):
     file: str = ""
     # For compiled code: its file's name, without the parts that differ from build to build.
     library: str = ""
+
+    @classmethod
+    def all_of(cls, library: str) -> "Function":
+        return cls(f"(all of {library})", library=library)
+
+    @property
+    def is_whole_library(self) -> bool:
+        return self == self.all_of(self.library)
 
 
 GENERATED = Function("(generated code)")
@@ -98,7 +107,7 @@ class Profile:
     def _seconds_by_frame(self) -> dict[PythonFrame | CompiledFrame, float]:
         seconds = defaultdict[PythonFrame | CompiledFrame, float](float)
         for stack, own in self.seconds.items():
-            for frame in (*stack.python, *stack.compiled):
+            for frame in chain[PythonFrame | CompiledFrame](stack.python, stack.compiled):
                 seconds[frame] += own
         return seconds
 
@@ -121,7 +130,7 @@ class Profile:
         if not frame.path:
             return GENERATED
         library = _library_key(frame.path)
-        return Function(shortened(frame.symbol) if frame.symbol else f"(all of {library})", library=library)
+        return Function(shortened(frame.symbol), library=library) if frame.symbol else Function.all_of(library)
 
 
 class CodeDifference:

@@ -44,7 +44,7 @@ def sampled_by_py_spy(pid: int, rate: int) -> Iterator[PythonRecording]:
     recording = PythonRecording()
     with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+b") as log:
         trace = Path(folder, "trace.json")
-        command = [_program(), "record", *_OPTIONS, f"--pid={pid}", f"--rate={rate}", "-f", "chrometrace", "-o", trace]
+        command = [_program(), "record", *_OPTIONS, f"--pid={pid}", f"--rate={rate}", "-f", "chrometrace", f"-o{trace}"]
         # In a session of its own, Ctrl-C does not end it before we do.
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, start_new_session=True) as spy:
             try:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache
+from itertools import chain
+from typing import NamedTuple
 
 from ...model.explanation import Explanation, Frame, FunctionTime, StackTime
 from ...model.verdict import Side
@@ -12,6 +14,16 @@ from .timeline import Activity, Stack
 _KERNEL, _WAITING, _HARNESS = Function("(kernel)"), Function("(waiting)"), Function("(the timing loop)")
 _LAST_FRAMES = {Activity.RUNNING: (), Activity.IN_KERNEL: (_KERNEL,), Activity.WAITING: (_WAITING,)}
 _PLUMBING = ("_harness/", "_metrics/", "_work/", "_contract/", "_clock.py")
+_CALLERS_COMPARED = 6
+
+
+class _Part(NamedTuple):
+    """One stack's seconds."""
+
+    functions: Sequence[Function]
+    caller: str
+    base: float
+    head: float
 
 
 class Ranking:
@@ -38,28 +50,36 @@ class Ranking:
         for side, profile in enumerate(self._profiles):
             for stack, seconds in profile.seconds.items():
                 by_stack[self._functions_in(profile, stack)][side] += seconds
-        by_function = defaultdict[Function, list[float]](lambda: [0.0, 0.0])
-        added_by_caller = defaultdict[Function, dict[str, float]](lambda: defaultdict(float))
+        by_function = defaultdict[Function, list[_Part]](list)
         for functions, (base, head) in by_stack.items():
             function, caller = self._charged(functions)
-            by_function[function][Side.BASE] += base
-            by_function[function][Side.HEAD] += head
-            added_by_caller[function][caller] += head - base
-        touched = self._difference.touched_among(by_function)
-        times = [
-            FunctionTime(
-                name=function.name,
-                **self._location_of(function)._asdict(),
-                caller=(max if head >= base else min)(added_by_caller[function].items(), key=lambda one: one[1])[0],
-                added_seconds=head - base,
-                base_seconds=base,
-                head_seconds=head,
-                touched=function in touched,
-            )
-            for function, (base, head) in by_function.items()
-        ]
+            by_function[function].append(_Part(functions, caller, base, head))
+        times = {function: self._time_of(function, parts) for function, parts in by_function.items()}
+        # Comparing machine code is slow, so callers are looked at only for the functions that moved most.
+        moved = sorted(times, key=lambda one: -abs(times[one].added_seconds))[:_CALLERS_COMPARED]
+        above = {one: _compiled_callers(one, by_function[one]) for one in moved if one.library}
+        touched = self._difference.touched_among({*times, *chain.from_iterable(above.values())})
+        marked = []
+        for function, time in times.items():
+            changed = (one.name for one in above.get(function, ()) if one in touched and function not in touched)
+            marked.append(time.model_copy(update={"touched": function in touched, "changed_caller": next(changed, "")}))
         stacks = (StackTime(tuple(map(self._frame_of, functions)), *both) for functions, both in by_stack.items())
-        return Explanation(functions=tuple(sorted(times, key=lambda one: -one.added_seconds)), stacks=tuple(stacks))
+        return Explanation(functions=tuple(sorted(marked, key=lambda one: -one.added_seconds)), stacks=tuple(stacks))
+
+    def _time_of(self, function: Function, parts: Sequence[_Part]) -> FunctionTime:
+        base, head = sum(one.base for one in parts), sum(one.head for one in parts)
+        by_caller = defaultdict[str, float](float)
+        for part in parts:
+            by_caller[part.caller] += part.head - part.base
+        return FunctionTime(
+            name=function.name,
+            **self._location_of(function)._asdict(),
+            caller=(max if head >= base else min)(by_caller, key=by_caller.__getitem__),
+            added_seconds=head - base,
+            base_seconds=base,
+            head_seconds=head,
+            touched=False,
+        )
 
     def _functions_in(self, profile: Profile, stack: Stack) -> tuple[Function, ...]:
         """The outermost first."""
@@ -74,6 +94,9 @@ class Ranking:
         """The function, and the name of the one that led to it unless it is in Python."""
         if functions[-1] == _KERNEL:
             return _KERNEL, self._charged(functions[:-1])[0].name
+        if functions[-1] == GENERATED:
+            # It has no table by which to find its compiled caller.
+            return GENERATED, self._leading_to(functions)
         # What the benchmark or script has called.
         start = max((position + 1 for position, one in enumerate(functions) if self._is_caller(one)), default=0)
         called = [one for one in functions[start:] if one != _WAITING]
@@ -87,7 +110,7 @@ class Ranking:
         if not called or called[0].file:
             return (called or functions[:start])[0 if called else -1], ""
         # The C library is stripped, and what it does is for its caller.
-        named = [one for one in called if one != GENERATED and not one.name.startswith("(all of ")]
+        named = [one for one in called if not one.is_whole_library]
         return (named[-1] if named else called[0]), self._leading_to(functions)
 
     def _answerable(self, listed: Sequence[Function]) -> Function:
@@ -126,3 +149,9 @@ class Ranking:
     def _frame_of(self, function: Function) -> Frame:
         location = self._location_of(function)
         return Frame(function.name, location.file, location.line, location.library)
+
+
+def _compiled_callers(function: Function, parts: Sequence[_Part]) -> list[Function]:
+    """On its stack that changed most, the nearest first."""
+    functions = max(parts, key=lambda one: abs(one.head - one.base)).functions
+    return [one for one in reversed(functions[: functions.index(function)]) if one.library]
