@@ -54,6 +54,7 @@ def _planted_project(folder: Path) -> ScratchProject:
     repository = folder / "repository"
     write_sources(repository)
     (repository / "setup.py").write_text(_SETUP)
+    (repository / "MANIFEST.in").write_text("include *.h *.hpp\n")
     for command in ("init", "add .", "commit -m base", "tag base"):
         git(repository, *command.split())
     for call, plant in PLANTS.items():

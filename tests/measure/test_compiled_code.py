@@ -11,6 +11,7 @@ import pytest
 from restricted import without
 
 from opwatch.builds.build import Build
+from opwatch.machine_code import difference
 from opwatch.measure.comparison import match_cases
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.pair import RoundOptions
@@ -115,6 +116,16 @@ def test_only_the_cases_that_enter_changed_machine_code_are_affected(builds, tmp
     assert unaffected == {"float_literal", "inlined_method", "untouched"}
     assert footprints["worker_thread"].functions == {f"{LIBRARY}:grind"}
     assert change.functions == {label for one in footprints.values() for label in one.functions}
+
+
+def test_large_libraries_are_compared_only_for_enough_cases_and_then_kept(builds, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(difference, "_BYTES_A_SECOND", (builds[1].root / LIBRARY).stat().st_size / 6)
+    many = planted.BENCHMARKS + "def time_many(n): pass\ntime_many.params = range(100)"
+    with WorkerPair.of(*builds, options_for(tmp_path, many)) as pair:
+        changes = [match_cases(pair, Selection((name,)), 1.1, True).code_change for name in ("thread", "_", "thread")]
+    assert [bool(one.functions) for one in changes] == [False, True, True]
+    assert "would take longer" in changes[0].why_all_are_affected
 
 
 @pytest.mark.parametrize("call", ["in_template", "worker_thread"])

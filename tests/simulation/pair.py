@@ -64,8 +64,8 @@ class SimulatedPair:
     def now(self) -> float:
         return self._clock.seconds
 
-    def describe(self, compares_code: bool) -> tuple[Suite, Suite]:
-        self.code_change = CodeChange() if compares_code and self._is_affected else None
+    def describe(self, seconds_to_compare_code: float | None) -> tuple[Suite, Suite]:
+        self.code_change = CodeChange() if seconds_to_compare_code is not None and self._is_affected else None
         return self._suite, self._suite
 
     def contexts(self) -> tuple[RunContext, RunContext]:

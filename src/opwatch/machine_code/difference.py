@@ -21,6 +21,7 @@ from .outlines import outlines_of
 from .pieces import Pieces, cut_into_pieces
 
 MAX_CACHE_BYTES = 64 * 10**6
+_BYTES_A_SECOND = 8e6
 _FOREIGN = "is not a shared library for x86-64"
 # What a damaged file leads to, since every offset and size in it is taken on trust.
 _UNREADABLE = (
@@ -60,10 +61,7 @@ _STORED = TypeAdapter(LibraryDifference)
 def compare_libraries(base: Path, head: Path, cache: Path) -> LibraryDifference:
     """The result is kept in the folder `cache`, by the content of both files and of the code that compares them."""
     try:
-        digests = _digest_of(base), _digest_of(head)
-        if digests[0] == digests[1]:
-            return LibraryDifference()
-        entry = cache / f"{'-'.join(digests)}-{_digest_of(*sorted(Path(__file__).parent.glob('*.py')))}.difference"
+        entry = _entry_for(base, head, cache)
         with suppress(OSError, ValidationError):
             return _STORED.validate_json(entry.read_bytes())
         difference = _compare(base, head)
@@ -75,6 +73,11 @@ def compare_libraries(base: Path, head: Path, cache: Path) -> LibraryDifference:
     return difference
 
 
+def seconds_to_compare(base: Path, head: Path, cache: Path) -> float:
+    """A rough guess at how long `compare_libraries` will take."""
+    return 0.0 if _entry_for(base, head, cache).exists() else head.stat().st_size / _BYTES_A_SECOND
+
+
 def differing_functions(base: Path, head: Path, symbols: Collection[str]) -> set[str]:
     """Which of a few functions differ, or are on one side only. Quick, and so less thorough: see `outlines_of`."""
     try:
@@ -82,6 +85,11 @@ def differing_functions(base: Path, head: Path, symbols: Collection[str]) -> set
     except _UNREADABLE:
         return set()
     return {symbol for symbol in symbols if before[symbol] != after[symbol]}
+
+
+def _entry_for(base: Path, head: Path, cache: Path) -> Path:
+    own_code = _digest_of(*sorted(Path(__file__).parent.glob("*.py")))
+    return cache / f"{_digest_of(base)}-{_digest_of(head)}-{own_code}.difference"
 
 
 def _digest_of(*paths: Path) -> str:

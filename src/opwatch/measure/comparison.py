@@ -1,7 +1,8 @@
 """A paired comparison, from matching the cases of both sides to their findings."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -12,7 +13,7 @@ from ..model.measurement import Failure, RunContext
 from ..model.selection import Selection
 from ..model.suite import Suite
 from ..model.verdict import Side
-from ..system.console import progress
+from ..system.console import progress, say
 from ..system.errors import OpwatchError
 from .case_progress import CaseProgress
 from .discovery import require_loaded, select_to_run
@@ -22,13 +23,29 @@ from .schedule import Schedule
 
 # Finished cases are passed on at once, unless saving them would take more than this share of the run's time.
 _SAVING_SHARE = 0.03
+# The builds' libraries are compared if that is quick, or if leaving cases out could win the time back.
+_SECONDS_TO_COMPARE_CODE, _SECONDS_SAVED_A_CASE = 5.0, 0.15
 
 
 def match_cases(pair: Pair, pairing: Pairing, factor: float, compares_code: bool = False) -> Comparison:
     """The comparison that `compare` would make, with nothing measured yet."""
     if isinstance(pairing, Sequence):
         return Comparison(pair.labels, (RunContext(), RunContext()), factor, Suite(PurePath()), tuple(pairing))
-    base, head = pair.describe(compares_code)
+    comparison = _described(pair, pairing, factor, _SECONDS_TO_COMPARE_CODE if compares_code else None)
+    needed = comparison.code_change and comparison.code_change.seconds_needed
+    if needed and needed < _SECONDS_SAVED_A_CASE * len(comparison.findings):
+        say(f"Comparing the compiled libraries function by function takes about {needed:.0f} s, once.")
+        return _described(pair, pairing, factor, math.inf)
+    return comparison
+
+
+def _described(
+    pair: Pair,
+    pairing: Selection | Callable[[Suite], Sequence[Finding]],
+    factor: float,
+    seconds_to_compare_code: float | None,
+) -> Comparison:
+    base, head = pair.describe(seconds_to_compare_code)
     base = require_loaded(base, pair.labels[Side.BASE])
     findings = _match_by_name(base, head, pairing, factor) if isinstance(pairing, Selection) else pairing(base)
     suite = base if isinstance(head, Failure) else head.joined_with(base)

@@ -69,9 +69,11 @@ class WorkerPair:
     def now(self) -> float:
         return time.monotonic()
 
-    def describe(self, compares_code: bool) -> tuple[Suite | Failure, Suite | Failure]:
+    def describe(self, seconds_to_compare_code: float | None) -> tuple[Suite | Failure, Suite | Failure]:
         base, head = self.workers
-        difference = Difference.between(base.build.root, head.build.root) if compares_code else None
+        difference = None
+        if seconds_to_compare_code is not None:
+            difference = Difference.between(base.build.root, head.build.root, seconds_to_compare_code)
         is_early = self._parents_are_unused and difference is None
         if not is_early:
             self._stop_parents()

@@ -12,6 +12,8 @@ class CodeChange:
     functions: frozenset[str] = frozenset()
     # Set if the change can't be pinned to particular cases, so that all are measured in full.
     why_all_are_affected: str | None = None
+    # Set if that is only because comparing the builds takes about this long.
+    seconds_needed: float | None = None
 
     @property
     def is_worth_tracing(self) -> bool:

@@ -7,7 +7,7 @@ from ...contract.messages import ImportTrace, Watch
 from ...model.footprint import CodeChange
 from ...model.verdict import Side
 from .change import Analysis, MayReachAnyCase
-from .libraries import CompiledChange
+from .libraries import CompiledChange, seconds_to_compare_all
 from .trees import ASV_FILES, Kind, Tree, differing_files
 
 # A change this wide reaches nearly every case, so parsing it would only cost time.
@@ -22,9 +22,11 @@ class Difference:
     texts: frozenset[str] = frozenset()
     compiled: CompiledChange = field(default_factory=CompiledChange)
     why_all_are_affected: str | None = None
+    # If the libraries were not compared because that takes too long: how long.
+    seconds_needed: float | None = None
 
     @classmethod
-    def between(cls, base: Path | None, head: Path | None) -> "Difference | None":
+    def between(cls, base: Path | None, head: Path | None, most_seconds: float) -> "Difference | None":
         """None if a build has no root, or is compared with itself, which is how users test the machine's noise."""
         if base is None or head is None or base == head:
             return None
@@ -36,6 +38,9 @@ class Difference:
             files[kind].append(file)
             if len(files[Kind.PYTHON]) > _MAX_FILES:
                 return cls(trees, why_all_are_affected=f"more than {_MAX_FILES} files differ")
+        if (seconds := seconds_to_compare_all(trees, files[Kind.LIBRARY])) > most_seconds:
+            why = "comparing the compiled libraries would take longer"
+            return cls(trees, why_all_are_affected=why, seconds_needed=seconds)
         compiled = CompiledChange.of(trees, files[Kind.LIBRARY])
         return cls(trees, files[Kind.PYTHON], frozenset(files[Kind.TEXT]), compiled)
 
@@ -50,9 +55,8 @@ class Difference:
         self, base: ImportTrace | None, head: ImportTrace | None
     ) -> tuple[CodeChange, tuple[Watch, Watch] | None]:
         if base is None or head is None:
-            return CodeChange(
-                why_all_are_affected=self.why_all_are_affected or "a side's imports can't be traced"
-            ), None
+            why = self.why_all_are_affected or "a side's imports can't be traced"
+            return CodeChange(why_all_are_affected=why, seconds_needed=self.seconds_needed), None
         analysis = Analysis(self.trees, (base, head), self.python_files)
         try:
             functions = analysis.compare_functions() | self.compiled.functions

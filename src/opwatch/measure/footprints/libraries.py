@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from platformdirs import user_cache_path
 
-from ...machine_code.difference import compare_libraries
+from ...machine_code.difference import compare_libraries, seconds_to_compare
 from ...machine_code.names import shortened
 from ...model.verdict import Side
 from .trees import Tree, import_path
@@ -27,13 +27,13 @@ class CompiledChange:
 
     @classmethod
     def of(cls, trees: Sequence[Tree], files: Collection[str]) -> "CompiledChange":
-        change, cache = cls(), user_cache_path("opwatch") / "differences"
+        change = cls()
         for file in files:
             paths = [os.path.realpath(tree.root / file) for tree in trees]
             if not all(file in tree.files for tree in trees):
                 change.opaque |= dict.fromkeys(paths, f"only one side has {import_path(file)}")
                 continue
-            difference = compare_libraries(Path(paths[Side.BASE]), Path(paths[Side.HEAD]), cache)
+            difference = compare_libraries(Path(paths[Side.BASE]), Path(paths[Side.HEAD]), _cache())
             is_too_wide = len(difference.base) + len(difference.head) > _MAX_FUNCTIONS
             if doubt := difference.doubt or ("differs in too many functions" if is_too_wide else None):
                 change.opaque |= dict.fromkeys(paths, f"{import_path(file)} {doubt}")
@@ -49,3 +49,13 @@ class CompiledChange:
     def functions(self) -> frozenset[str]:
         """The labels of those that the head has added or edited."""
         return frozenset(label for labelled in self.breakpoints[Side.HEAD].values() for _, label in labelled)
+
+
+def seconds_to_compare_all(trees: Sequence[Tree], files: Collection[str]) -> float:
+    base, head = trees
+    shared = base.files & head.files & set(files)
+    return sum(seconds_to_compare(base.root / file, head.root / file, _cache()) for file in shared)
+
+
+def _cache() -> Path:
+    return user_cache_path("opwatch") / "differences"
