@@ -1,6 +1,7 @@
 """Measures how well opwatch sees inside compiled code. Run nothing else meanwhile."""
 
 import json
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -96,9 +97,11 @@ def commits(repository: Path, commits: Sequence[str], folder: Path | None) -> No
 def _hold_against_all(project: ScratchProject, pairs: Sequence[tuple[str, str]]) -> None:
     seconds, large, missed = [0.0, 0.0], 0, 0
     for sides in pairs:
-        # This builds both sides, so that neither timing has to.
-        project.report("compare", *sides, "--all", "--tier", "smoke", "--metric", "memory")
-        usual, whole = (project.report("compare", *sides, "--tier", "standard", *more) for more in ((), ("--all",)))
+        # This builds both sides, and lets the first of them ask the references, so that neither timing has to.
+        project.report(
+            "compare", *sides, "--all", "--tier", "standard" if sides == pairs[0] else "smoke", "--metric", "memory"
+        )
+        usual, whole = (_compare_unchecked(project, *sides, *more) for more in ((), ("--all",)))
         changes, found = _large_changes(whole), _changes(usual)
         measured = sum(one["basis"] == "measured" for one in usual["cases"] if one["rounds"])
         print(
@@ -112,6 +115,12 @@ def _hold_against_all(project: ScratchProject, pairs: Sequence[tuple[str, str]])
         seconds = [seconds[0] + usual["wall_seconds"], seconds[1] + whole["wall_seconds"]]
         large, missed = large + len(changes), missed + len(changes - found)
     print(f"{seconds[0] / seconds[1]:.2f} of the time of --all; missed {missed} of {large} changes over 10%")
+
+
+def _compare_unchecked(project: ScratchProject, *arguments: str) -> dict[str, Any]:
+    for passed_checks in project.folder.glob("env/builds/*/checked/*"):
+        shutil.rmtree(passed_checks) if passed_checks.is_dir() else passed_checks.unlink()
+    return project.report("compare", *arguments, "--tier", "standard")
 
 
 def _changes(report: dict[str, Any]) -> set[str]:

@@ -126,6 +126,8 @@ def track_commit():
 class Cached:
     def setup_cache(self): return lib.plain()
     def track_cache(self, value): return value
+def track_referee():
+    return subprocess.run([sys.executable, "-S", "-c", "'from a.check.reference_process import'"]).returncode
 def time_in_sight():
     lib.table()
 """
@@ -222,7 +224,7 @@ def test_a_value_that_the_benchmarks_read_at_import_reaches_every_case(tmp_path)
 
 def test_a_case_that_works_out_of_the_tracers_sight_is_affected(tmp_path):
     _, footprints = trace(tmp_path, [("work.py", "sum(range(10))", "sum(range(11))")], OUT_OF_SIGHT)
-    assert set(footprints) - affected(footprints) == {"in_sight"}
+    assert set(footprints) - affected(footprints) == {"in_sight", "referee"}
 
 
 def test_changed_functions_are_named_with_the_cases_that_run_them(tmp_path):

@@ -54,6 +54,8 @@ class Tracer:
         # Why the trace may be missing something, in words that follow "it".
         self._doubt: str | None = None
         self._escaped = False
+        # How many of the processes that the present action has started only compute references.
+        self._referees = 0
         self._breakpoints: Breakpoints | None = None
         try:
             self._breakpoints = Breakpoints(watch.breakpoints) if watch.breakpoints else None
@@ -84,7 +86,9 @@ class Tracer:
         return hashlib.sha256(repr(sorted(calls.items())).encode()).hexdigest()
 
     def note(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event.startswith(_ESCAPES):
+        if event.startswith(_ESCAPES) and _starts_referee(event, arguments):
+            self._referees += event == "subprocess.Popen"
+        elif event.startswith(_ESCAPES):
             self._escaped = True
         elif event == "open" and isinstance(arguments[0], (str, os.PathLike)):
             path = os.path.abspath(os.fsdecode(arguments[0]))
@@ -176,6 +180,7 @@ class Tracer:
 
     def _profile(self, action: Callable[[], Any]) -> tuple[Any, list[Any]]:
         global _active
+        self._referees = 0
         _active, profile = self, cProfile.Profile(subcalls=False)
         try:
             profile.enable()
@@ -186,7 +191,8 @@ class Tracer:
             profile.disable()
             _active = None
         entries = profile.getstats()
-        has_spawned = any(isinstance(entry.code, str) and _SPAWNING_BUILTINS.search(entry.code) for entry in entries)
+        spawning = (entry for entry in entries if isinstance(entry.code, str) and _SPAWNING_BUILTINS.search(entry.code))
+        has_spawned = sum(entry.callcount for entry in spawning) > self._referees
         self._escaped |= was_replaced or has_spawned or threading.active_count() > 1
         self._code.update((id(entry.code), entry.code) for entry in entries if not isinstance(entry.code, str))
         return result, entries
@@ -201,6 +207,11 @@ class Tracer:
 
     def _relative(self, file: str) -> str:
         return file[len(self._root) :].replace(os.sep, "/") if file.startswith(self._root) else file
+
+
+def _starts_referee(event: str, arguments: tuple[Any, ...]) -> bool:
+    """The catalogue has references computed by the host's NumPy, which is no part of either build."""
+    return event in ("subprocess.Popen", "os.posix_spawn") and ".check.reference_process import" in str(arguments[1])
 
 
 def _strings_in(constants: Any) -> Iterator[str]:
