@@ -20,13 +20,18 @@ class FunctionTime(Record):
     package: str = ""
     # For compiled code, the Python function that led there. For the kernel, a function of either kind.
     caller: str = ""
-    # For compiled code that does not differ itself: the nearest compiled function above it that does.
+    # For compiled code that does not differ itself: the nearest function above it that does.
     changed_caller: str = ""
     added_seconds: float
     base_seconds: float
     head_seconds: float
     # Whether the function's code differs between the sides.
     touched: bool
+
+    @property
+    def other_caller(self) -> str:
+        """`caller`, unless that is the changed one."""
+        return "" if self.caller == self.changed_caller else self.caller
 
 
 class Frame(NamedTuple):

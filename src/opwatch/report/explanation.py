@@ -82,7 +82,7 @@ def _short(name: str) -> str:
 
 
 def _function_row(function: FunctionTime) -> list[str]:
-    callers = [function.changed_caller and f"{function.changed_caller}*", function.caller]
+    callers = [function.changed_caller and f"{function.changed_caller}*", function.other_caller]
     place = " ".join(
         filter(None, [library_label(function.library), function.file and f"{function.file}:{function.line}"])
     )

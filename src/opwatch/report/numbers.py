@@ -91,7 +91,7 @@ def function_place(function: FunctionTime) -> str:
     """Machine code can differ where the source does not, so compiled code is never said to be in the diff."""
     source = f"{function.file}:{function.line}" if function.line else function.file
     differs = "machine code differs" if function.library else "in the diff" if function.file else ""
-    caller = function.caller and f"from {function.caller}"
+    caller = function.other_caller and f"from {function.other_caller}"
     under = function.changed_caller and f"under {function.changed_caller}, which differs"
     parts = [library_label(function.library), source, differs * function.touched, under, caller]
     return ", ".join(filter(None, parts))

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import distribution
 from pathlib import Path
@@ -42,7 +42,7 @@ class PythonRecording:
 def sampled_by_py_spy(pid: int, rate: int) -> Iterator[PythonRecording]:
     """The process must call `show_clock` meanwhile. The recording is filled after the block. Raises CannotSample."""
     recording = PythonRecording()
-    with tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+b") as log:
+    with _way_out_of_view(pid), tempfile.TemporaryDirectory() as folder, open(Path(folder, "log"), "w+b") as log:
         trace = Path(folder, "trace.json")
         command = [_program(), "record", *_OPTIONS, f"--pid={pid}", f"--rate={rate}", "-f", "chrometrace", f"-o{trace}"]
         # In a session of its own, Ctrl-C does not end it before we do.
@@ -58,6 +58,22 @@ def sampled_by_py_spy(pid: int, rate: int) -> Iterator[PythonRecording]:
                 spy.kill()
         if trace.exists() and trace.stat().st_size:
             recording.stacks = _stacks_in(json.loads(trace.read_bytes()))
+
+
+@contextmanager
+def _way_out_of_view(pid: int) -> Iterator[None]:
+    """A script runs in a view of the file system, which is mounted in our scratch folder for its process alone.
+
+    An interpreter that starts in there has that place in its path. A link from there lets py-spy find the file.
+    """
+    with ExitStack() as stack:
+        with suppress(OSError):
+            view = Path(f"/proc/{pid}/root").readlink()
+            if not view.exists():
+                view.parent.mkdir(parents=True, exist_ok=True)
+                view.symlink_to("/")
+                stack.callback(view.unlink)
+        yield
 
 
 def _program() -> str:

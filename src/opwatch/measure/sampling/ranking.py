@@ -57,7 +57,7 @@ class Ranking:
         times = {function: self._time_of(function, parts) for function, parts in by_function.items()}
         # Comparing machine code is slow, so callers are looked at only for the functions that moved most.
         moved = sorted(times, key=lambda one: -abs(times[one].added_seconds))[:_CALLERS_COMPARED]
-        above = {one: _compiled_callers(one, by_function[one]) for one in moved if one.library}
+        above = {one: self._callers_of(one, by_function[one]) for one in moved if not one.file}
         touched = self._difference.touched_among({*times, *chain.from_iterable(above.values())})
         marked = []
         for function, time in times.items():
@@ -65,6 +65,13 @@ class Ranking:
             marked.append(time.model_copy(update={"touched": function in touched, "changed_caller": next(changed, "")}))
         stacks = (StackTime(tuple(map(self._frame_of, functions)), *both) for functions, both in by_stack.items())
         return Explanation(functions=tuple(sorted(marked, key=lambda one: -one.added_seconds)), stacks=tuple(stacks))
+
+    def _callers_of(self, function: Function, parts: Sequence[_Part]) -> list[Function]:
+        """On its stack that changed most: the compiled ones, the nearest first, and then one in Python."""
+        functions = max(parts, key=lambda one: abs(one.head - one.base)).functions
+        above = functions[: functions.index(function)]
+        python = [one for one in above if one.file and self._is_listed(one)]
+        return [*(one for one in reversed(above) if one.library), *([self._answerable(python)] if python else [])]
 
     def _time_of(self, function: Function, parts: Sequence[_Part]) -> FunctionTime:
         base, head = sum(one.base for one in parts), sum(one.head for one in parts)
@@ -149,9 +156,3 @@ class Ranking:
     def _frame_of(self, function: Function) -> Frame:
         location = self._location_of(function)
         return Frame(function.name, location.file, location.line, location.library)
-
-
-def _compiled_callers(function: Function, parts: Sequence[_Part]) -> list[Function]:
-    """On its stack that changed most, the nearest first."""
-    functions = max(parts, key=lambda one: abs(one.head - one.base)).functions
-    return [one for one in reversed(functions[: functions.index(function)]) if one.library]
