@@ -64,7 +64,8 @@ class View:
         """`shared` stays the real folder. `usual` are the folders in which the code is likely to write."""
         self._namespace, self._usual = namespace, list(usual)
         self._disk, self._memory = store, base
-        self.root = os.path.join(base, "root")
+        # A profile knows a view by this name, which comes first in the paths of the libraries that are loaded in it.
+        self.root = os.path.join(base, "opwatch-view")
         # By the folder that an overlay covers: the folder that receives its changes.
         self.changes: dict[str, str] = {}
         kernel.mount("tmpfs", base, "tmpfs")

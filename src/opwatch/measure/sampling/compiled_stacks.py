@@ -15,6 +15,8 @@ from ...machine_code.unwinding import FrameRule, FrameTable
 from .kernel_sampler import Mapping, Sample
 
 _INTERPRETER_LOOP = "_PyEval_EvalFrameDefault"
+# A user's own code runs in a view of the file system, which is mounted at a folder of this name.
+_VIEW = "/opwatch-view"
 _MOST_FRAMES = 64
 _WORD_BYTES = 8
 
@@ -114,11 +116,8 @@ def source_line_of(frame: CompiledFrame) -> tuple[str, int] | None:
 
 
 def _open_mapped(path: str) -> _OpenLibrary | None:
-    """A script runs on a copy of the file system, whose own place may come first in the path."""
-    parts = Path(path).parts
-    tails = (Path(os.sep, *parts[start:]) for start in range(1, len(parts)))
-    found = next((one for one in tails if one.is_file()), None)
-    return _open(found, found.stat().st_mtime_ns) if found else None
+    path = path.rpartition(_VIEW)[2]
+    return _open(Path(path), os.stat(path).st_mtime_ns) if os.path.isfile(path) else None
 
 
 @lru_cache(maxsize=64)
