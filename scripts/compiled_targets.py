@@ -9,12 +9,38 @@ from pathlib import Path
 from typing import Any
 
 import click
+from chainer_repository import BIN
 from planted_compiled import BENCHMARKS, PLANTS, SOURCES, write_sources
 from scratch_project import ScratchProject
 
 _SETUP = (
     f"from setuptools import *\nsetup(name='planted', version='1', ext_modules=[Extension('planted', {SOURCES})])\n"
 )
+# Each is a package, two releases, and a script in the shape of a public report.
+_REPORTED = {
+    "argsort": (
+        "numpy",
+        "1.26.4",
+        "2.0.0",
+        "import numpy\nruns = numpy.arange(100_000) // 100\nfor _ in range(50): runs.argsort()",
+    ),
+    "conj": (
+        "numpy",
+        "2.4.5",
+        "2.4.6",
+        "import numpy\nreals = numpy.ones(100_000)\nfor _ in range(5000): reals.conj()",
+    ),
+    "linprog": (
+        *("scipy", "1.14.1", "1.15.2"),
+        "import numpy, scipy.optimize\nweights = numpy.random.rand(21, 600)\n"
+        "scipy.optimize.linprog(-weights[0], weights[1:], [40] * 20, bounds=(0, 1))",
+    ),
+    "conv_transpose1d": (
+        *("torch", "2.1.2", "2.4.0"),
+        "import torch\ntorch.set_num_threads(1)\nweight = torch.ones(1026, 1, 1024)\n"
+        "for length in range(200, 2000, 300): torch.conv_transpose1d(torch.ones(1, 1026, length), weight, stride=256)",
+    ),
+}
 _LARGE_CHANGE = 1.1
 _COMPILED_SOURCES = ("*.c", "*.cpp", "*.src")
 
@@ -69,6 +95,24 @@ def _planted_project(folder: Path) -> ScratchProject:
     config = {"version": 1, "project": "planted", "repo": str(repository), "environment_type": "virtualenv"}
     (project.folder / "asv.conf.json").write_text(json.dumps({**config, "branches": ["base"]}))
     return project
+
+
+@main.command()
+def reported() -> None:
+    """What `explain` names for four changes of speed that users have reported. PyTorch takes 10 GB."""
+    for name, (package, base, head, code) in _REPORTED.items():
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "work.py").write_text(code)
+            command = [str(BIN / "opwatch"), "explain", base, head, "--package", package, "--script", "work.py"]
+            subprocess.run([*command, "--json", "report.json"], cwd=folder, check=True, capture_output=True)
+            report = json.loads(Path(folder, "report.json").read_text())
+        change = sum(one["added_seconds"] for one in report["functions"])
+        print(f"{name}, {package} {base} to {head}: ratio {report['case']['ratio']:.3g}")
+        for one in sorted(report["functions"], key=lambda one: -one["added_seconds"] / change)[:3]:
+            print(
+                f"  {one['added_seconds'] / change:.0%} {one['name']} ({one['library']}) from {one['caller']}",
+                flush=True,
+            )
 
 
 @main.command()

@@ -11,6 +11,7 @@ from opwatch.commands.bisect import bisect
 from opwatch.commands.compare import compare
 from opwatch.commands.export import export
 from opwatch.commands.track import track
+from opwatch.model.explanation import Explanation, FunctionTime
 from opwatch.model.footprint import CodeChange
 from opwatch.model.selection import Selection
 from opwatch.report.output import ReportFiles
@@ -42,6 +43,21 @@ def test_a_report_counts_unchanged_cases_and_names_the_changed_functions_that_no
         assert "1 case measured in full; 1 ran unchanged code" in text
         assert "alone" in text
     assert "<b>" not in files.html.read_text()
+
+
+def test_a_function_that_only_the_profile_sees_is_not_also_listed_as_not_run(tmp_path):
+    lab = lab_where_a_slows_at(1, tmp_path, revisions=2)
+    real_compare, change = lab.compare, CodeChange(frozenset({"lib.py:flush", "fast.so:grow", "lib.py:alone"}))
+    lab.compare = lambda *arguments: replace(real_compare(*arguments), code_change=change)
+    times = {"line": 1, "base_seconds": 1, "head_seconds": 2, "added_seconds": 1, "touched": True}
+    seen = (
+        FunctionTime(name="flush", file="lib.py", **times),
+        FunctionTime(name="grow", file="", library="fast.so", **times),
+    )
+    lab.explain = lambda *arguments: Explanation(functions=seen)
+    files = ReportFiles(tmp_path / "a.json")
+    compare(lab, "r0", "r1", Selection(), 1.03, files)
+    assert json.loads(files.json.read_text())["functions_not_run"] == ["lib.py:alone"]
 
 
 def test_track_carries_unchanged_points_over_and_marks_them(tmp_path):

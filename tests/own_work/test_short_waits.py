@@ -95,8 +95,9 @@ def test_a_functions_first_calls_come_from_the_rounds_of_its_other_calls(desk, t
     ids=["thread", "folder", "pid"],
 )
 def test_a_script_whose_imports_do_not_survive_a_fork_gets_new_interpreters(desk, tmp_path, library, check):
-    compare_with_library(desk, library, f"{check}\n{WORK}", "slow.py", NOTES=str(tmp_path / "notes"))
+    report = compare_with_library(desk, library, f"{check}\n{WORK}", "slow.py", NOTES=str(tmp_path / "notes"))
     assert not (tmp_path / "notes").exists()
+    assert "cumsum" in report["cases"][0]["profile"][0]["name"] and "not sampled" not in desk.output
 
 
 @pytest.mark.parametrize("target", ["late.py", pytest.param("late.py:step", marks=pytest.mark.slow)])
