@@ -17,7 +17,7 @@ CLOCK_FILE = "<clock>"
 # The names of the function that calls a case, and of the one that stops its clock.
 ENTRY, UNTIMED = "call_profiled", "run_untimed"
 _PR_SET_PTRACER = 0x59616D61
-_SHOWING_SECONDS, _SECONDS_A_READING = 0.02, 1e-4
+_SHOWING_SECONDS, _SECONDS_A_READING = 0.015, 1e-4
 _SPIN = compile("while monotonic() < end: pass", CLOCK_FILE, "exec")
 
 

@@ -55,7 +55,7 @@ def test_a_bad_fact_is_named():
 def test_a_watch_arrives_as_a_watch():
     sent = Request("describe", {"watch": Watch("root", ["asv"], names=frozenset({"x"})), "only_modules": None})
     assert Request.from_line(as_line(sent)).arguments["watch"] == Watch(
-        "root", ["asv"], names=["x"], strings=[], files=[]
+        "root", ["asv"], names=["x"], strings=[], files=[], opaque_libraries=[]
     )
 
 

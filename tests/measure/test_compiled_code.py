@@ -1,10 +1,13 @@
 """Profiles and footprints through real C and C++."""
 
+import os
 import platform
+import signal
 import subprocess
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import planted_compiled as planted
 import pytest
@@ -16,7 +19,7 @@ from opwatch.measure.comparison import match_cases
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.pair import RoundOptions
 from opwatch.measure.profiling import explain
-from opwatch.measure.sampling import python_sampler
+from opwatch.measure.sampling import python_sampler, sampling_run
 from opwatch.measure.worker_pair import WorkerPair
 from opwatch.model.selection import Selection
 from opwatch.model.verdict import Side
@@ -202,6 +205,33 @@ def work():
     found = explained(*python_builds(tmp_path, code, "3**N", "7**(3 * N)"))
     python = [one for one in found.functions if one.file]
     assert (python[0].name, python[0].touched, python[0].library) == ("fill", True, "")
+
+
+def test_compiled_code_keeps_its_python_caller_while_py_spy_is_held_up(tmp_path, monkeypatch):
+    code = """
+import zlib, random
+data = random.randbytes(50_000)
+def count():
+    for _ in range(100_000): pass
+def pack(): zlib.compress(data)
+def work(): count(), pack(), count()
+"""
+    sample = sampling_run.sampled_by_py_spy
+
+    @contextmanager
+    def held_up(pid, rate):
+        pause = "while kill -STOP $0; do sleep 0.006; kill -CONT $0; sleep 0.003; done"
+        with sample(pid, rate) as recording, subprocess.Popen(["sh", "-c", pause, str(recording.pid)]) as pauser:
+            yield recording
+            pauser.kill()
+            pauser.wait()
+            os.kill(recording.pid, signal.SIGCONT)
+
+    monkeypatch.setattr(sampling_run, "sampled_by_py_spy", held_up)
+    stacks = explained(*python_builds(tmp_path, code, "50_000", "50_001")).stacks
+    packing = [one for one in stacks if any(frame.library.startswith("libz") for frame in one.frames)]
+    in_pack = [one for one in packing if any(frame.name == "pack" for frame in one.frames)]
+    assert sum(one.head_seconds for one in in_pack) > 0.7 * sum(one.head_seconds for one in packing)
 
 
 def test_where_sampling_is_forbidden_it_names_the_setting(tmp_path, monkeypatch):

@@ -39,6 +39,8 @@ def _functions_to_show(explanation: Explanation, faster: bool) -> list[FunctionT
     """Those that lead the change, and then those that went the other way by much, as one does that was replaced."""
     leading = explanation.leading(_ROWS_SHOWN, faster)
     least = max((abs(one.added_seconds) for one in leading), default=0) / 10
+    # What is far smaller than the first is mostly noise.
+    leading = tuple(one for one in leading if abs(one.added_seconds) > least / 20)
     opposite = [one for one in explanation.leading(_OPPOSITE_ROWS, not faster) if abs(one.added_seconds) > least]
     return [*leading, *reversed(opposite)]
 

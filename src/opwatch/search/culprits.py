@@ -20,6 +20,7 @@ _FUNCTIONS_NAMED = 3
 _FINDINGS_PROFILED = 3
 # A function is left out if it accounts for less than this share of what the first one does, or of the whole call.
 _LEAST_SHARE, _LEAST_SHARE_OF_CALL = 1 / 20, 1 / 500
+_REPLACED_SHARE = 1 / 3
 
 
 class _Culprits(NamedTuple):
@@ -41,7 +42,11 @@ def _culprits(lab: Lab, sides: Sides, case: Case, outcome: Outcome) -> _Culprits
     functions = explanation.leading(_FUNCTIONS_NAMED, faster=outcome.size < 0)
     whole = sum(one.base_seconds for one in explanation.functions)
     least = max([_LEAST_SHARE_OF_CALL * whole, *(_LEAST_SHARE * abs(one.added_seconds) for one in functions)])
-    return _Culprits(tuple(one for one in functions if abs(one.added_seconds) > least), flame_graph(explanation.stacks))
+    named = [one for one in functions if abs(one.added_seconds) > least]
+    # Without a function that the first has replaced, the lines would add up to more than the change.
+    opposite = explanation.leading(1, faster=outcome.size >= 0) if named else ()
+    named += (one for one in opposite if abs(one.added_seconds) > _REPLACED_SHARE * abs(named[0].added_seconds))
+    return _Culprits(tuple(named), flame_graph(explanation.stacks))
 
 
 def with_profiles(lab: Lab, sides: Sides, comparison: Comparison, deadline: float) -> Comparison:

@@ -38,6 +38,7 @@ _SWITCHED_OUT, _PREEMPTED = 1 << 13, 1 << 14
 _STACK_BYTES, _MOST_STACK_BYTES = 16 << 10, 400 << 20
 # A user may lock only so much memory, and the last of these is always allowed.
 _RING_BYTES = (4 << 20, 1 << 20, 512 << 10)
+_NEVER_SECONDS = 1e6
 _SETTINGS = Path("/proc/sys/kernel")
 
 
@@ -82,6 +83,8 @@ class KernelRecording:
     mappings: dict[int, list[Mapping]] = field(default_factory=lambda: defaultdict(list))
     # When the kernel has had to drop samples.
     losses: list[float] = field(default_factory=list)
+    # When the Python sampler has begun a reading.
+    readings: list[float] = field(default_factory=list)
     stack_bytes: int = 0
 
     def add(self, kind: int, details: int, body: bytes) -> None:
@@ -124,30 +127,43 @@ class KernelRecording:
 
 
 @contextmanager
-def sampled_by_kernel(pid: int, rate: int) -> Iterator[KernelRecording]:
-    """It follows new threads and processes too. The recording is whole after the block. Raises CannotSample."""
+def sampled_by_kernel(pid: int, rate: int, python_sampler: int | None) -> Iterator[KernelRecording]:
+    """It follows new threads and processes too. The recording is whole after the block. Raises CannotSample.
+
+    `python_sampler` is the id of py-spy's process, which sleeps between its readings.
+    """
     if sys.platform != "linux" or platform.machine() not in _SYSTEM_CALLS:
         raise CannotSample("that needs Linux on x86-64 or Arm")
     recording = KernelRecording(1 / min(rate, _setting("perf_event_max_sample_rate", 2 * rate) // 2))
     with ExitStack() as stack:
-        rings = _open_rings(pid, recording.period, stack)
+        rings = _open_rings(pid, recording.period, python_sampler, stack)
         recording.mappings[pid] += _mappings_of(pid)
         is_over = threading.Event()
-        reader = threading.Thread(target=_read_until, args=(is_over, rings, recording))
-        reader.start()
-        stack.callback(reader.join)
+        drain = threading.Thread(target=_read_until, args=(is_over, rings, recording))
+        drain.start()
+        stack.callback(drain.join)
         stack.callback(is_over.set)
         yield recording
     for events in recording.events.values():
         events.sort(key=lambda event: event.time)
+    own = [thread for thread in recording.events if thread.process == python_sampler]
+    # Its main thread only writes down what the busiest of the others reads.
+    helpers = (thread for thread in own if thread.thread != python_sampler)
+    if reader := max(helpers, key=lambda thread: recording.seconds_in(thread, State.RUNNING), default=None):
+        recording.readings = [event.time for event in recording.events[reader] if event[1] == State.RUNNING]
+    for thread in own:
+        del recording.events[thread]
 
 
-def _open_rings(pid: int, period: float, stack: ExitStack) -> dict[int, mmap.mmap]:
+def _open_rings(pid: int, period: float, python_sampler: int | None, stack: ExitStack) -> dict[int, mmap.mmap]:
     """Following new threads takes an event for each thread on each CPU. Those of a CPU share a ring."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    threads, rings = [int(name) for name in os.listdir(f"/proc/{pid}/task")], {}
+    # Of py-spy, only the switches are wanted.
+    processes = {pid: period, python_sampler: _NEVER_SECONDS} if python_sampler else {pid: period}
+    periods = {int(name): own for process, own in processes.items() for name in os.listdir(f"/proc/{process}/task")}
+    rings = {}
     for cpu in os.sched_getaffinity(0) | os.sched_getaffinity(pid):
-        events = [event for thread in threads if (event := _open_event(thread, cpu, period, stack)) is not None]
+        events = [event for one in periods if (event := _open_event(one, cpu, periods[one], stack)) is not None]
         for event in events[:1]:
             rings[event] = stack.enter_context(_ring_of(event))
         for event in events[1:]:

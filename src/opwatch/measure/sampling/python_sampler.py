@@ -34,6 +34,8 @@ class PythonThread(NamedTuple):
 
 @dataclass
 class PythonRecording:
+    # The sampler's own process.
+    pid: int | None = None
     # For each thread: its stacks, each with the time at which it began, on the clock of `time.monotonic`.
     stacks: dict[PythonThread, list[tuple[float, tuple[PythonFrame, ...]]]] = field(default_factory=dict)
 
@@ -51,6 +53,7 @@ def sampled_by_py_spy(pid: int, rate: int) -> Iterator[PythonRecording]:
                 assert spy.stdout is not None
                 if not spy.stdout.readline():
                     raise CannotSample(_why_refused(Path(log.name).read_text(errors="replace")))
+                recording.pid = spy.pid
                 yield recording
                 spy.send_signal(signal.SIGINT)
                 spy.communicate()

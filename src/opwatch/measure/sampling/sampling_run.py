@@ -52,7 +52,7 @@ class SamplingRun:
     def _may_repeat(proposal: Proposal) -> bool:
         return proposal.starts_processes or not proposal.times_first_call
 
-    def _sample_block(self, side: Side) -> None:
+    def _sample_block(self, side: Side, retries: int = 3) -> None:
         worker, proposal = self._workers[side], self._proposals[side]
         calls, seconds_a_call = 1, max(proposal.seconds, 1e-8)
         if not (proposal.starts_processes or proposal.times_first_call):
@@ -68,7 +68,7 @@ class SamplingRun:
             except CannotSample as reason:
                 refusals.append(f"Python functions were not sampled: {reason}.")
             try:
-                kernel = stack.enter_context(sampled_by_kernel(pid, rate))
+                kernel = stack.enter_context(sampled_by_kernel(pid, rate, python.pid))
             except CannotSample as reason:
                 refusals.append(f"Compiled code, the kernel and other threads were not sampled: {reason}.")
             if len(refusals) == 2:
@@ -79,7 +79,12 @@ class SamplingRun:
         if has_brief_threads and self._closeness == 1 and self._may_repeat(proposal):
             self._closeness = _CLOSER_LOOK
             return self._sample_block(side)
+        timeline = Timeline(pid, profiled, kernel, python)
+        if python.pid and not timeline.has_python_stacks:
+            if retries and self._may_repeat(proposal):
+                return self._sample_block(side, retries - 1)
+            refusals.append("Some of the time has no Python function: py-spy got no turn on a CPU during it.")
         self.gaps.update(refusals)
-        self._seconds[side].update(Timeline(pid, profiled, kernel, python).seconds_by_stack())
+        self._seconds[side].update(timeline.seconds_by_stack())
         self._calls[side] += profiled.calls
         self._import_paths[side] = profiled.import_path

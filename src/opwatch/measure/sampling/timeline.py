@@ -17,6 +17,8 @@ from .python_sampler import PythonFrame, PythonRecording
 
 # A thread in one of these spins until the others have done their part.
 _THREAD_POOLS = ("libgomp", "libomp", "libiomp")
+# py-spy writes a stack down this long after reading it, at most, and its clock is known this well.
+_WRITING_SECONDS, _CLOCK_ERROR = 1.5e-4, 1e-4
 
 
 class Activity(Enum):
@@ -55,18 +57,45 @@ class Timeline:
                 self._python[ThreadId(thread.process, thread.system_id)] = own_parts
         self._seconds_waited_for_cpu = profiled.seconds_waited_for_cpu
 
+    @property
+    def has_python_stacks(self) -> bool:
+        return bool(self._python.get(self._main))
+
     def seconds_by_stack(self) -> dict[Stack, float]:
         seconds = defaultdict[Stack, float](float)
-        for tick in self._deciding_ticks():
-            python = self._python_at(tick.thread, tick.time)
-            if tick.thread != self._main:
-                python = self._python_at(self._main, tick.time) + python
-            seconds[Stack(python, self._compiled(tick), tick.activity)] += self._kernel.period * self._weight(tick.time)
+        ticks = sorted(self._deciding_ticks(), key=lambda tick: tick.time)
+        compiled = [self._compiled(tick) for tick in ticks]
+        for tick, own, reading in zip(ticks, compiled, self._readings_for(ticks, compiled), strict=True):
+            python = self._python_at(self._main, reading)
+            python += self._python_at(tick.thread, reading) if tick.thread != self._main else ()
+            seconds[Stack(python, own, tick.activity)] += self._kernel.period * self._weight(tick.time)
         # A thread that has been woken seems asleep until it gets a CPU, which a timing leaves out too.
         late = self._seconds_waited_for_cpu - self._kernel.seconds_in(self._main, State.WAITING_FOR_CPU)
         waiting = sum(own for stack, own in seconds.items() if stack.activity == Activity.WAITING)
         kept = min(max(1 - late / waiting, 0), 1) if waiting else 1
         return {stack: own * (kept if stack.activity == Activity.WAITING else 1) for stack, own in seconds.items()}
+
+    def _readings_for(self, ticks: Sequence[_Tick], compiled: Sequence[tuple[CompiledFrame, ...]]) -> Iterator[float]:
+        """For each tick, when to take its Python stack from.
+
+        On a busy machine, py-spy may get no CPU for milliseconds. A tick in such a gap goes by the nearest one that was
+        in the same compiled code, and that py-spy did see.
+        """
+        # Only a reading that is not soon followed by another can be told from that one.
+        pairs = pairwise(self._kernel.readings)
+        written_by = {
+            one: after - _CLOCK_ERROR for one, after in pairs if after - one > _WRITING_SECONDS + _CLOCK_ERROR
+        }
+        readings, reach = list(written_by), self._kernel.period / 2
+        likenesses = [_likenesses(tick, own) for tick, own in zip(ticks, compiled, strict=True)]
+        seen = defaultdict[object, list[float]](list)
+        for tick, own in zip(ticks, likenesses, strict=True):
+            if readings and abs((reading := _nearest(readings, tick.time)) - tick.time) <= reach:
+                for likeness in own:
+                    seen[likeness].append(reading)
+        for tick, own in zip(ticks, likenesses, strict=True):
+            found = (written_by[_nearest(seen[likeness], tick.time)] for likeness in own if likeness in seen)
+            yield next(found, tick.time)
 
     def _deciding_ticks(self) -> Iterator[_Tick]:
         period, events, chance = self._kernel.period, self._kernel.events, random.Random(0)
@@ -143,6 +172,17 @@ class Timeline:
         """It is 0 while the case's clock stands still."""
         position = bisect_right(self._window_starts, time) - 1
         return self._windows[position][2] if position >= 0 and time < self._windows[position][1] else 0.0
+
+
+def _likenesses(tick: _Tick, compiled: tuple[CompiledFrame, ...]) -> list[object]:
+    """What a tick may have in common with another, the most telling first."""
+    functions = tuple((frame.path, frame.symbol) for frame in compiled)
+    return [(tick.activity == Activity.WAITING, tick.thread, own) for own in dict.fromkeys([functions, functions[:1]])]
+
+
+def _nearest(times: Sequence[float], time: float) -> float:
+    position = bisect_left(times, time)
+    return min(times[max(position - 1, 0) : position + 1], key=lambda one: abs(one - time))
 
 
 def _timed_part(stack: tuple[PythonFrame, ...]) -> tuple[PythonFrame, ...]:

@@ -208,7 +208,9 @@ class OpenCase(CaseRequests):
         windows, made, deadline = TimedWindows(), 0, time.monotonic() + most_seconds
         while made < calls and time.monotonic() < deadline:
             made += self._sampler.profile_sample(windows)
-        return windows.result(made, import_path)
+        profiled = windows.result(made, import_path)
+        show_clock()
+        return profiled
 
     def dispatches(self, *, trace_path: str) -> dict[str, tuple[float, float]]:
         if not self._clock:
