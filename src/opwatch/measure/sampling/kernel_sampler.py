@@ -39,6 +39,7 @@ _STACK_BYTES, _MOST_STACK_BYTES = 16 << 10, 400 << 20
 # A user may lock only so much memory, and the last of these is always allowed.
 _RING_BYTES = (4 << 20, 1 << 20, 512 << 10)
 _NEVER_SECONDS = 1e6
+_OTHER_FILES = 512
 _SETTINGS = Path("/proc/sys/kernel")
 
 
@@ -157,12 +158,13 @@ def sampled_by_kernel(pid: int, rate: int, python_sampler: int | None) -> Iterat
 
 def _open_rings(pid: int, period: float, python_sampler: int | None, stack: ExitStack) -> dict[int, mmap.mmap]:
     """Following new threads takes an event for each thread on each CPU. Those of a CPU share a ring."""
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     # Of py-spy, only the switches are wanted.
     processes = {pid: period, python_sampler: _NEVER_SECONDS} if python_sampler else {pid: period}
     periods = {int(name): own for process, own in processes.items() for name in os.listdir(f"/proc/{process}/task")}
-    rings = {}
-    for cpu in os.sched_getaffinity(0) | os.sched_getaffinity(pid):
+    cpus, rings = os.sched_getaffinity(0) | os.sched_getaffinity(pid), {}
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, max(soft, _OTHER_FILES + len(periods) * len(cpus))), hard))
+    for cpu in cpus:
         events = [event for one in periods if (event := _open_event(one, cpu, periods[one], stack)) is not None]
         for event in events[:1]:
             rings[event] = stack.enter_context(_ring_of(event))
