@@ -88,6 +88,7 @@ EMPTYING = """
 """
 
 
+@pytest.mark.slow
 def test_emptying_the_compilers_cache_works_or_fails(workspace):
     old, current, moved, from_source, ignored = run_in(
         host_build("torch", OPWATCH_DESCRIBE_ONLY="1"), EMPTYING, workspace.folder

@@ -131,7 +131,7 @@ def test_large_libraries_are_compared_only_for_enough_cases_and_then_kept(builds
     assert "would take longer" in changes[0].why_all_are_affected
 
 
-@pytest.mark.parametrize("call", ["in_template", "worker_thread"])
+@pytest.mark.parametrize("call", [pytest.param("in_template", marks=pytest.mark.slow), "worker_thread"])
 def test_a_profile_names_the_compiled_function_and_adds_up_to_the_change(builds, tmp_path, call):
     found = explained(builds, options_for(tmp_path, planted.BENCHMARKS), call, ratio=1.1)
     guilty = next(one for one in found.functions[:3] if one.name == planted.PLANTS[call].guilty)

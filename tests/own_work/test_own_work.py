@@ -238,7 +238,9 @@ def test_a_statement_that_changes_its_data_gets_it_back(desk, change):
     [
         pytest.param(("--script", "slow.py"), marks=pytest.mark.slow),
         ("--script", "slow.py:step"),
-        ("--setup", "import numpy", "--stmt", "numpy.cumsum([1]); numpy.cumsum([1])"),
+        pytest.param(
+            ("--setup", "import numpy", "--stmt", "numpy.cumsum([1]); numpy.cumsum([1])"), marks=pytest.mark.slow
+        ),
     ],
 )
 def test_explain_names_the_function_in_each_form_of_work(desk, form):

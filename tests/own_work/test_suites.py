@@ -182,6 +182,7 @@ def test_any_other_harness_that_chooses_its_loops_gets_no_same(desk, tmp_path, w
         pytest.param("calls < 100 and perf_counter()", "same", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_script_that_fails_on_a_fast_clock_is_still_told_from_a_harness(desk, tmp_path, more, verdict):
     (tmp_path / "installed").mkdir()
     harness = f"""
