@@ -9,7 +9,7 @@ from ..gpu.wording import gpu_notes
 from ..model.explanation import Dispatch, Explanation, FunctionTime, Kernel
 from ..model.verdict import Outcome
 from ..system.text import first_few
-from .numbers import change_in_words, library_label, signed_seconds
+from .numbers import change_in_words, cut_short, library_label, signed_seconds, source_place
 
 _ROWS_SHOWN, _OPPOSITE_ROWS = 12, 3
 _KERNELS_NAMED = 3
@@ -79,15 +79,12 @@ def _kernel_row(kernel: Kernel) -> list[str]:
 
 
 def _short(name: str) -> str:
-    """A template's name can run to thousands of characters. The JSON has it whole."""
-    return name if len(name) <= _NAME_LENGTH else f"{name[:_NAME_LENGTH]}..."
+    return cut_short(name, _NAME_LENGTH)
 
 
 def _function_row(function: FunctionTime) -> list[str]:
     callers = [function.changed_caller and f"{function.changed_caller}*", function.other_caller]
-    place = " ".join(
-        filter(None, [library_label(function.library), function.file and f"{function.file}:{function.line}"])
-    )
+    place = " ".join(filter(None, [library_label(function.library), source_place(function.file, function.line)]))
     seconds = [human_value(value, "seconds") for value in (function.base_seconds, function.head_seconds)]
     return [
         signed_seconds(function.added_seconds),

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..model.flame_graph import FlameBox, FlameGraph
 from ..system.text import one_line
-from .numbers import library_label, signed_seconds, value_text
+from .numbers import library_label, signed_seconds, source_place, value_text
 
 # The most colour that a function gets for what its callees did. Full colour is for the largest change of its own.
 _HEAT_OF_CALLER = 0.25
@@ -43,7 +43,7 @@ def drawn_boxes(graph: FlameGraph) -> list[dict[str, Any]]:
 
 
 def _place(box: FlameBox) -> str:
-    source = f"{box.file}:{box.line}" if box.line else box.file
+    source = source_place(box.file, box.line)
     return one_line(", ".join(filter(None, [library_label(box.library), source])))
 
 

@@ -87,9 +87,18 @@ def library_label(name: str) -> str:
     return _LIBRARY_TAG.sub("", name)
 
 
+def source_place(file: str, line: int) -> str:
+    return f"{file}:{line}" if line else file
+
+
+def cut_short(name: str, length: int) -> str:
+    """A template's name can run to thousands of characters. The JSON has it whole."""
+    return name if len(name) <= length else f"{name[:length]}..."
+
+
 def function_place(function: FunctionTime) -> str:
     """Machine code can differ where the source does not, so compiled code is never said to be in the diff."""
-    source = f"{function.file}:{function.line}" if function.line else function.file
+    source = source_place(function.file, function.line)
     differs = "machine code differs" if function.library else "in the diff" if function.file else ""
     caller = function.other_caller and f"from {function.other_caller}"
     under = function.changed_caller and f"under {function.changed_caller}, which differs"
@@ -99,7 +108,7 @@ def function_place(function: FunctionTime) -> str:
 
 def profile_lines(functions: Iterable[FunctionTime]) -> list[str]:
     def line(function: FunctionTime) -> str:
-        name = function.name if len(function.name) <= _NAME_LENGTH else f"{function.name[:_NAME_LENGTH]}..."
+        name = cut_short(function.name, _NAME_LENGTH)
         place = function_place(function)
         return one_line(f"{signed_seconds(function.added_seconds)} in {name}{place and f' ({place})'}")
 

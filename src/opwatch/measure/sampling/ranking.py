@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from ...model.explanation import Explanation, Frame, FunctionTime, StackTime
@@ -92,9 +92,8 @@ class Ranking:
         """The outermost first."""
         python = [profile.functions[frame] for frame in stack.python]
         shown = [one for one in python if not one.file.startswith(self._plumbing)]
-        for frame in stack.compiled:
-            # This joins the frames of a stripped library, and those of a recursion.
-            shown += [profile.functions[frame]] * ([profile.functions[frame]] != shown[-1:])
+        # This joins the frames of a stripped library, and those of a recursion.
+        shown += (function for function, _ in groupby(profile.functions[frame] for frame in stack.compiled))
         return (*(shown or [_HARNESS]), *_LAST_FRAMES[stack.activity])
 
     def _charged(self, functions: Sequence[Function]) -> tuple[Function, str]:
@@ -114,8 +113,10 @@ class Ranking:
             return answerable, ""
         if compiled:
             return compiled[-1], self._leading_to(functions)
-        if not called or called[0].file:
-            return (called or functions[:start])[0 if called else -1], ""
+        if not called:
+            return functions[start - 1], ""
+        if called[0].file:
+            return called[0], ""
         # The C library is stripped, and what it does is for its caller.
         named = [one for one in called if not one.is_whole_library]
         return (named[-1] if named else called[0]), self._leading_to(functions)

@@ -42,7 +42,8 @@ class SamplingRun:
                 self._sample_block(side)
             may_repeat = (side for side in left if self._may_repeat(self._proposals[side]))
             left = [side for side in may_repeat if self._seconds[side].total() < 0.9 * seconds]
-            left *= time.monotonic() < deadline
+            if time.monotonic() >= deadline:
+                break
         return [
             Profile({stack: own / calls for stack, own in by_stack.items()}, import_path)
             for by_stack, calls, import_path in zip(self._seconds, self._calls, self._import_paths, strict=True)
