@@ -55,6 +55,14 @@ class BuildCache:
                 del sizes[folder]
 
 
+def without_unused(uv_cache: Path) -> Path:
+    """Delete the packages that no build links to any more. uv itself would keep every release's CUDA libraries."""
+    for metadata in list(uv_cache.glob("archive-*/*/*.dist-info/METADATA")):
+        if metadata.stat().st_nlink == 1:
+            shutil.rmtree(metadata.parents[1])
+    return uv_cache
+
+
 def _size_of(folder: Path) -> int:
     """0 for an unfinished build."""
     marker = folder / _MARKER

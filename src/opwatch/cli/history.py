@@ -72,6 +72,7 @@ def _options_for_bisect(selection: Selection) -> list[str]:
     type=click.IntRange(min=2),
     help="Measure only this many revisions, evenly spread from the first to the last.",
 )
+@click.option("--minor-releases", is_flag=True, help="Of each minor release in the ranges, only the newest patch.")
 @click.option(
     "--retry", is_flag=True, help="Also try the cases that failed or were skipped, and leave no small change undecided."
 )

@@ -212,9 +212,8 @@ def _open_lab(
         work = tracked_work(project)
     if work and scheduler:
         raise click.UsageError("A library's pytest benchmarks run on this machine alone, with no --scheduler.")
-    use_nightlies_if_named(project, _revisions_typed())
-    if machine and scheduler is None and project.framework:
-        raise click.UsageError("--machine needs --scheduler.")
+    project.revisions_typed = _revisions_typed()
+    use_nightlies_if_named(project, project.revisions_typed)
     if work:
         return open_work_lab(project, work, machine, specifiers)
     return open_lab(project, scheduler, machine, specifiers)
@@ -256,7 +255,7 @@ def with_any_lab(command: Command) -> Command:
         Section.MANY_MACHINES,
         "--machine",
         metavar="NAME",
-        help="With --scheduler: the kind of hardware to use. In a project with its own benchmarks: as in asv.",
+        help="The name that the results are stored under, as in asv. With --scheduler: the kind of hardware to use.",
     )
     @wraps(command)
     def run(

@@ -4,19 +4,18 @@ import logging
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from asv.console import log
 
-from ..builds.histories.ranges import evenly_spread, including_start, oldest_first, on_branches
+from ..builds.histories.ranges import evenly_spread, including_start, newest_patches, oldest_first, on_branches
 from ..labs.protocol import Lab, open_store
 from ..model.case import Case
 from ..model.comparison import Plan
 from ..model.selection import Selection
 from ..model.shards import Shard
-from ..model.steps import Step, largest_first
 from ..project.project import Project
 from ..report.failures import failure_lines
 from ..report.site.accepted import accepted_reasons, read_accepted
@@ -29,7 +28,6 @@ from ..results.receipts import finish_receipt, start_receipt
 from ..results.recovery import require_no_conflict
 from ..results.table import Testbed, read_table
 from ..search.anchoring import anchor_series
-from ..search.culprits import STEPS_PROFILED, with_profile
 from ..search.listing import find_cases
 from ..search.tracker import Tracker
 from ..system.console import say, show
@@ -53,6 +51,7 @@ def track(
     max_revisions: int | None = None,
     retry: bool = False,
     shard: Shard | None = None,
+    minor_releases: bool = False,
 ) -> ExitCode:
     project, history = lab.project, lab.history
     require_no_conflict(project.results_dir)
@@ -61,13 +60,19 @@ def track(
     store = open_store(labs[0])
     stored = store.commits_by_environment()
     measured: set[str] = set().union(*stored.values())
+    if minor_releases and (not project.tracks_releases or project.tracks_nightlies):
+        raise OpwatchError("--minor-releases needs a history of releases. In a repository, name each tag as 'TAG^!'.")
+
+    def thinned(commits: Sequence[str]) -> list[str]:
+        return evenly_spread(newest_patches(history, commits) if minor_releases else commits, max_revisions)
+
     if ranges:
-        commits = _commits_in(lab, ranges, max_revisions)
+        commits = _commits_in(lab, ranges, thinned)
     elif project.framework:
-        commits = evenly_spread(_measured_and_newer(lab, measured), max_revisions)
+        commits = thinned(_measured_and_newer(lab, measured))
     else:
         in_each_environment = [stored.get(one.environment.name, set()) for one in labs]
-        commits = evenly_spread(_commits_since_last_run(lab, in_each_environment, measured), max_revisions)
+        commits = thinned(_commits_since_last_run(lab, in_each_environment, measured))
     say(f"Tracking {counted(len(commits), 'revision')}, up to {history.label(commits[-1])}")
     suite, cases = find_cases(labs[0], commits, selection)
     save_suite(project.results_dir, suite)
@@ -81,11 +86,7 @@ def track(
     walked = Lineage(history, oldest_first(history, [*commits, *present]), project.branches)
     describe = partial(failure_lines, skips_said=set())
     trackers = [Tracker(one, cases, plan, retry, describe) for one in labs]
-    steps: list[Step] = []
-    for one, tracker in zip(labs, trackers, strict=True):
-        earlier = open_store(one).step_log().steps
-        steps += tracker.run(commits, measured, walked)
-        _profile_new_steps(one, earlier, cases)
+    steps = [step for tracker in trackers for step in tracker.run(commits, measured, walked)]
 
     table = read_table(project, history)
     if sum(anchor_series(one, table, set(commits), cases) for one in labs):
@@ -124,19 +125,6 @@ def track(
     return exit_code
 
 
-def _profile_new_steps(lab: Lab, earlier: Sequence[Step], cases: Sequence[Case]) -> None:
-    """Only this run's, so that a run with nothing to measure builds nothing."""
-    known = {(step.ends, one.name, one.ratio) for step in earlier for one in step.cases}
-    timings = {case.name: case for case in cases if case.is_timing}
-    step_log, new = open_store(lab).step_log(), []
-    for step in step_log.steps:
-        changes = (one for one in step.cases if one.verdict.is_change and one.ratio and one.name in timings)
-        if unknown := [one for one in changes if (step.ends, one.name, one.ratio) not in known]:
-            new.append(step.with_cases(unknown))
-    for step in largest_first(new)[:STEPS_PROFILED]:
-        step_log.add([with_profile(lab, step, timings)])
-
-
 def _never_measured(selection: Selection, cases: Sequence[Case], tried: set[Case]) -> list[str]:
     """A skip is no failure, but a run that measured nothing of what was asked for is no pass."""
     if not tried:
@@ -145,14 +133,12 @@ def _never_measured(selection: Selection, cases: Sequence[Case], tried: set[Case
     return [f"{option} '{name}' has no value at any of these revisions." for option, name in left_out]
 
 
-def _commits_in(lab: Lab, ranges: Sequence[str], max_revisions: int | None) -> list[str]:
+def _commits_in(lab: Lab, ranges: Sequence[str], thinned: Callable[[Sequence[str]], list[str]]) -> list[str]:
     """The oldest first. Those on separate branches can be compared only through a commit that the branches share."""
     history = lab.history
     listed = [commit for one in ranges for commit in including_start(history, one)]
     # One range keeps its own order, since a start on a side branch may be newer than the commits after it.
-    chosen = oldest_first(
-        history, evenly_spread(oldest_first(history, listed) if ranges[1:] else listed, max_revisions)
-    )
+    chosen = oldest_first(history, thinned(oldest_first(history, listed) if ranges[1:] else listed))
     if forks := set(fork_points(history, chosen, lab.project.branches)):
         say(f"The revisions lie on separate branches, so the run adds {counted(len(forks), 'commit')} where they fork.")
     return oldest_first(history, [*chosen, *forks])

@@ -6,7 +6,9 @@ from typing import Protocol, TypeVar
 
 from ..builds.configured import AnyTarget
 from ..builds.environments.protocol import Environment
+from ..builds.histories.index import kind_of
 from ..builds.histories.protocol import History
+from ..builds.histories.releases import ReleaseHistory
 from ..builds.targets import Target
 from ..contract.messages import Coverage
 from ..model.case import Case
@@ -82,7 +84,13 @@ class Lab(Protocol):
 
 
 def open_store(lab: Lab) -> Store:
-    return Store(lab.project.results_dir, lab.history, lab.machine(), lab.environment)
+    project, history = lab.project, lab.history
+    store = Store(project.results_dir, history, lab.machine(), lab.environment)
+    if isinstance(history, ReleaseHistory) and project.framework:
+        # A series goes on with the kind of build that it has.
+        version = store.installed_version(project.distribution)
+        history.keep_to_kind(kind_of(version) if version else None)
+    return store
 
 
 def deadline(lab: Lab, time_budget: float | None) -> float:

@@ -103,6 +103,11 @@ class Worker:
         if running := self._running:
             running.signal(number)
 
+    def abort(self) -> None:
+        """Called from another thread. The request that is under way then raises OutOfTime."""
+        self.deadline = -math.inf
+        self.signal(signal.SIGKILL)
+
     def pause(self) -> None:
         self.signal(signal.SIGSTOP)
 

@@ -20,9 +20,8 @@ from .discovery import require_loaded, select_to_run
 from .live import LiveView
 from .pair import Pair
 from .schedule import Schedule
+from .solo import SAVING_SHARE
 
-# Finished cases are passed on at once, unless saving them would take more than this share of the run's time.
-_SAVING_SHARE = 0.03
 # The builds' libraries are compared if that is quick, or if leaving cases out could win the time back.
 _SECONDS_TO_COMPARE_CODE, _SECONDS_SAVED_A_CASE = 5.0, 0.15
 
@@ -95,7 +94,7 @@ class _Batcher:
             started = time.monotonic()
             finished, self._finished = self._finished, []
             self._on_finished(self._comparison.with_findings(finished))
-            self._next_flush = started + (time.monotonic() - started) / _SAVING_SHARE
+            self._next_flush = started + (time.monotonic() - started) / SAVING_SHARE
 
 
 def _match_by_name(base: Suite, head: Suite | Failure, selection: Selection, factor: float) -> list[Finding]:

@@ -11,6 +11,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Protocol
 
+from ..builds.build import Build
+from ..contract import envvars
+from ..contract.facts import Device, Tier
 from ..model.case import Case
 from ..model.verdict import Side
 from ..system.hardware import running_on
@@ -90,6 +93,12 @@ class Lanes:
         with suppress(NeedsAllCores):
             result = attempt(pair.measure_round, request.cases, options)
             self._news.put((request, result, time.monotonic() - started))
+
+
+def fits_in_lane(case: Case, build: Build) -> bool:
+    """Whether it needs no more than one core, and a lane's share of the memory."""
+    is_small = case.device == Device.CPU and case.tier != Tier.FULL
+    return bool(case.operator) and is_small and build.variables.get(envvars.THREADS) == "1"
 
 
 def lanes_worth_starting(work_seconds: float, start_seconds: float) -> int:

@@ -4,9 +4,12 @@ The number of rounds is known from the start, so this needs none of the paired s
 """
 
 import platform
+import queue
 import statistics
 import tempfile
+import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -21,9 +24,10 @@ from ..model.gpu import GpuConditions
 from ..model.measurement import CaseFailed, Failure, Measurement, RunContext
 from ..model.sampling import FOR_A_SERIES, Sampling
 from ..system.console import progress
-from ..system.hardware import cuda_toolkit
+from ..system.hardware import cpus_for_lanes, cuda_toolkit, running_on
 from ..system.nvml import gpus
 from .client import Worker
+from .lanes import fits_in_lane
 from .options import WorkerOptions
 
 # Cases are measured in groups of this size, one round of each in turn. That spreads a case's rounds
@@ -32,6 +36,10 @@ from .options import WorkerOptions
 _GROUP_SIZES = {Device.CPU: 12, Device.CUDA: 96}
 # A save costs nearly as much as a quick case's round, so cases that finish close together are saved together.
 _SECONDS_BETWEEN_SAVES = 0.25
+# While cores are measuring, saving takes no more than this share of the time.
+SAVING_SHARE = 0.03
+# Fewer cases than this do not pay for another import of the framework.
+_CASES_FOR_A_LANE = 24
 _NEEDS_PROFILER = Failure(
     Status.SKIPPED,
     "it waits for the device, so only a profiler can time its kernels alone. Add cupti-python to matrix.req",
@@ -51,15 +59,82 @@ def measure_alone(
     if sampling.independent_rounds:
         # Each interpreter takes all of a benchmark's samples, and not one round's share of them.
         options = replace(options, attributes={**options.attributes, "rounds": 1})
-    with Worker(build, options) as worker, ExitStack() as stack:
-        context, next_yield = run_context(worker.packages()), 0.0
-        if sampling.checks_only:
-            for case in sorted(cases, key=lambda case: case.device):
-                yield [Measurement(case, failure=worker.try_case(case), context=context)]
+    fitting = [case for case in cases if sampling.in_lanes and fits_in_lane(case, build)]
+    if len(cpus := cpus_for_lanes()[: len(fitting) // _CASES_FOR_A_LANE] if fitting else []) > 1:
+        yield from _in_lanes(build, fitting, options, sampling, cpus)
+        cases = [case for case in cases if not fits_in_lane(case, build)]
+        if not cases:
             return
+    with Worker(build, options) as worker:
+        yield from _measure_in(worker, run_context(worker.packages()), cases, options, sampling)
+
+
+def _in_lanes(
+    build: Build, cases: Sequence[Case], options: WorkerOptions, sampling: Sampling, cpus: Sequence[int]
+) -> Iterator[list[Measurement]]:
+    """Each core has a worker of its own, which takes the next group of cases whenever it is free."""
+    groups = deque(_groups(cases))
+    # A lane ends by putting None here, or its error.
+    news: queue.SimpleQueue[list[Measurement] | BaseException | None] = queue.SimpleQueue()
+
+    def run_lane(worker: Worker, cpu: int) -> None:
+        try:
+            with running_on(cpu):
+                context = run_context(worker.packages())
+                for group in iter(lambda: _next_of(groups), None):
+                    for finished in _measure_in(worker, context, group, options, sampling):
+                        news.put(finished)
+                worker.stop()
+        except BaseException as error:
+            news.put(error)
+        else:
+            news.put(None)
+
+    def end_lane(worker: Worker, thread: threading.Thread) -> None:
+        groups.clear()
+        worker.abort()
+        thread.join()
+
+    with ExitStack() as stack:
+        for cpu in cpus:
+            worker = stack.enter_context(Worker(build, options))
+            (thread := threading.Thread(target=run_lane, args=(worker, cpu), daemon=True)).start()
+            stack.callback(end_lane, worker, thread)
+        finished: list[Measurement] = []
+        next_yield = 0.0
+        for _ in cpus:
+            while isinstance(one := news.get(), list):
+                finished += one
+                if (started := time.monotonic()) > next_yield:
+                    yield finished
+                    # The caller saves them, and takes a lane's core for that.
+                    finished, next_yield = [], started + (time.monotonic() - started) / SAVING_SHARE
+            if finished:
+                yield finished
+                finished = []
+            if one is not None:
+                raise one
+
+
+def _next_of(groups: deque[Sequence[Case]]) -> Sequence[Case] | None:
+    try:
+        return groups.popleft()
+    except IndexError:
+        return None
+
+
+def _measure_in(
+    worker: Worker, context: RunContext, cases: Sequence[Case], options: WorkerOptions, sampling: Sampling
+) -> Iterator[list[Measurement]]:
+    if sampling.checks_only:
+        for case in sorted(cases, key=lambda case: case.device):
+            yield [Measurement(case, failure=worker.try_case(case), context=context)]
+        return
+    with ExitStack() as stack:
+        next_yield = 0.0
         rounds = {case: _round_numbers(case, options, sampling) for case in cases}
         total = sum(map(len, rounds.values()))
-        bar = stack.enter_context(progress(total, build.label)) if sampling.shows_rounds else None
+        bar = stack.enter_context(progress(total, worker.build.label)) if sampling.shows_rounds else None
         so_far = {case: Measurement(case) for case in cases}
         for position, group in _in_order(worker, rounds, sampling):
             finished: list[Measurement] = []

@@ -2,7 +2,6 @@
 
 import math
 import random
-import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,7 +11,7 @@ from typing import Any
 
 from ..builds.build import Build
 from ..contract import envvars
-from ..contract.facts import Device, Mode, Tier
+from ..contract.facts import Mode
 from ..contract.messages import Watch
 from ..model.case import Case
 from ..model.footprint import CodeChange
@@ -24,7 +23,7 @@ from .client import Worker
 from .discovery import describe_each
 from .footprints.difference import Difference
 from .footprints.traced_round import measure_traced_round
-from .lanes import Lanes, lanes_worth_starting
+from .lanes import Lanes, fits_in_lane, lanes_worth_starting
 from .options import WorkerOptions
 from .pair import NeedsAllCores, OnRound, RoundOptions, RoundRequest, RoundResult
 from .round import measure_round
@@ -152,12 +151,10 @@ class WorkerPair:
             raise
 
     def choose_for_lanes(self, requests: Sequence[RoundRequest]) -> list[RoundRequest]:
-        if any(worker.build.variables.get(envvars.THREADS) != "1" for worker in self.workers):
-            return []
         fitting = [
             request
             for request in requests
-            if all(case.operator and case.device == Device.CPU and case.tier != Tier.FULL for case in request.cases)
+            if all(map(fits_in_lane, request.cases, self._builds))
             and request.cases[Side.HEAD] not in self._needing_all_cores
         ]
         return fitting if len(self._lane_cpus(fitting)) > 1 else []
@@ -184,9 +181,8 @@ class WorkerPair:
             self._start_parents(request.cases)
 
     def abort(self) -> None:
-        self.set_deadline(-math.inf)
         for worker in self.workers:
-            worker.signal(signal.SIGKILL)
+            worker.abort()
 
     def _lane_cpus(self, requests: Sequence[RoundRequest]) -> list[int]:
         worth = lanes_worth_starting(sum(request.expected_seconds for request in requests), self._start_seconds)

@@ -22,6 +22,10 @@ class Sampling:
     allows_launch_gaps: bool = False
     # Whether a progress bar counts the rounds. Without it, the caller can count the cases as they finish.
     shows_rounds: bool = False
+    # Whether each core may measure other cases at once. They share the memory bus, so that is for points which are
+    # also paired.
+    in_lanes: bool = False
 
 
 FOR_A_SERIES = Sampling()
+BESIDE_PAIRING = Sampling(in_lanes=True)

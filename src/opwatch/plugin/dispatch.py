@@ -59,6 +59,8 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
             stack.enter_context(writing_in(project, measures=name in MEASURING_COMMANDS))
         else:
             prepare_to_read(project)
+        typed = (getattr(args, key, None) for key in ("range", "base", "branch", "revision"))
+        project.revisions_typed = [one for one in typed if isinstance(one, str)]
         history = open_history(project, _chosen_python(args))
         if is_paired:
             return run_continuous(project, history, args)

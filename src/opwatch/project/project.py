@@ -53,6 +53,8 @@ class Project:
         self.extra_packages: tuple[str, ...] = ()
         # Likewise, for the packages that nobody has named, but that a user's own work imports.
         self.imported_packages: tuple[str, ...] = ()
+        # The revisions and ranges on the command line. Set it before the history is opened.
+        self.revisions_typed: Sequence[str] = ()
         # Links are followed first, so that ".." means what it does to asv, which changes to this folder.
         self.config_folder = (folder or Path()).resolve()
         self.accepted_file = self.config_folder / self.settings.accepted

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from asv.results import Results, get_filename
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from ..asv_compat.results import load_results
 from ..builds.build import BuildMethod
@@ -21,9 +24,9 @@ from .benchmark_list import check_versions, load_suite
 from .endings import build_ending, testbed_ending
 from .journal import Journal
 from .machines import result_files, save_machine
-from .migrations.format_1 import convert_notes
+from .migrations.format_1 import convert_notes, read_notes
 from .migrations.missing_provenance import with_assumptions
-from .notes import SUFFIX
+from .notes import NO_NOTES, SUFFIX
 from .provenance import STANDARD_FORMAT, Standard, StoredStandard
 from .revision import RevisionResults
 from .steps import StepLog
@@ -106,6 +109,16 @@ class Store:
             else:
                 commits[results.env_name].add(results.commit_hash)
         return dict(commits)
+
+    def installed_version(self, distribution: str) -> Version | None:
+        """Its whole version in the latest results of this machine, if there are any."""
+        files = (path.with_suffix(SUFFIX) for path in result_files(self._results_dir / self.machine.name))
+        for path in sorted(filter(Path.exists, files), key=lambda path: -path.stat().st_mtime):
+            with suppress(Damaged, InvalidVersion):
+                for name, version in (read_notes(path) or NO_NOTES).context.packages.items():
+                    if canonicalize_name(name) == canonicalize_name(distribution):
+                        return Version(version)
+        return None
 
     def step_log(self) -> StepLog:
         return StepLog(self._history_file(STEPS), self._standard)

@@ -13,6 +13,7 @@ from ..labs.protocol import Lab, open_store
 from ..model.case import Case
 from ..model.comparison import Comparison, Plan
 from ..model.measurement import Measurement
+from ..model.sampling import BESIDE_PAIRING
 from ..model.selection import Selection
 from ..model.steps import Step, StepKind, mark_undone
 from ..model.verdict import Estimate, Outcome, Undecided, Verdict
@@ -25,6 +26,7 @@ from ..stats.sequential import CONFIRM_LOOKS, SCREEN_LOOKS, shows_no_change, sho
 from ..system.console import progress, say
 from ..system.errors import BuildError
 from ..system.text import counted, one_line
+from .culprits import with_profile
 
 
 class Tracker:
@@ -157,7 +159,7 @@ class Tracker:
         to_measure = {RevisionTarget.at(self._history, commit): cases for commit, cases in missing.items()}
         results = {target: self._store.revision(target.commit) for target in to_measure}
         done: dict[RevisionTarget, list[Measurement]] = defaultdict(list)
-        for target, finished in self._lab.measure(to_measure):
+        for target, finished in self._lab.measure(to_measure, BESIDE_PAIRING):
             own = results[target]
             for one in finished:
                 # A value that was measured is only checked again.
@@ -188,6 +190,8 @@ class Tracker:
         if not names:
             return
 
+        changes: list[Outcome] = []
+
         def save(part: Comparison) -> None:
             ran = part.with_findings(finding for finding in part.findings if not finding.failure)
             record_comparison(pair, ran if is_before_measuring else part)
@@ -203,6 +207,7 @@ class Tracker:
                     )
                     self.had_failure |= finding.failure.leaves_gap
             outcomes = outcomes_of(self._lab.project, ran)
+            changes.extend(one for one in outcomes if one.verdict.is_change and one.ratio)
             # The log holds the changes, and whatever takes one of them back.
             if news := [one for one in outcomes if one.verdict.is_change or one.name in logged]:
                 self._step_log.add([self._step(old, new, news)])
@@ -222,9 +227,17 @@ class Tracker:
                 say(f"Can't pair {counted(len(names), 'case')}. {error}")
                 self.had_failure = True
                 self.undecided += (Undecided(old, new, name) for name in names)
+        self._profile(old, new, changes)
         # A wrong answer takes a point away.
         for commit in (old, new):
             self._has_point.pop(commit, None)
+
+    def _profile(self, old: str, new: str, changes: Sequence[Outcome]) -> None:
+        """The largest slowdown, or with none the largest speed-up. Later, the two builds may have been deleted."""
+        timings = {case.name: case for case in self._cases if case.is_timing}
+        changes = [one for one in changes if one.name in timings]
+        if changes := [one for one in changes if one.verdict == Verdict.SLOWER] or changes:
+            self._step_log.add([with_profile(self._lab, self._step(old, new, changes), timings)])
 
     def _is_settled(self, case: Case, known: StoredRatio | None, logged: Outcome | None) -> bool:
         """Whether comparing the case again would add nothing to a stored ratio."""

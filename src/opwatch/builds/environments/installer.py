@@ -9,7 +9,6 @@ from typing import Any
 from asv import util
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from ...asv_compat.environments import CustomVirtualenv
@@ -19,8 +18,10 @@ from ...project.release_sources import SOURCE_FILE, SOURCE_FORMAT, current_sourc
 from ...system.console import say
 from ...system.errors import BuildError, OpwatchError
 from ...system.text import one_line
-from ..histories.index import Index
+from ..cache import without_unused
+from ..histories.index import Index, kind_of
 from ..histories.protocol import History
+from ..histories.releases import unusual_wheel
 from ..source.commands import Commands
 from ..source.installer import SourceInstaller
 from ..uv import InstallRequest
@@ -30,6 +31,10 @@ from .processes import describe_failure
 from .site_packages import installed_in, remove_from, requirements_in, versions_required
 
 _LARGE_BUILD_GB = 1
+_SIZE_WARNING = (
+    ". With its CUDA libraries, this can download several gigabytes and take {:g} GB of disk. "
+    "For a smaller build, set `index_url` to an index of CPU wheels."
+)
 
 
 class Installer:
@@ -70,7 +75,7 @@ class Installer:
                 history.unpack_source(commit, scratch / "source")
                 install_source(scratch / "source", site)
             else:
-                self._install_wheels(version, site, scratch)
+                self._install_wheels(version, unusual_wheel(history, commit), site, scratch)
             self._keep_numpy(site)
             if version is not None:
                 for companion in self._framework.companion_names:
@@ -81,16 +86,23 @@ class Installer:
             raise BuildError("install_command put nothing in {site_dir}")
         shutil.rmtree(scratch, ignore_errors=True)
 
-    def _install_wheels(self, version: Version, site: Path, scratch: Path) -> None:
+    def _install_wheels(self, release: Version, wheel: Version | None, site: Path, scratch: Path) -> None:
+        """Without `wheel`, it takes the one that pip would."""
         distribution = self._project.distribution
         try:
+            usual = (own for one in self._index.listings() if one.version == release for own in one.builds.values())
+            version = wheel or next(usual, release)
             # Chosen first, so that an index that fails for a moment does not waste a long download.
             companions = {name: self._companion(name, version, scratch) for name in self._framework.companion_names}
-            say(f"Installing {distribution} {version}{self._size_warning(version)}")
         except OpwatchError as error:
             raise BuildError(str(error)) from error
+        is_large = self._framework.build_gb >= _LARGE_BUILD_GB and kind_of(version) != "cpu"
+        say(f"Installing {distribution} {version}{_SIZE_WARNING.format(self._framework.build_gb) * is_large}")
         self._install_alone(distribution, version, site, is_cached=False)
-        self._commands.uv.add_dependencies(site, self._pip_settings)
+        uv = self._commands.uv
+        if is_large:
+            uv = replace(uv, own_cache=without_unused(self._project.env_dir / "downloads"))
+        uv.add_dependencies(site, self._pip_settings)
         for name, chosen in companions.items():
             if chosen:
                 self._install_alone(name, chosen, site)
@@ -102,7 +114,7 @@ class Installer:
             # A higher local version on one of pip's other indexes would be preferred, so they are left out.
             pip = replace(pip, extra_index_urls=(), find_links=(), no_index=False)
         request = InstallRequest(
-            [f"{name}=={version}"], only_binary=[name], with_dependencies=False, is_cached=is_cached
+            [f"{name}==={version}"], only_binary=[name], with_dependencies=False, is_cached=is_cached
         )
         self._commands.uv.install(request, site, pip)
 
@@ -121,14 +133,12 @@ class Installer:
             # This raises in turn, unless the index answers that it lacks the package.
             index.why_unavailable(Requirement(name))
             listings = []
-        variant = release.local or next(
-            (one.local_version for one in self._index.listings() if one.version == release), None
-        )
-        candidates = []
-        for one in listings:
-            builds = {parse_wheel_filename(link.filename)[1] for link in one.usable if not link.is_yanked}
-            if builds and not one.why_refused and (release.is_prerelease or not one.version.is_prerelease):
-                candidates.append(next((build for build in builds if build.local == variant), one.version))
+        candidates = [
+            one.builds.get(kind_of(release)) or next(iter(one.builds.values()))
+            for one in listings
+            if one.builds and not all(link.is_yanked for link in one.usable)
+            if release.is_prerelease or not one.version.is_prerelease
+        ]
 
         @cache
         def required_by(version: Version) -> SpecifierSet:
@@ -175,14 +185,3 @@ class Installer:
         code = "from importlib.metadata import version; print(version('numpy'))"
         command = [self._environment.find_executable("python"), "-I", "-c", code]
         return str(util.check_output(command, display_error=False, dots=False)).strip()
-
-    def _size_warning(self, version: Version) -> str:
-        size = self._framework.build_gb
-        if size < _LARGE_BUILD_GB or version.local == "cpu":
-            return ""
-        if any(one.version == version and one.local_version == "cpu" for one in self._index.listings()):
-            return ""
-        return (
-            f". With its CUDA libraries, this can download several gigabytes and take {size:g} GB of disk. "
-            "For a smaller build, set `index_url` to an index of CPU wheels."
-        )

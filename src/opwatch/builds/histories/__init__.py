@@ -9,6 +9,7 @@ from .git import GitHistory
 from .index import Index
 from .nightlies import NightlyHistory, NightlyIndex
 from .protocol import History
+from .ranges import names_in
 from .releases import ReleaseHistory
 from .sources import choose_folder, record_source
 
@@ -27,4 +28,5 @@ def open_history(project: Project, python: str | None = None, pip: PipSettings |
         choose_folder(project, index)
     before_storing = partial(record_source, project, index)
     kind = NightlyHistory if project.tracks_nightlies else ReleaseHistory
-    return kind(project.released, project.settings, python, project.results_dir, index, before_storing)
+    named = [name for typed in project.revisions_typed for name in names_in(typed)] if project.framework else []
+    return kind(project.released, project.settings, python, project.results_dir, index, before_storing, named)

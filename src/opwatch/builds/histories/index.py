@@ -1,10 +1,12 @@
 """Lists and downloads releases from the package index that pip uses."""
 
 import hashlib
+import re
 import ssl
 import sys
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -27,6 +29,14 @@ from ...system.console import say
 from ...system.credentials import protect, with_credentials, without_credentials
 from ...system.errors import BuildError, OpwatchError
 
+_ACCELERATOR = re.compile(r"cpu|xpu|cu\d+|rocm[\d.]+")
+
+
+def kind_of(version: Version) -> str:
+    """The kind of build that a wheel's version names, such as cpu or cu124. It is empty for the default kind."""
+    found = _ACCELERATOR.match(version.local or "")
+    return found[0] if found else ""
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -38,8 +48,8 @@ class Listing:
     usable: list[Link]
     # Set if pip's constraints allow none of those.
     why_refused: str | None = None
-    # Of the build that pip would choose, such as "cpu" for 2.13.0+cpu.
-    local_version: str | None = None
+    # The whole version of each kind of build that can be installed. The one that pip would choose comes first.
+    builds: Mapping[str, Version] = field(default_factory=dict)
 
     @property
     def fingerprint(self) -> str:
@@ -112,9 +122,11 @@ class Index:
                 allowed = [version for version in allowed if constraint.versions.contains(version, prereleases=True)]
                 if usable and not allowed and not why_refused:
                     why_refused = f"pip's constraints in {constraint.file} ask for {distribution}{constraint.versions}"
-            local_version = max(allowed).local if allowed else None
+            builds: dict[str, Version] = {}
+            for version in sorted(allowed, reverse=True):
+                builds.setdefault(kind_of(version), version)
             links, usable_links = [link for _, link in files], [link for _, link in usable]
-            listings.append(Listing(release, links, usable_links, why_refused, local_version))
+            listings.append(Listing(release, links, usable_links, why_refused, builds))
         return listings
 
     def _release_of(self, version: Version) -> Version:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from packaging.version import Version
+
 from ...system.errors import OpwatchError
 from .protocol import History
 
@@ -34,6 +36,11 @@ def evenly_spread(commits: Sequence[str], count: int | None) -> list[str]:
     if count is None or count >= len(commits):
         return list(commits)
     return [commits[step * (len(commits) - 1) // (count - 1)] for step in range(count)]
+
+
+def newest_patches(history: History, releases: Sequence[str]) -> list[str]:
+    """Of these releases, which have the oldest first, the last of each minor version."""
+    return list({Version(history.name(release)).release[:2]: release for release in releases}.values())
 
 
 def require_limit(commits: Sequence[str]) -> None:

@@ -22,7 +22,8 @@ from ...system.errors import BuildError, OpwatchError
 from ...system.files import FileFormat
 from ...system.text import did_you_mean
 from .index import Index, Listing
-from .protocol import EditedFile, UnknownRevision
+from .protocol import EditedFile, History, UnknownRevision
+from .wheel_kinds import common_kind, describe_kind
 
 
 class ReleaseDates(Record):
@@ -56,8 +57,14 @@ class ReleaseHistory:
         results_dir: Path,
         index: Index | None = None,
         before_storing: Callable[[], None] = lambda: None,
+        named: Sequence[str] = (),
     ) -> None:
-        """`before_storing` is called when a release's date is asked for, which comes before any result is stored."""
+        """`before_storing` is called when a release's date is asked for, which comes before any result is stored.
+
+        `named` are the revisions that the user typed. The history holds a kind of build that they all have.
+        """
+        self._named = named
+        self._kind: str | None = None
         self._before_storing = cache(before_storing)
         self._package = package
         self._prereleases = settings.prereleases
@@ -65,6 +72,19 @@ class ReleaseHistory:
         self._index = index or Index(package, settings, python)
         self._dates_path = results_dir / DATES_FILE
         self._say_once = cache(say)
+
+    def keep_to_kind(self, kind: str | None) -> None:
+        """Hold only this kind of build, such as cpu. With None: that of the named releases, or else of the newest."""
+        if kind is None or kind != self._kind:
+            self._kind, self._named = kind, self._named or ["HEAD"]
+            vars(self).pop("_releases", None)
+
+    def unusual_wheel(self, commit: str) -> Version | None:
+        """The release's wheel of this history's kind, if pip would choose another."""
+        listing = self._release(commit).listing
+        if listing is None or self._kind is None or next(iter(listing.builds), None) == self._kind:
+            return None
+        return listing.builds.get(self._kind)
 
     def fetch(self) -> None:
         """Nothing to do, since each run reads the index when it first needs it."""
@@ -198,8 +218,10 @@ class ReleaseHistory:
                 raise
             say(f"{error} Going on with the releases seen before.")
             listings, why_unlisted = {}, None
-        releases = []
-        for version in self._in_order({*listings, *map(Version, self._dates)}, listings):
+        releases, versions = [], self._in_order({*listings, *map(Version, self._dates)}, listings)
+        if self._kind is None:
+            self._kind = common_kind(self._package.name, [listings[v] for v in versions if v in listings], self._named)
+        for version in versions:
             listing = listings.get(version)
             # The hash depends on nothing else, so it is the same on every machine and never changes.
             commit = hashlib.sha1(f"{self._package.name}=={version}".encode()).hexdigest()
@@ -218,6 +240,8 @@ class ReleaseHistory:
         if listing.version < self._package.oldest_release or not listing.usable:
             has_wheel = self._package.install_source or listing.usable
             return f"can't run on Python {self._python} here{'' if has_wheel else ', for lack of a wheel'}"
+        if self._kind is not None and listing.builds and self._kind not in listing.builds:
+            return f"there is no {describe_kind(self._kind)}, which is the kind of build that the other releases are"
         return listing.why_refused or (_YANKED if all(link.is_yanked for link in listing.usable) else None)
 
     @cached_property
@@ -267,6 +291,10 @@ class ReleaseHistory:
                 run = list(group)
                 versions = f"{run[0].version} to {run[-1].version}" if len(run) > 1 else run[0].version
                 self._say_once(f"Leaving out {self._package.name} {versions}: {reason}.")
+
+
+def unusual_wheel(history: History, commit: str) -> Version | None:
+    return history.unusual_wheel(commit) if isinstance(history, ReleaseHistory) else None
 
 
 def _usable_newest_first(releases: Sequence[_Release]) -> list[str]:

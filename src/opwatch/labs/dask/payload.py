@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from asv.config import Config
+from packaging.version import Version
 
 from ...builds.configured import AnyTarget, ConfiguredTarget
 from ...builds.histories.git import GitHistory
 from ...builds.histories.git_command import git
+from ...builds.histories.index import kind_of
 from ...builds.histories.protocol import History
+from ...builds.histories.releases import ReleaseHistory, unusual_wheel
 from ...builds.targets import InterpreterTarget, RevisionTarget, Target
 from ...contract import CATALOGUE, PACKAGE, envvars
 from ...project.project import Project
@@ -72,12 +75,17 @@ class PackedRevision:
     commit: str
     # The commit in git's pack format. None for a release, which the worker downloads.
     pack: bytes | None
+    # The release's wheel, if pip would choose another.
+    wheel: Version | None = None
 
     @classmethod
     def of(cls, target: RevisionTarget) -> "PackedRevision":
-        return cls(target.argument, target.label, target.commit, target.history.pack(target.commit))
+        history, commit = target.history, target.commit
+        return cls(target.argument, target.label, commit, history.pack(commit), unusual_wheel(history, commit))
 
     def unpack(self, folder: Path, history: History) -> RevisionTarget:
+        if self.wheel and isinstance(history, ReleaseHistory):
+            history.keep_to_kind(kind_of(self.wheel))
         if self.pack is None:
             return RevisionTarget(self.argument, self.label, history, self.commit)
         repository, reference = _repository_in(folder), f"refs/heads/sent-{self.commit}"
