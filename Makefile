@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DEMO_RELEASES := 1.24.0 2.0.2 2.1.0 3.5.0 4.0.0 5.4.0 7.8.1
+# All of the demo's releases are in the record, so it changes none of the record's files.
+DEMO_RELEASES := 1.24.0 2.0.2 2.1.0 3.5.0 4.5.0 5.4.0 7.8.1
+RECORD = $(BIN)/opwatch track --device cpu --factor 1.1 $(if $(MACHINE),--machine $(MACHINE))
 
-.PHONY: setup demo test test-all test-quick lint gpu-check gpu-wheels
+.PHONY: setup site demo record test test-all test-quick lint gpu-check gpu-wheels
 
 setup: .venv/.installed
 
@@ -16,6 +18,17 @@ setup: .venv/.installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[test]'
 	touch .venv/.installed $@
+
+site: setup
+	$(BIN)/asv publish --config configs/torch.json
+	$(BIN)/asv publish --config configs/numpy.json
+	$(BIN)/asv publish
+	$(BIN)/asv preview --html-dir html
+
+record: setup
+	$(RECORD) --framework numpy --minor-releases 1.23.0..HEAD
+	$(RECORD) --framework chainer $(foreach release,$(DEMO_RELEASES) 6.7.0,'v$(release)^!')
+	$(RECORD) --framework torch --minor-releases 2.0.0..HEAD
 
 demo: setup
 	$(BIN)/opwatch track --tier smoke --factor 1.1 $(foreach release,$(DEMO_RELEASES),'v$(release)^!')

@@ -1,7 +1,7 @@
 """What a benchmark says about itself and its cases, in its `opwatch` attribute.
 
-asv copies the attribute into benchmarks.json, so these fields are stored. None may be renamed, and a new one needs a
-default that is right for older files.
+asv copies the attribute into benchmarks.json, so these fields are stored. None may be renamed, and no default may
+change, since a field that has its default is left out. A new one needs a default that is right for older files.
 """
 
 from __future__ import annotations
@@ -110,10 +110,15 @@ class BenchmarkFacts:
 
     def as_attribute(self) -> dict[str, Any]:
         """The stored form. asv copies only a plain dictionary, and the metric's fields lie flat in this one."""
-        metric = {one.name: getattr(self.metric, one.name) for one in fields(MetricFacts)}
-        cases = [case and vars(case) for case in self.cases]
-        flat = {**vars(self), **metric, "metric": self.metric.name, "pass": self.pass_, "cases": cases}
+        cases = [case and _unlike_defaults(case, CaseFacts) for case in self.cases]
+        own = {**_unlike_defaults(self, BenchmarkFacts), **_unlike_defaults(self.metric, MetricFacts)}
+        flat = {**own, "metric": self.metric.name, "pass": self.pass_, "cases": cases}
         return {key: value for key, value in flat.items() if key not in ("name", "pass_")}
+
+
+def _unlike_defaults(facts: Any, kind: Any) -> dict[str, Any]:
+    values = ((one, getattr(facts, one.name)) for one in fields(kind))
+    return {one.name: value for one, value in values if value != one.default and value != {}}
 
 
 def fields_in(attribute: Mapping[str, Any]) -> dict[str, Any]:

@@ -113,6 +113,9 @@ class CaseRequests(Protocol):
     def kernels(self) -> Kernels:
         """The same for the GPU's kernels."""
 
+    def bytes_moved(self) -> int | None:
+        """What one call of an operator takes and returns, if that is known."""
+
     def gpu_effort(self) -> GpuEffort:
         """For a `gpu_time` case that has been timed."""
 

@@ -1,6 +1,7 @@
 """What is installed beside a release: its companion, its NumPy and its CUDA toolkit."""
 
 import os
+import shutil
 import sys
 from importlib.metadata import distributions
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ from made_up_wheels import write_wheel
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from opwatch.builds.cache import without_unused
 from opwatch.builds.environments import open_environments
 from opwatch.builds.environments.companions import newest_fitting
 from opwatch.builds.environments.cuda_toolkit import library_variables
@@ -79,8 +81,9 @@ def install(tmp_path, monkeypatch):
     for name, value in settings.items():
         monkeypatch.setenv(f"PIP_{name}", str(value))
 
-    def run(framework):
+    def run(framework, *typed):
         project = project_in(tmp_path, framework=framework)
+        project.revisions_typed = typed
         history = open_history(project)
         host = SimpleNamespace(python=PYTHON, build_env_vars={}, find_executable=lambda name: sys.executable)
         Installer(project, host).install(history, history.resolve("HEAD"), tmp_path)
@@ -96,6 +99,22 @@ def test_the_companion_is_a_final_release_in_the_frameworks_own_build(install, t
     for version in ("0.29.1+cpu", "0.29.1+cu130", "0.30.0rc1"):
         write_wheel(tmp_path, "torchvision", version, "torch>=2.14.0", "pillow")
     assert install("torch") == {"torch": "2.15.0+cpu", "torchvision": "0.29.1+cpu"}
+
+
+@pytest.mark.real
+def test_the_default_wheel_is_installed_if_another_release_of_the_run_has_no_other(install, tmp_path):
+    for version in ("2.14.0", "2.15.0", "2.15.0+cpu"):
+        write_wheel(tmp_path, "torch", version, "cudnn")
+    for version in ("0.29.1", "0.29.1+cpu"):
+        write_wheel(tmp_path, "torchvision", version, "torch>=2.14.0")
+    write_wheel(tmp_path, "cudnn", "1")
+    assert install("torch", "2.14.0", "2.15.0") == {"torch": "2.15.0", "torchvision": "0.29.1", "cudnn": "1"}
+    downloads = tmp_path / "env/downloads"
+    assert list(without_unused(downloads).glob("archive-*/*/cudnn*"))
+    shutil.rmtree(tmp_path / "site")
+    assert not list(without_unused(downloads).glob("archive-*/*/cudnn*"))
+    shutil.rmtree(tmp_path / "scratch", ignore_errors=True)
+    assert install("torch", "2.14.0", "2.15.0")["cudnn"] == "1"
 
 
 @pytest.mark.real

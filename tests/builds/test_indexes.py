@@ -19,6 +19,7 @@ from opwatch.builds.environments.installer import Installer
 from opwatch.builds.environments.integrity import incomplete_packages
 from opwatch.builds.histories import open_history
 from opwatch.builds.histories.index import Index
+from opwatch.builds.histories.ranges import including_start, newest_patches
 from opwatch.project.pip_settings import PipSettings
 from opwatch.project.project import Project
 from opwatch.system.errors import OpwatchError
@@ -196,3 +197,29 @@ def test_an_environment_that_has_lost_a_package_or_its_code_is_noticed(tmp_path)
     assert incomplete_packages(tmp_path, ["NumPy"]) == []
     (site / "numpy-1.26.4.dist-info/RECORD").write_text("numpy.py,,no size\n")
     assert incomplete_packages(tmp_path, []) == ["numpy"]
+
+
+def kinds_chosen(url, folder, *typed, stored=None):
+    project = project_on(url, folder)
+    project.revisions_typed = typed
+    history = open_history(project)
+    if stored is not None:
+        history.keep_to_kind(stored)
+    return {history.name(one): str(history.unusual_wheel(one) or "usual") for one in history.in_range("HEAD")}
+
+
+def test_a_run_keeps_to_a_kind_of_wheel_that_all_its_releases_have(serve, tmp_path, capsys):
+    url = serve("torch-2.1.0", "torch-2.2.0", "torch-2.2.0+cpu", "torch-2.3.0", "torch-2.4.0+cpu")
+    assert kinds_chosen(url, tmp_path, "2.2.0", "v2.3.0^!") == {"2.1.0": "usual", "2.2.0": "2.2.0", "2.3.0": "usual"}
+    assert kinds_chosen(url, tmp_path, "2.2.0..HEAD") == {"2.2.0": "usual", "2.4.0": "usual"}
+    assert "Leaving out torch 2.3.0: there is no +cpu wheel" in capsys.readouterr().err
+    assert kinds_chosen(url, tmp_path, "2.2.0", stored="")["2.2.0"] == "2.2.0"
+    with pytest.raises(OpwatchError, match=r"2\.3\.0 has a default wheel; 2\.4\.0 has a \+cpu wheel"):
+        kinds_chosen(url, tmp_path, "2.3.0", "2.4.0")
+
+
+def test_the_newest_patch_stands_for_its_minor_release(serve, tmp_path):
+    url = serve(*(f"torch-{one}" for one in ("2.0.0", "2.0.1", "2.1.0", "2.10.0", "2.10.1")), yanked=["torch-2.10.1"])
+    history = open_history(project_on(url, tmp_path))
+    chosen = newest_patches(history, including_start(history, "2.0.0..HEAD"))
+    assert list(map(history.name, chosen)) == ["2.0.1", "2.1.0", "2.10.0"]

@@ -4,11 +4,13 @@ import pytest
 from support import host_build, run_in
 
 from opwatch.contract.facts import Tier
-from opwatch.measure import worker_pair
+from opwatch.measure import solo, worker_pair
 from opwatch.measure.comparison import compare
+from opwatch.measure.discovery import describe_build
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.worker_pair import WorkerPair
 from opwatch.model.comparison import ComparisonInterrupted, Plan
+from opwatch.model.sampling import FOR_TRACKING
 from opwatch.model.selection import Selection
 from opwatch.system.hardware import usable_cpus
 
@@ -101,3 +103,17 @@ def test_a_comparison_aligns_arrays_but_leaves_numpy_its_allocator_when_it_is_un
     assert run_in(chainer, OFFSETS) == [False, False]
     assert run_in(chainer.with_variables(OPWATCH_ALIGN="1"), OFFSETS) == [True, True]
     assert run_in(host_build("numpy", OPWATCH_ALIGN="1"), OFFSETS) == [True, False]
+
+
+@needs_two_cpus
+def test_a_revision_is_measured_alone_on_every_core(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(solo, "_CASES_FOR_A_LANE", 1)
+    monkeypatch.setattr(solo, "_GROUP_SIZES", {"cpu": 1})
+    workspace.write("mine.py", OPERATORS)
+    build, folder = host_build("numpy", LOG=str(tmp_path / "log"), SLEEP="0.01"), workspace.folder / "benchmarks"
+    cases = [case for case in describe_build(build, folder).cases if "Plain.time_forward" in case.name]
+    found = [one for part in solo.measure_alone(build, cases, WorkerOptions(folder), FOR_TRACKING) for one in part]
+    outcomes = {one.case.work: one.failure.status if one.failure else one.bytes_moved for one in found}
+    assert len(found) == 3 and outcomes == {"4": 32, "5": 40, "6": "wrong"}
+    cpus = {line.split()[2] for line in (tmp_path / "log").read_text().splitlines()}
+    assert len(cpus) == 2 and not any("," in one for one in cpus)

@@ -46,14 +46,15 @@ def visit(browser, tracked):
 
 
 def test_the_front_page_tells_what_changed_and_text_stays_text(visit, tracked):
-    page = visit()
+    assert "None of this is still worse" in visit().inner_text("main")
+    page = visit("#changes?show=listed")
     step = page.locator(".card", has=page.locator("h2", has_text=HOSTILE))
     assert page.locator(".card", has_text="Break tanh").filter(has_text=HOSTILE).count() == 1
     assert step.get_by_role("link", name="commit", exact=True).get_attribute("href").endswith(f"/commit/{tracked.slow}")
     row = step.locator("tr.slower", has_text="relu forward").text_content()
     assert all(words in row for words in ("slower", "ratio ", "confirmed", "fixed"))
     step.get_by_text("Functions that the commit changed").click()
-    step.get_by_text("forward_cpu (chainer/functions/activation/relu.py)").wait_for()
+    step.get_by_text("ReLU.forward_cpu (chainer/functions/activation/relu.py:").wait_for()
     assert page.locator("tr.faster", has_text="still present").count() >= 1
     assert page.locator("img").count() == 0
 
@@ -73,7 +74,7 @@ def test_a_copied_command_reproduces_the_finding(visit, tracked):
 
 
 def test_search_filters_and_theme_live_in_the_address(visit):
-    page = visit()
+    page = visit("#changes?show=listed")
     page.keyboard.press("/")
     page.keyboard.type("mend relu")
     page.select_option("#pass", "forward")
@@ -83,7 +84,7 @@ def test_search_filters_and_theme_live_in_the_address(visit):
     assert settled(page).inner_text("main") == before
     assert ("Mend both" in before, HOSTILE in before) == (True, False)
     assert page.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
-    assert "No change matches" in visit("#changes?device=cuda").inner_text("main")
+    assert "No case matches" in visit("#changes?device=cuda").inner_text("main")
 
 
 def test_an_operator_has_charts_and_the_reasons_for_gaps(visit):
@@ -92,15 +93,19 @@ def test_an_operator_has_charts_and_the_reasons_for_gaps(visit):
     titles = page.locator(".multiples h2").all_inner_texts()
     assert [title.split(" · ")[0] for title in titles] == ["forward", "backward", "forward memory"]
     assert f"ValueError: {HOSTILE}" in page.inner_text("main")
+    assert "GB/s" in page.locator(".multiples .card").first.inner_text()
 
 
 def test_the_other_views_show_each_case(visit, tracked):
-    assert visit("#overview").locator(".heat.item > a:first-child").all_inner_texts() == ["relu", "tanh"]
+    assert sorted(visit("#overview").locator(".heat.item > a:first-child").all_inner_texts()) == ["relu", "tanh"]
     page = visit(f"#compare?base={tracked.slow[:8]}&head={tracked.broken}&metric=time")
     assert page.locator("tr.item").count() == 4
     assert "failed: ValueError" in page.locator(".card", has_text="Broken").inner_text()
     assert "chainer 2.1.0" in visit("#versus").locator(".card", has_text="relu forward").inner_text()
-    assert visit(path="html/").locator("h2").all_inner_texts() == ["chainer", "mine"]
+    assert visit(path="html/").locator("h2").all_inner_texts() == ["Chainer releases", "mine"]
+    visit().click("#landing")
+    page.get_by_role("link", name="Chainer releases").click()
+    assert "mine" in visit("#versus", "html/chainer/").locator(".card", has_text="relu forward").inner_text()
 
 
 @pytest.mark.parametrize("view", VIEWS)
@@ -119,7 +124,7 @@ def test_an_accepted_regression_is_muted_with_its_reason(visit, tracked):
     accepted.write_text(f"\ufeff// Saved on Windows\r\n[{json.dumps(entry)},]\r\n", encoding="utf-8")
     tracked.run("asv", "publish", "--html-dir", "muted")
     accepted.unlink()
-    assert visit(path="muted/").locator("tr.slower", has_text="relu forward").count() == 0
+    assert visit("#changes?show=listed", "muted/").locator("tr.slower", has_text="relu forward").count() == 0
     assert f"Accepted: Worth it 🐢 {HOSTILE}" in visit("#changes?show=accepted", "muted/").inner_text("main")
 
 

@@ -1,6 +1,5 @@
 """The pages in Chromium, on untidy results."""
 
-import json
 import os
 import re
 from itertools import product
@@ -10,6 +9,8 @@ from hypothesis import Phase, given, settings
 from made_up_results import FAILED, SKIPPED, MadeUp, operator
 from site_visits import serious_violations, settled, visiting
 from untidy_histories import histories, published
+
+from opwatch.report.site.accepted import read_accepted
 
 pytestmark = pytest.mark.real
 
@@ -57,7 +58,7 @@ def test_no_change_is_claimed_only_where_revisions_can_be_compared(browser, tmp_
 def test_a_failed_request_can_be_tried_again(visit):
     page = visit()
     page.route("**/changes.json", lambda route: route.abort(), times=1)
-    page.click("#tile-open")
+    page.select_option("#show", "all")
     page.click("#retry")
     page.locator("tr.change").first.wait_for()
 
@@ -82,7 +83,14 @@ def test_back_reload_and_more_keep_the_place(visit):
 
 
 def test_search_and_unknown_names(visit):
-    assert visit("#operator?name=log_softmax&q=softmax").inner_text("h1") == "softmax"
+    page = visit("#operator?q=torch.softmax")
+    assert page.inner_text("h1") == "softmax"
+    page.fill("#q", "softmax old float32")
+    assert settled(page).locator(".multiples .card").count() == 1
+    page.click("#clear")
+    assert settled(page).inner_text("h1") == "softmax"
+    assert visit("#operator?name=log_softmax&q=softmax").inner_text("h1") == "log_softmax"
+    assert visit("#changes?q=nope").locator(".tiles").count() == 0
     assert "log_softmax" not in visit("#changes?q=softmax").inner_text("main")
     visit("#operator?name=op1&q=log_soft").get_by_role("link", name="log_softmax").click()
     for address in ("#operator?name=nope", "#compare?base=nope", "#nope", "#operator?name=op1&from=nope"):
@@ -104,6 +112,65 @@ def test_a_chart_can_be_read_and_zoomed(visit):
     page.mouse.move(box["x"] + 0.62 * box["width"], box["y"] + 50, steps=4)
     page.mouse.up()
     page.wait_for_url(re.compile("to=r4&from=r2"))
+    settled(page).locator(".multiples h2 a").first.click()
+    assert "to=r4&from=r2" in settled(page).url
+
+
+def test_a_finger_zooms_and_a_range_that_was_not_measured_says_so(visit):
+    page = visit("#operator?name=log_softmax&to=r7")
+    over = page.locator(".u-over").first
+    box = over.bounding_box()
+    for event, share in (("pointerdown", 0.25), ("pointermove", 0.5), ("pointerup", 0.62)):
+        over.dispatch_event(event, {"pointerType": "touch", "clientX": box["x"] + share * box["width"]})
+    page.wait_for_url(re.compile("to=r4&from=r2"))
+    assert "Not measured here" in visit("#operator?name=log_softmax&from=r10&to=r20").inner_text(".chart")
+
+
+def test_the_front_page_has_only_what_is_still_worse_and_the_largest_first(browser, tmp_path):
+    made = MadeUp(tmp_path, [operator(f"op{number}") for number in range(14)], 12)
+    worse = [[1] * (4 + 4 * (number % 2)) + [2 + number] * (8 - 4 * (number % 2)) for number in range(12)]
+    made.store(*worse, [90] * 4 + [1] * 8, [1] * 4 + [90] * 4 + [1] * 4).publish()
+    with visiting(browser, tmp_path, SITE) as visit:
+        for address in ("#changes", "#changes?dtype=float32"):
+            page = visit(address)
+            assert page.locator("tr.brief td.name a").all_inner_texts() == [f"op{n}" for n in range(11, 1, -1)]
+            assert not re.search("op12|op13", page.inner_text("main"))
+        landing = visit(path="html/").inner_text("main")
+        assert "Still worse or broken: 12 changes" in landing and "13.00x slower since r8" in landing
+
+
+def test_a_finding_of_an_operator_counts_its_rows_and_shows_the_rest_in_place(browser, tmp_path):
+    made = MadeUp(tmp_path, [operator("a", implementation=f"W{number}") for number in range(12)], 8)
+    with visiting(browser, made.store(*[SLOWER] * 12).publish().folder, SITE) as visit:
+        page = visit("#operator?name=a")
+        assert "12 worse" in page.inner_text("main") and page.locator("tr.change").count() == 8
+        page.get_by_role("button", name="Show more (4 left)").click()
+        assert settled(page).locator("tr.change").count() == 12
+
+
+def test_the_worst_family_comes_first_and_its_cell_opens_what_it_shows(browser, tmp_path):
+    made = MadeUp(tmp_path, [operator("a", "calm"), operator("b", "worse"), operator("c", "worse")], 3)
+    with visiting(browser, made.store([1, 1, 1], [1, 2, 2], [1, 8, 8]).publish().folder, SITE) as visit:
+        page = visit("#overview")
+        assert page.locator(".heat.item > a:first-child").all_inner_texts() == ["c", "b", "a"]
+        assert "4.00× slower · 2 of 2 worse" in page.locator(".family").first.inner_text()
+        cells = page.locator(".family .cells").first
+        cells.click(position={"x": cells.bounding_box()["width"] * 0.9, "y": 8})
+        assert settled(page).inner_text("h1") == "From r0 to r2"
+        assert (page.locator("tr.item.slower").count(), page.locator("tr.item").count()) == (2, 2)
+        page.click("#tab-overview")
+        assert settled(page).locator(".heat.item").count() == 3
+
+
+def test_side_by_side_ranks_like_with_like(browser, tmp_path):
+    ways = [operator("a", implementation=name, check_version=name[:1]) for name in ("X1", "X2", "X3", "Other")]
+    made = MadeUp(tmp_path, ways, 2).store([2, 2], [4, 4], [1], [1, 1]).store([1, 1], setup=("one", "py-threads2"))
+    with visiting(browser, made.publish().folder, SITE) as visit:
+        page = visit("#versus?q=x2")
+        rows = page.locator("tr").all_inner_texts()
+        assert len(rows) == 3 and "fastest" in rows[0] and "2.00× slower" in rows[1] and "not ranked" in rows[2]
+        page.locator("tr a").first.click()
+        assert "X1" in settled(page).inner_text(".chosen h2") and page.locator(".chosen").count() == 1
 
 
 def test_an_overview_cell_opens_its_operator_at_its_revision(visit):
@@ -127,10 +194,13 @@ def test_the_copied_entry_accepts_the_regression(visit, made):
     page.get_by_text("Copy Markdown").first.click()
     assert "2.00× slower" in page.evaluate("navigator.clipboard.readText()")
     assert serious_violations(page) == []
-    made.project.accepted_file.write_text(json.dumps([json.loads(entry)]))
+    other = '{"commit": "r3", "bench": "op0", "reason": "x"}'
+    for text in (entry, f"[{other}]\n{entry}", f"[\n{entry}{other}]", f"{other},\n{entry}"):
+        made.project.accepted_file.write_text(text)
+        assert "no reason was given" in [one.reason for one in read_accepted(made.project, made.lab.history)]
     made.publish()
     page.reload()
-    assert "No change matches" in settled(page).inner_text("main")
+    assert "None of this is still worse" in settled(page).inner_text("main")
 
 
 def test_two_revisions_in_different_environments(browser, tmp_path):

@@ -112,6 +112,14 @@ class Operator(Declaration):
         assert self._prepared.framework.gpu is not None
         return profile_kernels(self._prepared.framework.gpu, self._prepared.call(direction))
 
+    def bytes_moved(self, direction: str) -> int | None:
+        from .effort import bytes_moved
+
+        try:
+            return bytes_moved(self._prepared, direction)
+        except (AttributeError, TypeError, ValueError):
+            return None  # It takes or returns something that is no array.
+
     def gpu_effort(self, direction: str) -> "GpuEffort":
         # Imported late, since it brings all of the contract's messages.
         from .effort import effort_and_peaks

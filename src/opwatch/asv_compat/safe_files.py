@@ -11,7 +11,7 @@ from asv.results import Results
 from ..system.console import say
 from ..system.credentials import hide
 from ..system.errors import OpwatchError
-from ..system.files import Damaged, write_atomically
+from ..system.files import Damaged, json_in_lines, write_atomically
 from .results import load_results
 
 _stock_load_data = Results.load_data
@@ -33,13 +33,19 @@ def install() -> None:
 
 def _write_json(path: str, data: Any, api_version: int | None = None, compact: bool = False) -> None:
     """asv's own version writes in place, so a kill can leave an empty file that stops every later run."""
-    if Path(path).name == "benchmarks.json":
+    if is_benchmark_list := Path(path).name == "benchmarks.json":
         data = _without_secrets_in_code(data)
     elif Path(path).name == "index.json" and "benchmarks" in data:
         data = {**data, "benchmarks": _without_secrets_in_code(data["benchmarks"])}
     if api_version is not None:
         data = {**data, "version": api_version}
-    text = json.dumps(data) if compact else json.dumps(data, indent=4, sort_keys=True)
+    if compact:
+        text = json.dumps(data, separators=(",", ":"))
+    elif is_benchmark_list and any(isinstance(one, dict) and "opwatch" in one for one in data.values()):
+        # asv's own layout takes megabytes for the catalogue.
+        text = json_in_lines(json.loads(json.dumps(data, sort_keys=True)), levels=1)
+    else:
+        text = json.dumps(data, indent=4, sort_keys=True)
     # Files without a version belong to the site, which can be published again.
     write_atomically(Path(path), text, durable=api_version is not None)
 

@@ -29,8 +29,8 @@ _HARMLESS_VARIABLES = ("UV_CACHE_DIR", "UV_NO_CACHE", "UV_CONCURRENT_")
 _PROGRESS = re.compile(r"\s*(Using|Resolved|Prepared|Downloading|Downloaded|Building|Built) ")
 _LINES_SHOWN = 16
 _INSTALL, _COMPILE = ("install",), ("compile", "--no-header", "--no-annotate")
-# A cached page of an index may lack a new release, or list a file that is gone.
-_MAYBE_DUE_TO_CACHE = re.compile("Failed to initialize cache|No solution found|404 Not Found")
+# A cached page of an index may lack a new release, or list a file that is gone. So may a cached wheel's files be.
+_MAYBE_DUE_TO_CACHE = re.compile("Failed to initialize cache|No solution found|404 Not Found|failed to read directory")
 
 # For each package, by its canonical name: a line such as `numpy==2.1.3`, or one with a URL.
 Pins = Mapping[str, str]

@@ -12,6 +12,7 @@ from ..project.project import Project
 from ..report.site.accepted import read_accepted
 from ..report.site.data_files import SiteData
 from ..report.site.layout import DATA_FOLDER, add_pages, sites_in, write_landing_page
+from ..report.site.versus import write_tables
 from ..results.machines import load_machine, machine_folders
 from ..results.table import ResultTable, read_table
 from ..system.errors import OpwatchError
@@ -43,10 +44,11 @@ def publish(
         conf.html_dir = str(new_site)
         detected = publish_asv_site(conf, range_spec, table.suite, table.derived_at)
         started = time.monotonic() - seconds_reading
+        SiteData(project, history, table).write(new_site / DATA_FOLDER, detected, accepted)
         # A project with its own benchmarks has one site, and what lies above that is not ours.
-        others = sites_in(root) if project.framework else []
-        other_data = [other / DATA_FOLDER for other in others if other.name != project.history_name]
-        SiteData(project, history, table).write(new_site / DATA_FOLDER, detected, accepted, other_data)
+        others = [one for one in (sites_in(root) if project.framework else []) if one.name != project.history_name]
+        own, data = new_site / DATA_FOLDER, [one / DATA_FOLDER for one in others]
+        write_tables([own, *data], into=[own, *data] if folder is None else [own])
         add_pages(new_site)
         log.info(f"Wrote the dashboard in {time.monotonic() - started:.1f} s")
     if folder is None and project.framework:

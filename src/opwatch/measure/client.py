@@ -295,6 +295,9 @@ class Worker:
     def kernels(self) -> Kernels:
         return self._ask(CaseRequests.kernels)
 
+    def bytes_moved(self) -> int | None:
+        return self._ask(CaseRequests.bytes_moved)
+
     def gpu_effort(self) -> GpuEffort:
         effort = self._ask(CaseRequests.gpu_effort)
         # A profiler may leave every later launch in its process slower.

@@ -139,8 +139,7 @@ def _measure_in(
         for position, group in _in_order(worker, rounds, sampling):
             finished: list[Measurement] = []
             for case in (case for case in group if not so_far[case].failure):
-                with_profile = sampling.profiles and rounds[case][position] == 1
-                measured, seen = _add_round(worker, so_far[case], with_profile)
+                measured, seen = _add_round(worker, so_far[case], sampling, is_last=rounds[case][position] == 1)
                 if seen:
                     context = context.model_copy(update={"gpu_conditions": seen.joined(context.gpu_conditions)})
                 if measured.gpu_effort and measured.gpu_effort.includes_gaps and not sampling.allows_launch_gaps:
@@ -187,7 +186,9 @@ def _groups(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
         yield from (own[start : start + size] for start in range(0, len(own), size))
 
 
-def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> tuple[Measurement, GpuConditions | None]:
+def _add_round(
+    worker: Worker, before: Measurement, sampling: Sampling, is_last: bool
+) -> tuple[Measurement, GpuConditions | None]:
     started, case, conditions = time.monotonic(), before.case, None
     try:
         worker.open(case)
@@ -196,11 +197,13 @@ def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> tuple
         else:
             result = worker.run()
         gpu_effort = worker.gpu_effort() if case.times_device else None
-        profile = _profile(worker) if with_profile else before.profile
+        profile = _profile(worker) if sampling.profiles and is_last else before.profile
+        counts_bytes = sampling.counts_bytes and is_last and case.is_timing and case.operator
+        bytes_moved = worker.bytes_moved() if counts_bytes else None
         worker.close_case()
     except CaseFailed as error:
         if error.deserves_retry:
-            return _add_round(worker, before, with_profile)
+            return _add_round(worker, before, sampling, is_last)
         after = replace(before, failure=error.failure)
     else:
         # A metric that has rounds gives one sample in each process.
@@ -214,6 +217,7 @@ def _add_round(worker: Worker, before: Measurement, with_profile: bool) -> tuple
             profile=profile,
             output=worker.output,
             gpu_effort=gpu_effort,
+            bytes_moved=bytes_moved,
         )
     return replace(after, seconds_spent=before.seconds_spent + time.monotonic() - started), conditions
 

@@ -1,6 +1,6 @@
 """How two builds differ, and what a case runs of that difference."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .base import Record
@@ -68,6 +68,14 @@ class Place(NamedTuple):
 ANY_CODE = Place()
 
 
+class EditedFunction(NamedTuple):
+    file: str
+    # 0 if the commit deletes it.
+    line: int
+    # With its class.
+    name: str
+
+
 @dataclass
 class Edit:
     """What one commit does to the code."""
@@ -77,3 +85,4 @@ class Edit:
     introduced: set[Place]
     # Whether it edits what any case may meet without naming it: a variable, code that runs at import, or a data file.
     is_indirect: bool = False
+    functions: list[EditedFunction] = field(default_factory=list)

@@ -94,3 +94,5 @@ class Measurement:
     seconds_spent: float = 0.0
     context: RunContext | None = None
     gpu_effort: GpuEffort | None = None
+    # What one call of an operator takes and returns.
+    bytes_moved: int | None = None

@@ -25,7 +25,9 @@ class Sampling:
     # Whether each core may measure other cases at once. They share the memory bus, so that is for points which are
     # also paired.
     in_lanes: bool = False
+    # Whether an operator's timing also counts the bytes that a call moves.
+    counts_bytes: bool = False
 
 
 FOR_A_SERIES = Sampling()
-BESIDE_PAIRING = Sampling(in_lanes=True)
+FOR_TRACKING = Sampling(in_lanes=True, counts_bytes=True)

@@ -20,6 +20,7 @@ _NO_UNIT = "unit"
 _LIBRARY_TAG = re.compile(r"(\.(cpython-[\w-]+|abi3)|(-[0-9a-f]{8})+)(?=(\.\w+)*\.so)")
 # A C++ name can fill several lines, and push its library out of the report.
 _NAME_LENGTH = 100
+_OF_MEMORY = ("more memory", "less memory")
 
 
 def value_text(value: float | None, unit: str) -> str:
@@ -27,7 +28,7 @@ def value_text(value: float | None, unit: str) -> str:
     if value is None:
         return ""
     if unit in SCALED_UNITS and math.isfinite(value) and (unit == "seconds" or abs(value) >= 1000):
-        return "-" * (value < 0) + str(human_value(abs(value), unit))
+        return "-" * (value < 0) + str(human_value(abs(value), unit)) + "B" * (unit == "bytes")
     is_whole = float(value).is_integer() and abs(value) < 1e18
     number = f"{value:.0f}" if is_whole else f"{value:.6g}"
     return number if unit == _NO_UNIT else one_line(f"{number} {unit}")
@@ -69,14 +70,26 @@ def change_in_words(outcome: Outcome) -> tuple[str, str]:
     if outcome.ratio is None or outcome.interval is None:
         values = _values(outcome)
         return str(outcome.verdict), " to ".join(values) if all(values) else ""
-    ratio, (low, high) = outcome.ratio, outcome.interval
-    up, down = {"seconds": ("slower", "faster"), "bytes": ("more memory", "less memory")}.get(
-        outcome.unit, ("higher", "lower")
-    )
-    if outcome.higher_is_better:
-        up, down = "higher (better)", "lower (worse)"
-    size = f"{ratio:.2f}x {up}" if ratio >= 1 else f"{1 / ratio:.2f}x {down}"
+    low, high = outcome.interval
+    size = ratio_in_words(outcome.ratio, outcome.unit, outcome.higher_is_better)
     return size, f"ratio {significant(low, 3)} to {significant(high, 3)}"
+
+
+def ratio_in_words(ratio: float, unit: str, higher_is_better: bool = False) -> str:
+    up, down = {"seconds": ("slower", "faster"), "bytes": _OF_MEMORY}.get(unit, ("higher", "lower"))
+    if higher_is_better:
+        up, down = "higher (better)", "lower (worse)"
+    return f"{ratio:.2f}x {up}" if ratio >= 1 else f"{1 / ratio:.2f}x {down}"
+
+
+def verdict_in_words(outcome: Outcome) -> str:
+    """For a page that people read. Elsewhere the verdict is a word that programs look for."""
+    words = dict(zip((Verdict.SLOWER, Verdict.FASTER), _OF_MEMORY, strict=True)) if is_memory(outcome) else {}
+    return words.get(outcome.verdict, str(outcome.verdict))
+
+
+def is_memory(outcome: Outcome) -> bool:
+    return outcome.unit == "bytes" and not outcome.higher_is_better
 
 
 def signed_seconds(seconds: float) -> str:

@@ -11,7 +11,7 @@ from ..model.case import Case
 from ..model.measurement import RunContext
 from ..model.verdict import Outcome, Verdict
 from ..project.project import Project
-from .contexts import what_else_changed
+from .contexts import bearing_on, what_else_changed
 from .lineage import Lineage
 from .notes import Note
 from .table import ResultTable, Run, Testbed
@@ -48,7 +48,7 @@ class Breakage:
             unit=case.benchmark.unit,
             version=case.version,
             factor=case.factor(factor),
-            also_changed=what_else_changed(project, *self.contexts),
+            also_changed=bearing_on(self.case, what_else_changed(project, *self.contexts)),
         )
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from ..contract.facts import Device
+from ..model.case import Case
 from ..model.comparison import Comparison
 from ..model.measurement import RunContext
 from ..model.verdict import Outcome
@@ -10,12 +12,23 @@ from ..project.project import Project
 
 # A version that a build takes from its commit.
 _OF_A_COMMIT = re.compile(r"\.dev|\+")
+_FOR_GPUS = re.compile(r"nvidia[-_]|cuda[-_]|triton ")
 
 
 def outcomes_of(project: Project, comparison: Comparison) -> list[Outcome]:
     """For two revisions of a history. A build may bring packages of its own, which pairing can't hold equal."""
     changes = what_else_changed(project, *comparison.contexts)
-    return [finding.outcome().model_copy(update={"also_changed": changes}) for finding in comparison.findings]
+    return [
+        finding.outcome().model_copy(update={"also_changed": bearing_on(finding.case, changes)})
+        for finding in comparison.findings
+    ]
+
+
+def bearing_on(case: Case, changes: tuple[str, ...]) -> tuple[str, ...]:
+    """Each release of PyTorch brings twenty other CUDA libraries, which an operator on the CPU never calls."""
+    if case.device != Device.CPU or not case.facts.work:
+        return changes
+    return tuple(change for change in changes if not _FOR_GPUS.match(change))
 
 
 def what_else_changed(project: Project, old: RunContext, new: RunContext) -> tuple[str, ...]:

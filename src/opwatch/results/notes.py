@@ -9,6 +9,7 @@ from ..model.base import Record
 from ..model.measurement import RunContext, Source
 from ..model.verdict import Verdict
 from ..system.files import FileFormat
+from .packed_notes import packed, unpacked
 from .provenance import BuildSettings, Provenance
 
 # Not .json, which asv would try to read as results.
@@ -88,6 +89,8 @@ class Notes(Record):
     derived: dict[str, Source] = Field(default_factory=dict)
     pairings: tuple[Pairing, ...] = ()
     kept: tuple[KeptValue, ...] = ()
+    # What one call takes and returns, by case name. It turns a time into GB/s.
+    bytes_moved: dict[str, NonNegativeInt] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _require_contexts(self) -> "Notes":
@@ -96,5 +99,5 @@ class Notes(Record):
         return self
 
 
-NOTES_FORMAT = FileFormat(Notes, version=2)
+NOTES_FORMAT = FileFormat(Notes, version=3, pack=packed, unpack=unpacked)
 NO_NOTES = Notes(context=RunContext(), cases={})

@@ -45,8 +45,9 @@ class NotesReader:
 
     def _read_sound(self, path: Path) -> Notes:
         stored = read_numbers(path)
-        if stored["format"] not in (1, NOTES_FORMAT.version):
-            raise ValueError("another format")
+        if stored["format"] > NOTES_FORMAT.version:
+            raise ValueError("a newer format")
+        stored = NOTES_FORMAT.unpack(stored)
         self._judge(stored.pop("bases", {}))
         return converted(stored, path)
 

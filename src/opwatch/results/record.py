@@ -54,9 +54,18 @@ def _ratio(finding: Finding, check: str) -> Ratio:
     is_carried = finding.basis == Basis.UNCHANGED and _depends_on_process(case)
     estimate = (found.ratio, found.low, found.high) if found else None
     assert finding.base_value is not None
-    return Ratio(
-        case.name, case.version, check, finding.verdict, is_carried, finding.rounds, estimate, finding.base_value
+    return without_noise_digits(
+        Ratio(case.name, case.version, check, finding.verdict, is_carried, finding.rounds, estimate, finding.base_value)
     )
+
+
+def without_noise_digits(ratio: Ratio) -> Ratio:
+    """A ratio that is known to 0.1% or better may be that of a count, which must stay exact."""
+    if ratio.estimate is None or ratio.estimate[2] / ratio.estimate[1] < 1.001:
+        return ratio
+    middle, low, high, base_value = (float(f"{one:.6g}") for one in (*ratio.estimate, ratio.base_value))
+    is_whole = float(ratio.base_value).is_integer()
+    return ratio._replace(estimate=(middle, low, high), base_value=ratio.base_value if is_whole else base_value)
 
 
 def _repeats(finding: Finding) -> bool:

@@ -73,7 +73,7 @@ class RevisionResults:
         # By case name.
         self._notes, self._provenances = dict(notes.cases), dict(notes.bases)
         self._derived, self._measured_in = dict(notes.derived), dict(notes.measured_in)
-        self._contexts = list(notes.contexts)
+        self._contexts, self._bytes_moved = list(notes.contexts), dict(notes.bytes_moved)
         self._kept: dict[str, list[KeptValue]] = defaultdict(list)
         for one in notes.kept:
             self._kept[one.name].append(one)
@@ -143,6 +143,8 @@ class RevisionResults:
                 self._provenances[case.name] = provenance
             if failure:
                 self._notes[case.name] = Note(status=failure.status, reason=failure.reason, version=case.version)
+            if measurement.bytes_moved:
+                self._bytes_moved[case.name] = measurement.bytes_moved
             if measurement.profile:
                 self._profiles[name].append(measurement.profile)
             add_measurement(self.asv_results, measurement, self._profiles[name], samples.record, append)
@@ -187,6 +189,7 @@ class RevisionResults:
         self._provenances |= {
             name: one for name, one in of_skips.items() if name in renewed or name not in self._provenances
         }
+        self._bytes_moved = other._bytes_moved | self._bytes_moved  # noqa: SLF001
         self.build_settings = other.build_settings | self.build_settings
         self._subject = self._subject or other._subject  # noqa: SLF001
 
@@ -223,6 +226,7 @@ class RevisionResults:
             derived=self._derived,
             pairings=self.pairings.as_stored(),
             kept=kept,
+            bytes_moved=self._bytes_moved,
         )
 
     @contextmanager
@@ -300,7 +304,7 @@ class RevisionResults:
         return self._standard.build_of(provenance) or None
 
     def _forget(self, name: str) -> None:
-        for by_name in (self._notes, self._provenances, self._derived, self._measured_in):
+        for by_name in (self._notes, self._provenances, self._derived, self._measured_in, self._bytes_moved):
             by_name.pop(name, None)
 
     def _position_of(self, context: RunContext) -> int:

@@ -59,6 +59,7 @@ class StoredRun:
     stale: dict[int, Staleness]
     notes: dict[int, Note] = field(default_factory=dict)
     contexts: dict[int, RunContext] = field(default_factory=dict)
+    bytes_moved: dict[int, int] = field(default_factory=dict)
     # The stored values that an earlier release may have derived.
     derived: dict[int, Source] = field(default_factory=dict)
     # The cases that have a value here in a former series: whether that is of another build, or of another version.
@@ -117,6 +118,7 @@ class RunReader:
             if name in columns and note.version == self._cases[columns[name]].version:
                 run.notes[columns[name]] = without_secrets(note)
         run.derived = {columns[name]: source for name, source in notes.derived.items() if name in columns}
+        run.bytes_moved = {columns[name]: size for name, size in notes.bytes_moved.items() if name in columns}
         run.contexts = {columns[name]: notes.contexts[at] for name, at in notes.measured_in.items() if name in columns}
 
     def _add_other_values(

@@ -13,7 +13,7 @@ from ..labs.protocol import Lab, open_store
 from ..model.case import Case
 from ..model.comparison import Comparison, Plan
 from ..model.measurement import Measurement
-from ..model.sampling import BESIDE_PAIRING
+from ..model.sampling import FOR_TRACKING
 from ..model.selection import Selection
 from ..model.steps import Step, StepKind, mark_undone
 from ..model.verdict import Estimate, Outcome, Undecided, Verdict
@@ -159,7 +159,7 @@ class Tracker:
         to_measure = {RevisionTarget.at(self._history, commit): cases for commit, cases in missing.items()}
         results = {target: self._store.revision(target.commit) for target in to_measure}
         done: dict[RevisionTarget, list[Measurement]] = defaultdict(list)
-        for target, finished in self._lab.measure(to_measure, BESIDE_PAIRING):
+        for target, finished in self._lab.measure(to_measure, FOR_TRACKING):
             own = results[target]
             for one in finished:
                 # A value that was measured is only checked again.

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -121,6 +121,18 @@ def read_json(path: Path) -> Any:
         raise Damaged(path, error) from error
 
 
+def json_in_lines(data: Any, levels: int, indent: str = "") -> str:
+    """A line for each entry of the outer levels, which suits git. Indenting them all would double a file's size."""
+    if not (levels and data and isinstance(data, dict | list | tuple)):
+        return json.dumps(data, separators=(",", ":"))
+    inner = indent + " "
+    if isinstance(data, dict):
+        ends, lines = "{}", [f"{json.dumps(key)}: {json_in_lines(one, levels - 1, inner)}" for key, one in data.items()]
+    else:
+        ends, lines = "[]", [json_in_lines(one, levels - 1, inner) for one in data]
+    return f"{ends[0]}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{ends[1]}"
+
+
 def parse(model: type[Content], data: Any, path: Path) -> Content:
     """Convert JSON data that was read from `path`."""
     try:
@@ -139,6 +151,9 @@ class FileFormat(Generic[Content]):
 
     model: type[Content]
     version: int
+    # Between the model's own JSON and a shorter form.
+    pack: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    unpack: Callable[[dict[str, Any]], dict[str, Any]] = dict
 
     def read(self, path: Path) -> Content | None:
         """Returns None if the file does not exist. Raises Damaged."""
@@ -147,7 +162,10 @@ class FileFormat(Generic[Content]):
         data = read_json(path)
         if (version := parse(_Header, data, path).format) > self.version:
             raise OpwatchError(f"{path} has format {version}, from a newer opwatch. Upgrade to read it.")
-        return parse(self.model, data, path)
+        try:
+            return parse(self.model, self.unpack(data), path)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise Damaged(path, error) from error
 
     def read_or_leave_out(self, path: Path) -> Content | None:
         """Like `read`, but a damaged file is reported and treated as missing."""
@@ -166,4 +184,4 @@ class FileFormat(Generic[Content]):
             return None
 
     def write(self, path: Path, content: Content) -> None:
-        write_atomically(path, json.dumps({"format": self.version, **content.model_dump()}, indent=1))
+        write_atomically(path, json_in_lines({"format": self.version, **self.pack(content.model_dump())}, levels=2))

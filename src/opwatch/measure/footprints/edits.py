@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ...builds.histories.protocol import History
 from ...builds.source.recipes.recipe import PROJECT_FILES, matches
-from ...model.footprint import Edit, Place
+from ...model.footprint import Edit, EditedFunction, Place
 from .outline import Effect, Outline
 
 # A change to one of these may mean hours of compiling, and no trace says which cases it reaches.
@@ -27,6 +27,9 @@ def read_edits(history: History, commits: Sequence[str], package: str) -> dict[s
         file, before, after = str(_imported_as(edited.path, package)), _outline(edited.before), _outline(edited.after)
         edit.places.update(_differences(file, before, after))
         edit.introduced.update(_introduced(file, before, after))
+        for name in before.functions_unlike(after) if may_run else ():
+            line = after.definitions[name][0].first_line if name in after.definitions else 0
+            edit.functions.append(EditedFunction(file, line, name))
         # A file that can't be parsed has an empty outline, and would only fail.
         can_import = bool(after.lines) and bool(before.lines)
         edit.is_indirect |= may_run and can_import and _acts_at_import(before, after)

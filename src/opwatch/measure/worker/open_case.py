@@ -225,6 +225,10 @@ class OpenCase(CaseRequests):
         except NotImplementedError as error:
             return Kernels(why_unlisted=str(error))
 
+    def bytes_moved(self) -> int | None:
+        count = getattr(self._benchmark.instance, "bytes_moved", None)
+        return count(self._direction) if count else None
+
     def gpu_effort(self) -> GpuEffort:
         return self._benchmark.instance.gpu_effort(self._direction)
 

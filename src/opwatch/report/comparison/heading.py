@@ -15,6 +15,7 @@ from ...model.work_report import RESULT_METRIC
 from ...results.contexts import is_under_test
 from ...system.exits import ExitCode
 from ...system.text import counted, first_few, one_line
+from ..numbers import is_memory
 
 _PACKAGES_NAMED = 6
 
@@ -22,7 +23,9 @@ _PACKAGES_NAMED = 6
 def headline(report: ComparisonReport) -> str:
     """It holds no text of the user's, and neither do `advice` and `summary`."""
     counts = Counter(case.verdict for case in report.cases)
-    slower = f"{counted(counts[Verdict.SLOWER], 'case')} got slower"
+    larger = sum(case.verdict == Verdict.SLOWER and is_memory(case) for case in report.cases)
+    kinds = {"got slower": counts[Verdict.SLOWER] - larger, "took more memory": larger}
+    slower = ", and ".join(f"{counted(count, 'case')} {words}" for words, count in kinds.items() if count)
     passed = counts[Verdict.SAME] + counts[Verdict.FASTER]
     is_undecided = are_main_cases_unsure(report.cases)
     if report.exit_code == ExitCode.BROKEN:

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from ...model.comparison_report import ComparisonReport
 from ..flame_graph import drawn_boxes
-from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes
+from ..numbers import OUTCOME_HEADERS, outcome_cells, outcome_notes, verdict_in_words
 from ..pages import render
 from .content import coverage_lines, deserves_command, spans_environments, table_of
 from .heading import advice, facts, headline, summary
@@ -34,7 +34,7 @@ def as_html(report: ComparisonReport, all_rows: bool = False) -> str:
         folded=folded,
         with_environment=spans_environments(report),
         headers=OUTCOME_HEADERS,
-        cells=outcome_cells,
+        cells=lambda outcome: [verdict_in_words(outcome), *outcome_cells(outcome)[1:]],
         notes=outcome_notes,
         deserves_command=lambda case: deserves_command(case, report),
         bar=_interval_bar,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import json5
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, field_validator
 
 from ...builds.histories.protocol import History
 from ...model.base import Record
@@ -26,11 +26,16 @@ class Accepted(Record):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
     commit: str = Field(min_length=1)
-    reason: str = Field(min_length=1)
+    reason: str
     # Read as a value of --bench is.
     bench: str = ""
     # The history that it belongs to. Without one, it applies to each history that has the commit.
     history: str | None = None
+
+    @field_validator("reason")
+    @classmethod
+    def _say_if_missing(cls, reason: str) -> str:
+        return reason or "no reason was given"
 
 
 def accepted_reasons(entries: Sequence[Accepted], cases: Sequence[Case]) -> dict[tuple[str, str], str]:
@@ -77,7 +82,10 @@ def _entries_in(path: Path) -> list[Accepted]:
         return []
     require_size(path, MAX_EDITED_MB)
     try:
-        written = json5.loads(path.read_text("utf-8-sig").strip() or "[]")
+        # The site gives single entries to paste, so the list's brackets may be missing, or close before them.
+        text = path.read_text("utf-8-sig")
+        written = json5.loads("[" + re.sub(r"\](?=\s*\n\s*\{)", "],", text) + "\n]")
+        written = [entry for one in written for entry in (one if isinstance(one, list) else [one])]
         # The round trip through JSON joins an escaped emoji, which json5 leaves as two surrogates.
         entries = TypeAdapter(list[Accepted]).validate_json(json.dumps(written))
         for entry in entries:

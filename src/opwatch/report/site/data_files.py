@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...builds.histories.protocol import History
 from ...model.base import Record
 from ...project.project import Project
 from ...results.breakages import find_breakages
-from ...results.contexts import what_else_changed
+from ...results.contexts import bearing_on, what_else_changed
 from ...results.steps import read_steps
 from ...results.store import STEPS, history_file
 from ...results.table import ResultTable, Run
@@ -27,10 +27,11 @@ from .facts import AXES, facts_of
 from .fates import Fate, fate_of
 from .findings import FrontPage, Row
 from .overview import slices
+from .paired_levels import PairedLevels
 from .series import Points, Series
 from .suspects import suspected_drifts, suspected_steps
 from .timeline import Timeline
-from .versus import latest_rows, tables
+from .versus import latest_rows
 
 
 class SiteData:
@@ -41,34 +42,25 @@ class SiteData:
         # A former series keeps its chart. Its changes are those of work that is no longer done.
         self._current = [series for series in self._points.series if not series.is_former]
         self._facts = [facts_of(series) for series in self._points.series]
+        self._paired = list(self._paired_changes())
 
-    def write(
-        self, folder: Path, detected: DetectedSteps, accepted: Sequence[Accepted], others: Sequence[Path] = ()
-    ) -> None:
-        """`others` are the data folders of the other histories' sites.
-
-        All but two files go into a folder that is named after their content. A page that is left open can therefore
-        never load a file of another publish.
-        """
+    def write(self, folder: Path, detected: DetectedSteps, accepted: Sequence[Accepted]) -> None:
+        """The files go into a folder that is named after their content, so an open page never mixes two publishes."""
         project, timeline = self._project, self._timeline
         findings = FrontPage(
             project, self._history, self._table, timeline, self._facts, self._changes(detected), accepted
         )
-        latest = latest_rows(self._points, timeline, project.history_name)
-        # Copied in, because `asv preview` serves one site and nothing beside it.
-        elsewhere = [row for other in others for row in json.loads((other / "latest.json").read_bytes())]
         operators = sorted({facts["operator"] for facts in self._facts})
         header = {**self._header(operators), **findings.front_page()}
         files = _Files(folder / "new", header)
         _add_findings(files, findings.rows)
         for graph, number in findings.flame_graphs.items():
             files.add_json(f"flames/{number}.json", drawn_boxes(graph))
-        files.add_json("versus.json", tables([*latest, *elsewhere]))
         self._add_operators(files, operators, findings.rows)
         self._add_revisions(files, findings.rows)
         self._add_overview(files)
         (folder / "new").rename(folder / files.digest)
-        (folder / "latest.json").write_bytes(_as_json(latest))
+        (folder / "latest.json").write_bytes(_as_json(latest_rows(self._points, timeline, project.history_name)))
         (folder / "site.json").write_bytes(_as_json({**header, "folder": files.digest, "pages": pages_version()}))
 
     def _changes(self, detected: DetectedSteps) -> dict[Change, Fate]:
@@ -82,17 +74,18 @@ class SiteData:
         lines = [list(map(self._with_context, own)) for own in lines]
         return {one: fate_of(one, own[at + 1 :], timeline) for own in lines for at, one in enumerate(own)}
 
+    def _paired_changes(self) -> Iterator[Change]:
+        for testbed, _ in self._table.testbeds():
+            steps = read_steps(history_file(self._project.results_dir, *testbed, STEPS), self._table.standards[testbed])
+            yield from paired_changes(steps, (one for one in self._current if one.testbed == testbed), self._timeline)
+
     def _all_accounts(self, detected: DetectedSteps) -> Iterator[Change]:
-        table, timeline, by_testbed = self._table, self._timeline, defaultdict(list)
+        table, timeline = self._table, self._timeline
+        yield from self._paired
+        graph_params = {testbed: next(run.graph_params for run in runs if run) for testbed, runs in table.testbeds()}
         for series in self._current:
-            by_testbed[series.testbed].append(series)
-        for testbed, runs in table.testbeds():
-            steps = read_steps(history_file(self._project.results_dir, *testbed, STEPS), table.standards[testbed])
-            yield from paired_changes(steps, by_testbed[testbed], timeline)
-            graph_params = next(run.graph_params for run in runs if run)
-            for series in by_testbed[testbed]:
-                suspects = suspected_steps(series, detected.plateaus(series.case, graph_params), timeline)
-                yield from (one for one in suspects if not self._is_cleared(one))
+            suspects = suspected_steps(series, detected.plateaus(series.case, graph_params[series.testbed]), timeline)
+            yield from (one for one in suspects if not self._is_cleared(one))
         by_case = {(series.testbed, series.case): series for series in self._current}
         for breakage in find_breakages(table, timeline.lineage):
             yield broken_change(breakage, by_case[breakage.testbed, breakage.case], timeline)
@@ -112,19 +105,25 @@ class SiteData:
         if change.is_confirmed and not change.is_from_points:
             return change
         contexts = (run.context_of(change.series.column) for run in self._runs_around(change))
-        return change.with_also_changed(what_else_changed(self._project, *contexts))
+        return change.with_also_changed(bearing_on(change.series.case, what_else_changed(self._project, *contexts)))
 
     def _header(self, operators: list[str]) -> dict[str, Any]:
-        project, revisions = self._project, self._table.revisions
+        project, revisions, aliases = self._project, self._table.revisions, defaultdict(set)
+        for series in self._points.series:
+            aliases[series.operator].update(series.case.benchmark.facts.aliases)
         return {
             "project": project.history_name if project.framework else str(project.conf.project),
+            "title": _title(project),
             "history": project.history_name if project.framework else None,
+            "framework": project.settings.framework,
+            "accepted_file": project.settings.accepted,
             "noun": "operator" if project.framework else "benchmark",
             "track": shell_line(["opwatch", "track", *project.options], {}),
             "commit_url": project.conf.show_commit_url,
             "revisions": [{**one.model_dump(), **self._timeline.place(at)} for at, one in enumerate(revisions)],
             "head": self._timeline.head,
             "operators": operators,
+            "aliases": {operator: sorted(names) for operator, names in aliases.items() if names},
             "axes": {axis: sorted({facts[axis] for facts in self._facts} - {None}) for axis in AXES},
         }
 
@@ -150,16 +149,20 @@ class SiteData:
         first = int(on_its_line[0]) if len(on_its_line) > 1 else None
         ends = series.values[on_its_line[[0, -1]]] if first is not None else np.zeros(2)
         ratio = float(ends[1] / ends[0]) if ends.min() > 0 else None
-        return {**self._facts[series.index], "series": series.index, "first": first, "newest": newest, "ratio": ratio}
+        own = {"first": first, "newest": newest, "ratio": ratio, "bytes_moved": series.bytes_moved}
+        return {**self._facts[series.index], "series": series.index, **own}
 
     def _add_revisions(self, files: "_Files", changes: Sequence[Row]) -> None:
+        keys = ("series", "after", "commit", "verdict", "ratio", "undone_at")
         confirmed = [
-            [row[key] for key in ("series", "after", "commit", "verdict")]
+            {**{key: row[key] for key in keys}, "function": row["profile"] and row["profile"][0][1]}
             for row in changes
             if row["confirmed"] and row["operator"]
         ]
+        paired = PairedLevels(self._table, self._points.series, self._paired, self._timeline)
         factors = [series.case.factor(1) for series in self._points.series]
-        files.add_json("series.json", {"facts": _by_column(self._facts), "factors": factors, "confirmed": confirmed})
+        all_series = {"facts": _by_column(self._facts), "factors": factors, "confirmed": _by_column(confirmed)}
+        files.add_json("series.json", {**all_series, "has_pairs": paired.has_pairs})
         details: dict[str, dict[str, Any]] = defaultdict(dict)
         for run in self._table.runs:
             others = {key: value for key, value in run.details.items() if key != self._project.package}
@@ -167,7 +170,9 @@ class SiteData:
         is_time = np.array([facts["unit"] == "seconds" for facts in self._facts], bool)
         values, notes = (np.ascontiguousarray(one.T) for one in (self._points.values, self._points.note_numbers))
         for at, revision in enumerate(self._table.revisions):
-            page = {"environments": details[revision.id]}
+            page = {"environments": details[revision.id], "other_ratios": paired.others[at]}
+            if paired.has_pairs:
+                files.add(f"paired/{at}.bin", paired.levels[at].tobytes())
             self._add_points(files, f"revisions/{at}", page, values[at], notes[at], is_time)
 
     def _add_points(
@@ -198,6 +203,16 @@ class SiteData:
             files.add_json(f"overview/{number}.json", one.families)
             files.add(f"overview/{number}.bin", one.levels.tobytes())
         files.add_json("overview.json", numbers)
+
+
+def _title(project: Project) -> str:
+    if project.framework is None or project.settings.history:
+        return project.settings.history or str(project.conf.project)
+    name = project.package if project.is_library else project.framework.title
+    if not project.tracks_releases:
+        return f"{name} commits, from {PurePosixPath(project.location).stem}"
+    kind = f"nightlies {project.nightly_variant or ''}".strip() if project.tracks_nightlies else "releases"
+    return f"{name} {kind}" + ", from another index" * (project.history_name != project.plain_history_name)
 
 
 def _add_findings(files: "_Files", rows: Sequence[Row]) -> None:

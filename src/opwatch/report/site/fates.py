@@ -30,8 +30,9 @@ class FateKind(TextEnum):
 class Fate:
     kind: FateKind
     undone_at: int | None = None
-    # The newest revision of its line at which it was measured, and that value over the one before the change.
+    # The newest revision of its line at which it was measured.
     newest: int | None = None
+    # The part of its own ratio that no later change has undone.
     remaining: float | None = None
 
     @property
@@ -75,16 +76,20 @@ def _from_values(change: Change, later: Sequence[Change], measured: np.ndarray) 
     intervals = (one.interval for one in (change, *later) if one.is_confirmed)
     negligible = negligible_share(size, change.series.case.factor(1), intervals)
     newest = int(measured[-1])
-    remaining = float(values[newest] / before) if before > 0 and values[newest] > 0 else None
-    # What a later change of the same kind brings back is that change's doing.
+
+    def remaining(share: float) -> float | None:
+        return math.exp(min(max(share, 0), 1) * size) if math.isfinite(size) else None
+
+    # What a later change of the same kind adds or brings back is that change's doing.
+    least = 1.0
     for end in [*(one.after for one in later if one.verdict == change.verdict), newest]:
         until = shares[: max(1, np.searchsorted(measured, end, side="right"))]
-        if until[-1] <= negligible:
+        if (least := min(least, until[-1])) <= negligible:
             still_there = np.flatnonzero(until > negligible)
             undone_at = measured[still_there[-1] + 1 if len(still_there) else 0]
-            return Fate(FateKind.UNDONE, int(undone_at), newest, remaining)
-    is_partly = shares[-1] < min(_PARTLY_SHARE, 1 - negligible)
-    return Fate(FateKind.PARTLY_UNDONE if is_partly else FateKind.PRESENT, None, newest, remaining)
+            return Fate(FateKind.UNDONE, int(undone_at), newest, remaining(least))
+    is_partly = least < min(_PARTLY_SHARE, 1 - negligible)
+    return Fate(FateKind.PARTLY_UNDONE if is_partly else FateKind.PRESENT, None, newest, remaining(least))
 
 
 def _from_later_changes(change: Change, later: Sequence[Change]) -> Fate:

@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from ...builds.histories.protocol import History
 from ...contract.messages import Status
 from ...measure.footprints.edits import read_edits
 from ...model.flame_graph import FlameGraph
+from ...model.footprint import EditedFunction
 from ...model.selection import Selection
 from ...model.verdict import Verdict
 from ...project.project import Project
@@ -20,7 +20,7 @@ from ...results.table import ResultTable, Run
 from ...system.console import say
 from ...system.errors import OpwatchError
 from ...system.text import first_few
-from ..numbers import function_place
+from ..numbers import function_place, source_place
 from ..reproduce import exact_pattern
 from .accepted import Accepted, accepted_reasons
 from .changes import Change
@@ -31,7 +31,7 @@ from .timeline import Timeline
 Row = dict[str, Any]
 # The front page comes with this many findings, and with this many rows of each.
 _FIRST_FINDINGS, _FIRST_ROWS = 10, 5
-_OPERATORS_NAMED = 12
+_OPERATORS_NAMED, _LARGEST = 12, 10
 _SPARKLINE_POINTS = 24
 # Reading a commit's diff takes a moment, so only the leading findings get their functions.
 _DIFFS_READ, _FUNCTIONS_NAMED = 40, 20
@@ -65,15 +65,19 @@ class FrontPage:
         by_commit: dict[int, list[Row]] = defaultdict(list)
         for row in self.rows:
             by_commit[row["commit"]].append(row)
-        listed = {at: own for at, rows in by_commit.items() if (own := [r for r in rows if "listed" in r["tags"]])}
-        first = list(listed.items())[:_FIRST_FINDINGS]
+        still_worse = [row for row in self.rows if "open" in row["tags"]]
+        commits = list(dict.fromkeys(row["commit"] for row in still_worse))[:_FIRST_FINDINGS]
+        first = [(at, [row for row in by_commit[at] if "open" in row["tags"]]) for at in commits]
+        read = list(by_commit.items())[:_DIFFS_READ]
         commits_with = Counter(tag for rows in by_commit.values() for tag in {t for row in rows for t in row["tags"]})
         return {
             "total": len(self.rows),
             "totals": {tag: [count, commits_with[tag]] for tag, count in _counts(self.rows).items()},
             "findings": [{"commit": at, "counts": _counts(rows), "operators": _operators(rows)} for at, rows in first],
             "changes": [row for _, rows in first for row in _leading(rows)],
-            "functions": {at: found for at in list(by_commit)[:_DIFFS_READ] if (found := self._changed_functions(at))},
+            "functions": {at: found for at, rows in read if (found := self._changed_functions(at, rows))},
+            "largest": _first_of_each_operator(still_worse)[:_LARGEST],
+            "operators_worse": _operators(still_worse)["count"],
         }
 
     def _row(self, change: Change, fate: Fate) -> Row:
@@ -192,8 +196,8 @@ class FrontPage:
             which = f" for '{entry.bench}'" * bool(entry.bench)
             say(f"Warning: the accepted entry of {self._history.label(entry.commit)}{which} matches no regression.")
 
-    def _changed_functions(self, position: int) -> list[str]:
-        """The Python functions of the package that the commit edits, if its parent was measured too."""
+    def _changed_functions(self, position: int, rows: Sequence[Row]) -> list[str]:
+        """The Python functions that the commit edits, if its parent was measured too. A profile's come first."""
         parent = self._timeline.parents[position]
         if parent is None or not self._timeline.is_parent(parent, position):
             return []
@@ -202,9 +206,14 @@ class FrontPage:
             edits = read_edits(self._history, ends, self._project.package)
         except OpwatchError:
             return []  # The findings stand without them.
-        places = chain.from_iterable(edit.places for edit in edits.values())
-        names = sorted(f"{place.name} ({place.file})" for place in places if place.file and place.name)
-        return first_few(names, _FUNCTIONS_NAMED)
+        profiled = [(name, place) for row in rows for _, name, place in row.get("profile") or ()]
+
+        def blame(function: EditedFunction) -> int:
+            is_it = (function.name == name and function.file in place for name, place in profiled)
+            return next((at for at, found in enumerate(is_it) if found), len(profiled))
+
+        functions = sorted(sorted(one for edit in edits.values() for one in edit.functions), key=blame)
+        return first_few([f"{one.name} ({source_place(one.file, one.line)})" for one in functions], _FUNCTIONS_NAMED)
 
 
 def _disagree(change: Change) -> bool:
@@ -243,8 +252,8 @@ def _rank(row: Row, head: int | None) -> tuple[bool | float, ...]:
     is_open = "open" in row["tags"]
     # A failure has no size. Once it is mended, it must not stay above every regression for ever.
     size = abs(math.log(row["ratio"])) if row["ratio"] else math.inf if is_open else 0
-    # Part of it may have been won back. What later changes have added is not its doing.
-    size = min(size, abs(math.log(row["remaining"]))) if is_open and row["remaining"] else size
+    # Part of it may have been won back.
+    size = abs(math.log(row["remaining"])) if is_open and row["remaining"] else size
     is_out_of_date = row["newest"] != head if is_open else row["fate"] == FateKind.GONE
     return row["accepted"] is not None, not is_open, is_out_of_date, not row["confirmed"], -size
 
@@ -260,9 +269,11 @@ def _operators(rows: Sequence[Row]) -> dict[str, Any]:
 
 def _leading(rows: Sequence[Row]) -> Sequence[Row]:
     """All of a few, or else the first of each operator."""
-    if len(rows) <= _FIRST_ROWS:
-        return rows
+    return rows if len(rows) <= _FIRST_ROWS else _first_of_each_operator(rows)[:_FIRST_ROWS]
+
+
+def _first_of_each_operator(rows: Sequence[Row]) -> list[Row]:
     first: dict[str | None, Row] = {}
     for row in rows:
         first.setdefault(row["operator"], row)
-    return list(first.values())[:_FIRST_ROWS]
+    return list(first.values())

@@ -3,20 +3,24 @@
 import json
 import shutil
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...system.files import write_atomically
+from ...system.text import counted
+from ..numbers import ratio_in_words
 from ..pages import WWW, pages_version, render
 
 DATA_FOLDER = "opwatch/data"
+_LARGEST_NAMED = 3
 
 
 class _SiteSummary(NamedTuple):
-    name: str
+    folder: str
+    title: str
     span: str
-    revisions: int
-    operators: int
-    changes: int
+    still_worse: str
+    # The largest of those.
+    largest: list[str]
 
 
 def sites_in(root: Path) -> list[Path]:
@@ -38,5 +42,18 @@ def write_landing_page(root: Path) -> None:
 def _summarize(site: Path) -> _SiteSummary:
     data = json.loads((site / DATA_FOLDER / "site.json").read_bytes())
     revisions = data["revisions"]
-    span = f"{revisions[0]['label']} to {revisions[-1]['label']}" if revisions else "no results yet"
-    return _SiteSummary(site.name, span, len(revisions), len(data["operators"]), data["total"])
+    span, still_worse = "No results yet.", ""
+    if revisions:
+        counts = f"{counted(len(revisions), 'revision')} and {counted(len(data['operators']), 'operator')}"
+        span = f"{' to '.join(dict.fromkeys(revisions[at]['label'] for at in (0, -1)))}: {counts}"
+    # A site of an earlier release lacks some of these.
+    if (cases := data.get("totals", {}).get("open", [0])[0]) or ("totals" in data and len(revisions) > 1):
+        still_worse = f"Still worse or broken: {counted(cases, 'change') if cases else 'nothing'}"
+    largest = [_describe(row, revisions[row["commit"]]["label"]) for row in data.get("largest", ())[:_LARGEST_NAMED]]
+    return _SiteSummary(site.name, data.get("title", site.name), span, still_worse, largest)
+
+
+def _describe(row: dict[str, Any], revision: str) -> str:
+    size = row["remaining"] and ratio_in_words(row["remaining"], row["unit"], row["higher_is_better"])
+    what = " ".join(filter(None, [row["operator"] or row["name"], row.get("measure"), row.get("label")]))
+    return f"{what}: {size or row['verdict']} since {revision}"

@@ -21,6 +21,7 @@ class PointNote(NamedTuple):
     reason: str
 
 
+STALE = "stale"
 CARRIED_OVER = PointNote("carried over", "it runs the same code as the revision before, whose value it has")
 PAIRED = PointNote("paired", "its value comes from a paired comparison with another revision")
 _NO_REASON = PointNote(Status.FAILED, "asv recorded no reason")
@@ -52,6 +53,8 @@ class Series:
     has_ended: bool
     # Whether it ended by an edit, so that a current series may have the same name.
     is_former: bool
+    # What one call takes and returns, if a run has counted it.
+    bytes_moved: int | None = None
 
     @property
     def operator(self) -> str:
@@ -101,12 +104,13 @@ class Points:
             notes[position] = self._note_numbers(run)[chosen]
         values, lows, highs, measured = np.ascontiguousarray(numbers.transpose(1, 2, 0))
         notes = np.ascontiguousarray(notes.T)
+        bytes_moved = {column: size for _, run in own for column, size in run.bytes_moved.items()}
         for row, column in enumerate(columns):
             group, case = self.series if row < shown else self.only_skipped, cases[column]
             points = values[row], lows[row], highs[row], measured[row], notes[row], self.notes
             ending = self._table.has_ended(column), column in self._table.former
             family = self._families[case.operator] if case.operator else case.benchmark.module
-            group.append(Series(len(group), case, family, testbed, column, *points, *ending))
+            group.append(Series(len(group), case, family, testbed, column, *points, *ending, bytes_moved.get(column)))
         return values[:shown], notes[:shown]
 
     def _note_numbers(self, run: Run) -> np.ndarray:
@@ -122,7 +126,7 @@ class Points:
             if note := run.note(self._table.cases[column], column):
                 numbers[column] = self._number(PointNote(note.status, note.reason))
         for column, why in run.stale.items():
-            numbers[column] = self._number(PointNote("stale", why.advice))
+            numbers[column] = self._number(PointNote(STALE, why.advice))
         return numbers
 
     def _number(self, note: PointNote) -> int:

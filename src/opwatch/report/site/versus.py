@@ -1,15 +1,20 @@
 """The newest result of each way to do the same work, for the view that puts them side by side."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...contract.facts import Device
 from ...contract.messages import Status
+from ...results.provenance import CHECK_DIGEST_LENGTH
+from ...system.files import write_atomically
 from .facts import AXES, facts_of, how_it_runs
-from .series import Points, Series
+from .series import STALE, Points, Series
 from .timeline import Timeline
 
 Row = dict[str, Any]
@@ -31,14 +36,18 @@ def _latest(series: Series, timeline: Timeline, site: str) -> Row | None:
     if newest is None:
         return None
     facts, has_value = facts_of(series), series.has_value(newest)
+    benchmark, note = series.case.benchmark.facts, series.note_at(newest)
     return {
         **{key: facts[key] for key in ("name", "operator", *AXES)},
         "work": series.case.work,
+        # One operator's implementations may compute other things from the same shape, as `unique` with its counts.
+        "computes": " ".join([benchmark.check_version[:CHECK_DIGEST_LENGTH], *benchmark.inputs]),
         "how": how_it_runs(series.case),
         "site": site,
         "revision": timeline.revisions[newest].label,
+        "position": newest,
         "value": float(series.values[newest]) if has_value else None,
-        "note": None if has_value else series.note_at(newest),
+        "note": note if not has_value or (note and note.status == STALE) else None,
     }
 
 
@@ -46,7 +55,7 @@ def tables(rows: Iterable[Row]) -> list[list[Row]]:
     """Each has the fastest first. `rows` may come from the sites of earlier releases."""
     groups = defaultdict(list)
     for row in rows:
-        groups[row["operator"], row["pass"], row["work"], row["machine"]].append(row)
+        groups[tuple(map(row.get, ("operator", "pass", "work", "computes", "machine", "threads")))].append(row)
     return [_ranked(group) for group in groups.values() if len(group) > 1 and not all(map(_is_skip, group))]
 
 
@@ -55,9 +64,20 @@ def _is_skip(row: Row) -> bool:
 
 
 def _ranked(group: Sequence[Row]) -> list[Row]:
-    ordered = sorted(group, key=lambda row: row["value"] or np.inf)
-    fastest, slowest = ordered[0]["value"], max(row["value"] or 0 for row in group)
-    return [
-        {**row, "ratio": row["value"] / fastest, "share": row["value"] / slowest} if row["value"] else row
-        for row in ordered
-    ]
+    """A value has no rank if it is stale, or older than another of its history."""
+    newest: dict[str, int] = defaultdict(int)
+    for row in group:
+        newest[row["site"]] = max(newest[row["site"]], row.get("position", 0))
+    current = [row for row in group if row["value"] and not row.get("note")]
+    ranked = sorted((row for row in current if row.get("position", 0) == newest[row["site"]]), key=itemgetter("value"))
+    times = [row["value"] for row in ranked]
+    with_ranks = [{**row, "ratio": row["value"] / times[0], "share": row["value"] / times[-1]} for row in ranked]
+    return [*with_ranks, *(row for row in group if row not in ranked)]
+
+
+def write_tables(data_folders: Sequence[Path], into: Sequence[Path]) -> None:
+    """Each site gets its own copy, because `asv preview` serves one site and nothing beside it."""
+    rows = [row for folder in data_folders for row in json.loads((folder / "latest.json").read_bytes())]
+    content = json.dumps(tables(rows), separators=(",", ":"))
+    for folder in into:
+        write_atomically(folder / "versus.json", content, durable=False)

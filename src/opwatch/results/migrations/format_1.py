@@ -31,7 +31,7 @@ class _Marks(Record):
 def read_notes(path: Path) -> Notes | None:
     """In today's format, whichever the file has. None if there is no file. Raises Damaged."""
     notes = NOTES_FORMAT.read(path)
-    return notes if notes is None or _is_current(path) else converted(read_json(path), path)
+    return notes if notes is None or _is_current(path) else converted(NOTES_FORMAT.unpack(read_json(path)), path)
 
 
 def converted(data: Mapping[str, Any], path: Path) -> Notes:

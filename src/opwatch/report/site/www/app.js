@@ -1,6 +1,7 @@
 import { loadSeries, loadSite, Republished } from "./data.js";
 import { card, dim, h, select } from "./dom.js";
 import { capital } from "./format.js";
+import { hasLanding } from "./parts.js";
 import { AXES, changed, cleared, current, FILTERS, link, NotOnSite, update } from "./state.js";
 import changes from "./views/changes.js";
 import compare from "./views/compare.js";
@@ -25,8 +26,9 @@ let shownPlace;
 function drawFrame(site, state) {
   const titles = { changes: "Changes", overview: "Overview", operator: capital(site.noun), compare: "Two revisions", versus: "Side by side" };
   if (site.noun !== "operator" && state.view !== "versus") delete titles.versus;
-  document.title = `${site.project}: ${state.name ?? titles[state.view]}`;
-  $("#project").textContent = site.project;
+  document.title = `${site.title}: ${state.name ?? titles[state.view]}`;
+  $("#project").textContent = site.title;
+  $("#landing").hidden = !hasLanding(site);
   const tab = ([view, name]) => h("a", { id: `tab-${view}`, href: link(view), "aria-current": view === state.view && "page" }, name);
   $("nav").replaceChildren(...Object.entries(titles).map(tab));
   const filter = ([axis, name]) => {
@@ -65,7 +67,11 @@ async function contentFor(state) {
   if (!Object.hasOwn(VIEWS, state.view)) return location.replace(await addressForAsv(state));
   const unknown = Object.keys(AXES).filter((axis) => state[axis] && !site.axes[axis].includes(state[axis]));
   const notices = unknown.map((axis) => h("p", { class: "notice" }, `Nothing on this site has the ${AXES[axis]} “${state[axis]}”.`));
-  if (site.revisions.length) return [notices, await VIEWS[state.view](site, state)];
+  if (site.revisions.length) {
+    // A view that leads on to another address gives nothing.
+    const view = await VIEWS[state.view](site, state);
+    return view && [notices, view];
+  }
   return card("No results yet", dim("This command measures some revisions and publishes the results:"), h("pre", {}, site.track));
 }
 
@@ -74,8 +80,10 @@ async function render() {
   const [scroll, itemsBefore] = [history.state?.scroll, document.querySelectorAll("main .item").length];
   document.documentElement.dataset.theme = state.theme ?? "";
   if (search.value !== (state.q ?? "")) search.value = state.q ?? "";
+  $("#loading").hidden = false;
   const content = await contentFor(state).catch(failure);
   if (ticket !== latestRender || !content) return;
+  $("#loading").hidden = true;
   const place = JSON.stringify([state.view, state.name, state.step, state.case]);
   $("main").replaceChildren(h("div", {}, content));
   $("main").dataset.shown = location.hash;
@@ -110,4 +118,6 @@ addEventListener("keydown", (event) => {
   }
 });
 addEventListener("hashchange", render);
+// A canvas keeps the colours that it was drawn in.
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
 render();

@@ -1,6 +1,6 @@
 // The chart of one series. It draws every stored point, and marks every gap that has a reason.
 import { color, h } from "./dom.js";
-import { amount, day } from "./format.js";
+import { amount, day, rate } from "./format.js";
 import { placeOf } from "./parts.js";
 import uPlot from "./vendor/uPlot.esm.js";
 
@@ -17,7 +17,7 @@ export function pointText(site, series, at) {
   const note = series.noteAt(at) ?? (Number.isNaN(value) && NOT_TRIED);
   const spread = !Number.isNaN(low) && ` (middle half ${amount(low, series.unit)} to ${amount(high, series.unit)})`;
   const measured = isMeasuredApart(series, at) && `measured alone as ${amount(series.measured[at], series.unit)}`;
-  return [!Number.isNaN(value) && `${amount(value, series.unit)}${spread || ""}`, measured, isDerived(note) ? note[0] : note ? noteText(note) : "measured"].filter(Boolean).join(", ");
+  return [!Number.isNaN(value) && `${amount(value, series.unit)}${spread || ""}`, rate(series.bytes_moved, value), measured, isDerived(note) ? note[0] : note ? noteText(note) : "measured"].filter(Boolean).join(", ");
 }
 
 // Round numbers for a log axis. A narrow range gets evenly spaced ones.
@@ -49,6 +49,7 @@ function drawMarks(plot, site, series, { from, to, at: marked }, colours) {
       const [reach, y] = [3 * devicePixelRatio, bbox.top + bbox.height - 5 * devicePixelRatio];
       if (isFailure(note)) stroke(colours.worse, () => [1, -1].forEach((tilt) => line([x(at) - reach, y - tilt * reach], [x(at) + reach, y + tilt * reach])));
       else if (note) stroke(colours.dim, () => line([x(at) - reach, y], [x(at) + reach, y]));
+      else Object.assign(ctx, { fillStyle: colours.dim, font: `${4 * size}px system-ui, sans-serif`, textAlign: "center", textBaseline: "middle" }).fillText("?", x(at), y - devicePixelRatio);
       continue;
     }
     if (placeOf(revision)) {
@@ -91,10 +92,11 @@ function options(site, series, view, size, onCursor) {
     // Revisions are evenly spaced, so that two with close dates don't overlap.
     axes: [
       { ...axis, size: 28, grid: { show: false }, space: 16 + 7 * site.revisions[to].label.length, incrs: [1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 1e5], values: (_, ats) => ats.map((at) => site.revisions[at]?.label ?? "") },
-      { ...axis, size: 66, ...(isLog && { splits: (_, __, least, most) => logTicks(least / prefix, most / prefix).map((tick) => tick * prefix), filter: (_, ticks) => ticks }), values: (_, values) => values.map((value) => (value == null ? "" : amount(value, ["seconds", "bytes"].includes(series.unit) ? series.unit : "unit"))) },
+      { ...axis, size: 66, ...(shown.length === 0 && { grid: { show: false } }), ...(isLog && { splits: (_, __, least, most) => logTicks(least / prefix, most / prefix).map((tick) => tick * prefix), filter: (_, ticks) => ticks }), values: (_, values) => values.map((value) => (value == null || shown.length === 0 ? "" : amount(value, ["seconds", "bytes"].includes(series.unit) ? series.unit : "unit"))) },
     ],
     cursor: { y: false, points: { show: false }, drag: { setScale: false } },
     hooks: {
+      ready: [selectByTouch],
       draw: [(plot) => drawMarks(plot, site, series, view, colours)],
       setCursor: [(plot) => plot.cursor.left >= 0 && onCursor(Math.max(from, Math.min(to, Math.round(plot.posToVal(plot.cursor.left, "x")))))],
       setSelect: [
@@ -110,6 +112,20 @@ function options(site, series, view, size, onCursor) {
   };
 }
 
+// uPlot listens only to a mouse. A finger that moves sideways selects too, and one that moves up or down scrolls.
+function selectByTouch(plot) {
+  let start;
+  const left = (event) => Math.max(0, Math.min(plot.over.clientWidth, event.clientX - plot.over.getBoundingClientRect().left));
+  const show = (event, isDone) => plot.setSelect({ left: Math.min(start, left(event)), width: Math.abs(left(event) - start), top: 0, height: plot.over.clientHeight }, isDone);
+  const actions = {
+    pointerdown: (event) => (start = left(event)),
+    pointermove: (event) => show(event, false),
+    pointerup: (event) => show(event, true),
+    pointercancel: () => plot.setSelect({ width: 0, height: 0 }, false),
+  };
+  for (const [name, act] of Object.entries(actions)) plot.over.addEventListener(name, (event) => event.pointerType === "touch" && act(event));
+}
+
 export function chart(site, series, view, height) {
   const { from, to } = view;
   let plot;
@@ -120,6 +136,7 @@ export function chart(site, series, view, height) {
   function read(position) {
     const revision = site.revisions[(at = position)];
     readout.textContent = `${[revision.label, day(revision.date), placeOf(revision)].filter(Boolean).join(", ")}: ${pointText(site, series, at)}`;
+    readout.title = readout.textContent;
     holder.setAttribute("aria-valuenow", at);
     holder.setAttribute("aria-valuetext", readout.textContent);
   }
@@ -132,6 +149,10 @@ export function chart(site, series, view, height) {
     read(position);
   }
   read(at);
+  if (series.values.subarray(from, to + 1).every(Number.isNaN)) {
+    const wasTried = site.revisions.slice(from, to + 1).some((_, offset) => series.noteAt(from + offset));
+    holder.append(h("span", { class: "dim empty" }, wasTried ? "No value here" : "Not measured here"));
+  }
   // The line and the band go on across a revision that was not tried, and stop at one that failed or was skipped.
   const onLine = (numbers) => Array.from(numbers, (number, position) => {
     const wasNotTried = Number.isNaN(series.values[position]) && !series.noteAt(position);

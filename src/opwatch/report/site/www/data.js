@@ -56,9 +56,12 @@ function asRows(columns) {
 
 export const loadSeries = () =>
   once("series", async () => {
-    const { facts, factors, confirmed } = await load("series.json");
-    return { all: asRows(facts).map((one, series) => Object.assign(one, { series, factor: factors[series] })), confirmed };
+    const { facts, factors, confirmed, has_pairs: hasPairs } = await load("series.json");
+    return { all: asRows(facts).map((one, series) => Object.assign(one, { series, factor: factors[series] })), confirmed: asRows(confirmed), hasPairs };
   });
+
+// A publish of any history writes this anew, so it lies outside the folder.
+export const loadSideBySide = () => once("versus", () => request("versus.json", { cache: "reload" }));
 
 export const loadIndexOfChanges = () => once("changes", async () => asRows(await load("changes.json")));
 

@@ -2,11 +2,11 @@
 import { load, Republished } from "./data.js";
 import { card, copyButton, dim, fold, h, joined, number, table } from "./dom.js";
 import { flameGraph } from "./flame.js";
-import { amount, code, count, day, interval, times } from "./format.js";
-import { badge, caseName, chartLink, commitUrl, placeOf, setupOf } from "./parts.js";
+import { amount, code, count, day, interval, shortened, times } from "./format.js";
+import { badge, caseName, chartLink, commitUrl, placeOf, reasonText, setupOf } from "./parts.js";
 import { current, FILTERS, link } from "./state.js";
 
-const CHANGES_NAMED = 6;
+const [CHANGES_NAMED, OPERATORS_NAMED, NAME_LENGTH, LEAST_REST] = [6, 12, 100, 1.02];
 
 function sparkline(site, change) {
   const [positions, values] = change.spark;
@@ -39,10 +39,11 @@ function fateOf(site, change) {
     gone: "its commit is gone",
     ended: change.operator ? "its series has ended" : "no longer tried there",
   };
-  const when = change.newest === site.head ? "now" : change.newest != null && `last measured at ${label(change.newest)}`;
   const isThere = change.fate === "present" || change.fate === "partly";
-  const isNews = change.newest !== site.head || (change.remaining && change.newest !== change.commit);
-  return [words[change.fate], isThere && isNews && [when, change.remaining && `${times(change.remaining, change)} than before it`].filter(Boolean).join(": ")];
+  const isRest = change.fate === "partly" || (change.fate === "undone" && Math.abs(Math.log(change.remaining ?? 1)) > Math.log(LEAST_REST));
+  const rest = isRest && change.remaining && `what is left of it: ${times(change.remaining, change)}`;
+  const when = isThere && change.newest != null && change.newest !== site.head && `last measured at ${label(change.newest)}`;
+  return [words[change.fate], [when, rest].filter(Boolean).join("; ")];
 }
 
 const alsoChanged = ({ also_changed: all }) => `${all.slice(0, CHANGES_NAMED).join(", ")}${all.length > CHANGES_NAMED ? `, and ${all.length - CHANGES_NAMED} more` : ""}`;
@@ -63,10 +64,15 @@ function markdown(site, changes, total = changes.length) {
   return [`### ${code(site.project)} at ${code(label)}: ${code(subject)}`, url && `<${encodeURI(url)}>`, [...changes.map(line), ...more].join("\n"), "To reproduce:", commands.join("\n")].filter(Boolean).join("\n\n") + "\n";
 }
 
-const acceptingEntry = (site, change, bench) => JSON.stringify({ history: site.history ?? undefined, commit: site.revisions[change.commit].name, bench, reason: "Say why it is kept." });
+// The entry works alone in a new file, after other entries, or at the start of a list.
+function accepting(site, change, bench, label) {
+  const reason = h("input", { placeholder: "Why it is kept", "aria-label": "Why it is kept" });
+  const entry = () => `${JSON.stringify({ history: site.history ?? undefined, commit: site.revisions[change.commit].name, bench, reason: reason.value })},\n`;
+  return h("div", { class: "controls" }, reason, copyButton(label, entry), h("span", { class: "dim" }, "Paste it into ", h("code", {}, site.accepted_file), " beside the asv config, and publish again."));
+}
 
 function profile(functions) {
-  const row = ([added, name, place]) => h("tr", {}, number(`${added < 0 ? "−" : "+"}${amount(Math.abs(added), "seconds")}`), h("td", { class: "name" }, name, " ", h("span", { class: "dim" }, place)));
+  const row = ([added, name, place]) => h("tr", {}, number(`${added < 0 ? "−" : "+"}${amount(Math.abs(added), "seconds")}`), h("td", { class: "name", title: name }, shortened(name, NAME_LENGTH), " ", h("span", { class: "dim" }, place)));
   return functions && table([], functions.map(row));
 }
 
@@ -89,15 +95,18 @@ function actions(site, change) {
   const canAccept = change.verdict !== "faster" && !change.accepted;
   return [
     h("pre", {}, change.command),
-    h("div", { class: "controls" }, copyButton("Copy command", () => change.command), copyButton("Copy Markdown", () => markdown(site, [change])), canAccept && copyButton("Copy entry to accept", () => acceptingEntry(site, change, change.bench))),
+    h("div", { class: "controls" }, copyButton("Copy command", () => change.command), copyButton("Copy Markdown", () => markdown(site, [change]))),
+    canAccept && accepting(site, change, change.bench, "Copy entry to accept"),
   ];
 }
 
-function changeRow(site, change, first, saysMoved) {
+const otherCause = (change) => h("p", { class: "notice" }, `The cause may be what also changed: ${alsoChanged(change)}`);
+
+function changeRow(site, change, first, { saysMoved, saysCause }) {
   const [fate, remaining] = fateOf(site, change);
   const [before, after] = change.values ?? [];
   const { count: moved = 0, of, only } = change.moved ?? {};
-  const variants = `${moved} of its ${count(of ?? 0, "series")}${only?.length ? `: only ${only.join(", ")}` : ""}`;
+  const variants = `${moved} of its ${count(of ?? 0, "case")}${only?.length ? `, all ${only.join(", ")}` : ""}`;
   return h(
     "tr",
     { class: `change ${change.verdict}` },
@@ -112,8 +121,8 @@ function changeRow(site, change, first, saysMoved) {
         (change.after !== first.after || change.kind === "creep") && `${change.kind === "creep" ? "gradually, " : ""}from ${rangeOf(site, change)}`,
         saysMoved && moved > 1 && h("a", { href: link("operator", { name: change.operator, q: null, at: site.revisions[change.commit].label }) }, variants),
       ], " · ")),
-      change.reason && h("p", { class: "reason" }, change.reason),
-      change.also_changed && h("p", { class: "notice" }, `The cause may be what also changed: ${alsoChanged(change)}`),
+      change.reason && reasonText(change.reason),
+      saysCause && change.also_changed && otherCause(change),
       change.accepted && dim(`Accepted: ${change.accepted}`),
       profile(change.profile),
       fold("Reproduce or report", () => actions(site, change)),
@@ -122,8 +131,24 @@ function changeRow(site, change, first, saysMoved) {
   );
 }
 
+// One line for a change, in a list across revisions. Its size is what is left of it.
+export function briefRow(site, change) {
+  const { label } = site.revisions[change.commit];
+  const name = change.operator ? caseName(site, change, change.commit) : "It does not build";
+  const where = change.profile && h("div", { class: "dim" }, `in ${shortened(change.profile[0][1], 70)}`);
+  const since = h("a", { href: link("changes", { step: label, q: change.operator }) }, `since ${label}`);
+  return h("tr", { class: `brief ${change.verdict}` }, number(sizeOf({ ...change, ratio: change.fate === "partly" ? change.remaining : change.ratio })), h("td", { class: "name" }, name, where), number(since, " ", change.fate === "partly" && badge("partly fixed"), !change.confirmed && badge("suspected", "suspected")));
+}
+
+export function summaryOf(rows) {
+  const counts = {};
+  for (const row of rows) for (const tag of row.tags) counts[tag] = (counts[tag] ?? 0) + 1;
+  const names = [...new Set(rows.map((row) => row.operator).filter(Boolean))];
+  return { counts, operators: { count: names.length, names: names.slice(0, OPERATORS_NAMED) } };
+}
+
 // `counts` are by tag, for all of the finding's rows that pass the filters. `rows` are those to show.
-export function finding(site, rows, { counts, operators, more, saysMoved = false } = {}) {
+export function finding(site, rows, { counts, operators, more, show, saysMoved = false } = {}) {
   const [first] = rows;
   const revision = site.revisions[first.commit];
   const subject = first.kind === "creep" ? "a gradual change over several commits" : isOneCommit(site, first) && !revision.subject.endsWith(revision.label) && revision.subject;
@@ -134,6 +159,7 @@ export function finding(site, rows, { counts, operators, more, saysMoved = false
   const named = operators?.names.map((name) => h("a", { href: link("operator", { name, q: null, at: revision.label }) }, name));
   const functions = !first.also_changed && site.functions[first.commit];
   const url = commitUrl(site, first.commit);
+  const isOneCause = rows.every((change) => String(change.also_changed) === String(first.also_changed));
   const node = card(
     title,
     h("p", { class: "dim" }, joined([
@@ -141,15 +167,16 @@ export function finding(site, rows, { counts, operators, more, saysMoved = false
       url && h("a", { href: url }, "commit"),
       first.after !== first.commit && h("a", { href: link("compare", { base: site.revisions[first.after].label, head: revision.label }) }, "compare the two revisions"),
     ], " · ")),
-    operators?.count > rows.length && dim(joined(named, ", "), operators.count > named.length && ` and ${operators.count - named.length} more`),
-    table([], rows.flatMap((change) => [changeRow(site, change, first, saysMoved), flameRow(change)]).filter(Boolean)),
+    operators?.count > Math.max(rows.length, 1) && dim(joined(named, ", "), operators.count > named.length && ` and ${operators.count - named.length} more`),
+    table([], rows.flatMap((change) => [changeRow(site, change, first, { saysMoved, saysCause: !isOneCause }), flameRow(change)]).filter(Boolean)),
+    isOneCause && first.also_changed && otherCause(first),
     functions && fold("Functions that the commit changed", () => h("ul", {}, functions.map((name) => h("li", {}, name)))),
     counts && h("div", { class: "controls foot" },
-      more ?? (counts.all > rows.length && h("a", { href: link("changes", { step: revision.label, show: current().show }) }, `All ${count(counts.all, "change")}`)),
+      more ?? (counts.all > rows.length && h("a", { href: link("changes", { step: revision.label, show }) }, `All ${count(counts.all, "change")}`)),
       copyButton("Copy Markdown", () => markdown(site, rows, counts.all)),
-      // That entry would also accept what a filter hides.
-      (counts.slower || counts.broken) && !["show", ...FILTERS].some((key) => current()[key]) ? copyButton("Copy entry to accept all", () => acceptingEntry(site, first)) : null,
     ),
+    // That entry would also accept what a filter hides.
+    (counts?.slower || counts?.broken) && !["show", "name", ...FILTERS].some((key) => current()[key]) ? fold("Accept them all", () => accepting(site, first, undefined, "Copy entry to accept all")) : null,
   );
   node.classList.add("item");
   return node;

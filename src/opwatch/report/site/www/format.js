@@ -23,6 +23,8 @@ export function times(ratio, { unit = "seconds", higher_is_better = false } = {}
 export const interval = ([low, high]) => `ratio ${digits(low)} to ${digits(high)}`;
 export const day = (milliseconds) => new Date(milliseconds).toISOString().slice(0, 10);
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 || noun.endsWith("s") ? "" : "s"}`;
+export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
+export const rate = (bytes, seconds) => bytes && seconds > 0 && `${digits(bytes / seconds / 1e9)} GB/s`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 // A Markdown code span, in which nothing becomes a link, a mention or HTML.

@@ -1,10 +1,21 @@
 // Components that several views share.
-import { dim, h, joined } from "./dom.js";
+import { dim, fold, h, joined } from "./dom.js";
+import { shortened } from "./format.js";
 import { changed, cleared, link, update } from "./state.js";
 
-export const nothingMatches = () => dim("Nothing matches the search and filters. ", h("a", { href: changed(cleared()) }, "Clear them"));
+const REASON_LENGTH = 300;
+
+export const nothingMatches = () => h("p", { class: "notice" }, "Nothing matches the search and filters. ", h("a", { href: changed(cleared()) }, "Clear them"));
 export const badge = (text, kind = "") => h("span", { class: `badge ${kind}` }, text);
 export const commitUrl = (site, position) => /^https?:\/\//.test(site.commit_url) && site.commit_url + site.revisions[position].name;
+
+// Whether the landing page and the other histories are served beside this site.
+export const hasLanding = (site) => Boolean(site.history) && decodeURIComponent(location.pathname).split("/").at(-2) === site.history;
+
+export function reasonText(text, kind = "") {
+  const rest = text.length > REASON_LENGTH && fold("The whole reason", () => h("pre", {}, text));
+  return [h("p", { class: `reason ${kind}` }, shortened(text, REASON_LENGTH)), rest];
+}
 
 // What sets a revision apart from the main line, if anything.
 export const placeOf = (revision) => (revision.is_gone ? "gone" : revision.line ? "on another branch" : "");
@@ -18,11 +29,13 @@ export function setupOf(site, series) {
 
 export const detailsOf = (site, series) => [series.label, setupOf(site, series), series.ended && "ended"].filter(Boolean).join(" · ");
 
-export function chartLink(site, series, at) {
-  const setup = { machine: site.axes.machine.length > 1 ? series.machine : null, environment: site.axes.environment.length > 1 ? series.environment : null };
-  const unfiltered = { ...cleared(), name: series.operator, case: series.name, at: site.revisions[at]?.label };
-  return link("operator", { ...unfiltered, setup: Object.values(setup).some(Boolean) ? `${series.machine} ${series.environment}` : null });
+// The keys of an address that choose one chart.
+export function chartOf(site, series) {
+  const hasSetups = site.axes.machine.length > 1 || site.axes.environment.length > 1;
+  return { name: series.operator, case: series.name, setup: hasSetups ? `${series.machine} ${series.environment}` : null };
 }
+
+export const chartLink = (site, series, at) => link("operator", { ...cleared(), ...chartOf(site, series), at: site.revisions[at]?.label });
 
 export function caseName(site, series, at) {
   const measure = site.noun === "operator" && series.measure;

@@ -28,20 +28,25 @@ export function update(changes, { replace = false } = {}) {
   location[replace ? "replace" : "assign"](changed(changes));
 }
 
+// A user may type a function as it is called, such as np.linalg.solve.
+const wordsOf = (state) => (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean).map((word) => word.replace(/^(np|numpy|cp|cupy|torch|chainer|f)\.(\w+\.)*(?=\w)/, ""));
+
 // The operator that the search names exactly, if any. It then wins over those that only contain the text.
 export function namedOperator(site, state) {
-  const text = (state.q ?? "").trim().toLowerCase();
+  const text = wordsOf(state).join(" ");
   return site.operators.find((name) => name.toLowerCase() === text);
 }
 
 export function matcher(site, state) {
-  const words = (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const words = wordsOf(state);
   const axes = Object.keys(AXES).filter((axis) => state[axis]);
   const named = namedOperator(site, state);
   return (series, extra = "") => {
     if (!axes.every((axis) => series[axis] === state[axis])) return false;
     if (named) return series.operator === named;
-    const text = words.length ? `${series.name} ${series.operator ?? ""} ${series.label ?? ""} ${extra}`.toLowerCase() : "";
+    if (words.length === 0) return true;
+    const aliases = Object.hasOwn(site.aliases, series.operator) ? site.aliases[series.operator] : [];
+    const text = [series.name, series.operator, ...aliases, series.label, series.dtype, series.layout, extra].join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   };
 }

@@ -1,15 +1,15 @@
-import { loadChanges, loadIndexOfChanges } from "../data.js";
-import { dim, h, select } from "../dom.js";
-import { finding } from "../finding.js";
+import { loadChanges, loadIndexOfChanges, loadSeries } from "../data.js";
+import { card, dim, h, select, table } from "../dom.js";
+import { briefRow, finding, summaryOf } from "../finding.js";
 import { count, groupBy } from "../format.js";
-import { moreButton, paged } from "../parts.js";
+import { moreButton, nothingMatches, paged } from "../parts.js";
 import { changed, cleared, FILTERS, matcher, NotOnSite, revisionIn, update } from "../state.js";
 
-const [FINDINGS, ROWS, ROWS_OF_ONE_FINDING, OPERATORS_NAMED] = [10, 5, 50, 12];
+const [FINDINGS, ROWS, ROWS_OF_ONE_FINDING, LARGEST] = [10, 5, 50, 10];
 // Each is a tag that findings.py gives to changes.
 const SHOWN = {
-  listed: "all but the accepted",
   open: "still worse or broken",
+  listed: "all but the accepted",
   partly: "partly fixed",
   undone: "fixed",
   broken: "broken, now or once",
@@ -21,23 +21,13 @@ const SHOWN = {
 };
 const TILES = ["open", "undone", "faster", "suspected", "accepted"];
 
-function countTags(rows) {
-  const counts = {};
-  for (const row of rows) for (const tag of row.tags) counts[tag] = (counts[tag] ?? 0) + 1;
-  return counts;
-}
-
-function summaryOf(rows) {
-  const names = [...new Set(rows.map((row) => row.operator).filter(Boolean))];
-  return { counts: countTags(rows), operators: { count: names.length, names: names.slice(0, OPERATORS_NAMED) } };
-}
-
-const leading = (rows) => (rows.length <= ROWS ? rows : [...groupBy(rows, (row) => row.operator).values()].slice(0, ROWS).map(([first]) => first));
+const firstOfEach = (rows) => [...groupBy(rows, (row) => row.operator).values()].map(([first]) => first);
+const leading = (rows) => (rows.length <= ROWS ? rows : firstOfEach(rows).slice(0, ROWS));
 
 function tiles(totals, show) {
   const tile = (tag) => {
     const [changes, commits] = totals[tag] ?? [0, 0];
-    const href = changed({ show: tag === show ? null : tag, limit: null });
+    const href = changed({ show: tag, limit: null });
     return (changes > 0 || tag === "open") && h("a", { id: `tile-${tag}`, class: `tile ${tag}${changes ? "" : " none"}`, href, "aria-current": tag === show && "true" }, h("strong", {}, changes.toLocaleString("en")), " ", SHOWN[tag], h("span", { class: "dim" }, changes ? ` in ${count(commits, "revision")}` : ""));
   };
   return h("div", { class: "tiles" }, TILES.map(tile));
@@ -46,8 +36,9 @@ function tiles(totals, show) {
 // The front page needs no file but site.json.
 function unfiltered(site, state) {
   const rows = groupBy(site.changes, (change) => change.commit);
-  const cards = site.findings.map((one) => finding(site, rows.get(one.commit), { ...one, saysMoved: one.counts.all > ROWS }));
-  return { totals: site.totals, cards, more: moreButton((site.totals.listed?.[1] ?? 0) - cards.length, state, FINDINGS) };
+  const cards = site.findings.map((one) => finding(site, rows.get(one.commit), { ...one, show: "open", saysMoved: one.counts.all > ROWS }));
+  const more = moreButton((site.totals.open?.[1] ?? 0) - cards.length, state, FINDINGS);
+  return { totals: site.totals, cards, more, largest: site.operators_worse > LARGEST ? site.largest : [] };
 }
 
 async function filtered(site, state, show) {
@@ -65,8 +56,9 @@ async function filtered(site, state, show) {
     return { totals, cards: groups.map((own) => finding(site, changes, { ...summaryOf(own), more })) };
   }
   const [shown, more] = paged(groups, state, FINDINGS);
-  const card = async (own) => finding(site, await loadChanges(leading(own)), { ...summaryOf(own), saysMoved: own.length > ROWS });
-  return { totals, cards: await Promise.all(shown.map(card)), more };
+  const cardOf = async (own) => finding(site, await loadChanges(leading(own)), { ...summaryOf(own), show, saysMoved: own.length > ROWS });
+  const worse = show === "open" ? firstOfEach(withTag(show)) : [];
+  return { totals, cards: await Promise.all(shown.map(cardOf)), more, largest: await loadChanges(worse.length > LARGEST ? worse.slice(0, LARGEST) : []) };
 }
 
 function noChange({ revisions }) {
@@ -74,20 +66,29 @@ function noChange({ revisions }) {
   return hasPair ? `No change was found in ${count(revisions.length, "revision")}.` : "Nothing was compared, since no revision has a measured ancestor.";
 }
 
+// A search that no case matches must not look like good news.
+async function matchesNoCase(site, state, totals) {
+  const matches = matcher(site, state);
+  return FILTERS.some((key) => state[key]) && !totals.all[0] && !(await loadSeries()).all.some((one) => matches(one));
+}
+
 export default async function changes(site, state) {
-  const show = state.show || "listed";
+  const show = state.show || (state.step ? "listed" : "open");
   if (!Object.hasOwn(SHOWN, show)) throw new NotOnSite(`There is no list of changes named “${show}”.`, "show");
-  const isFiltered = ["show", "limit", "step", ...FILTERS].some((key) => state[key]);
-  const { totals, cards, more } = isFiltered ? await filtered(site, state, show) : unfiltered(site, state);
+  const isFiltered = show !== "open" || ["limit", "step", ...FILTERS].some((key) => state[key]);
+  const { totals, cards, more, largest = [] } = isFiltered ? await filtered(site, state, show) : unfiltered(site, state);
+  if (await matchesNoCase(site, state, totals)) return [h("h1", {}, "No case matches"), nothingMatches()];
   const [listed, commits] = totals[show] ?? [0, 0];
-  const none = site.total ? ["No change matches. ", h("a", { href: changed({ ...cleared(), show: "all", step: null }) }, "Show everything")] : noChange(site);
+  const others = totals.all?.[0] ? h("a", { href: changed({ show: "all" }) }, `Show the ${count(totals.all[0], "other change")}`) : h("a", { href: changed({ ...cleared(), show: "all", step: null }) }, "Show everything");
+  const none = site.total ? [show === "open" ? "None of this is still worse. " : "No change matches. ", others] : noChange(site);
   return [
-    h("h1", {}, state.step ? `Changes in ${state.step}` : [["listed", "open"].includes(show) ? "What is still worse " : "Changes ", h("span", { class: "dim" }, `up to ${site.revisions[site.head].label}`)]),
+    h("h1", {}, state.step ? `Changes in ${state.step}` : [show === "open" ? "What is still worse " : "Changes ", h("span", { class: "dim" }, `up to ${site.revisions[site.head].label}`)]),
     tiles(totals, show),
+    largest.length > 0 && card(["The largest ", h("span", { class: "dim" }, `one for each ${site.noun}`)], table([], largest.map((change) => briefRow(site, change)))),
     h(
       "div",
       { class: "controls" },
-      select("show", "Show", Object.entries(SHOWN), show, (value) => update({ show: value === "listed" ? null : value, limit: null })),
+      select("show", "Show", Object.entries(SHOWN), show, (value) => update({ show: value, limit: null })),
       h("span", { class: "dim" }, `${count(listed, "change")} in ${count(commits, "revision")}, the most urgent first`),
       state.step && h("a", { href: changed({ step: null, limit: null }) }, "All revisions"),
     ),

@@ -1,42 +1,20 @@
-// Two revisions, as release notes. There are too many pairs to compute ahead, so this view divides their values.
-import { isFailure, noteText } from "../chart.js";
-import { loadPoints, loadSeries } from "../data.js";
-import { card, copyButton, dim, h, number, select, table } from "../dom.js";
-import { amount, code, count, groupBy, times } from "../format.js";
-import { badge, caseName, detailsOf, nothingMatches, paged } from "../parts.js";
-import { matcher, revisionIn, update } from "../state.js";
+// Two revisions, as notes for someone who moves from one to the other.
+import { noteText } from "../chart.js";
+import { loadSeries } from "../data.js";
+import { card, copyButton, dim, h, joined, number, select, table } from "../dom.js";
+import { amount, code, count, groupBy, interval, shortened, times } from "../format.js";
+import { badge, caseName, detailsOf, nothingMatches, paged, reasonText } from "../parts.js";
+import { operatorsIn } from "../recording.js";
+import { changed, link, matcher, revisionIn, update } from "../state.js";
+import { loadUpgrade } from "../upgrade.js";
 
-// Stored values are noisy, so a smaller difference counts only if a paired comparison has confirmed it.
-const LEAST_RATIO = 1.1;
-const [ROWS, ROWS_IN_NOTES] = [30, 30];
-const SECTIONS = { broken: "Broken", slower: "Slower, or worse", faster: "Faster, or better", mended: "Runs again", partial: "No value at one revision, or at either", same: "About the same" };
+const ROWS = 30;
+const SECTIONS = { broken: "Broken", slower: "Slower, or worse", unclear: "Too noisy to tell", faster: "Faster, or better", mended: "Runs again", partial: "No value at one revision, or at either", same: "About the same" };
+const TILES = { broken: "break", slower: "get slower", unclear: "are too noisy to tell", faster: "get faster" };
 const setupName = (series) => `${series.machine} ${series.environment}`;
-
-// Each series with itself. If a case was tried in one setup at the base and in another at the head, those two.
-function pairUp(all, sides) {
-  const wasTried = (one, side) => !Number.isNaN(sides[side].values[one.series]) || sides[side].noteAt(one.series);
-  return [...groupBy(all, (one) => `${one.name} ${one.ended}`).values()].flatMap((own) => {
-    const [onlyBase, onlyHead] = [0, 1].map((side) => own.filter((one) => wasTried(one, side) && !wasTried(one, 1 - side)));
-    const across = onlyBase.flatMap((base) => {
-      const at = Math.max(onlyHead.findIndex((head) => head.machine === base.machine), 0);
-      return [[base, onlyHead.splice(at, 1)[0] ?? base]];
-    });
-    return [...own.filter((one) => wasTried(one, 0) && wasTried(one, 1)).map((one) => [one, one]), ...across, ...onlyHead.map((one) => [one, one])];
-  });
-}
-
-function judge(pair, sides, confirmed) {
-  const [base, head] = pair.map((one, side) => sides[side].values[one.series]);
-  const notes = pair.map((one, side) => sides[side].noteAt(one.series));
-  const row = { pair, base, head, notes, ratio: base > 0 && head > 0 ? head / base : null, size: 0 };
-  if (Number.isNaN(base) || Number.isNaN(head)) {
-    return { ...row, kind: isFailure(notes[1]) && !isFailure(notes[0]) ? "broken" : !Number.isNaN(head) && isFailure(notes[0]) ? "mended" : "partial" };
-  }
-  const size = row.ratio ? Math.abs(Math.log(row.ratio)) : base === head ? 0 : Infinity;
-  const direction = head > base !== pair[1].higher_is_better ? "slower" : "faster";
-  const isConfirmed = size > 0 && pair[0] === pair[1] && confirmed.has(`${pair[1].series} ${direction}`);
-  return { ...row, size, isConfirmed, kind: size > Math.log(isConfirmed ? 1.02 : Math.max(LEAST_RATIO, pair[1].factor)) ? direction : "same" };
-}
+const byOperator = (rows) => [...groupBy(rows, ({ pair }) => pair[1].operator).values()];
+// A long section has a row for each operator's largest change.
+const groupsOf = (rows) => (rows.length > ROWS && byOperator(rows).length > 1 ? byOperator(rows) : rows.map((row) => [row]));
 
 function differences(rows, sides) {
   const setups = new Map(rows.map(({ pair }) => [pair.map(setupName).join("\n"), pair]));
@@ -48,56 +26,107 @@ function differences(rows, sides) {
 }
 
 const changeText = ({ kind, ratio, pair }) => (kind === "broken" ? "✕ broken" : ratio ? times(ratio, pair[1]) : { slower: "worse", faster: "better", same: "no change" }[kind] ?? "–");
+const isChange = ({ kind }) => kind === "slower" || kind === "faster";
+const stepText = (site, step) => `${step.isUndone ? "undoes" : "came with"} ${site.revisions[step.commit].label}`;
+
+function outlookText(site, outlook) {
+  if (!outlook) return "";
+  const { fix, isExact, newest } = outlook;
+  const label = (one) => site.revisions[one.at].label;
+  const now = newest.hasValue ? `${changeText(newest)} at ${label(newest)}` : `no value at ${label(newest)}`;
+  if (!fix) return `not mended: ${now}`;
+  return `mended ${isExact ? "in" : "by"} ${label(fix)}${newest.isMended ? "" : `, but ${now}`}`;
+}
 
 function releaseNotes(site, labels, sections, differing) {
-  const line = (row) => `- ${code([row.pair[1].operator, row.pair[1].measure, detailsOf(site, row.pair[1])].join(" "))}: ${changeText(row)}, ${code([row.base, row.head].map((value) => amount(value, row.pair[1].unit)).join(" to "))}${row.isConfirmed ? ", with a confirmed step" : ""}`;
-  const section = ([kind, rows]) => [`#### ${SECTIONS[kind]}`, "", ...rows.slice(0, ROWS_IN_NOTES).map(line), rows.length > ROWS_IN_NOTES ? `- and ${rows.length - ROWS_IN_NOTES} more\n` : ""].join("\n");
+  function line([row, ...others]) {
+    const evidence = row.interval ? ` (${interval(row.interval)})` : row.ratio ? " (from stored values)" : "";
+    const values = code([row.base, row.head].map((value) => amount(value, row.pair[1].unit)).join(" to "));
+    const more = [...row.steps.map((step) => stepText(site, step)), outlookText(site, row.outlook), others.length > 0 && `${count(others.length, "more case")} of it too`];
+    return `- ${code([row.pair[1].operator, row.pair[1].measure, detailsOf(site, row.pair[1])].join(" "))}: ${[`${changeText(row)}${evidence}, ${values}`, ...more].filter(Boolean).join("; ")}`;
+  }
+  const section = ({ kind, groups }) => [`#### ${SECTIONS[kind]}`, "", ...groups.slice(0, ROWS).map(line), groups.length > ROWS ? `- and ${groups.length - ROWS} more\n` : ""].join("\n");
   const other = differing.length ? ["#### What else differed\n", ...differing.map(([key, base, head]) => `- ${code(key)}: ${code(base)} to ${code(head)}`)] : [];
-  return [`### ${code(site.project)}: ${labels.map(code).join(" to ")}\n\nFrom stored values.\n`, ...sections.filter(([kind]) => !["same", "partial"].includes(kind)).map(section), ...other].join("\n");
+  return [`### ${code(site.project)}: ${labels.map(code).join(" to ")}\n`, ...sections.filter(({ kind }) => !["same", "partial"].includes(kind)).map(section), ...other].join("\n");
+}
+
+function recordingChooser(site) {
+  const problem = h("span", { class: "worse", role: "alert" });
+  async function onchange({ target }) {
+    try {
+      const { operators, unknown } = await operatorsIn(site, target.files[0]);
+      update({ operators: operators.join(" "), unknown: unknown.join(" ") });
+    } catch (error) {
+      problem.textContent = error.message;
+    }
+  }
+  return site.framework && [h("label", {}, "Only your model's operators, from a file of ", h("code", {}, "opwatch record"), " ", h("input", { id: "recording", type: "file", accept: ".py", onchange })), problem];
+}
+
+function narrowing(site, { operators, unknown, family }) {
+  const which = [family && `the family ${family}`, operators && `${count(operators.split(" ").length, site.noun)} of your model, at the shapes that were measured here: ${operators.replaceAll(" ", ", ")}`];
+  const all = h("a", { href: changed({ operators: null, unknown: null, family: null }) }, "Show all");
+  return (family || operators) && h("p", { class: "notice" }, `Only ${which.filter(Boolean).join(", and ")}. `, unknown && `Nothing is known here of ${unknown.replaceAll(" ", ", ")}. `, all);
 }
 
 export default async function compare(site, state) {
   const head = revisionIn(site, state, "head", site.head);
   const ends = [revisionIn(site, state, "base", site.revisions[head].parent ?? Math.max(head - 1, 0)), head];
-  const [{ all, confirmed }, ...sides] = await Promise.all([loadSeries(), ...ends.map((at) => loadPoints(`revisions/${at}`))]);
   const labels = ends.map((at) => site.revisions[at].label);
-  const ancestry = (at) => {
-    const found = new Set();
-    for (; at != null; at = site.revisions[at].parent) found.add(at);
-    return found;
-  };
-  const [beforeBase, beforeHead] = ends.map(ancestry);
-  const between = confirmed.filter(([, after, commit]) => beforeHead.has(commit) && !beforeBase.has(commit) && (after === ends[0] || !beforeBase.has(after)));
-  const confirmedBetween = new Set(between.map(([series, , , verdict]) => `${series} ${verdict}`));
-  const matches = matcher(site, state);
-  const rows = pairUp(all.filter((one) => matches(one)), sides).map((pair) => judge(pair, sides, confirmedBetween));
-  const byKind = groupBy(rows.sort((a, b) => b.size - a.size || 0), (row) => row.kind);
-  const sections = Object.keys(SECTIONS).filter((kind) => byKind.has(kind)).map((kind) => [kind, byKind.get(kind)]);
+  const [series, matches, wanted] = [await loadSeries(), matcher(site, state), state.operators?.split(" ")];
+  const all = series.all.filter((one) => matches(one) && (!wanted || wanted.includes(one.operator)) && (!state.family || one.family === state.family));
+  const { rows, sides, outlook } = await loadUpgrade(site, { ...series, all }, ends);
+  const byKind = groupBy(rows, (row) => row.kind);
+  const sections = Object.keys(SECTIONS).filter((kind) => byKind.has(kind)).map((kind) => {
+    const groups = groupsOf(byKind.get(kind));
+    const [shown, more] = paged(groups, state, ROWS, kind);
+    return { kind, groups, shown, more };
+  });
+  await Promise.all(sections.flatMap(({ groups, shown }) => groups.slice(0, Math.max(shown.length, ROWS))).map(async ([row]) => (row.outlook = await outlook(row))));
   const differing = differences(rows, sides);
 
-  function caseRow(row) {
+  function caseRow([row, ...others]) {
     const [base, own] = row.pair;
-    const notes = row.notes.map((note, side) => (note || Number.isNaN([row.base, row.head][side])) && note?.[0] !== "paired" && dim(`${labels[side]}: ${note ? noteText(note) : "not measured"}`));
+    const notes = row.notes.map((note, side) => (note || Number.isNaN([row.base, row.head][side])) && note?.[0] !== "paired" && reasonText(`${labels[side]}: ${note ? noteText(note) : "not measured"}`, "dim"));
     const across = base !== own && h("p", { class: "notice" }, `Not like for like: ${setupName(base)}, and then ${setupName(own)}`);
-    const name = h("td", { class: "name" }, caseName(site, own, head), " ", row.isConfirmed && row.kind !== "same" && badge("a step is confirmed"), across, notes);
-    return h("tr", { class: `item ${row.kind}` }, number(changeText(row)), number(amount(row.base, own.unit)), number(amount(row.head, own.unit)), name);
+    const disagree = row.interval && Math.abs(Math.log(row.head / row.base / row.ratio)) > Math.log(1.1);
+    const stepLink = (step) => [h("a", { href: link("changes", { step: site.revisions[step.commit].label, q: own.operator }) }, stepText(site, step)), step.function && ` in ${shortened(step.function, 60)}`];
+    const remarks = joined([
+      ...(isChange(row) ? row.steps.map(stepLink) : []),
+      disagree && "the stored values, measured apart, do not show this ratio",
+      others.length > 0 && h("a", { href: changed({ q: own.operator }) }, count(others.length, "more case")),
+    ], " · ");
+    const later = row.outlook && badge(outlookText(site, row.outlook), row.outlook.newest.isMended ? "" : "open");
+    const name = h("td", { class: "name" }, caseName(site, own, head), " ", later, remarks.length > 0 && h("div", { class: "dim" }, remarks), across, notes);
+    const evidence = row.ratio && h("div", { class: "dim" }, row.interval ? interval(row.interval) : "stored values only");
+    return h("tr", { class: `item ${row.kind}` }, number(changeText(row), evidence), number(amount(row.base, own.unit)), number(amount(row.head, own.unit)), name);
   }
 
-  function section([kind, own]) {
-    const [shown, more] = paged(own, state, ROWS, kind);
-    const operators = new Set(own.map(({ pair }) => pair[1].operator)).size;
-    return card([SECTIONS[kind], h("span", { class: "dim" }, ` ${count(own.length, "case")} of ${count(operators, site.noun)}`)], table(["change", ...labels, ""], shown.map(caseRow)), more);
+  const tally = (own) => `${count(own.length, "case")} of ${count(byOperator(own).length, site.noun)}`;
+  function section({ kind, shown, more }) {
+    const node = card([SECTIONS[kind], h("span", { class: "dim" }, ` ${tally(byKind.get(kind))}`)], table(["change", ...labels, ""], shown.map(caseRow)), more);
+    node.id = `section-${kind}`;
+    return node;
+  }
+
+  const compared = rows.filter((row) => row.kind !== "partial");
+  function tile([kind, words]) {
+    const own = byKind.get(kind) ?? [];
+    const onclick = () => document.getElementById(`section-${kind}`)?.scrollIntoView();
+    return (own.length > 0 || kind === "slower") && h("button", { class: `tile ${kind === "faster" || kind === "unclear" ? kind : "open"}${own.length ? "" : " none"}`, onclick }, h("strong", {}, own.length.toLocaleString("en")), ` of ${count(compared.length, "case")} ${words}`, h("span", { class: "dim" }, own.length ? `in ${count(byOperator(own).length, site.noun)}` : ""));
   }
 
   const options = site.revisions.map(({ label, subject }) => [label, subject.includes(label) ? label : `${label} ${subject.slice(0, 40)}`]);
-  const choose = (key, side) => h("label", {}, `${key} `, select(key, key, options, labels[side], (value) => update({ base: labels[0], head: labels[1], [key]: value })));
+  const choose = (key, side) => h("label", {}, `${["From", "To"][side]} `, select(key, key, options, labels[side], (value) => update({ base: labels[0], head: labels[1], [key]: value })));
   const differenceRow = (cells) => h("tr", {}, cells.map((text, at) => h("td", { class: at ? "" : "name" }, text)));
   return [
     h("h1", {}, `From ${labels[0]} to ${labels[1]}`),
-    h("div", { class: "controls" }, choose("base", 0), choose("head", 1), copyButton("Copy as release notes", () => releaseNotes(site, labels, sections, differing))),
-    dim("These are the values on each chart's line. A case counts as changed from 10%, or from 2% if a paired comparison has confirmed a change between the two."),
-    rows.length > 0 && card("What else differed", differing.length ? table(["", ...labels], differing.map(differenceRow)) : dim("Nothing that was recorded of the machine or the environment.")),
+    h("div", { class: "controls" }, choose("base", 0), choose("head", 1), copyButton("Copy as release notes", () => releaseNotes(site, labels, sections, differing)), recordingChooser(site)),
+    narrowing(site, state),
+    compared.length > 0 && h("div", { class: "tiles" }, Object.entries(TILES).map(tile)),
     sections.map(section),
-    rows.length === 0 && nothingMatches(),
+    rows.length > 0 && card("What else differed", differing.length ? table(["", ...labels], differing.map(differenceRow)) : dim("Nothing that was recorded of the machine or the environment.")),
+    rows.length > 0 && dim("A ratio is the product of the paired comparisons on the way, wherever those join the two revisions. A case counts as changed from 10%, or from 2% if a step is confirmed and none goes the other way."),
+    rows.length === 0 && (all.length ? dim("Nothing of this was measured at either revision.") : nothingMatches()),
   ];
 }

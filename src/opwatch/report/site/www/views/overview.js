@@ -1,13 +1,15 @@
-import { load } from "../data.js";
+import { load, loadSeries } from "../data.js";
 import { card, color, dim, h } from "../dom.js";
 import { count, groupBy, times } from "../format.js";
 import { nothingMatches, paged } from "../parts.js";
-import { AXES, link, matcher } from "../state.js";
+import { AXES, changed, link, matcher } from "../state.js";
 
 // See overview.py for how levels are stored.
 const [SCALE, NO_VALUE] = [1000, -32768];
 const FULL_COLOUR = Math.log(2);
 const ROWS = 60;
+
+const kindOf = ({ ratio }) => (Math.abs(Math.log(ratio ?? 1)) < Math.log(1.05) ? "" : ratio > 1 ? "worse" : "better");
 
 function ticks(revisions) {
   const every = Math.ceil(revisions.length / Math.max(2, Math.floor(Math.min(innerWidth, 900) / (40 + 9 * revisions[0].label.length))));
@@ -67,30 +69,48 @@ export default async function overview(site, state) {
 
   function operatorRow({ one, row }) {
     const address = (at) => link("operator", { name: one.name, q: null, at });
-    const kind = Math.abs(Math.log(one.ratio ?? 1)) < Math.log(1.05) ? "" : one.ratio > 1 ? "worse" : "better";
     const partial = one.absent + one.new > 0 && h("span", { class: "dim", title: leftOut(site, one) }, ` · ${one.compared} of ${one.compared + one.absent + one.new}`);
-    return h("div", { class: "heat item" }, h("a", { href: address(), title: one.name }, one.name.replace(`${one.family}.`, "")), cells(one, row, address), h("span", { class: kind }, summary(one), partial));
+    return h("div", { class: "heat item" }, h("a", { href: address(), title: one.name }, one.name.replace(`${one.family}.`, "")), cells(one, row, address), h("span", { class: kindOf(one) }, summary(one), partial));
+  }
+
+  // It opens the same two revisions that its colour is about.
+  function familyCells({ family, row }) {
+    const first = levels.subarray(row * width, (row + 1) * width).findIndex((level) => level !== NO_VALUE);
+    return cells(family, row, (head) => link("compare", { base: site.revisions[first]?.label, head, family: family.name, metric }));
   }
 
   const matches = matcher(site, { q: state.q });
+  const wanted = state.q && new Set((await loadSeries()).all.filter((one) => matches(one, one.family)).map((one) => one.operator));
+  const worstFirst = (items, own) => items.sort((a, b) => (own(b).ratio ?? 0) - (own(a).ratio ?? 0));
   let row = 0;
-  const rows = families.flatMap((family) => {
+  const headings = families.map((family) => {
     const heading = { family, row: row++ };
-    return family.operators.map((one) => ({ heading, one: { ...one, family: family.name }, row: row++ }));
+    const members = family.operators.map((one) => ({ heading, one: { ...one, family: family.name }, row: row++ }));
+    return Object.assign(heading, { members: worstFirst(members.filter(({ one }) => !wanted || wanted.has(one.name)), ({ one }) => one) });
   });
-  const [shown, more] = paged(rows.filter(({ one }) => matches({ name: one.family, operator: one.name })), state, ROWS);
-  const familyCard = ([{ family, row }, members]) =>
+  const matching = worstFirst(headings.filter(({ members }) => members.length > 0), ({ family }) => family);
+  const chosen = matching.filter(({ family }) => family.name === state.family);
+  const [shown, more] = paged((chosen.length ? chosen : matching).flatMap(({ members }) => members), state, ROWS);
+  const tickRow = () => h("div", { class: "heat" }, h("span"), ticks(site.revisions), h("span"));
+  function familyRow(heading) {
+    const { family } = heading;
+    const worse = family.operators.filter((one) => kindOf(one) === "worse").length;
+    const name = h("a", { href: changed({ family: family.name, limit: null }) }, family.name);
+    return h("div", { class: "heat family" }, name, familyCells(heading), h("span", { class: kindOf(family) }, summary(family), h("span", { class: "dim" }, ` · ${worse} of ${family.operators.length} worse`)));
+  }
+  const familyCard = ([heading, members]) =>
     card(
-      [family.name, h("span", { class: "dim" }, ` ${count(family.operators.length, site.noun)}, overall ${summary(family)}`)],
-      dim(leftOut(site, family)),
-      h("div", { class: "heat" }, h("span"), ticks(site.revisions), h("span")),
-      family.operators.length > 1 && h("div", { class: "heat" }, h("strong", {}, "overall"), cells(family, row, (head) => link("compare", { head, q: `${family.name}.` })), h("span")),
+      [heading.family.name, h("span", { class: "dim" }, ` ${count(heading.family.operators.length, site.noun)}, overall ${summary(heading.family)}`)],
+      dim(leftOut(site, heading.family)),
+      tickRow(),
+      heading.family.operators.length > 1 && h("div", { class: "heat" }, h("strong", {}, "overall"), familyCells(heading), h("span")),
       members.map(operatorRow),
     );
   return [
     h("h1", {}, `How ${metric.replaceAll("_", " ")} has changed`),
-    dim(`Since each ${site.noun}'s first measurement, from stored values. A series that starts, fails or ends moves nothing. Orange is worse and blue is better, strongest at 2×. A blank cell has no value. Choose a cell to open it.`),
+    dim(`Since each ${site.noun}'s first measurement, from the values on its charts. A series that starts, fails or ends moves nothing. Orange is worse and blue is better, strongest at 2×. A blank cell has no value. Choose a cell to open it.`),
     ignored.length > 0 && h("p", { class: "notice" }, `This view takes one filter besides the metric. It shows ${applied}, and does not apply ${ignored.join(" or ")}.`),
+    chosen.length > 0 ? h("p", {}, h("a", { href: changed({ family: null, limit: null }) }, "All families")) : matching.length > 1 && card(["Families ", h("span", { class: "dim" }, "the worst first")], tickRow(), matching.map(familyRow)),
     [...groupBy(shown, ({ heading }) => heading)].map(familyCard),
     shown.length === 0 && nothingMatches(),
     more,
