@@ -181,7 +181,7 @@ def by_operator(old: Path) -> None:
 def demo(old: Path) -> None:
     """`make demo` in both checkouts, neither of which may have been run before."""
     for checkout in (old, ROOT):
-        if (checkout / "results").exists():
+        if any(not one.name.startswith("record-") for one in checkout.glob("results/*/*/")):
             raise click.UsageError(f"{checkout} already has results, so its demo would measure nothing.")
     for checkout in (old, ROOT):
         timed("make", "setup", cwd=checkout)

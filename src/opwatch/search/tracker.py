@@ -22,7 +22,7 @@ from ..results.lineage import Lineage
 from ..results.pairings import StoredRatio
 from ..results.provenance import Staleness
 from ..results.record import record_comparison
-from ..stats.sequential import CONFIRM_LOOKS, SCREEN_LOOKS, shows_no_change, shows_small_change_at_most
+from ..stats.sequential import CONFIRM_ROUNDS_FOR_SMALL, SCREEN_LOOKS, shows_no_change, shows_small_change_at_most
 from ..system.console import progress, say
 from ..system.errors import BuildError
 from ..system.text import counted, one_line
@@ -253,7 +253,8 @@ class Tracker:
             return known.factor <= factor or bool(estimate and shows_no_change(estimate, factor))
         if estimate is None or self._retry:
             return False
-        is_precise = estimate.high / estimate.low <= factor**2 and ratio.rounds >= CONFIRM_LOOKS[-1]
+        # Its ratio is known, and lies near the factor. Another run would build both sides only to give up again.
+        is_precise = estimate.high / estimate.low <= factor**2 and ratio.rounds >= CONFIRM_ROUNDS_FOR_SMALL
         # An interrupted comparison may have too few rounds for its interval to be trusted.
         is_small = shows_small_change_at_most(estimate, factor) and ratio.rounds >= SCREEN_LOOKS[1]
         return (is_precise or is_small) and known.factor <= factor

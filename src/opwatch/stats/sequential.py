@@ -44,7 +44,7 @@ _SAME_MARGINS = 1.5
 # A small change is one of less than this many margins, and this ratio.
 _SMALL_MARGINS, _SMALL_RATIO = 3, 1.1
 # Where small changes may be left undecided: the rounds for a case that is plainly small, and for any other.
-_ROUNDS_FOR_SMALL, _CONFIRM_ROUNDS_FOR_SMALL = SCREEN_LOOKS[1], CONFIRM_LOOKS[4]
+_ROUNDS_FOR_SMALL, CONFIRM_ROUNDS_FOR_SMALL = SCREEN_LOOKS[1], CONFIRM_LOOKS[4]
 # A ratio this far past the factor looks slower, however noisy its rounds are.
 _GROSS_RATIO = 1.2
 # Turns a median absolute deviation into the standard deviation of a normal distribution.
@@ -240,7 +240,7 @@ class SequentialTest:
         size = abs(math.log(found.ratio))
         if found.change(self.factor):
             return False
-        if len(self.confirm_rounds) >= _CONFIRM_ROUNDS_FOR_SMALL:
+        if len(self.confirm_rounds) >= CONFIRM_ROUNDS_FOR_SMALL:
             return size < math.log(small_change_bound(self.factor))
         is_harmless = size <= math.log(self.factor) and shows_small_change_at_most(found, self.factor)
         return is_harmless and len(self.rounds) >= _ROUNDS_FOR_SMALL

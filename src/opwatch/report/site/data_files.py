@@ -108,7 +108,8 @@ class SiteData:
         return change.with_also_changed(bearing_on(change.series.case, what_else_changed(self._project, *contexts)))
 
     def _header(self, operators: list[str]) -> dict[str, Any]:
-        project, revisions, aliases = self._project, self._table.revisions, defaultdict(set)
+        project, revisions = self._project, self._table.revisions
+        aliases: dict[str, set[str]] = defaultdict(set)
         for series in self._points.series:
             aliases[series.operator].update(series.case.benchmark.facts.aliases)
         return {
