@@ -24,7 +24,7 @@ from chainer_repository import BIN, Repository, download_source
 from scratch_project import ScratchProject
 
 from opwatch.model.case import case_names
-from opwatch.results.notes import Ratio
+from opwatch.results.notes import NOTES_FORMAT, Ratio
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 _FORWARD = "    def forward_cpu(self, x):\n"
@@ -79,7 +79,7 @@ def finished_values(results: Path) -> Finished:
                     finished["point", data["commit_hash"], case] = value
         for key, outcomes in data.get("comparisons", {}).items():
             finished |= {("journal", key, case): outcome["ratio"] for case, outcome in outcomes.items()}
-        for pairing in data.get("pairings", []):
+        for pairing in NOTES_FORMAT.unpack(data).get("pairings", []):
             # A search may take a better ratio later, so only a decided one counts as finished.
             for ratio in (one for one in map(Ratio._make, pairing["ratios"]) if one.is_decided):
                 finished["pair", pairing["base"], path.name, ratio.name] = ratio.estimate[0] if ratio.estimate else 0

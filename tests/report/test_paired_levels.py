@@ -3,10 +3,14 @@
 import math
 from types import SimpleNamespace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opwatch.model.verdict import Estimate, Verdict
+from opwatch.report.site.changes import Change
 from opwatch.report.site.paired_levels import PairedLevels
+from opwatch.report.site.suspects import in_light_of
 
 ERROR = 0.01
 REVISIONS = 6
@@ -26,14 +30,27 @@ def test_any_comparisons_give_the_true_ratios_with_no_less_than_their_error(comp
     paired = PairedLevels(table, [series], [change(*two) for two in compared], None)
     for head in range(REVISIONS):
         for base in range(head):
-            (log_a, variance_a, tree_a, branch_a), (log_b, variance_b, tree_b, branch_b) = paired.levels[
-                [base, head], 0
-            ]
-            found = paired.others[head].get(base, {}).get(0)
-            if not found and tree_a == tree_b:
-                found = log_b - log_a, math.sqrt(variance_b + variance_a * (-1 if branch_a == branch_b else 1))
-            was_compared = (base, head) in compared or (head, base) in compared
+            found, was_compared = paired.between(base, head, 0), (base, head) in compared or (head, base) in compared
             assert found or not was_compared
             if found:
-                assert abs(found[0] - (logs[head] - logs[base])) < 1e-4
-                assert abs(found[1] - ERROR) < 1e-4 if was_compared else found[1] > 1.4 * ERROR
+                error = math.log(found.high / found.ratio)
+                assert abs(math.log(found.ratio) - (logs[head] - logs[base])) < 1e-4
+                assert abs(error - ERROR) < 1e-4 if was_compared else error > 1.4 * ERROR
+
+
+@pytest.mark.parametrize(
+    ("paired", "is_gradual", "shown"),
+    [
+        (None, True, 1.3),
+        ((1.25, 1.15, 1.36), True, 1.25),
+        ((1.15, 0.98, 1.35), True, None),
+        ((1.15, 0.98, 1.35), False, 1.3),
+        ((1.02, 1.01, 1.03), False, None),
+        ((0.8, 0.7, 0.9), False, None),
+    ],
+)
+def test_a_suspect_gives_way_to_the_paired_ratio(paired, is_gradual, shown):
+    series = SimpleNamespace(case=SimpleNamespace(factor=float))
+    suspect = Change(series, 0, 3, None, Verdict.SLOWER, 1.3, None, is_gradual=is_gradual)
+    found = in_light_of(paired and Estimate(*paired), suspect)
+    assert (found and found.ratio) == shown

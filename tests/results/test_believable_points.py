@@ -16,6 +16,7 @@ from opwatch.model.measurement import Failure, Measurement
 from opwatch.model.selection import Selection
 from opwatch.results.benchmark_list import save_suite
 from opwatch.results.merge import merge_results
+from opwatch.results.notes import NOTES_FORMAT
 from opwatch.results.record import record_measurements
 
 
@@ -31,7 +32,8 @@ def store(lab, *results):
 def forget_bases(lab):
     """Leave the files as release 0.1.0 wrote them."""
     for path in list(lab.project.results_dir.glob("*/*.opwatch")):
-        path.write_text(json.dumps({key: one for key, one in json.loads(path.read_text()).items() if key != "bases"}))
+        stored = NOTES_FORMAT.unpack(json.loads(path.read_text()))
+        path.write_text(json.dumps({key: one for key, one in stored.items() if key not in ("bases", "names")}))
         if path.name.startswith("basis-"):
             path.unlink()
 

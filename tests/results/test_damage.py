@@ -81,8 +81,8 @@ def test_a_result_file_with_any_one_part_changed_opens_or_is_called_damaged(tmp_
 
 
 def test_a_file_from_the_future_or_past_the_limit_is_refused_and_left_alone(tmp_path):
-    (tmp_path / "newer").write_text('{"format": 3}')
-    with pytest.raises(OpwatchError, match="newer has format 3"):
+    (tmp_path / "newer").write_text('{"format": 99}')
+    with pytest.raises(OpwatchError, match="newer has format 99"):
         NOTES_FORMAT.read_or_set_aside(tmp_path / "newer")
     (tmp_path / "huge").touch()
     os.truncate(tmp_path / "huge", MAX_STORED_MB * 10**6 + 1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from simulation.projects import MILLISECOND, entry, memory_lab
-from site_files import data_of, points_of
+from site_files import changes_of, points_of
 from tracking import WRONG, A, exported, points, run_alone, run_track, site_changes, stored_files, values_of
 
 from opwatch.commands.continuous import Display, continuous
@@ -93,7 +93,7 @@ def test_a_stored_ratio_is_taken_again_only_for_a_smaller_factor(tmp_path):
     track(lab, [], Selection(), 1.5)
     assert lab.now() == seconds > 0
     track(lab, [], Selection(), 1.1)
-    assert [one[:2] for one in data_of(lab.project.html_dir, "series.json")["confirmed"]] == [[0, 1], [0, 0]]
+    assert [one["after"] for one in changes_of(lab.project.html_dir) if one["confirmed"]] == [1, 0]
 
 
 def test_a_new_pair_never_moves_the_level_of_points_that_go_on_from_others(tmp_path):

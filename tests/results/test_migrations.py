@@ -70,7 +70,7 @@ def test_a_value_that_may_be_derived_is_kept_and_not_called_measured(tmp_path, s
 
     open_store(lab).step_log()
     converted = stored_files(lab)
-    assert (formats(lab), rows(lab)) == ({2}, as_read)
+    assert (formats(lab), rows(lab)) == ({3}, as_read)
     assert all(converted[path] == content for path, content in files.items() if path.suffix == ".json")
     times = {path: path.stat().st_mtime_ns for path in converted if path.suffix == ".opwatch"}
     open_store(lab).step_log()

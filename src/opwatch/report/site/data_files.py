@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -29,7 +29,7 @@ from .findings import FrontPage, Row
 from .overview import slices
 from .paired_levels import PairedLevels
 from .series import Points, Series
-from .suspects import suspected_drifts, suspected_steps
+from .suspects import in_light_of, suspected_drifts, suspected_steps
 from .timeline import Timeline
 from .versus import latest_rows
 
@@ -43,6 +43,7 @@ class SiteData:
         self._current = [series for series in self._points.series if not series.is_former]
         self._facts = [facts_of(series) for series in self._points.series]
         self._paired = list(self._paired_changes())
+        self._levels = PairedLevels(table, self._points.series, self._paired, self._timeline)
 
     def write(self, folder: Path, detected: DetectedSteps, accepted: Sequence[Accepted]) -> None:
         """The files go into a folder that is named after their content, so an open page never mixes two publishes."""
@@ -70,7 +71,8 @@ class SiteData:
         lines = [own for own in lines if timeline.line(own[0].commit) != 0]
         for series in self._current:
             known = on_main_line.get(series, [])
-            lines.append(sorted([*known, *suspected_drifts(series, known, timeline)], key=lambda one: one.commit))
+            drifts = self._borne_out(suspected_drifts(series, known, timeline))
+            lines.append(sorted([*known, *drifts], key=lambda one: one.commit))
         lines = [list(map(self._with_context, own)) for own in lines]
         return {one: fate_of(one, own[at + 1 :], timeline) for own in lines for at, one in enumerate(own)}
 
@@ -85,7 +87,7 @@ class SiteData:
         graph_params = {testbed: next(run.graph_params for run in runs if run) for testbed, runs in table.testbeds()}
         for series in self._current:
             suspects = suspected_steps(series, detected.plateaus(series.case, graph_params[series.testbed]), timeline)
-            yield from (one for one in suspects if not self._is_cleared(one))
+            yield from self._borne_out(suspects)
         by_case = {(series.testbed, series.case): series for series in self._current}
         for breakage in find_breakages(table, timeline.lineage):
             yield broken_change(breakage, by_case[breakage.testbed, breakage.case], timeline)
@@ -96,9 +98,12 @@ class SiteData:
         assert base and head
         return base, head
 
-    def _is_cleared(self, suspect: Change) -> bool:
-        base, head = self._runs_around(suspect)
-        return head.was_paired_as_level(base.commit, suspect.series.column)
+    def _borne_out(self, suspects: Iterable[Change]) -> Iterator[Change]:
+        for one in suspects:
+            base, head = self._runs_around(one)
+            found = in_light_of(self._levels.between(one.after, one.commit, one.series.index), one)
+            if found and not head.was_paired_as_level(base.commit, one.series.column):
+                yield found
 
     def _with_context(self, change: Change) -> Change:
         """A change that no comparison has confirmed may be the doing of whatever else differed between its points."""
@@ -160,8 +165,7 @@ class SiteData:
             for row in changes
             if row["confirmed"] and row["operator"]
         ]
-        paired = PairedLevels(self._table, self._points.series, self._paired, self._timeline)
-        factors = [series.case.factor(1) for series in self._points.series]
+        paired, factors = self._levels, [series.case.factor(1) for series in self._points.series]
         all_series = {"facts": _by_column(self._facts), "factors": factors, "confirmed": _by_column(confirmed)}
         files.add_json("series.json", {**all_series, "has_pairs": paired.has_pairs})
         details: dict[str, dict[str, Any]] = defaultdict(dict)

@@ -253,7 +253,7 @@ def _rank(row: Row, head: int | None) -> tuple[bool | float, ...]:
     # A failure has no size. Once it is mended, it must not stay above every regression for ever.
     size = abs(math.log(row["ratio"])) if row["ratio"] else math.inf if is_open else 0
     # Part of it may have been won back.
-    size = abs(math.log(row["remaining"])) if is_open and row["remaining"] else size
+    size = abs(math.log(row["remaining"])) if "partly" in row["tags"] and row["remaining"] else size
     is_out_of_date = row["newest"] != head if is_open else row["fate"] == FateKind.GONE
     return row["accepted"] is not None, not is_open, is_out_of_date, not row["confirmed"], -size
 

@@ -54,6 +54,7 @@ def _summarize(site: Path) -> _SiteSummary:
 
 
 def _describe(row: dict[str, Any], revision: str) -> str:
-    size = row["remaining"] and ratio_in_words(row["remaining"], row["unit"], row["higher_is_better"])
+    ratio = row["remaining" if "partly" in row["tags"] else "ratio"]
+    size = ratio and ratio_in_words(ratio, row["unit"], row["higher_is_better"])
     what = " ".join(filter(None, [row["operator"] or row["name"], row.get("measure"), row.get("label")]))
     return f"{what}: {size or row['verdict']} since {revision}"

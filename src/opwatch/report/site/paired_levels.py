@@ -4,11 +4,13 @@ Each point hangs on the nearest earlier point that it was compared with. Points 
 points of one tree have a paired ratio. The errors of the ratios on the way between them add up as variances.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ...model.verdict import Estimate
 from ...results.table import ResultTable, Testbed
 from .changes import Change
 from .series import Series
@@ -40,6 +42,18 @@ class PairedLevels:
         for head in sorted(by_ends):
             for base in sorted(by_ends[head], reverse=True):
                 self._add(base, head, np.hstack(by_ends[head][base][::-1]))
+
+    def between(self, base: int, head: int, series: int) -> Estimate | None:
+        """`base` is the earlier revision. paired.js does the same for the pages."""
+        if found := self.others[head].get(base, {}).get(series):
+            log, error = found
+        elif self.has_pairs and self.levels[base, series, _TREE] == self.levels[head, series, _TREE]:
+            one, other = self.levels[[base, head], series].tolist()
+            variance = other[_VARIANCE] + one[_VARIANCE] * (-1 if one[_BRANCH] == other[_BRANCH] else 1)
+            log, error = other[_LOG] - one[_LOG], math.sqrt(max(variance, 0))
+        else:
+            return None
+        return Estimate(math.exp(log), math.exp(log - error), math.exp(log + error))
 
     def _add(self, base: int, head: int, ratios: _Ratios) -> None:
         rows, first = np.unique(ratios[0].astype(int), return_index=True)

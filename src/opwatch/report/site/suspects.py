@@ -67,6 +67,19 @@ def suspected_drifts(series: Series, known: Sequence[Change], timeline: Timeline
             yield creep
 
 
+def in_light_of(paired: Estimate | None, suspect: Change) -> Change | None:
+    """The suspect with the paired ratio between its ends, or None if that does not bear it out."""
+    if paired is None or suspect.ratio is None:
+        return suspect
+    if paired.low <= 1 <= paired.high:
+        # One comparison that stayed undecided may still hide a step.
+        return None if suspect.is_gradual or not paired.low <= suspect.ratio <= paired.high else suspect
+    least = suspect.series.case.factor(_LEAST_CREEP if suspect.is_gradual else LEAST_RATIO)
+    if not paired.change(least) or (paired.ratio > 1) != (suspect.ratio > 1):
+        return None
+    return replace(suspect, ratio=paired.ratio, interval=(paired.low, paired.high))
+
+
 def _newest_jump(series: Series, positions: np.ndarray, noise: float) -> Change | None:
     earlier, newest = series.values[positions[-1 - _POINTS_IN_A_LEVEL : -1]], float(series.values[positions[-1]])
     # It must stand clear of them all.

@@ -135,7 +135,7 @@ function changeRow(site, change, first, { saysMoved, saysCause }) {
 export function briefRow(site, change) {
   const { label } = site.revisions[change.commit];
   const name = change.operator ? caseName(site, change, change.commit) : "It does not build";
-  const where = change.profile && h("div", { class: "dim" }, `in ${shortened(change.profile[0][1], 70)}`);
+  const where = change.profile && h("div", { class: "dim function" }, `in ${shortened(change.profile[0][1], 70)}`);
   const since = h("a", { href: link("changes", { step: label, q: change.operator }) }, `since ${label}`);
   return h("tr", { class: `brief ${change.verdict}` }, number(sizeOf({ ...change, ratio: change.fate === "partly" ? change.remaining : change.ratio })), h("td", { class: "name" }, name, where), number(since, " ", change.fate === "partly" && badge("partly fixed"), !change.confirmed && badge("suspected", "suspected")));
 }

@@ -10,7 +10,7 @@ import { loadUpgrade } from "../upgrade.js";
 
 const ROWS = 30;
 const SECTIONS = { broken: "Broken", slower: "Slower, or worse", unclear: "Too noisy to tell", faster: "Faster, or better", mended: "Runs again", partial: "No value at one revision, or at either", same: "About the same" };
-const TILES = { broken: "break", slower: "get slower", unclear: "are too noisy to tell", faster: "get faster" };
+const TILES = { broken: "broken", slower: "slower", unclear: "too noisy", faster: "faster" };
 const setupName = (series) => `${series.machine} ${series.environment}`;
 const byOperator = (rows) => [...groupBy(rows, ({ pair }) => pair[1].operator).values()];
 // A long section has a row for each operator's largest change.
@@ -60,7 +60,7 @@ function recordingChooser(site) {
       problem.textContent = error.message;
     }
   }
-  return site.framework && [h("label", {}, "Only your model's operators, from a file of ", h("code", {}, "opwatch record"), " ", h("input", { id: "recording", type: "file", accept: ".py", onchange })), problem];
+  return site.framework && [h("label", {}, "Your model's file from ", h("code", {}, "opwatch record"), " ", h("input", { id: "recording", type: "file", accept: ".py", onchange })), problem];
 }
 
 function narrowing(site, { operators, unknown, family }) {
@@ -89,7 +89,7 @@ export default async function compare(site, state) {
     const [base, own] = row.pair;
     const notes = row.notes.map((note, side) => (note || Number.isNaN([row.base, row.head][side])) && note?.[0] !== "paired" && reasonText(`${labels[side]}: ${note ? noteText(note) : "not measured"}`, "dim"));
     const across = base !== own && h("p", { class: "notice" }, `Not like for like: ${setupName(base)}, and then ${setupName(own)}`);
-    const disagree = row.interval && Math.abs(Math.log(row.head / row.base / row.ratio)) > Math.log(1.1);
+    const disagree = row.interval && Math.abs(Math.log(row.head / row.base / row.ratio)) > Math.log((1.05 * row.interval[1]) / row.ratio);
     const stepLink = (step) => [h("a", { href: link("changes", { step: site.revisions[step.commit].label, q: own.operator }) }, stepText(site, step)), step.function && ` in ${shortened(step.function, 60)}`];
     const remarks = joined([
       ...(isChange(row) ? row.steps.map(stepLink) : []),
@@ -113,7 +113,7 @@ export default async function compare(site, state) {
   function tile([kind, words]) {
     const own = byKind.get(kind) ?? [];
     const onclick = () => document.getElementById(`section-${kind}`)?.scrollIntoView();
-    return (own.length > 0 || kind === "slower") && h("button", { class: `tile ${kind === "faster" || kind === "unclear" ? kind : "open"}${own.length ? "" : " none"}`, onclick }, h("strong", {}, own.length.toLocaleString("en")), ` of ${count(compared.length, "case")} ${words}`, h("span", { class: "dim" }, own.length ? `in ${count(byOperator(own).length, site.noun)}` : ""));
+    return (own.length > 0 || kind === "slower") && h("button", { class: `tile ${kind === "faster" || kind === "unclear" ? kind : "open"}${own.length ? "" : " none"}`, onclick }, h("strong", {}, own.length.toLocaleString("en")), ` ${words}`, h("span", { class: "dim" }, `of ${count(compared.length, "case")}`));
   }
 
   const options = site.revisions.map(({ label, subject }) => [label, subject.includes(label) ? label : `${label} ${subject.slice(0, 40)}`]);
