@@ -149,7 +149,7 @@ def test_a_report_says_what_was_compared_on_what(tmp_path, run, monkeypatch):
         (3.0, 50.0, "objects", ["3 objects", "50 objects"]),
         (0, 12345678, "unit", ["0", "12345678"]),
         (-300, -0.125, "dB", ["-300 dB", "-0.125 dB"]),
-        (-2e6, 512, "bytes", ["-2M", "512 bytes"]),
+        (-2e6, 512, "bytes", ["-2MB", "512 bytes"]),
         (1, float("inf"), "bytes", ["1 bytes", "inf bytes"]),
     ],
 )
