@@ -137,3 +137,9 @@ def test_the_data_agrees_with_the_export(tmp_path_factory, history):
             elif one["ratio"] and len({(min(points), max(points)) for points in own}) == 1:
                 assert one["ratio"] == pytest.approx(math.prod(ratios) ** (1 / len(ratios)), rel=1e-3)
             assert one["compared"] + one["new"] == sum(site["head"] in points for points in own)
+
+
+def test_a_case_that_never_passed_comes_after_what_got_worse(tmp_path):
+    made = MadeUp(tmp_path, [operator(name) for name in "abc"], 8)
+    made.store([FAILED] * 8, [1] * 4 + [2] * 4, [1] * 4 + [FAILED] * 4)
+    assert [one["operator"] for one in changes_of(made.publish().site)] == ["c", "b", "a"]

@@ -159,14 +159,14 @@ class SiteData:
         return {**self._facts[series.index], "series": series.index, **own}
 
     def _add_revisions(self, files: "_Files", changes: Sequence[Row]) -> None:
-        keys = ("series", "after", "commit", "verdict", "ratio", "undone_at")
-        confirmed = [
+        keys = ("series", "after", "commit", "verdict", "ratio", "undone_at", "confirmed")
+        steps = [
             {**{key: row[key] for key in keys}, "function": row["profile"] and row["profile"][0][1]}
             for row in changes
-            if row["confirmed"] and row["operator"]
+            if row["operator"]
         ]
         paired, factors = self._levels, [series.case.factor(1) for series in self._points.series]
-        all_series = {"facts": _by_column(self._facts), "factors": factors, "confirmed": _by_column(confirmed)}
+        all_series = {"facts": _by_column(self._facts), "factors": factors, "steps": _by_column(steps)}
         files.add_json("series.json", {**all_series, "has_pairs": paired.has_pairs})
         details: dict[str, dict[str, Any]] = defaultdict(dict)
         for run in self._table.runs:

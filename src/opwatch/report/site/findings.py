@@ -255,7 +255,9 @@ def _rank(row: Row, head: int | None) -> tuple[bool | float, ...]:
     # Part of it may have been won back.
     size = abs(math.log(row["remaining"])) if "partly" in row["tags"] and row["remaining"] else size
     is_out_of_date = row["newest"] != head if is_open else row["fate"] == FateKind.GONE
-    return row["accepted"] is not None, not is_open, is_out_of_date, not row["confirmed"], -size
+    # A benchmark that has never passed must not hide what did get worse.
+    never_passed = row["after"] == row["commit"]
+    return row["accepted"] is not None, not is_open, never_passed, is_out_of_date, not row["confirmed"], -size
 
 
 def _counts(rows: Sequence[Row]) -> Counter[str]:

@@ -56,8 +56,8 @@ function asRows(columns) {
 
 export const loadSeries = () =>
   once("series", async () => {
-    const { facts, factors, confirmed, has_pairs: hasPairs } = await load("series.json");
-    return { all: asRows(facts).map((one, series) => Object.assign(one, { series, factor: factors[series] })), confirmed: asRows(confirmed), hasPairs };
+    const { facts, factors, steps, has_pairs: hasPairs } = await load("series.json");
+    return { all: asRows(facts).map((one, series) => Object.assign(one, { series, factor: factors[series] })), steps: asRows(steps), hasPairs };
   });
 
 // A publish of any history writes this anew, so it lies outside the folder.

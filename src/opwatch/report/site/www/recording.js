@@ -10,6 +10,8 @@ const OPERATORS = {
   rnnlayer: ["n_step_lstm"], lstm: ["lstm_gates"], addreduce: ["sum"], multiplyreduce: ["prod"], maximumreduce: ["max"], minimumreduce: ["min"], unique2: ["unique"],
   acos: ["arccos"], asin: ["arcsin"], atan: ["arctan"], acosh: ["arccosh"], asinh: ["arcsinh"], atanh: ["arctanh"],
 };
+// These only make a view or an empty array. Nobody would miss a series for them.
+const NO_WORK = /^_*(unsafe_)?(view|t|expand|squeeze|unsqueeze|select|slice|alias|detach|as_strided|empty\w*|new_empty\w*|local_scalar_dense|lift_fresh)_?$/;
 const plain = (name) => name.toLowerCase().replace(/[^a-z0-9]/g, "");
 
 // PyTorch has one operator for every convolution, and its arguments say which.
@@ -53,7 +55,7 @@ export async function operatorsIn(site, file) {
     // An operator's own name wins over another's alias: `convolution_2d` is also what Chainer calls a grouped one.
     const own = wanted.flatMap((one) => (known.some(([, [first]]) => first === one) ? known.filter(([operator, names]) => names[0] === one || (operator.includes(".") && names.includes(one))) : known.filter(([, names]) => names.includes(one))));
     own.forEach(([operator]) => found.add(operator));
-    if (own.length === 0) unknown.add(name);
+    if (own.length === 0 && !NO_WORK.test(name)) unknown.add(name);
   }
   if (found.size === 0) throw new Error(`This site has none of the operators in ${file.name}: ${[...unknown].join(", ") || "it has no calls"}.`);
   return { operators: [...found].sort(), unknown: [...unknown].sort() };

@@ -5,6 +5,8 @@ import { loadRevision, pairedRatio } from "./paired.js";
 
 // Two builds of the same code can differ by several percent, so less than this counts only as a confirmed step.
 const [LEAST_RATIO, LEAST_CONFIRMED] = [1.1, 1.02];
+// In a history this long, a real change of stored values shows as a step. Without one, it must be as large as this.
+const [LONG_HISTORY, LEAST_JUMP] = [10, 1.5];
 const OPPOSITE = { slower: "faster", faster: "slower" };
 
 // Each series with itself. If a case was tried in one setup at the base and in another at the head, those two.
@@ -26,15 +28,15 @@ function ancestry(site, at) {
   return found;
 }
 
-// By series: the confirmed steps on the way. One that the head lacks is undone, and so has the opposite effect.
-function stepsBetween(site, confirmed, ends) {
+// By series: the steps on the way. One that the head lacks is undone, and so has the opposite effect.
+function stepsBetween(site, steps, ends) {
   const [ofBase, ofHead] = ends.map((at) => ancestry(site, at));
-  const only = (own, others, start) => confirmed.filter(({ after, commit }) => own.has(commit) && !others.has(commit) && (after === start || !others.has(after) || !own.has(start)));
+  const only = (own, others, start) => steps.filter(({ after, commit }) => own.has(commit) && !others.has(commit) && (after === start || !others.has(after) || !own.has(start)));
   const undone = only(ofBase, ofHead, ends[1]).map((step) => ({ ...step, verdict: OPPOSITE[step.verdict], ratio: step.ratio && 1 / step.ratio, isUndone: true }));
   return groupBy([...undone, ...only(ofHead, ofBase, ends[0])], (step) => step.series);
 }
 
-function judge(pair, sides, stepsOnTheWay = []) {
+function judge(site, pair, sides, stepsOnTheWay = []) {
   const [base, head] = pair.map((one, side) => sides[side].values[one.series]);
   const notes = pair.map((one, side) => sides[side].noteAt(one.series));
   const row = { pair, base, head, notes, size: 0, steps: [] };
@@ -46,24 +48,25 @@ function judge(pair, sides, stepsOnTheWay = []) {
   const size = ratio ? Math.abs(Math.log(ratio)) : base === head ? 0 : Infinity;
   const direction = (ratio ? ratio > 1 : head > base) !== pair[1].higher_is_better ? "slower" : "faster";
   const steps = pair[0] === pair[1] ? stepsOnTheWay.filter((step) => step.verdict === direction) : [];
-  const isConfirmed = steps.length > 0 && steps.length === stepsOnTheWay.length;
+  const confirmed = stepsOnTheWay.filter((step) => step.confirmed);
+  const isConfirmed = confirmed.length > 0 && confirmed.every((step) => steps.includes(step));
   const least = Math.log(isConfirmed ? LEAST_CONFIRMED : Math.max(LEAST_RATIO, pair[1].factor));
   // Without a confirmed step, the whole interval must be well clear of no change.
-  const isClear = !paired || size - paired.error > (isConfirmed ? 0 : least / 2);
+  const isClear = paired ? size - paired.error > (isConfirmed ? 0 : least / 2) : steps.length > 0 || site.revisions.length < LONG_HISTORY || size > Math.log(LEAST_JUMP);
   const interval = paired && [-1, 1].map((sign) => Math.exp(paired.log + sign * paired.error));
   return { ...row, ratio, interval, size, steps, kind: size <= least ? "same" : isClear ? direction : "unclear" };
 }
 
-export async function loadUpgrade(site, { all, confirmed }, ends) {
+export async function loadUpgrade(site, { all, steps: listed }, ends) {
   const sides = await Promise.all(ends.map(loadRevision));
-  const steps = stepsBetween(site, confirmed, ends);
-  const rows = pairUp(all, sides).map((pair) => judge(pair, sides, steps.get(pair[1].series)));
+  const steps = stepsBetween(site, listed, ends);
+  const rows = pairUp(all, sides).map((pair) => judge(site, pair, sides, steps.get(pair[1].series)));
   const hasLater = ends[1] !== site.head && ancestry(site, site.head).has(ends[1]);
-  const laterSteps = stepsBetween(site, confirmed, [ends[1], site.head]);
+  const laterSteps = stepsBetween(site, listed, [ends[1], site.head]);
 
   // What a case that is slower or broken at the head is like at a later revision, still against the base.
   async function later(row, at) {
-    const there = judge(row.pair, [sides[0], await loadRevision(at)]);
+    const there = judge(site, row.pair, [sides[0], await loadRevision(at)]);
     const share = row.ratio && there.ratio ? Math.log(there.ratio) / Math.log(row.ratio) : Number(there.kind === "slower");
     const hasValue = !Number.isNaN(there.head);
     return { ...there, at, hasValue, isMended: hasValue && (row.kind === "broken" || (there.kind !== "slower" && share <= 0.5)) };

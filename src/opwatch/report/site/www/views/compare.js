@@ -1,7 +1,7 @@
 // Two revisions, as notes for someone who moves from one to the other.
 import { noteText } from "../chart.js";
 import { loadSeries } from "../data.js";
-import { card, copyButton, dim, h, joined, number, select, table } from "../dom.js";
+import { card, copyButton, dim, fold, h, joined, number, select, table } from "../dom.js";
 import { amount, code, count, groupBy, interval, shortened, times } from "../format.js";
 import { badge, caseName, detailsOf, nothingMatches, paged, reasonText } from "../parts.js";
 import { operatorsIn } from "../recording.js";
@@ -27,7 +27,7 @@ function differences(rows, sides) {
 
 const changeText = ({ kind, ratio, pair }) => (kind === "broken" ? "✕ broken" : ratio ? times(ratio, pair[1]) : { slower: "worse", faster: "better", same: "no change" }[kind] ?? "–");
 const isChange = ({ kind }) => kind === "slower" || kind === "faster";
-const stepText = (site, step) => `${step.isUndone ? "undoes" : "came with"} ${site.revisions[step.commit].label}`;
+const stepText = (site, step) => `${step.isUndone ? "undoes" : step.confirmed ? "came with" : "suspected up to"} ${site.revisions[step.commit].label}`;
 
 function outlookText(site, outlook) {
   if (!outlook) return "";
@@ -42,7 +42,7 @@ function releaseNotes(site, labels, sections, differing) {
   function line([row, ...others]) {
     const evidence = row.interval ? ` (${interval(row.interval)})` : row.ratio ? " (from stored values)" : "";
     const values = code([row.base, row.head].map((value) => amount(value, row.pair[1].unit)).join(" to "));
-    const more = [...row.steps.map((step) => stepText(site, step)), outlookText(site, row.outlook), others.length > 0 && `${count(others.length, "more case")} of it too`];
+    const more = [...(isChange(row) ? row.steps : []).map((step) => stepText(site, step)), outlookText(site, row.outlook), others.length > 0 && `${count(others.length, "more case")} of it too`];
     return `- ${code([row.pair[1].operator, row.pair[1].measure, detailsOf(site, row.pair[1])].join(" "))}: ${[`${changeText(row)}${evidence}, ${values}`, ...more].filter(Boolean).join("; ")}`;
   }
   const section = ({ kind, groups }) => [`#### ${SECTIONS[kind]}`, "", ...groups.slice(0, ROWS).map(line), groups.length > ROWS ? `- and ${groups.length - ROWS} more\n` : ""].join("\n");
@@ -64,9 +64,11 @@ function recordingChooser(site) {
 }
 
 function narrowing(site, { operators, unknown, family }) {
-  const which = [family && `the family ${family}`, operators && `${count(operators.split(" ").length, site.noun)} of your model, at the shapes that were measured here: ${operators.replaceAll(" ", ", ")}`];
+  const names = (list) => list.replaceAll(" ", ", ");
+  const which = [family && `the family ${family}`, operators && `${count(operators.split(" ").length, site.noun)} of your model, at the shapes that were measured here`];
   const all = h("a", { href: changed({ operators: null, unknown: null, family: null }) }, "Show all");
-  return (family || operators) && h("p", { class: "notice" }, `Only ${which.filter(Boolean).join(", and ")}. `, unknown && `Nothing is known here of ${unknown.replaceAll(" ", ", ")}. `, all);
+  const text = h("p", {}, `Only ${which.filter(Boolean).join(", and ")}. `, unknown && `Nothing is known here of ${names(unknown)}. `, all);
+  return (family || operators) && h("div", { class: "notice narrowing" }, text, operators && fold("Which ones", () => names(operators)));
 }
 
 export default async function compare(site, state) {
@@ -116,7 +118,7 @@ export default async function compare(site, state) {
     return (own.length > 0 || kind === "slower") && h("button", { class: `tile ${kind === "faster" || kind === "unclear" ? kind : "open"}${own.length ? "" : " none"}`, onclick }, h("strong", {}, own.length.toLocaleString("en")), ` ${words}`, h("span", { class: "dim" }, `of ${count(compared.length, "case")}`));
   }
 
-  const options = site.revisions.map(({ label, subject }) => [label, subject.includes(label) ? label : `${label} ${subject.slice(0, 40)}`]);
+  const options = site.revisions.map(({ label, subject }) => [label, subject.includes(label) ? label : `${label} ${shortened(subject, 40)}`]);
   const choose = (key, side) => h("label", {}, `${["From", "To"][side]} `, select(key, key, options, labels[side], (value) => update({ base: labels[0], head: labels[1], [key]: value })));
   const differenceRow = (cells) => h("tr", {}, cells.map((text, at) => h("td", { class: at ? "" : "name" }, text)));
   return [

@@ -110,7 +110,7 @@ export default async function overview(site, state) {
     h("h1", {}, `How ${metric.replaceAll("_", " ")} has changed`),
     dim(`Since each ${site.noun}'s first measurement, from the values on its charts. A series that starts, fails or ends moves nothing. Orange is worse and blue is better, strongest at 2×. A blank cell has no value. Choose a cell to open it.`),
     ignored.length > 0 && h("p", { class: "notice" }, `This view takes one filter besides the metric. It shows ${applied}, and does not apply ${ignored.join(" or ")}.`),
-    chosen.length > 0 ? h("p", {}, h("a", { href: changed({ family: null, limit: null }) }, "All families")) : matching.length > 1 && card(["Families ", h("span", { class: "dim" }, "the worst first")], tickRow(), matching.map(familyRow)),
+    chosen.length > 0 ? h("p", {}, h("a", { href: changed({ family: null, limit: null }) }, "All families")) : matching.length > 1 && card([site.framework ? "Families " : "Modules ", h("span", { class: "dim" }, "the worst first")], tickRow(), matching.map(familyRow)),
     [...groupBy(shown, ({ heading }) => heading)].map(familyCard),
     shown.length === 0 && nothingMatches(),
     more,
