@@ -89,6 +89,9 @@ class CaseRequests(Protocol):
     def held_bytes(self) -> int:
         """The most that one call of this operator holds at once."""
 
+    def live_bytes(self) -> int | None:
+        """The most that one call has in use at once, if that can be measured."""
+
     def allocated_bytes(self) -> int:
         """All that one call of this operator allocates."""
 

@@ -30,6 +30,7 @@ _LARGE = 64 << 10
 _ALWAYS_KEPT = 512 << 10
 # The place of `start_brk` in /proc/self/stat, counted from the end of the program's name.
 _HEAP_START_FIELD = 44
+_RESET_PEAK = "5"
 
 
 def settle_allocator() -> None:
@@ -61,6 +62,26 @@ def held_bytes(call: Callable[[], Any]) -> int:
 def allocated_bytes(call: Callable[[], Any]) -> int:
     """All that one call allocates and touches. For large blocks it is exact."""
     return _probe(call, mapped_from=_LARGE).new_pages * mmap.PAGESIZE
+
+
+def live_bytes(call: Callable[[], Any]) -> int | None:
+    """The most that one call has in use at once, without the gaps between its blocks. None if Linux won't say."""
+
+    def resident_peak() -> int:
+        return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+    peaks = []
+
+    def watched() -> None:
+        Path("/proc/self/clear_refs").write_text(_RESET_PEAK)
+        peaks.append(resident_peak())
+        call()
+        peaks.append(resident_peak())
+
+    if not os.access("/proc/self/clear_refs", os.W_OK):
+        return None
+    _probe(watched, mapped_from=_LARGE)
+    return peaks[1] - peaks[0]
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 import json
 import platform
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from support import host_build
@@ -9,6 +11,7 @@ from support import host_build
 from opwatch.contract.facts import Tier
 from opwatch.measure.comparison import compare
 from opwatch.measure.options import WorkerOptions
+from opwatch.measure.page_faults import start_returning_memory
 from opwatch.measure.worker_pair import WorkerPair
 from opwatch.model.comparison import Plan
 from opwatch.model.selection import Selection
@@ -96,3 +99,18 @@ def test_an_operator_pays_for_the_page_faults_that_it_has_under_plain_python(wor
     with WorkerPair.of(*builds, WorkerOptions(workspace.folder / "benchmarks", only_modules=("mine",))) as pair:
         findings = compare(pair, Selection((r"mine\..*time_forward",), Tier.SMOKE), Plan(1.5)).findings
     assert {one.case.operator: one.verdict for one in findings} == {"large_block": "same", "scratch": verdict}
+
+
+@pytest.mark.parametrize(("live", "is_timed_again"), [((2.4, 1.7), False), ((2, 4), True), ((None, None), True)])
+def test_a_heap_that_differs_only_by_its_gaps_is_not_timed_again(live, is_timed_again):
+    """The sizes, in MiB, are those of PyTorch's pad_sequence in two processes of one build."""
+    workers = [
+        SimpleNamespace(
+            held_bytes=partial(int, held * 2**20),
+            live_bytes=lambda own=own: own and int(own * 2**20),
+            allocated_bytes=lambda: 18 << 20,
+            return_memory=bool,
+        )
+        for held, own in zip((1.9, 4.2), live, strict=True)
+    ]
+    assert start_returning_memory(workers) == is_timed_again

@@ -106,8 +106,8 @@ def test_a_recording_narrows_it_to_the_operators_of_a_model(visit):
     assert serious_violations(page) == []
 
 
-def test_one_odd_run_in_a_long_history_of_stored_values_is_no_change(browser, tmp_path):
-    made = MadeUp(tmp_path, [operator("a"), operator("b")], 12).store([1] * 11 + [1.3], [1] * 6 + [1.3] * 6)
+def test_the_scatter_of_a_long_history_of_stored_values_is_no_change(browser, tmp_path):
+    made = MadeUp(tmp_path, [operator("a"), operator("b")], 12).store([1, 1.15] * 6, [1] * 6 + [1.3] * 6)
     with visiting(browser, made.publish().folder, SITE) as visit:
         page = visit("#compare?base=r0")
         assert list(rows_of(page, "unclear")) == ["a"] and "suspected up to r6" in rows_of(page, "slower")["b"]

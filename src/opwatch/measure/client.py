@@ -264,6 +264,9 @@ class Worker:
     def held_bytes(self) -> int:
         return self._ask(CaseRequests.held_bytes)
 
+    def live_bytes(self) -> int | None:
+        return self._ask(CaseRequests.live_bytes)
+
     def allocated_bytes(self) -> int:
         return self._ask(CaseRequests.allocated_bytes)
 

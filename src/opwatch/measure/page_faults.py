@@ -10,7 +10,7 @@ from .client import Worker
 from .pair import RoundResult
 
 # Differences in the use of memory, as a ratio and in bytes.
-_SMALL, _GROSS = (1.05, 512 << 10), (1.75, 2 << 20)
+_SMALL, _LIVE, _GROSS = (1.05, 512 << 10), (1.25, 1 << 20), (1.75, 2 << 20)
 # More than the bias between two processes.
 _CLEAR_LOG_RATIO = math.log(1.1)
 
@@ -27,9 +27,13 @@ def start_returning_memory(
                 answers.append(ask(side))
         return answers
 
+    def live_bytes(side: Side) -> int:
+        found = workers[side].live_bytes()
+        return held[side] if found is None else found
+
     held = ask_each(lambda side: workers[side].held_bytes())
-    # The two measures err for different reasons, so a small difference counts if both have it.
-    differs = _apart(held, *_GROSS) or (
+    # Gaps between aligned blocks can double the heap by chance, so a second measure must also show the difference.
+    differs = (_apart(held, *_GROSS) and _apart(ask_each(live_bytes), *_LIVE)) or (
         _apart(held, *_SMALL) and _apart(ask_each(lambda side: workers[side].allocated_bytes()), *_SMALL)
     )
     return differs and any(ask_each(lambda side: workers[side].return_memory(held[side])))

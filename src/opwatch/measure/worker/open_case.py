@@ -139,6 +139,9 @@ class OpenCase(CaseRequests):
         self._drop_gradients()
         return self._allocator.held_bytes(self._call_once)
 
+    def live_bytes(self) -> int | None:
+        return self._allocator.live_bytes(self._call_once)
+
     def allocated_bytes(self) -> int:
         return self._allocator.allocated_bytes(self._call_once)
 
