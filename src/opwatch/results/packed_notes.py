@@ -14,9 +14,11 @@ Json = dict[str, Any]
 
 def packed(notes: Json) -> Json:
     ratios = (ratio for pairing in notes["pairings"] for ratio in pairing["ratios"])
-    names: dict[str, list[str]] = defaultdict(list)
+    # By class, and then by method: the parameters of each case.
+    names: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name in sorted({*notes["bases"], *notes["bytes_moved"], *(name for name, *_ in ratios)}):
-        names[benchmark_of(name)].append(name.removeprefix(benchmark_of(name)))
+        owner, dot, method = benchmark_of(name).rpartition(".")
+        names[owner + dot][method].append(name.removeprefix(benchmark_of(name)))
     numbers = dict(zip(_in_order(names), count(), strict=False))
     bases = defaultdict(list)
     for name, basis in notes["bases"].items():
@@ -37,7 +39,8 @@ def unpacked(stored: Json) -> Json:
     names = _in_order(stored["names"])
 
     def ratios(groups: list[Any]) -> list[list[Any]]:
-        return [[names[case], version, check, *rest] for version, check, rows in groups for case, *rest in rows]
+        rows = ((version, check, row) for check, own in groups for version, *rows in own for row in rows)
+        return [[names[case], version, check, *rest] for version, check, (case, *rest) in rows]
 
     return {
         **stored,
@@ -49,12 +52,13 @@ def unpacked(stored: Json) -> Json:
     }
 
 
-def _in_order(names: dict[str, list[str]]) -> list[str]:
-    return [benchmark + parameters for benchmark, own in sorted(names.items()) for parameters in own]
+def _in_order(names: dict[str, dict[str, list[str]]]) -> list[str]:
+    methods = sorted((owner + method, cases) for owner, own in names.items() for method, cases in own.items())
+    return [method + parameters for method, cases in methods for parameters in cases]
 
 
 def _by_digests(ratios: list[Any], numbers: dict[str, int]) -> list[Any]:
-    groups = defaultdict(list)
+    groups: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for name, version, check, *rest in ratios:
-        groups[version, check].append([numbers[name], *rest])
-    return [[*digests, rows] for digests, rows in groups.items()]
+        groups[check][version].append([numbers[name], *rest])
+    return [[check, [[version, *rows] for version, rows in own.items()]] for check, own in groups.items()]
