@@ -75,4 +75,6 @@ if __name__ == "__main__":
     framework, name = sys.argv[1:]
     timer = timeit.Timer({"numpy": numpy_calls, "torch": torch_calls, "chainer": chainer_calls}[framework]()[name])
     number, _ = timer.autorange()
-    print(f"{framework} {sys.modules[framework].__version__} {name}: {min(timer.repeat(3, number)) / number * 1e6:.0f} us")
+    print(
+        f"{framework} {sys.modules[framework].__version__} {name}: {min(timer.repeat(3, number)) / number * 1e6:.0f} us"
+    )
