@@ -44,7 +44,7 @@ def chainer_calls() -> Calls:
     vars(np).update(bool=bool, int=int, float=float)
     vars(collections).update(Iterable=collections.abc.Iterable, Sequence=collections.abc.Sequence)
     import chainer
-    import chainer.functions as F  # noqa: N812 - Chainer's own convention
+    import chainer.functions as F
 
     def backward(function: Callable[..., Any], *arrays: Any) -> Callable[[], object]:
         inputs = list(map(chainer.Variable, arrays))
