@@ -10,6 +10,9 @@ from chainer_repository import ROOT
 from packaging.version import Version
 from site_files import changes_of, data_of
 
+from opwatch.project.config_files import open_project
+from opwatch.report.site.facts import options_on_site
+
 RESULTS = ROOT / "results"
 FILES = [
     path
@@ -32,6 +35,11 @@ def test_it_has_each_minor_release_once_in_one_kind_of_build(framework):
     assert {version.local for version in versions} == {None}
     for old, new in pairwise(versions):
         assert new.release[:2] in ((old.major, old.minor + 1), (old.major + 1, 0))
+
+
+def test_a_command_on_the_site_holds_no_path_of_a_frameworks_usual_config():
+    project = open_project(ROOT / "configs/torch.json")
+    assert "--config" in project.options and options_on_site(project) == ("--framework", "torch")
 
 
 @pytest.mark.real

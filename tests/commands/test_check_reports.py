@@ -358,3 +358,10 @@ def test_a_run_that_ends_without_a_report_leaves_no_older_verdict(tmp_path, file
     with pytest.raises(OpwatchError):
         compare(memory_lab(tmp_path, NAMES, stepping({}), unbuildable=[1]), "r0", "r1", Selection(), 1.1, files)
     assert [path.read_text() for path in paths] == ["", "", ""]
+
+
+def test_a_case_that_takes_more_memory_is_not_called_slower_in_words(tmp_path, run):
+    peak = entry("ops.track_peak", type="track", unit="bytes")
+    texts = run(memory_lab(tmp_path, [peak], lambda position, case: 1e6 * (1 + position))).texts
+    assert all("1 case took more memory" in text and "2MB" in text for text in texts)
+    assert ">more memory<" in texts[2]

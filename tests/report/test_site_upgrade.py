@@ -74,6 +74,7 @@ def test_swapping_the_sides_keeps_the_evidence(visit):
     backward = rows_of(visit("#compare?base=r2&head=r0"), "faster")
     assert {name: size_in(text) for name, text in forward.items()} == {n: size_in(t) for n, t in backward.items()}
     assert "undoes r1" in backward["linear"] and "ratio 0.3" in backward["linear"]
+    assert "mended" not in rows_of(visit("#compare?base=r3&head=r1"), "slower")["linear"]
 
 
 def test_a_ratio_that_an_earlier_release_stored_outweighs_the_values(browser, tmp_path):
@@ -87,7 +88,7 @@ def test_a_ratio_that_an_earlier_release_stored_outweighs_the_values(browser, tm
     with visiting(browser, made.publish().folder, SITE) as visit:
         for address, kind in (("#compare", "slower"), ("#compare?base=r1&head=r0", "faster")):
             page = visit(address)
-            assert "no change" in rows_of(page, "same")["a"]
+            assert "no change ratio 0.9 to 1.11 1.7 ms 1.7 ms" in rows_of(page, "same")["a"]
             assert "stored values only" in rows_of(page, kind)["b"]
 
 
@@ -104,6 +105,21 @@ def test_a_recording_narrows_it_to_the_operators_of_a_model(visit):
     page.reload()
     assert settled(page).locator("tr.item td.name > a").all_inner_texts() == ["convolution_2d", "linear"]
     assert serious_violations(page) == []
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_text("Copy as release notes").click()
+    assert "Only 2 of 5 cases, those of one model" in page.evaluate("navigator.clipboard.readText()")
+
+
+def test_a_model_with_no_backward_call_gets_no_backward_case(browser, tmp_path):
+    backward = operator("linear", implementation="Back", **{"pass": "backward"})
+    made = MadeUp(tmp_path, [operator("linear"), backward], 2).store([1, 1], [1, 2]).publish()
+    training = RECORDING.replace("made_with=", "direction='backward', made_with=")
+    with visiting(browser, made.folder, SITE) as visit:
+        for text, slower in ((RECORDING, 0), (training, 1)):
+            page = visit("#compare")
+            page.set_input_files("#recording", {"name": "m.py", "mimeType": "text/plain", "buffer": text.encode()})
+            page.get_by_text("of your model").wait_for()
+            assert page.locator("tr.item.slower").count() == slower
 
 
 def test_the_scatter_of_a_long_history_of_stored_values_is_no_change(browser, tmp_path):

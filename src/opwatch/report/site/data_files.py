@@ -23,7 +23,7 @@ from ..pages import pages_version
 from ..reproduce import shell_line
 from .accepted import Accepted
 from .changes import Change, broken_change, by_series_and_line, paired_changes
-from .facts import AXES, facts_of
+from .facts import AXES, facts_of, options_on_site
 from .fates import Fate, fate_of
 from .findings import FrontPage, Row
 from .overview import slices
@@ -124,7 +124,7 @@ class SiteData:
             "framework": project.settings.framework,
             "accepted_file": project.settings.accepted,
             "noun": "operator" if project.framework else "benchmark",
-            "track": shell_line(["opwatch", "track", *project.options], {}),
+            "track": shell_line(["opwatch", "track", *options_on_site(project)], {}),
             "commit_url": project.conf.show_commit_url,
             "revisions": [{**one.model_dump(), **self._timeline.place(at)} for at, one in enumerate(revisions)],
             "head": self._timeline.head,

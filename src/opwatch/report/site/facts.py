@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 from ...contract.facts import Mode
 from ...model.case import Case
+from ...project.config_files import framework_config
 from ...project.project import Project
 from ...results.table import Testbed
 from ..reproduce import command_for, shell_line
@@ -75,6 +77,14 @@ def threads_of(testbed: Testbed) -> str | None:
     return found[1] if found else None
 
 
+def options_on_site(project: Project) -> tuple[str, ...]:
+    """A framework's usual config is found by --framework, and its path would mean nothing to the site's readers."""
+    given = dict(zip(project.options[::2], project.options[1::2], strict=True)).get("--config")
+    usual = project.framework and framework_config(Path(), project.framework.name)
+    is_usual = given and usual and Path(given).parts[-len(usual.parts) :] == usual.parts
+    return project.options_without("--config") if is_usual else project.options
+
+
 class ReproduceCommands:
     """They are meant for the folder that the site was published from."""
 
@@ -84,7 +94,7 @@ class ReproduceCommands:
 
     def compare(self, ends: Sequence[str], testbed: Testbed, case: Case | None = None) -> str:
         threads = threads_of(testbed) if self._project.framework else None
-        words = ["opwatch", "compare", *ends, *self._project.options]
+        words = ["opwatch", "compare", *ends, *options_on_site(self._project)]
         # The config's own count may have been overridden while this site was published.
         if threads not in (None, str(self._project.config_as_written.get("opwatch", {}).get("threads", 1))):
             words += ["--threads", str(threads)]

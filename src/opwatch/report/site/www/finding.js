@@ -2,7 +2,7 @@
 import { load, Republished } from "./data.js";
 import { card, copyButton, dim, fold, h, joined, number, table } from "./dom.js";
 import { flameGraph } from "./flame.js";
-import { amount, code, count, day, interval, shortened, times } from "./format.js";
+import { amount, code, count, day, functionName, interval, shortened, times } from "./format.js";
 import { badge, caseName, chartLink, commitUrl, placeOf, reasonText, setupOf } from "./parts.js";
 import { current, FILTERS, link } from "./state.js";
 
@@ -68,7 +68,7 @@ function markdown(site, changes, total = changes.length) {
 function accepting(site, change, bench, label) {
   const reason = h("input", { placeholder: "Why it is kept", "aria-label": "Why it is kept" });
   const entry = () => `${JSON.stringify({ history: site.history ?? undefined, commit: site.revisions[change.commit].name, bench, reason: reason.value })},\n`;
-  return h("div", { class: "controls" }, reason, copyButton(label, entry), h("span", { class: "dim" }, "Paste it into ", h("code", {}, site.accepted_file), " beside the asv config, and publish again."));
+  return h("div", { class: "controls" }, reason, copyButton(label, entry), h("span", { class: "dim" }, "Paste it into ", h("code", {}, site.accepted_file), " beside asv.conf.json, and publish again."));
 }
 
 function profile(functions) {
@@ -135,7 +135,7 @@ function changeRow(site, change, first, { saysMoved, saysCause }) {
 export function briefRow(site, change) {
   const { label } = site.revisions[change.commit];
   const name = change.operator ? caseName(site, change, change.commit) : "It does not build";
-  const where = change.profile && h("div", { class: "dim function" }, `in ${shortened(change.profile[0][1], 70)}`);
+  const where = change.profile && h("div", { class: "dim function" }, `in ${functionName(change.profile[0][1], 90)}`);
   const since = h("a", { href: link("changes", { step: label, q: change.operator }) }, `since ${label}`);
   return h("tr", { class: `brief ${change.verdict}` }, number(sizeOf({ ...change, ratio: change.fate === "partly" ? change.remaining : change.ratio })), h("td", { class: "name" }, name, where), number(since, " ", change.fate === "partly" && badge("partly fixed"), !change.confirmed && badge("suspected", "suspected")));
 }

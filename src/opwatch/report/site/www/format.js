@@ -24,6 +24,8 @@ export const interval = ([low, high]) => `ratio ${digits(low)} to ${digits(high)
 export const day = (milliseconds) => new Date(milliseconds).toISOString().slice(0, 10);
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 || noun.endsWith("s") ? "" : "s"}`;
 export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
+// The wrapper around a C++ lambda has a long name that says nothing.
+export const functionName = (name, length) => shortened(name === "(kernel)" ? "the operating system" : name.replace(/^.*<lambda in (.+)>$/, "a lambda in $1"), length);
 export const rate = (bytes, seconds) => bytes && seconds > 0 && `${digits(bytes / seconds / 1e9)} GB/s`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 

@@ -8,6 +8,7 @@ const OPERATORS = {
   tocopy: ["cast", "copy"], contiguous: ["copy"], clamp: ["clip"], clampmin: ["clip"], hardtanh: ["clipped_relu"], threshold: ["relu"], gt: ["greater"], lt: ["less"], ne: ["not_equal"],
   nllloss: LOSS, nllloss2d: LOSS, embeddingdense: ["embedding"], constantpadnd: ["constant_pad"], index: ["take"], indexput: ["scatter"], bernoulli: ["dropout"], safesoftmax: ["softmax"],
   rnnlayer: ["n_step_lstm"], lstm: ["lstm_gates"], addreduce: ["sum"], multiplyreduce: ["prod"], maximumreduce: ["max"], minimumreduce: ["min"], unique2: ["unique"],
+  splitwithsizes: ["split"], unsafesplit: ["split"],
   acos: ["arccos"], asin: ["arcsin"], atan: ["arctan"], acosh: ["arccosh"], asinh: ["arcsinh"], atanh: ["arctanh"],
 };
 // These only make a view or an empty array. Nobody would miss a series for them.
@@ -39,7 +40,7 @@ function namesFor(name, line) {
   return [name, bare, ...(Object.hasOwn(OPERATORS, plain(bare)) ? OPERATORS[plain(bare)] : [])];
 }
 
-// Returns the site's operators that the calls have, and the names of the calls that have none. Throws for another file.
+// Returns the site's operators that the calls have, and the names of the calls that have none, and whether any is backward. Throws for another file.
 export async function operatorsIn(site, file) {
   if (file.size > MOST_BYTES) throw new Error(`${file.name} is larger than the limit of ${MOST_BYTES / 1e6} MB.`);
   const text = await file.text();
@@ -58,5 +59,5 @@ export async function operatorsIn(site, file) {
     if (own.length === 0 && !NO_WORK.test(name)) unknown.add(name);
   }
   if (found.size === 0) throw new Error(`This site has none of the operators in ${file.name}: ${[...unknown].join(", ") || "it has no calls"}.`);
-  return { operators: [...found].sort(), unknown: [...unknown].sort() };
+  return { operators: [...found].sort(), unknown: [...unknown].sort(), hasBackward: /^[^#\n]*direction\s*=\s*["']backward/m.test(text) };
 }

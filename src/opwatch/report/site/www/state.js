@@ -29,7 +29,7 @@ export function update(changes, { replace = false } = {}) {
 }
 
 // A user may type a function as it is called, such as np.linalg.solve.
-const wordsOf = (state) => (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean).map((word) => word.replace(/^(np|numpy|cp|cupy|torch|chainer|f)\.(\w+\.)*(?=\w)/, ""));
+const wordsOf = (state) => (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean).map((word) => word.replace(/^(np|numpy|cp|cupy|torch|nn|aten|chainer|f)\.(\w+\.)*(?=\w)/, ""));
 
 // The operator that the search names exactly, if any. It then wins over those that only contain the text.
 export function namedOperator(site, state) {

@@ -54,14 +54,16 @@ function judge(site, pair, sides, stepsOnTheWay = []) {
   // Without a confirmed step, the whole interval must be well clear of no change.
   const isClear = paired ? size - paired.error > (isConfirmed ? 0 : least / 2) : steps.length > 0 || site.revisions.length < LONG_HISTORY || size > Math.log(LEAST_JUMP);
   const interval = paired && [-1, 1].map((sign) => Math.exp(paired.log + sign * paired.error));
-  return { ...row, ratio, interval, size, steps, kind: size <= least ? "same" : isClear ? direction : "unclear" };
+  // The two values on a row must give its ratio. The later revision keeps its own.
+  const values = !paired ? {} : sides[0].at < sides[1].at ? { base: head / ratio } : { head: base * ratio };
+  return { ...row, ...values, ratio, interval, size, steps: steps.toSorted((a, b) => a.commit - b.commit), kind: size <= least ? "same" : isClear ? direction : "unclear" };
 }
 
 export async function loadUpgrade(site, { all, steps: listed }, ends) {
   const sides = await Promise.all(ends.map(loadRevision));
   const steps = stepsBetween(site, listed, ends);
   const rows = pairUp(all, sides).map((pair) => judge(site, pair, sides, steps.get(pair[1].series)));
-  const hasLater = ends[1] !== site.head && ancestry(site, site.head).has(ends[1]);
+  const hasLater = ends[1] !== site.head && ancestry(site, site.head).has(ends[1]) && ancestry(site, ends[1]).has(ends[0]);
   const laterSteps = stepsBetween(site, listed, [ends[1], site.head]);
 
   // What a case that is slower or broken at the head is like at a later revision, still against the base.
