@@ -58,6 +58,7 @@ def arguments_of(command):
     return words[words.index("opwatch") + 1 :]
 
 
+@pytest.mark.slow
 def test_a_users_operator_gets_variants_and_the_slow_one_is_found(project):
     report = project.report("compare", *SIDES, "--op", "doubled", "--tier", "wide", "--factor", "1.5", expect=1)
     slower = [case for case in report["cases"] if case["verdict"] == "slower"]

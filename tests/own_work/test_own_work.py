@@ -189,6 +189,7 @@ def test_a_statement_that_only_imports_is_refused(desk):
     assert "--stmt only imports" in desk.output and "FILE:FUNCTION" in desk.output
 
 
+@pytest.mark.slow
 def test_a_function_has_a_first_call_and_is_loaded_without_its_guard(desk):
     desk.write(
         "model.py",
@@ -251,6 +252,7 @@ def test_explain_names_the_function_in_each_form_of_work(desk, form):
     assert first["added_seconds"] == pytest.approx(0.04, rel=0.4) and first["file"] == "planted_change.py"
 
 
+@pytest.mark.slow
 def test_explain_leaves_out_what_runs_with_the_clock_stopped(desk):
     """The file is loaded afresh before each call, and only that loading is slower on the head."""
     cached = "import functools, time, numpy\nnumpy.cumsum([1])\nstep = functools.cache(lambda: time.sleep(0.02))"

@@ -55,6 +55,7 @@ def test_python_comes_first_and_what_the_budget_leaves_is_named(tmp_path, capsys
 
 
 @pytest.mark.real
+@pytest.mark.slow
 def test_a_c_function_that_is_slow_for_one_commit_is_found_and_a_readme_costs_no_build(tmp_path, env_dir):
     library = Library(tmp_path)
     library.commit("good", {"setup.py": SETUP, "crelu.c": C_SOURCE, "README.md": "Old"})

@@ -25,6 +25,7 @@ def summary(report):
     return {(s["kind"], s["commit"], c["operator"], c["verdict"]) for s in report["steps"] for c in s["cases"]}
 
 
+@pytest.mark.slow
 def test_bisect_names_a_slowdown_and_a_break_around_a_commit_that_does_not_build(workspace, repository):
     repository.replace(RELU, FORWARD, FORWARD + SLEEP)
     slow = repository.commit("Slow relu down")
@@ -88,6 +89,7 @@ def test_a_slow_hour_never_shows_as_a_regression(workspace, repository, tmp_path
     assert values[new] == pytest.approx(values[old], rel=0.5)
 
 
+@pytest.mark.slow
 def test_explain_ranks_the_planted_function_first_and_marks_it(workspace, repository):
     repository.replace(RELU, FORWARD, FORWARD + "        _dawdle()\n")
     repository.append(RELU, f"\ndef _dawdle():\n{SLEEP}")

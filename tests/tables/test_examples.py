@@ -91,6 +91,7 @@ def test_on_a_gpu_it_waits_for_the_device_and_gives_gpu_time():
     assert "GPU state:" in text
 
 
+@pytest.mark.slow
 def test_compare_and_bisect_return_what_json_writes(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
