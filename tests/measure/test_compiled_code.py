@@ -15,6 +15,7 @@ from restricted import without
 
 from opwatch.builds.build import Build
 from opwatch.machine_code import difference
+from opwatch.measure import profiling
 from opwatch.measure.comparison import match_cases
 from opwatch.measure.options import WorkerOptions
 from opwatch.measure.pair import RoundOptions
@@ -228,6 +229,8 @@ def work(): count(), pack(), count()
             os.kill(recording.pid, signal.SIGCONT)
 
     monkeypatch.setattr(sampling_run, "sampled_by_py_spy", held_up)
+    # One block has only some twenty readings of `pack`, which are too few for a share.
+    monkeypatch.setattr(profiling, "_SECONDS_FOR_A_FINDING", 1.5)
     stacks = explained(*python_builds(tmp_path, code, "50_000", "50_001")).stacks
     packing = [one for one in stacks if any(frame.library.startswith("libz") for frame in one.frames)]
     in_pack = [one for one in packing if any(frame.name == "pack" for frame in one.frames)]

@@ -84,8 +84,7 @@ class KernelRecording:
     mappings: dict[int, list[Mapping]] = field(default_factory=lambda: defaultdict(list))
     # When the kernel has had to drop samples.
     losses: list[float] = field(default_factory=list)
-    # When the Python sampler has begun a reading.
-    readings: list[float] = field(default_factory=list)
+    python_sampler_threads: dict[ThreadId, list[Switch]] = field(default_factory=dict)
     stack_bytes: int = 0
 
     def add(self, kind: int, details: int, body: bytes) -> None:
@@ -147,13 +146,9 @@ def sampled_by_kernel(pid: int, rate: int, python_sampler: int | None) -> Iterat
         yield recording
     for events in recording.events.values():
         events.sort(key=lambda event: event.time)
-    own = [thread for thread in recording.events if thread.process == python_sampler]
-    # Its main thread only writes down what the busiest of the others reads.
-    helpers = (thread for thread in own if thread.thread != python_sampler)
-    if reader := max(helpers, key=lambda thread: recording.seconds_in(thread, State.RUNNING), default=None):
-        recording.readings = [event.time for event in recording.events[reader] if event[1] == State.RUNNING]
-    for thread in own:
-        del recording.events[thread]
+    for thread in [thread for thread in recording.events if thread.process == python_sampler]:
+        switches = [event for event in recording.events.pop(thread) if isinstance(event, Switch)]
+        recording.python_sampler_threads[thread] = switches
 
 
 def _open_rings(pid: int, period: float, python_sampler: int | None, stack: ExitStack) -> dict[int, mmap.mmap]:

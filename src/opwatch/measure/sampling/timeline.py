@@ -14,11 +14,11 @@ from ...contract.profiled import ENTRY, UNTIMED
 from .compiled_stacks import AddressSpace, CompiledFrame
 from .kernel_sampler import KernelRecording, Sample, State, Switch, ThreadId
 from .python_sampler import PythonFrame, PythonRecording
+from .readings import SamplerSchedule
 
 # A thread in one of these spins until the others have done their part.
 _THREAD_POOLS = ("libgomp", "libomp", "libiomp")
-# py-spy writes a stack down this long after reading it, at most, and its clock is known this well.
-_WRITING_SECONDS, _CLOCK_ERROR = 1.5e-4, 1e-4
+_READINGS_AROUND = 4
 
 
 class Activity(Enum):
@@ -49,7 +49,10 @@ class Timeline:
         # A forked process starts with its parent's code.
         self._spaces = {one: AddressSpace([*kernel.mappings[pid], *kernel.mappings[one]]) for one in processes}
         self._python: dict[ThreadId, list[tuple[float, tuple[PythonFrame, ...]]]] = {}
-        for thread, stacks in python.stacks.items():
+        self._schedule = SamplerSchedule(kernel.python_sampler_threads)
+        lag = self._schedule.clock_lag([time for stacks in python.stacks.values() for time, _ in stacks])
+        for thread, as_traced in python.stacks.items():
+            stacks = [(time + lag, stack) for time, stack in as_traced]
             if thread.python_id == profiled.python_thread and thread.process == pid:
                 self._python[self._main] = [(time, own) for time, stack in stacks if (own := _timed_part(stack))]
             elif thread.system_id:
@@ -78,24 +81,28 @@ class Timeline:
     def _readings_for(self, ticks: Sequence[_Tick], compiled: Sequence[tuple[CompiledFrame, ...]]) -> Iterator[float]:
         """For each tick, when to take its Python stack from.
 
-        On a busy machine, py-spy may get no CPU for milliseconds. A tick in such a gap goes by the nearest one that was
-        in the same compiled code, and that py-spy did see.
+        On a busy machine, py-spy may get no CPU for milliseconds. A tick in such a gap goes by one nearby that was in
+        the same compiled code, and that py-spy did see.
         """
-        # Only a reading that is not soon followed by another can be told from that one.
-        pairs = pairwise(self._kernel.readings)
-        written_by = {
-            one: after - _CLOCK_ERROR for one, after in pairs if after - one > _WRITING_SECONDS + _CLOCK_ERROR
-        }
-        readings, reach = list(written_by), self._kernel.period / 2
+        written = {self._last_ran(reading.taken): reading.written for reading in self._schedule.prompt_readings()}
+        taken, reach, chance = sorted(written), self._kernel.period / 2, random.Random(0)
+        own_readings = [_nearest_within(reach, taken, tick.time) for tick in ticks]
         likenesses = [_likenesses(tick, own) for tick, own in zip(ticks, compiled, strict=True)]
         seen = defaultdict[object, list[float]](list)
-        for tick, own in zip(ticks, likenesses, strict=True):
-            if readings and abs((reading := _nearest(readings, tick.time)) - tick.time) <= reach:
+        for reading, own in zip(own_readings, likenesses, strict=True):
+            if reading:
                 for likeness in own:
                     seen[likeness].append(reading)
-        for tick, own in zip(ticks, likenesses, strict=True):
-            found = (written_by[_nearest(seen[likeness], tick.time)] for likeness in own if likeness in seen)
-            yield next(found, tick.time)
+        for tick, reading, own in zip(ticks, own_readings, likenesses, strict=True):
+            if not reading and (alike := next((seen[likeness] for likeness in own if likeness in seen), None)):
+                # The very nearest is at the edge of a call, where a reading is most often of the call beside it.
+                reading = chance.choice(_around(tick.time, alike, _READINGS_AROUND))
+            yield written[reading] if reading else tick.time
+
+    def _last_ran(self, time: float) -> float:
+        """While the calling thread waits for a CPU, which py-spy may have taken, its stack stays as it was."""
+        switch = self._switch_before(self._main, time)
+        return switch.time if switch and switch.state == State.WAITING_FOR_CPU else time
 
     def _deciding_ticks(self) -> Iterator[_Tick]:
         period, events, chance = self._kernel.period, self._kernel.events, random.Random(0)
@@ -152,10 +159,14 @@ class Timeline:
                 yield from (_Tick(time, self._main, Activity.WAITING) for time in times)
 
     def _state_at(self, thread: ThreadId, time: float) -> State:
+        return switch.state if (switch := self._switch_before(thread, time)) else State.RUNNING
+
+    def _switch_before(self, thread: ThreadId, time: float) -> Switch | None:
+        """None if the thread has given a sample since."""
         events = self._kernel.events[thread]
         position = bisect_right(events, time, key=lambda event: event.time)
         last = events[position - 1] if position else None
-        return last.state if isinstance(last, Switch) else State.RUNNING
+        return last if isinstance(last, Switch) else None
 
     def _compiled(self, tick: _Tick) -> tuple[CompiledFrame, ...]:
         return self._spaces[tick.thread.process].stack_of(tick.sample) if tick.sample else ()
@@ -180,9 +191,15 @@ def _likenesses(tick: _Tick, compiled: tuple[CompiledFrame, ...]) -> list[object
     return [(tick.activity == Activity.WAITING, tick.thread, own) for own in dict.fromkeys([functions, functions[:1]])]
 
 
-def _nearest(times: Sequence[float], time: float) -> float:
+def _around(time: float, times: Sequence[float], count: int) -> Sequence[float]:
+    """That many on each side."""
     position = bisect_left(times, time)
-    return min(times[max(position - 1, 0) : position + 1], key=lambda one: abs(one - time))
+    return times[max(position - count, 0) : position + count]
+
+
+def _nearest_within(reach: float, times: Sequence[float], time: float) -> float | None:
+    near = [one for one in _around(time, times, 1) if abs(one - time) <= reach]
+    return min(near, key=lambda one: abs(one - time), default=None)
 
 
 def _timed_part(stack: tuple[PythonFrame, ...]) -> tuple[PythonFrame, ...]:
