@@ -17,7 +17,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_USUAL_TOP_PAD = 128 << 10
+_SMALLEST_BLOCK, _TOO_LARGE_FOR_THREAD_CACHE = 16, 1056
 _PR_SET_THP_DISABLE, _PR_GET_THP_DISABLE = 41, 42
 # A block this large always gets pages of its own, and does not raise glibc's thresholds.
 _LARGEST_IN_HEAP = 32 << 20
@@ -87,14 +89,27 @@ def live_bytes(call: Callable[[], Any]) -> int | None:
 @contextmanager
 def as_in_new_program(call: Callable[[], Any], held: int) -> Iterator[bool]:
     """Have glibc give back what the call holds each time that it is freed, if a new program would. Yields whether."""
-    half = held // 2
-    # If one block is half of it all, the heap grows by that much less while such blocks are mapped apart.
-    if held < _ALWAYS_KEPT or (half < _LARGEST_IN_HEAP and _probe(call, mapped_from=half).heap_growth < 0.75 * held):
+    if held < _ALWAYS_KEPT or _one_block_is_half(call, held) or _is_mostly_small_blocks(call, held):
         yield False
         return
     with _holes_filled():
-        _set_thresholds(kept=half)
+        _set_thresholds(kept=held // 2)
         yield True
+
+
+def _one_block_is_half(call: Callable[[], Any], held: int) -> bool:
+    """The heap then grows by that much less while such blocks are mapped apart."""
+    return held // 2 < _LARGEST_IN_HEAP and _probe(call, mapped_from=held // 2).heap_growth < 0.75 * held
+
+
+def _is_mostly_small_blocks(call: Callable[[], Any], held: int) -> bool:
+    """Such as a hash table's nodes. The thread cache, which we turn off, keeps a few, and so the heap can't shrink."""
+    # Larger blocks would fill the spare room that each growth brings.
+    _libc().mallopt(_M_TOP_PAD, 0)
+    try:
+        return _probe(call, _TOO_LARGE_FOR_THREAD_CACHE, smallest_filled=_SMALLEST_BLOCK).heap_growth > held / 2
+    finally:
+        _libc().mallopt(_M_TOP_PAD, _USUAL_TOP_PAD)
 
 
 class _Probed(NamedTuple):
@@ -102,7 +117,7 @@ class _Probed(NamedTuple):
     new_pages: int
 
 
-def _probe(call: Callable[[], Any], mapped_from: int) -> _Probed:
+def _probe(call: Callable[[], Any], mapped_from: int, smallest_filled: int = _SMALLEST_FILLED) -> _Probed:
     """Make one call, in which each block of `mapped_from` bytes or more gets pages of its own."""
     # Windows lacks this module.
     from resource import RUSAGE_SELF, getrusage
@@ -116,7 +131,7 @@ def _probe(call: Callable[[], Any], mapped_from: int) -> _Probed:
         if libc.prctl(_PR_GET_THP_DISABLE, 0, 0, 0, 0) == 0:
             libc.prctl(_PR_SET_THP_DISABLE, 1, 0, 0, 0)
             stack.callback(libc.prctl, _PR_SET_THP_DISABLE, 0, 0, 0, 0)
-        stack.enter_context(_holes_filled())
+        stack.enter_context(_holes_filled(smallest_filled))
         _set_thresholds(mapped_from)
         end, faults = libc.sbrk(0), getrusage(RUSAGE_SELF).ru_minflt
         call()
@@ -124,13 +139,13 @@ def _probe(call: Callable[[], Any], mapped_from: int) -> _Probed:
 
 
 @contextmanager
-def _holes_filled() -> Iterator[None]:
+def _holes_filled(smallest: int = _SMALLEST_FILLED) -> Iterator[None]:
     """Hold on to all that earlier work has freed. Arrays then come from the top of the heap, as in a new program."""
     libc, fillers = _libc(), []
     start = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[_HEAP_START_FIELD])
-    _set_thresholds(mapped_from=_SMALLEST_FILLED)
+    _set_thresholds(mapped_from=smallest)
     size = _LARGEST_IN_HEAP
-    while size >= _SMALLEST_FILLED:
+    while size >= smallest:
         block = libc.malloc(size)
         if block and start <= block < libc.sbrk(0):
             fillers.append(block)

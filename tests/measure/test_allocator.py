@@ -2,10 +2,13 @@
 
 import json
 import platform
+import subprocess
+import sys
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
+from chainer_repository import ROOT
 from support import host_build
 
 from opwatch.contract.facts import Tier
@@ -114,3 +117,32 @@ def test_a_heap_that_differs_only_by_its_gaps_is_not_timed_again(live, is_timed_
         for held, own in zip((1.9, 4.2), live, strict=True)
     ]
     assert start_returning_memory(workers) == is_timed_again
+
+
+FAULTS_OF_A_CALL = """
+import contextlib, os, resource, sys
+
+def call():
+    size = int(sys.argv[1])
+    blocks = [None] * (20_000_000 // size)
+    for position in range(len(blocks)):
+        blocks[position] = b"x" * size
+
+with contextlib.ExitStack() as stack:
+    if "GLIBC_TUNABLES" in os.environ:
+        from benchmarks._frameworks import allocator
+        stack.enter_context(allocator.as_in_new_program(call, allocator.held_bytes(call)))
+    call(), call()
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    call()
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before > 1000)
+"""
+
+
+@pytest.mark.parametrize(("block_bytes", "has_faults"), [(900, "False"), (2000, "True"), (100_000, "True")])
+def test_blocks_are_given_back_only_if_plain_python_gives_them_back(block_bytes, has_faults):
+    def faults(**variables):
+        command = [sys.executable, "-c", FAULTS_OF_A_CALL, str(block_bytes)]
+        return subprocess.check_output(command, cwd=ROOT, env=variables, text=True).strip()
+
+    assert (faults(), faults(GLIBC_TUNABLES="glibc.malloc.tcache_count=0")) == (has_faults, has_faults)
