@@ -93,6 +93,9 @@ class MemoryHistory:
             edits += [EditedFile(new, path, before[path], after[path]) for path in after]
         return [edit for edit in edits if edit.before != edit.after and is_wanted(edit.path)]
 
+    def unusual_wheel(self, commit: str) -> None:
+        return None
+
     def published_version(self, commit: str) -> None:
         return None
 

@@ -1,7 +1,6 @@
 """A paired comparison, from matching the cases of both sides to their findings."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
@@ -19,8 +18,8 @@ from .case_progress import CaseProgress
 from .discovery import require_loaded, select_to_run
 from .live import LiveView
 from .pair import Pair
+from .saving_pace import SavingPace
 from .schedule import Schedule
-from .solo import SAVING_SHARE
 
 # The builds' libraries are compared if that is quick, or if leaving cases out could win the time back.
 _SECONDS_TO_COMPARE_CODE, _SECONDS_SAVED_A_CASE = 5.0, 0.15
@@ -82,19 +81,18 @@ class _Batcher:
     def __init__(self, comparison: Comparison, on_finished: OnFinished | None) -> None:
         self._comparison, self._on_finished = comparison, on_finished
         self._finished: list[Finding] = []
-        self._next_flush = 0.0
+        self._pace = SavingPace()
 
     def add(self, finding: Finding) -> None:
         self._finished.append(finding)
-        if time.monotonic() >= self._next_flush:
+        if self._pace.is_due():
             self.flush()
 
     def flush(self) -> None:
         if self._on_finished and self._finished:
-            started = time.monotonic()
             finished, self._finished = self._finished, []
-            self._on_finished(self._comparison.with_findings(finished))
-            self._next_flush = started + (time.monotonic() - started) / SAVING_SHARE
+            with self._pace.saving():
+                self._on_finished(self._comparison.with_findings(finished))
 
 
 def _match_by_name(base: Suite, head: Suite | Failure, selection: Selection, factor: float) -> list[Finding]:

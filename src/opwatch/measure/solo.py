@@ -4,15 +4,13 @@ The number of rounds is known from the start, so this needs none of the paired s
 """
 
 import platform
-import queue
 import statistics
 import tempfile
-import threading
 import time
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..builds.build import Build
@@ -24,11 +22,12 @@ from ..model.gpu import GpuConditions
 from ..model.measurement import CaseFailed, Failure, Measurement, RunContext
 from ..model.sampling import FOR_A_SERIES, Sampling
 from ..system.console import progress
-from ..system.hardware import cpus_for_lanes, cuda_toolkit, running_on
+from ..system.hardware import cpus_for_lanes, cuda_toolkit
 from ..system.nvml import gpus
 from .client import Worker
-from .lanes import fits_in_lane
+from .lanes import fits_in_lane, in_lanes
 from .options import WorkerOptions
+from .saving_pace import SavingPace
 
 # Cases are measured in groups of this size, one round of each in turn. That spreads a case's rounds
 # over time, so that a slow moment of the machine spoils at most one of them.
@@ -36,8 +35,6 @@ from .options import WorkerOptions
 _GROUP_SIZES = {Device.CPU: 12, Device.CUDA: 96}
 # A save costs nearly as much as a quick case's round, so cases that finish close together are saved together.
 _SECONDS_BETWEEN_SAVES = 0.25
-# While cores are measuring, saving takes no more than this share of the time.
-SAVING_SHARE = 0.03
 # Fewer cases than this do not pay for another import of the framework.
 _CASES_FOR_A_LANE = 24
 _NEEDS_PROFILER = Failure(
@@ -72,55 +69,24 @@ def measure_alone(
 def _in_lanes(
     build: Build, cases: Sequence[Case], options: WorkerOptions, sampling: Sampling, cpus: Sequence[int]
 ) -> Iterator[list[Measurement]]:
-    """Each core has a worker of its own, which takes the next group of cases whenever it is free."""
-    groups = deque(_groups(cases))
-    # A lane ends by putting None here, or its error.
-    news: queue.SimpleQueue[list[Measurement] | BaseException | None] = queue.SimpleQueue()
+    def measure(worker: Worker, groups: Iterator[Sequence[Case]], _cpu: int) -> Iterator[list[Measurement]]:
+        context = run_context(worker.packages())
+        for group in groups:
+            yield from _measure_in(worker, context, group, options, sampling)
 
-    def run_lane(worker: Worker, cpu: int) -> None:
-        try:
-            with running_on(cpu):
-                context = run_context(worker.packages())
-                for group in iter(lambda: _next_of(groups), None):
-                    for finished in _measure_in(worker, context, group, options, sampling):
-                        news.put(finished)
-                worker.stop()
-        except BaseException as error:
-            news.put(error)
-        else:
-            news.put(None)
-
-    def end_lane(worker: Worker, thread: threading.Thread) -> None:
-        groups.clear()
-        worker.abort()
-        thread.join()
-
-    with ExitStack() as stack:
-        for cpu in cpus:
-            worker = stack.enter_context(Worker(build, options))
-            (thread := threading.Thread(target=run_lane, args=(worker, cpu), daemon=True)).start()
-            stack.callback(end_lane, worker, thread)
-        finished: list[Measurement] = []
-        next_yield = 0.0
-        for _ in cpus:
-            while isinstance(one := news.get(), list):
-                finished += one
-                if (started := time.monotonic()) > next_yield:
-                    yield finished
-                    # The caller saves them, and takes a lane's core for that.
-                    finished, next_yield = [], started + (time.monotonic() - started) / SAVING_SHARE
-            if finished:
-                yield finished
-                finished = []
-            if one is not None:
-                raise one
-
-
-def _next_of(groups: deque[Sequence[Case]]) -> Sequence[Case] | None:
+    unsaved, pace = list[Measurement](), SavingPace()
     try:
-        return groups.popleft()
-    except IndexError:
-        return None
+        with closing(in_lanes(cpus, partial(Worker, build, options), _groups(cases), measure)) as batches:
+            for batch in batches:
+                unsaved += batch
+                if pace.is_due():
+                    finished, unsaved = unsaved, []
+                    with pace.saving():
+                        yield finished
+    finally:
+        # After an error or Ctrl-C too, the caller gets to save what has been measured.
+        if unsaved:
+            yield unsaved
 
 
 def _measure_in(

@@ -23,7 +23,7 @@ from .client import Worker
 from .discovery import describe_each
 from .footprints.difference import Difference
 from .footprints.traced_round import measure_traced_round
-from .lanes import Lanes, fits_in_lane, lanes_worth_starting
+from .lanes import fits_in_lane, lanes_worth_starting, measure_rounds_in_lanes
 from .options import WorkerOptions
 from .pair import NeedsAllCores, OnRound, RoundOptions, RoundRequest, RoundResult
 from .round import measure_round
@@ -170,7 +170,7 @@ class WorkerPair:
             left.remove(request.cases[Side.HEAD])
             on_round(request, *ending)
 
-        Lanes(open_pair, requests).run(self._lane_cpus(requests), count)
+        measure_rounds_in_lanes(self._lane_cpus(requests), open_pair, requests, count)
         self._needing_all_cores |= left
 
     def start_for(self, request: RoundRequest) -> None:

@@ -21,7 +21,6 @@ from ...system.text import one_line
 from ..cache import without_unused
 from ..histories.index import Index, kind_of
 from ..histories.protocol import History
-from ..histories.releases import unusual_wheel
 from ..source.commands import Commands
 from ..source.installer import SourceInstaller
 from ..uv import InstallRequest
@@ -75,7 +74,7 @@ class Installer:
                 history.unpack_source(commit, scratch / "source")
                 install_source(scratch / "source", site)
             else:
-                self._install_wheels(version, unusual_wheel(history, commit), site, scratch)
+                self._install_wheels(version, history.unusual_wheel(commit), site, scratch)
             self._keep_numpy(site)
             if version is not None:
                 for companion in self._framework.companion_names:

@@ -24,7 +24,6 @@ from ..bytecode import share_bytecode
 from ..cache import BuildCache
 from ..histories.asv_repo import AsvRepo
 from ..histories.protocol import History, UnknownRevision
-from ..histories.releases import unusual_wheel
 from ..source.commands import Commands
 from ..source.reuse import RECORD, reuse_build
 from ..uv import InstallRequest
@@ -170,7 +169,7 @@ class LayeredEnvironment(CustomVirtualenv):
 
     def _key(self, history: History, commit: str) -> str:
         from_source = self._installer.source.identity(history, commit)
-        wheel = filter(None, [unusual_wheel(history, commit)])
+        wheel = filter(None, [history.unusual_wheel(commit)])
         contents = self._plain_name, self._installer.method, *from_source, *wheel
         return f"{self._package}-{commit[:16]}-{digest(contents)}"
 

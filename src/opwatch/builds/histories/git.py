@@ -128,6 +128,9 @@ class GitHistory:
     def edited_files(self, commits: Sequence[str], is_wanted: Callable[[str], bool]) -> Iterator[EditedFile]:
         return git_edits.edited_files(self.path, commits, is_wanted)
 
+    def unusual_wheel(self, commit: str) -> None:
+        return None
+
     def published_version(self, commit: str) -> None:
         return None
 

@@ -88,6 +88,9 @@ class History(Protocol):
     def published_version(self, commit: str) -> Version | None:
         """The version to ask the package index for, or None if the revision must be built from source."""
 
+    def unusual_wheel(self, commit: str) -> Version | None:
+        """The release's wheel of the kind that this history keeps to, if pip would choose another."""
+
     def unpack_source(self, commit: str, folder: Path, needed: Sequence[Path] = ()) -> None:
         """Write the revision's source files into a new folder. It may leave out all but any `needed` paths there."""
 

@@ -22,7 +22,7 @@ from ...system.errors import BuildError, OpwatchError
 from ...system.files import FileFormat
 from ...system.text import did_you_mean
 from .index import Index, Listing
-from .protocol import EditedFile, History, UnknownRevision
+from .protocol import EditedFile, UnknownRevision
 from .wheel_kinds import common_kind, describe_kind
 
 
@@ -80,7 +80,6 @@ class ReleaseHistory:
             vars(self).pop("_releases", None)
 
     def unusual_wheel(self, commit: str) -> Version | None:
-        """The release's wheel of this history's kind, if pip would choose another."""
         listing = self._release(commit).listing
         if listing is None or self._kind is None or next(iter(listing.builds), None) == self._kind:
             return None
@@ -291,10 +290,6 @@ class ReleaseHistory:
                 run = list(group)
                 versions = f"{run[0].version} to {run[-1].version}" if len(run) > 1 else run[0].version
                 self._say_once(f"Leaving out {self._package.name} {versions}: {reason}.")
-
-
-def unusual_wheel(history: History, commit: str) -> Version | None:
-    return history.unusual_wheel(commit) if isinstance(history, ReleaseHistory) else None
 
 
 def _usable_newest_first(releases: Sequence[_Release]) -> list[str]:

@@ -15,7 +15,7 @@ from ...builds.histories.git import GitHistory
 from ...builds.histories.git_command import git
 from ...builds.histories.index import kind_of
 from ...builds.histories.protocol import History
-from ...builds.histories.releases import ReleaseHistory, unusual_wheel
+from ...builds.histories.releases import ReleaseHistory
 from ...builds.targets import InterpreterTarget, RevisionTarget, Target
 from ...contract import CATALOGUE, PACKAGE, envvars
 from ...project.project import Project
@@ -81,7 +81,7 @@ class PackedRevision:
     @classmethod
     def of(cls, target: RevisionTarget) -> "PackedRevision":
         history, commit = target.history, target.commit
-        return cls(target.argument, target.label, commit, history.pack(commit), unusual_wheel(history, commit))
+        return cls(target.argument, target.label, commit, history.pack(commit), history.unusual_wheel(commit))
 
     def unpack(self, folder: Path, history: History) -> RevisionTarget:
         if self.wheel and isinstance(history, ReleaseHistory):
