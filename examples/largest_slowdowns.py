@@ -63,6 +63,7 @@ def chainer_calls() -> Calls:
         "square": lambda: backward(F.square, matrix()),
         "expm1": lambda: backward(F.expm1, matrix()),
         "log2": lambda: backward(F.log2, abs(matrix()) + 0.5),
+        "log10": lambda: backward(F.log10, abs(matrix()) + 0.5),
         "split": lambda: backward(lambda x: F.split_axis(x, 128, 1)[0], matrix()),
         "max": lambda: backward(lambda x: F.max(x, 0), matrix()),
         "min": lambda: backward(lambda x: F.min(x, 1), matrix()),
