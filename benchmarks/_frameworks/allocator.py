@@ -18,14 +18,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
-_USUAL_TOP_PAD = 128 << 10
-_SMALLEST_BLOCK, _TOO_LARGE_FOR_THREAD_CACHE = 16, 1056
 _PR_SET_THP_DISABLE, _PR_GET_THP_DISABLE = 41, 42
 # A block this large always gets pages of its own, and does not raise glibc's thresholds.
 _LARGEST_IN_HEAP = 32 << 20
 _KEPT_BYTES = 1 << 30
 # Smaller holes are left for the small objects that would otherwise sit on top of the heap and keep it from shrinking.
 _SMALLEST_FILLED = 4 << 10
+# By default, the heap grows by this much more than a block needs.
+_USUAL_TOP_PAD = 128 << 10
+_SMALLEST_BLOCK, _TOO_LARGE_FOR_THREAD_CACHE = 16, 1056
 # glibc looks whether to give memory back when it frees a block this large.
 _LARGE = 64 << 10
 # Importing a framework frees blocks of half this size, so even a new program keeps this much.

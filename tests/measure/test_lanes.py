@@ -1,5 +1,8 @@
 """Rounds that run at the same time, each on a core of its own, and the alignment of arrays in a comparison."""
 
+from contextlib import nullcontext
+from unittest.mock import Mock
+
 import pytest
 from support import host_build, run_in
 
@@ -85,6 +88,22 @@ def test_an_interrupt_ends_a_lane_that_is_in_a_long_call(compare_in_lanes):
     with pytest.raises(ComparisonInterrupted) as raised:
         compare_in_lanes("Plain", Plan(1.5), sleep=3600, on_finished=interrupt)
     assert [finding.verdict for finding in raised.value.so_far.findings] == ["unsure", "unsure", "broken"]
+
+
+def test_what_was_measured_alone_is_handed_over_before_a_lanes_error(monkeypatch):
+    def measure_in(worker, context, group, options, sampling):
+        if group == ["bad"]:
+            raise OSError("no room")
+        yield group
+
+    monkeypatch.setattr(solo, "Worker", lambda *_: nullcontext(Mock(packages=dict)))
+    monkeypatch.setattr(solo, "_groups", lambda cases: [[case] for case in cases])
+    monkeypatch.setattr(solo, "_measure_in", measure_in)
+    monkeypatch.setattr(solo.SavingPace, "is_due", lambda self: False)
+    batches = solo._in_lanes(None, ["one", "two", "bad", "three"], None, FOR_TRACKING, usable_cpus()[:1])
+    assert next(batches) == ["one", "two"]
+    with pytest.raises(OSError, match="no room"):
+        next(batches)
 
 
 OFFSETS = """
