@@ -1,11 +1,13 @@
-"""py-spy's clock and readings, from made-up schedules of its two threads."""
+"""py-spy's clock, readings and stacks, from made-up recordings."""
 
 import random
 
 import pytest
 
 from opwatch.measure.sampling.kernel_sampler import State, Switch, ThreadId
+from opwatch.measure.sampling.python_sampler import PythonFrame
 from opwatch.measure.sampling.readings import SamplerSchedule
+from opwatch.measure.sampling.timed_stacks import timed_stacks
 
 READING, WRITING = 250e-6, 50e-6
 
@@ -52,3 +54,16 @@ def test_a_reading_that_was_written_late_is_left_out():
     (reading,) = schedule_of(reads, writes).prompt_readings()
     assert reads[1][0] < reading.taken < reads[1][1]
     assert reading.written == writes[1][1]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "repeats", "kept"),
+    [(3e-4, 1, ["work"]), (0.1, 1, ["first", "work"]), (3e-4, 2, ["first", "work", "first", "work"])],
+)
+def test_a_stack_that_is_seen_once_just_as_the_clock_starts_is_left_out(seconds, repeats, kept):
+    def stack(*names):
+        return tuple(PythonFrame(name, "case.py", 1) for name in ("call_profiled", *names))
+
+    call = [(0, stack("run_untimed", "load")), (0.5, stack("first")), (0.5 + seconds, stack("work"))]
+    changes = [(start + time, own) for start in range(repeats) for time, own in call]
+    assert [own[-1].name for _, own in timed_stacks(changes, period=2e-4)] == kept

@@ -10,11 +10,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...contract.messages import Profiled
-from ...contract.profiled import ENTRY, UNTIMED
 from .compiled_stacks import AddressSpace, CompiledFrame
 from .kernel_sampler import KernelRecording, Sample, State, Switch, ThreadId
 from .python_sampler import PythonFrame, PythonRecording
 from .readings import SamplerSchedule
+from .timed_stacks import timed_part, timed_stacks
 
 # A thread in one of these spins until the others have done their part.
 _THREAD_POOLS = ("libgomp", "libomp", "libiomp")
@@ -54,9 +54,9 @@ class Timeline:
         for thread, as_traced in python.stacks.items():
             stacks = [(time + lag, stack) for time, stack in as_traced]
             if thread.python_id == profiled.python_thread and thread.process == pid:
-                self._python[self._main] = [(time, own) for time, stack in stacks if (own := _timed_part(stack))]
+                self._python[self._main] = timed_stacks(stacks, kernel.period)
             elif thread.system_id:
-                own_parts = [(time, _timed_part(stack) or stack) for time, stack in stacks]
+                own_parts = [(time, timed_part(stack) or stack) for time, stack in stacks]
                 self._python[ThreadId(thread.process, thread.system_id)] = own_parts
         self._seconds_waited_for_cpu = profiled.seconds_waited_for_cpu
 
@@ -200,12 +200,6 @@ def _around(time: float, times: Sequence[float], count: int) -> Sequence[float]:
 def _nearest_within(reach: float, times: Sequence[float], time: float) -> float | None:
     near = [one for one in _around(time, times, 1) if abs(one - time) <= reach]
     return min(near, key=lambda one: abs(one - time), default=None)
-
-
-def _timed_part(stack: tuple[PythonFrame, ...]) -> tuple[PythonFrame, ...]:
-    """From the frame that calls the case, and empty outside of it. The kernel's samples are too near to tell."""
-    names = [frame.name.rpartition(".")[2] for frame in stack]
-    return stack[names.index(ENTRY) :] if ENTRY in names and UNTIMED not in names else ()
 
 
 def _every(period: float, start: float, end: float) -> Iterator[float]:
