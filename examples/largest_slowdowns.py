@@ -32,11 +32,7 @@ def torch_calls() -> Calls:
     import torch
 
     keys, x = torch.from_numpy(RANDOM.integers(0, 16, 20_000)), torch.from_numpy(matrix()).requires_grad_()
-    return {
-        "unique": lambda: torch.unique(keys),
-        "sinh": lambda: torch.sinh(x),
-        "dropout": lambda: torch.nn.functional.dropout(x, 0.5),
-    }
+    return {"unique": lambda: torch.unique(keys), "sinh": lambda: torch.sinh(x)}
 
 
 def chainer_calls() -> Calls:

@@ -14,11 +14,11 @@ from ..model.suite import Suite
 from ..model.verdict import Side
 from ..system.console import progress, say
 from ..system.errors import OpwatchError
+from ..system.saving_pace import SavingPace
 from .case_progress import CaseProgress
 from .discovery import require_loaded, select_to_run
 from .live import LiveView
 from .pair import Pair
-from .saving_pace import SavingPace
 from .schedule import Schedule
 
 # The builds' libraries are compared if that is quick, or if leaving cases out could win the time back.

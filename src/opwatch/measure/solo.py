@@ -24,10 +24,10 @@ from ..model.sampling import FOR_A_SERIES, Sampling
 from ..system.console import progress
 from ..system.hardware import cpus_for_lanes, cuda_toolkit
 from ..system.nvml import gpus
+from ..system.saving_pace import SavingPace
 from .client import Worker
 from .lanes import fits_in_lane, in_lanes
 from .options import WorkerOptions
-from .saving_pace import SavingPace
 
 # Cases are measured in groups of this size, one round of each in turn. That spreads a case's rounds
 # over time, so that a slow moment of the machine spoils at most one of them.

@@ -1,6 +1,5 @@
 """The comparisons that a search has made. Given the same answers a search asks the same questions, so it can resume."""
 
-import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from ..model.base import Record
 from ..model.question import Purpose, Question
 from ..model.verdict import Outcome
 from ..system.files import FileFormat
+from ..system.saving_pace import SavingPace
 from .provenance import NO_STANDARD, Provenance, Standard
 
 
@@ -32,7 +32,7 @@ class Journal:
         self._standard = standard
         stored = path and JOURNAL_FORMAT.read_or_set_aside(path)
         self._answers = dict(stored.comparisons) if stored else {}
-        self._has_unsaved, self._next_save = False, 0.0
+        self._has_unsaved, self._pace = False, SavingPace(_SAVING_SHARE, _QUICK_SAVE_SECONDS)
 
     def answers(self, question: Question) -> dict[str, Outcome]:
         """Leaves out those that are stale."""
@@ -55,7 +55,7 @@ class Journal:
                 {**dict(one), "rests_on": self._standard.provenance(one.name)}
             )
         self._has_unsaved = True
-        if time.monotonic() >= self._next_save:
+        if self._pace.is_due():
             self._save()
 
     def flush(self) -> None:
@@ -74,8 +74,7 @@ class Journal:
         self._save()
 
     def _save(self) -> None:
-        started = time.monotonic()
         if self._path:
-            JOURNAL_FORMAT.write(self._path, _Comparisons(comparisons=self._answers))
-        seconds = time.monotonic() - started
-        self._has_unsaved, self._next_save = False, started + seconds / _SAVING_SHARE * (seconds > _QUICK_SAVE_SECONDS)
+            with self._pace.saving():
+                JOURNAL_FORMAT.write(self._path, _Comparisons(comparisons=self._answers))
+        self._has_unsaved = False

@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SHARE_OF_TIME = 0.03
-
 
 class SavingPace:
     """A save takes a core from the measuring, so the next one waits until that was a small share of the time."""
 
-    def __init__(self) -> None:
+    def __init__(self, share_of_time: float = 0.03, quick_seconds: float = 0.0) -> None:
+        """No wait follows a save that takes `quick_seconds` or less."""
+        self._share_of_time, self._quick_seconds = share_of_time, quick_seconds
         self._next_save = 0.0
 
     def is_due(self) -> bool:
@@ -20,4 +20,5 @@ class SavingPace:
     def saving(self) -> Iterator[None]:
         started = time.monotonic()
         yield
-        self._next_save = started + (time.monotonic() - started) / _SHARE_OF_TIME
+        seconds = time.monotonic() - started
+        self._next_save = started + seconds / self._share_of_time if seconds > self._quick_seconds else started
