@@ -16,7 +16,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ _FLAGS = sum(1 << bit for bit in (1, 5, 6, 8, 14, 18, 25, 26))
 _FRAME_AND_STACK_POINTERS = 0b11 << 6
 _CLOSE_ON_EXEC, _SHARE_RING = 8, 0x2405
 _HEAD, _TAIL = 1024, 1032
-_MAPPED, _LOST, _ENDED, _THROTTLED, _STARTED, _SAMPLE, _SWITCH = 1, 2, 4, 5, 7, 9, 14
+_MAPPED, _LOST, _ENDED, _UNTHROTTLED, _STARTED, _SAMPLE, _SWITCH = 1, 2, 4, 6, 7, 9, 14
 _SWITCHED_OUT, _PREEMPTED = 1 << 13, 1 << 14
 
 _STACK_BYTES, _MOST_STACK_BYTES = 16 << 10, 400 << 20
@@ -82,40 +81,35 @@ class KernelRecording:
     events: dict[ThreadId, list[Sample | Switch]] = field(default_factory=lambda: defaultdict(list))
     # The executable memory, by process.
     mappings: dict[int, list[Mapping]] = field(default_factory=lambda: defaultdict(list))
-    # When the kernel has had to drop samples.
-    losses: list[float] = field(default_factory=list)
+    # From when to when the kernel has had to drop records.
+    losses: list[tuple[float, float]] = field(default_factory=list)
     python_sampler_threads: dict[ThreadId, list[Switch]] = field(default_factory=dict)
     stack_bytes: int = 0
 
-    def add(self, kind: int, details: int, body: bytes) -> None:
+    def add(self, kind: int, details: int, body: bytes, previous: float) -> float:
+        """`previous` is the time of the ring's record before this one. It returns this one's."""
         if kind == _SAMPLE:
             address, process, thread, nanoseconds = struct.unpack_from("<QIIQ", body)
-            self.events[ThreadId(process, thread)].append(Sample(nanoseconds / 1e9, address, self._stack_in(body[24:])))
-            return
-        process, thread, nanoseconds = struct.unpack("<IIQ", body[-16:])
-        if kind == _SWITCH:
+        else:
+            process, thread, nanoseconds = struct.unpack("<IIQ", body[-16:])
+        time = nanoseconds / 1e9
+        if kind == _SAMPLE:
+            self.events[ThreadId(process, thread)].append(Sample(time, address, self._stack_in(body[24:])))
+        elif kind == _SWITCH:
             away = State.WAITING_FOR_CPU if details & _PREEMPTED else State.ASLEEP
             state = away if details & _SWITCHED_OUT else State.RUNNING
-            self.events[ThreadId(process, thread)].append(Switch(nanoseconds / 1e9, state))
+            self.events[ThreadId(process, thread)].append(Switch(time, state))
         elif kind in (_STARTED, _ENDED):
             process, _, thread = struct.unpack_from("<III", body)
             state = State.WAITING_FOR_CPU if kind == _STARTED else State.ASLEEP
-            self.events[ThreadId(process, thread)].append(Switch(nanoseconds / 1e9, state))
+            self.events[ThreadId(process, thread)].append(Switch(time, state))
         elif kind == _MAPPED:
             start, size, offset = struct.unpack_from("<QQQ", body, 8)
             path = os.fsdecode(body[32:].partition(b"\0")[0])
             self.mappings[process].append(Mapping(start, start + size, offset, path))
-        elif kind in (_LOST, _THROTTLED):
-            self.losses.append(nanoseconds / 1e9)
-
-    def seconds_in(self, thread: ThreadId, state: State) -> float:
-        spans = pairwise(event for event in self.events[thread] if isinstance(event, Switch))
-        return sum(after.time - before.time for before, after in spans if before.state == state)
-
-    def seconds_in_brief_threads(self) -> float:
-        """A new thread gives its first sample only after a whole period."""
-        lives = (self.seconds_in(thread, State.RUNNING) for thread in self.events)
-        return sum(seconds for seconds in lives if seconds < 3 * self.period)
+        elif kind in (_LOST, _UNTHROTTLED):
+            self.losses.append((previous, time))
+        return time
 
     def _stack_in(self, rest: bytes) -> StackCopy | None:
         if len(rest) < _STACK_BYTES or self.stack_bytes > _MOST_STACK_BYTES:
@@ -202,13 +196,13 @@ def _read_until(is_over: threading.Event, rings: dict[int, mmap.mmap], recording
     poll = select.poll()
     for event in rings:
         poll.register(event, select.POLLIN)
-    is_last = False
+    is_last, latest = False, dict.fromkeys(rings, 0.0)
     while not is_last:
         poll.poll(5)
         is_last = is_over.is_set()
-        for ring in rings.values():
+        for event, ring in rings.items():
             for record in _take_records(ring):
-                recording.add(*record)
+                latest[event] = recording.add(*record, previous=latest[event])
 
 
 def _take_records(ring: mmap.mmap) -> Iterator[tuple[int, int, bytes]]:

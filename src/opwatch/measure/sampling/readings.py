@@ -3,7 +3,7 @@
 Its main thread wakes to write down what the busiest of the others has read.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from operator import itemgetter
@@ -11,12 +11,12 @@ from statistics import median
 from typing import NamedTuple
 
 from .kernel_sampler import State, Switch, ThreadId
+from .spans import Span, seconds_of, seconds_within, spans_in
 
 # py-spy takes the innermost frame about this far into a reading, and spends the rest on the callers.
 _TAKEN_AT = 1 / 3
 # The trace gives whole microseconds.
 _TRACE_STEP = 1e-6
-_Run = tuple[float, float]
 
 
 class Reading(NamedTuple):
@@ -29,7 +29,7 @@ class SamplerSchedule:
     def __init__(self, threads: Mapping[ThreadId, Sequence[Switch]]) -> None:
         self._writer = next((own for thread, own in threads.items() if thread.thread == thread.process), ())
         helpers = (own for thread, own in threads.items() if thread.thread != thread.process)
-        self._reader = max(helpers, key=lambda own: sum(end - start for start, end in _runs(own)), default=())
+        self._reader = max(helpers, key=lambda own: seconds_of(_runs(own)), default=())
 
     def clock_lag(self, changes: Sequence[float]) -> float:
         """How much too early the trace's times are. That can be milliseconds, if py-spy was held up at `show_clock`.
@@ -53,17 +53,12 @@ class SamplerSchedule:
         return [
             Reading(start + _TAKEN_AT * (end - start), written[end])
             for start, end in pairwise(sorted({*written, *_wakings(self._reader)}))
-            if end in written and _share_covered(start, end, reading) > 1 / 2
+            if end in written and seconds_within(reading, start, end) > (end - start) / 2
         ]
 
 
-def _share_covered(start: float, end: float, runs: Sequence[_Run]) -> float:
-    overlapping = runs[bisect_left(runs, start, key=itemgetter(1)) : bisect_left(runs, end, key=itemgetter(0))]
-    return sum(min(until, end) - max(since, start) for since, until in overlapping) / (end - start)
-
-
-def _runs(switches: Sequence[Switch]) -> list[_Run]:
-    return [(one.time, after.time) for one, after in pairwise(switches) if one.state == State.RUNNING]
+def _runs(switches: Sequence[Switch]) -> list[Span]:
+    return spans_in(State.RUNNING, switches)
 
 
 def _wakings(switches: Sequence[Switch]) -> list[float]:

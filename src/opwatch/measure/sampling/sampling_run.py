@@ -18,7 +18,7 @@ from .timeline import Stack, Timeline
 
 _BLOCK_SECONDS, _SAMPLES_IN_BLOCK = 0.25, 1500
 _LEAST_RATE, _MOST_RATE = 200, 10_000
-# If threads that end within a few samples have this share of the time, the rate is raised that many times.
+# If threads that end within a few samples have this share of the CPU time, the rate is raised that many times.
 _BRIEF_THREADS_SHARE, _CLOSER_LOOK = 0.05, 4
 # What is not timed, such as a setup before each call or a script's start, may make a profile take this much longer.
 _MOST_OVERHEAD = 3
@@ -75,12 +75,10 @@ class SamplingRun:
             if len(refusals) == 2:
                 raise OpwatchError(" ".join(refusals))
             profiled = worker.profile_calls(calls, _MOST_OVERHEAD * _BLOCK_SECONDS)
-        seconds = sum(end - start for start, end, _ in profiled.windows)
-        has_brief_threads = kernel.seconds_in_brief_threads() > _BRIEF_THREADS_SHARE * seconds
-        if has_brief_threads and self._closeness == 1 and self._may_repeat(proposal):
+        timeline = Timeline(pid, profiled, kernel, python)
+        if self._closeness == 1 and self._may_repeat(proposal) and timeline.brief_threads_share > _BRIEF_THREADS_SHARE:
             self._closeness = _CLOSER_LOOK
             return self._sample_block(side)
-        timeline = Timeline(pid, profiled, kernel, python)
         if python.pid and not timeline.has_python_stacks:
             if retries and self._may_repeat(proposal):
                 return self._sample_block(side, retries - 1)
