@@ -84,7 +84,10 @@ def test_operators_are_replayed_once_and_by_the_functions_clock(desk, metric):
     (square,) = report["operators"]
     # Only the device's clock leaves out the launch.
     assert (square["base_seconds"] == pytest.approx(KERNEL, rel=1e-4)) == (metric == "gpu_time")
-    assert square["calls"] == 2 and report["operator_shares"]["explained_share"] == pytest.approx(1, abs=0.4)
+    shares = report["operator_shares"]
+    assert square["calls"] == 2 and shares["replayed_share"][0] == pytest.approx(1, abs=0.4)
+    # On the host's clock this goes by a ratio from which a GPU's waits for a busy CPU are not taken out.
+    assert metric == "time" or shares["explained_share"] == pytest.approx(1, rel=1e-3)
     assert_first_round_was_discarded(report)
 
 
