@@ -208,6 +208,21 @@ def work():
     assert (python[0].name, python[0].touched, python[0].library) == ("fill", True, "")
 
 
+def test_a_thread_that_works_while_the_caller_sleeps_on_a_timer_is_not_blamed(tmp_path):
+    code = """
+import threading, time
+nap_seconds, busy_seconds = 0.1, 0
+def spin(end):
+    while time.monotonic() < end: pass
+def nap(): time.sleep(nap_seconds)
+def work():
+    (helper := threading.Thread(target=spin, args=[time.monotonic() + busy_seconds])).start()
+    nap(), helper.join()
+"""
+    first = explained(*python_builds(tmp_path, code, "0.1, 0", "0.15, 0.12")).functions[0]
+    assert first.name == "nap" and first.added_seconds > 0
+
+
 def test_compiled_code_keeps_its_python_caller_while_py_spy_is_held_up(tmp_path, monkeypatch):
     code = """
 import zlib, random

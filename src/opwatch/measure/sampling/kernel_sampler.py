@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...machine_code.unwinding import StackCopy
+from .timer_sleeps import seen_sleeping
 
 # The numbers and layouts here are those of perf_event_open(2).
 _SYSTEM_CALLS = {"x86_64": 298, "aarch64": 241}
@@ -37,7 +38,7 @@ _SWITCHED_OUT, _PREEMPTED = 1 << 13, 1 << 14
 _STACK_BYTES, _MOST_STACK_BYTES = 16 << 10, 400 << 20
 # A user may lock only so much memory, and the last of these is always allowed.
 _RING_BYTES = (4 << 20, 1 << 20, 512 << 10)
-_NEVER_SECONDS = 1e6
+_NEVER_SECONDS, _POLL_MILLISECONDS = 1e6, 2
 _OTHER_FILES = 512
 _SETTINGS = Path("/proc/sys/kernel")
 
@@ -83,6 +84,8 @@ class KernelRecording:
     mappings: dict[int, list[Mapping]] = field(default_factory=lambda: defaultdict(list))
     # From when to when the kernel has had to drop records.
     losses: list[tuple[float, float]] = field(default_factory=list)
+    # The moments at which the main thread was seen in a sleep that only a timer ends.
+    timer_sleeps: list[tuple[float, float]] = field(default_factory=list)
     python_sampler_threads: dict[ThreadId, list[Switch]] = field(default_factory=dict)
     stack_bytes: int = 0
 
@@ -133,7 +136,7 @@ def sampled_by_kernel(pid: int, rate: int, python_sampler: int | None) -> Iterat
         rings = _open_rings(pid, recording.period, python_sampler, stack)
         recording.mappings[pid] += _mappings_of(pid)
         is_over = threading.Event()
-        drain = threading.Thread(target=_read_until, args=(is_over, rings, recording))
+        drain = threading.Thread(target=_read_until, args=(is_over, pid, rings, recording))
         drain.start()
         stack.callback(drain.join)
         stack.callback(is_over.set)
@@ -192,13 +195,14 @@ def _ring_of(event: int) -> mmap.mmap:
     raise CannotSample("its buffers do not fit in kernel.perf_event_mlock_kb, or in `ulimit -l`")
 
 
-def _read_until(is_over: threading.Event, rings: dict[int, mmap.mmap], recording: KernelRecording) -> None:
+def _read_until(is_over: threading.Event, pid: int, rings: dict[int, mmap.mmap], recording: KernelRecording) -> None:
     poll = select.poll()
     for event in rings:
         poll.register(event, select.POLLIN)
     is_last, latest = False, dict.fromkeys(rings, 0.0)
     while not is_last:
-        poll.poll(5)
+        poll.poll(_POLL_MILLISECONDS)
+        recording.timer_sleeps += seen_sleeping(pid)
         is_last = is_over.is_set()
         for event, ring in rings.items():
             for record in _take_records(ring):

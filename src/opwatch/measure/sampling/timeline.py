@@ -138,8 +138,9 @@ class Timeline:
         others = {thread: list(self._ticks_at_work(thread)) for thread in events if thread != self._main}
         runs = ((span, own) for thread, own in others.items() for span in spans_in(State.RUNNING, events[thread]))
         held_up = merged(span for own in events.values() for span in spans_in(State.WAITING_FOR_CPU, own))
+        on_timer = self._sleeps_on_timer()
         for tick, running in zip(ticks, owners_at(map(_TIME, ticks), runs), strict=True):
-            if tick.activity != Activity.WAITING and not self._is_in_thread_pool(tick):
+            if covers(on_timer, tick.time) or not (tick.activity == Activity.WAITING or self._is_in_thread_pool(tick)):
                 yield tick
                 continue
             # The switches say how long a thread ran. Its samples would round a brief one to whole periods.
@@ -177,6 +178,12 @@ class Timeline:
     def _ticks_asleep(self) -> Iterator[_Tick]:
         for span in spans_in(State.ASLEEP, self._kernel.events[self._main]):
             yield from (_Tick(time, self._main, Activity.WAITING) for time in _every(self._kernel.period, *span))
+
+    def _sleeps_on_timer(self) -> list[Span]:
+        """Those last as long whatever other threads do meanwhile."""
+        looks, sleeps = self._kernel.timer_sleeps, spans_in(State.ASLEEP, self._kernel.events[self._main])
+        around = owners_at((before for before, _ in looks), zip(sleeps, sleeps, strict=True))
+        return merged(sleep for (_, after), own in zip(looks, around, strict=True) for sleep in own if after < sleep[1])
 
     def _compiled(self, tick: _Tick) -> tuple[CompiledFrame, ...]:
         return self._spaces[tick.thread.process].stack_of(tick.sample) if tick.sample else ()
