@@ -95,24 +95,24 @@ class KernelRecording:
             address, process, thread, nanoseconds = struct.unpack_from("<QIIQ", body)
         else:
             process, thread, nanoseconds = struct.unpack("<IIQ", body[-16:])
-        time = nanoseconds / 1e9
+        at = nanoseconds / 1e9
         if kind == _SAMPLE:
-            self.events[ThreadId(process, thread)].append(Sample(time, address, self._stack_in(body[24:])))
+            self.events[ThreadId(process, thread)].append(Sample(at, address, self._stack_in(body[24:])))
         elif kind == _SWITCH:
             away = State.WAITING_FOR_CPU if details & _PREEMPTED else State.ASLEEP
             state = away if details & _SWITCHED_OUT else State.RUNNING
-            self.events[ThreadId(process, thread)].append(Switch(time, state))
+            self.events[ThreadId(process, thread)].append(Switch(at, state))
         elif kind in (_STARTED, _ENDED):
             process, _, thread = struct.unpack_from("<III", body)
             state = State.WAITING_FOR_CPU if kind == _STARTED else State.ASLEEP
-            self.events[ThreadId(process, thread)].append(Switch(time, state))
+            self.events[ThreadId(process, thread)].append(Switch(at, state))
         elif kind == _MAPPED:
             start, size, offset = struct.unpack_from("<QQQ", body, 8)
             path = os.fsdecode(body[32:].partition(b"\0")[0])
             self.mappings[process].append(Mapping(start, start + size, offset, path))
         elif kind in (_LOST, _UNTHROTTLED):
-            self.losses.append((previous, time))
-        return time
+            self.losses.append((previous, at))
+        return at
 
     def _stack_in(self, rest: bytes) -> StackCopy | None:
         if len(rest) < _STACK_BYTES or self.stack_bytes > _MOST_STACK_BYTES:
