@@ -21,9 +21,10 @@ def main() -> None:
         if (found := hashlib.sha256(archive.read_bytes()).hexdigest()) != SHA256:
             raise SystemExit(f"The archive's SHA-256 is {found}, not the pinned {SHA256}.")
         with tarfile.open(archive) as package:
-            package.extractall(folder, filter="data")
-        for source, name in FILES.items():
-            (VENDOR / name).write_bytes(Path(folder, "package", source).read_bytes())
+            for source, name in FILES.items():
+                member = package.extractfile(f"package/{source}")
+                assert member
+                (VENDOR / name).write_bytes(member.read())
 
 
 if __name__ == "__main__":

@@ -121,3 +121,35 @@ def test_a_mirror_follows_deleted_and_renamed_branches(tmp_path):
     history.fetch()
     assert history.resolve(None) == commits[1]
     assert [one.is_gone for one in history.describe(commits)] == [False, False, True]
+
+
+def test_a_mirror_holds_branches_tags_and_only_the_pull_requests_that_are_named(tmp_path):
+    repo, mirror = Repo(tmp_path / "repo"), Repo(tmp_path / "mirrors/repo", create=False)
+    refs = {"heads/main": 0, "heads/fix/it": 0, "tags/v1": 0, "remotes/origin/old": 0}
+    commits = repo.grow([(), (0,), (0,), (0,), (0,)], refs | {f"pull/{n}/head": n for n in (1, 2, 3, 4)})
+
+    def next_run():
+        history = GitHistory(repo.folder.as_uri(), mirror.folder)
+        history.fetch()
+        return history
+
+    def held():
+        return set(mirror.git("for-each-ref", "--format=%(refname:lstrip=1)").split())
+
+    for _ in ("clone", "fetch"):
+        assert next_run().resolve("fix/it") == commits[0]
+        assert held() == set(refs)
+    history = next_run()
+    assert history.describe([commits[1]])[0].is_gone
+    assert history.in_range("main..pull/1/head") == [commits[1]]
+    assert [history.resolve(name) for name in ("refs/pull/2/head~0", commits[3])] == commits[2:4]
+    assert history.subject(commits[1]) == "Change 1"
+    assert held() == {*refs, "pull/1/head", "pull/2/head"}
+
+    repo.git("update-ref", "refs/pull/1/head", commits[4])
+    repo.git("update-ref", "-d", "refs/pull/2/head")
+    assert next_run().resolve("pull/1/head") == commits[4]
+    with pytest.raises(OpwatchError, match="Can't fetch pull/2/head"):
+        next_run().resolve("pull/2/head")
+    with pytest.raises(OpwatchError, match="Did you mean 'fix/it'"):
+        next_run().resolve("fix/ti")

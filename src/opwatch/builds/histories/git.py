@@ -12,8 +12,9 @@ from ...system.errors import BuildError, OpwatchError
 from . import git_edits, git_files, git_names
 from .commit_graph import Commit, CommitGraph
 from .git_command import GitError, commits_named, config_value, git, shared_git_dir
-from .mirrors import Remote, clone_mirror, update_mirror
+from .mirrors import Remote, clone_mirror, fetch_named, update_mirror
 from .protocol import EditedFile, UnknownRevision
+from .ranges import names_in
 from .submodules import Part, parts_of
 from .working_tree import commit_working_tree
 
@@ -28,6 +29,7 @@ class GitHistory:
         self._location = self._remote.url if self._remote else location
         self._mirror = mirror
         self._has_fetched = False
+        self._asked_for: set[str] = set()
 
     @cached_property
     def path(self) -> Path:
@@ -51,14 +53,24 @@ class GitHistory:
             self._graph = CommitGraph(self.path)
         self._has_fetched = True
 
+    def _fetch_names_in(self, range_spec: str) -> None:
+        """A mirror has only branches and tags. A run that pulls fetches anything else that it names."""
+        if self._remote and self.path == self._mirror and self._has_fetched:
+            for name in set(names_in(range_spec)) - self._asked_for:
+                if fetch_named(self._remote, self.path, name):
+                    self._graph = CommitGraph(self.path)
+                self._asked_for.add(name)
+
     def limitation(self) -> str | None:
         is_shallow = git_names.is_shallow(self.path)
         return "the clone is shallow, and `git fetch --unshallow` brings older commits" if is_shallow else None
 
     def resolve(self, name: str | None) -> str:
+        self._fetch_names_in(name or "")
         return git_names.resolve(self.path, name or self.default_branch)
 
     def in_range(self, range_spec: str) -> list[str]:
+        self._fetch_names_in(range_spec)
         return git_names.list_range(self.path, range_spec or self.default_branch)
 
     def on_branch(self, branch: str | None) -> list[str]:

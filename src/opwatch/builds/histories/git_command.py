@@ -1,10 +1,17 @@
-"""Runs git."""
+"""Runs git, also in a repository that another user owns."""
 
+import contextlib
+import functools
+import hashlib
+import json
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
+from ...project.location import is_git_repository
 from ...system.errors import OpwatchError
 
 # Git sets these for its hooks. They would make it work on the hook's repository instead of the one that we name.
@@ -16,9 +23,25 @@ class GitError(OpwatchError):
 
 
 def git_environment(folder: Path) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    environ = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     # Without the ceiling, git would use a repository above `folder` if this one is damaged.
-    return {**inherited, "GIT_CEILING_DIRECTORIES": str(folder.absolute().parent)}
+    environ["GIT_CEILING_DIRECTORIES"] = str(folder.absolute().parent)
+    if _is_inside_safe_directory(folder.resolve()):
+        # Git trusts the submodules of a `safe.directory`, and opens them in this way too.
+        environ["GIT_DIR"] = ".git" if (folder / ".git").exists() else "."
+    if (store := _store_in_cache(folder)).is_dir():
+        environ |= reading_from([store])
+    return environ
+
+
+@functools.cache
+def _is_inside_safe_directory(folder: Path) -> bool:
+    """Whether this is another user's repository, inside one of theirs that git accepts."""
+    if is_git_repository(folder) and (owner := folder.stat().st_uid) != os.geteuid():
+        for outer in (one for one in folder.parents if (one / ".git").exists() and one.stat().st_uid == owner):
+            with contextlib.suppress(GitError):
+                return bool(shared_git_dir(outer))
+    return False
 
 
 def git_bytes(folder: Path, *args: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None) -> bytes:
@@ -29,6 +52,8 @@ def git_bytes(folder: Path, *args: str, stdin: bytes = b"", variables: Mapping[s
         raise OpwatchError("git is not on PATH. Install it to work with a repository.") from None
     if done.returncode != 0:
         lines = done.stderr.decode(errors="replace").strip().splitlines() or [f"git exited with {done.returncode}"]
+        if any("safe.directory" in line for line in lines):
+            raise GitError(" ".join(" ".join(lines).split()))  # The last line is the command that mends it.
         raise GitError(next((line for line in lines if line.startswith("fatal:")), lines[-1]))
     return done.stdout
 
@@ -53,3 +78,31 @@ def config_value(folder: Path, key: str) -> str:
 def shared_git_dir(folder: Path) -> Path:
     """The folder that holds a repository's objects. All of its working trees share it."""
     return (folder / os.fsdecode(git_bytes(folder, "rev-parse", "--git-common-dir").removesuffix(b"\n"))).resolve()
+
+
+def object_stores(folder: Path) -> list[Path]:
+    """Every folder that holds objects of a repository."""
+    return [store for store in (shared_git_dir(folder) / "objects", _store_in_cache(folder)) if store.is_dir()]
+
+
+def reading_from(stores: Iterable[Path]) -> dict[str, str]:
+    """Variables that let git read these folders of objects too."""
+    # The quotes let a path hold the separator.
+    quoted = (json.dumps(str(store), ensure_ascii=False) for store in stores)
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)}
+
+
+def adding_objects(folder: Path) -> dict[str, str]:
+    """Variables for a command that adds objects to the user's repository, and changes no ref.
+
+    If it is read-only or another user's, they go to our cache. Folders that root made there would lock its owner out.
+    """
+    own_store = shared_git_dir(folder) / "objects"
+    if own_store.stat().st_uid == os.geteuid() and os.access(own_store, os.W_OK):
+        return {}
+    (store := _store_in_cache(folder)).mkdir(parents=True, exist_ok=True)
+    return {"GIT_OBJECT_DIRECTORY": str(store), **reading_from([own_store])}
+
+
+def _store_in_cache(folder: Path) -> Path:
+    return user_cache_path("opwatch") / "git-objects" / hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]

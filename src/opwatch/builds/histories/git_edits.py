@@ -1,4 +1,4 @@
-"""Lists the files that each of many commits edits, in two calls of git."""
+"""Lists the files that each of many commits edits, in a few calls of git."""
 
 import io
 import os
@@ -7,12 +7,14 @@ from itertools import pairwise
 from pathlib import Path
 
 from .git_command import git_bytes
+from .partial_clones import download_blobs, download_trees
 from .protocol import EditedFile
 
 _REGULAR_FILE = "100"
 
 
 def edited_files(repository: Path, commits: Sequence[str], is_wanted: Callable[[str], bool]) -> Iterator[EditedFile]:
+    download_trees(repository, commits)
     pairs = "".join(f"{new} {old}\n" for old, new in pairwise(commits)).encode()
     listing = git_bytes(repository, "diff-tree", "--stdin", "-r", "-z", "--no-renames", "--no-abbrev", stdin=pairs)
     fields = map(os.fsdecode, listing.split(b"\0"))
@@ -26,7 +28,9 @@ def edited_files(repository: Path, commits: Sequence[str], is_wanted: Callable[[
                 blob if mode.startswith(_REGULAR_FILE) else None for mode, blob in zip(modes, (old, new), strict=True)
             ]
             rows.append((commit, path, blobs))
-    contents = _read_blobs(repository, {blob for *_, blobs in rows for blob in blobs if blob})
+    wanted = {blob for *_, blobs in rows for blob in blobs if blob}
+    download_blobs(repository, commits, only=wanted)
+    contents = _read_blobs(repository, wanted)
     for commit, path, blobs in rows:
         yield EditedFile(commit, path, *(contents.get(blob or "", b"") for blob in blobs))
 

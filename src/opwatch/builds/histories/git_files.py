@@ -1,7 +1,6 @@
 """Gets the files of a commit and its submodules out of git: unpacked, checked out, or packed for another machine."""
 
 import contextlib
-import json
 import os
 import shutil
 import subprocess
@@ -11,20 +10,31 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...system.errors import BuildError
-from .git_command import GitError, commits_named, git, git_bytes, git_environment, shared_git_dir
+from .git_command import (
+    GitError,
+    commits_named,
+    git,
+    git_bytes,
+    git_environment,
+    object_stores,
+    reading_from,
+    shared_git_dir,
+)
 from .submodules import Part
 
 
 def unpack(parts: Iterable[Part], folder: Path, needed: Sequence[Path]) -> None:
     starts = tuple(f"{path}{os.sep}" for path in needed or [folder])
     for part in parts:
-        command, environ = ["git", "archive", part.commit], git_environment(part.repository)
+        command, environ = ["git", "-c", "tar.umask=user", "archive", part.commit], git_environment(part.repository)
         with subprocess.Popen(command, cwd=part.repository, env=environ, stdout=subprocess.PIPE) as process:
             try:
                 with tarfile.open(fileobj=process.stdout, mode="r|") as archive:
                     top = folder / part.place
                     members = (one for one in archive if f"{top / one.name}{os.sep}".startswith(starts))
-                    archive.extractall(top, members, filter="data")
+                    # Git has checked the paths, as for a checkout. Not every Python has `extractall(filter=...)`.
+                    archive.extraction_filter = lambda member, _: member
+                    archive.extractall(top, members)
             except tarfile.TarError as error:
                 raise BuildError(f"its files can't be unpacked: {error}") from error
             process.communicate()
@@ -37,10 +47,22 @@ def check_out(parts: Iterable[Part], folder: Path) -> None:
     if folder.exists():
         shutil.rmtree(folder)
     for part in parts:
-        clone, source = (folder / part.place).absolute(), shared_git_dir(part.repository)
-        clone.mkdir(parents=True, exist_ok=True)
-        git(clone, "clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", "--", str(source), ".")
+        clone = (folder / part.place).absolute()
+        _make_clone(clone, part.repository)
         _switch(clone, part)
+
+
+def _make_clone(clone: Path, repository: Path) -> None:
+    """Like `git clone --shared`, which can't take a shallow or partial source, nor the `.git` of a `safe.directory`."""
+    clone.mkdir(parents=True, exist_ok=True)
+    source, object_format = shared_git_dir(repository), git(repository, "rev-parse", "--show-object-format")
+    formats = {"GIT_DEFAULT_HASH": object_format, "GIT_DEFAULT_REF_FORMAT": "files"}
+    git(clone, "init", "--quiet", "--template=", variables=formats)
+    git(clone, "remote", "add", "origin", str(source))
+    refs = git_bytes(repository, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags")
+    (clone / ".git/packed-refs").write_bytes(refs.replace(b" refs/heads/", b" refs/remotes/origin/"))
+    if (source / "shallow").exists():
+        shutil.copyfile(source / "shallow", clone / ".git/shallow")
 
 
 def move(parts: Iterable[Part], folder: Path) -> None:
@@ -50,9 +72,8 @@ def move(parts: Iterable[Part], folder: Path) -> None:
 
 
 def _switch(clone: Path, part: Part) -> None:
-    # Git ignores --shared for a shallow source, and would then lack the commits that no branch holds.
-    objects = shared_git_dir(part.repository) / "objects"
-    (clone / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+    stores = b"".join(os.fsencode(store) + b"\n" for store in object_stores(part.repository))
+    (clone / ".git/objects/info/alternates").write_bytes(stores)
     if not commits_named(clone, [f"{part.commit}^"]):
         with (clone / ".git/shallow").open("a") as shallow:
             shallow.write(f"{part.commit}\n")
@@ -84,7 +105,5 @@ def pack(parts: Sequence[Part]) -> bytes:
     """The commits and their files in git's pack format, without their history."""
     listing = ("rev-list", "--objects", "--no-walk", "--no-object-names")
     objects = b"".join(git_bytes(part.repository, *listing, part.commit) for part in parts)
-    # The quotes let a path hold the separator.
-    stores = (json.dumps(str(shared_git_dir(part.repository) / "objects"), ensure_ascii=False) for part in parts[1:])
-    variables = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(stores)}
+    variables = reading_from(store for part in parts for store in object_stores(part.repository))
     return git_bytes(parts[0].repository, "pack-objects", "--quiet", "--stdout", stdin=objects, variables=variables)

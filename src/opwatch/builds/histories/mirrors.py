@@ -13,6 +13,9 @@ from .git_command import GitError, commits_named, git
 
 # The credentials end at the last @ before the host. After a colon that starts no port number, they may hold a slash.
 _WITH_CREDENTIALS = re.compile(r"(\w[\w+]*://)([^/]*|[^/:@\[]*:(?!\d*/)[^@]*)@([^/]*)(.*)", re.DOTALL)
+# Not `refs/*`, which on GitHub holds every pull request that was ever opened.
+_OTHERS_BRANCHES = "+refs/remotes/*:refs/remotes/*"
+_BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", _OTHERS_BRANCHES)
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ def clone_mirror(remote: Remote, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     say("Cloning the repository")
     try:
-        remote.git(path.parent, "clone", "--mirror", "--", remote.url, partial.name)
+        options = ("--bare", "--origin=origin", f"--config=remote.origin.fetch={_OTHERS_BRANCHES}")
+        remote.git(path.parent, "clone", *options, "--", remote.url, partial.name)
     except GitError as error:
         raise OpwatchError(f"Can't clone {remote.url}: {error}") from error
     partial.rename(path)
@@ -78,7 +82,7 @@ def clone_mirror(remote: Remote, path: Path) -> None:
 def update_mirror(remote: Remote, path: Path) -> None:
     say("Fetching new commits")
     try:
-        remote.git(path, "fetch", "--prune", "--", remote.url, "+refs/*:refs/*")
+        remote.git(path, "fetch", "--prune", "--", remote.url, *_BRANCHES_AND_TAGS)
         # A fetch does not follow a default branch that was renamed.
         if not commits_named(path, ["HEAD"]):
             listed = remote.git(path, "ls-remote", "--symref", "--", remote.url, "HEAD")
@@ -86,6 +90,27 @@ def update_mirror(remote: Remote, path: Path) -> None:
                 git(path, "symbolic-ref", "HEAD", default[1])
     except GitError as error:
         raise OpwatchError(f"Can't fetch new commits: {error}") from error
+
+
+def fetch_named(remote: Remote, path: Path, name: str) -> bool:
+    """Fetch what is no branch or tag: a ref such as `pull/12/head`, or a full hash. Returns whether it did."""
+    ref = f"refs/{name.removeprefix('refs/')}"
+    if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", name):
+        refspec, places = name, [name]
+    elif re.fullmatch(r"refs/(?!heads/|tags/|remotes/)\w[\w.-]*/[\w./-]+", ref):
+        refspec, places = f"+{ref}:{ref}", [f"refs/{kind}/{name}" for kind in ("heads", "tags", "remotes")]
+    else:
+        return False
+    if commits_named(path, places):
+        return False
+    try:
+        remote.git(path, "fetch", "--no-tags", "--", remote.url, refspec)
+    except GitError as error:
+        # An earlier copy may be out of date. Without one, the caller finds that the name is unknown.
+        if commits_named(path, [ref]):
+            raise OpwatchError(f"Can't fetch {name}: {error}") from error
+        return False
+    return True
 
 
 def fetch_commit(remote: Remote, path: Path, commit: str) -> None:

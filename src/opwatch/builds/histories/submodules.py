@@ -13,6 +13,7 @@ from ...system.console import say
 from ...system.errors import BuildError
 from .git_command import GitError, commits_named, config_value, git_bytes, shared_git_dir
 from .mirrors import Remote, fetch_commit
+from .partial_clones import download_blobs, download_trees
 
 SUBMODULE_MODE = "160000"
 
@@ -38,7 +39,9 @@ class _Declaration:
 
 
 def parts_of(part: Part, downloads: Path) -> Iterator[Part]:
-    """The part itself, and then its submodules. Any that this machine lacks is fetched into `downloads`."""
+    """The part itself, and then its submodules. Their files are fetched if need be, a submodule's into `downloads`."""
+    download_trees(part.repository, [part.commit])
+    download_blobs(part.repository, [part.commit])
     yield part
     links = _links(part.repository, part.commit)
     declared = _declarations(part) if links else {}
@@ -47,8 +50,9 @@ def parts_of(part: Part, downloads: Path) -> Iterator[Part]:
         remote = _remote_of(declaration, part) if declaration else part.remote
         download = downloads / hashlib.sha256(os.fsencode(remote.url)).hexdigest()[:16]
         modules = [shared_git_dir(part.repository) / "modules" / declaration.name] if declaration else []
-        # A worker that was sent a pack has the submodules' commits in the same repository.
-        places = (part.repository / path, *modules, part.repository, download)
+        # A worker that was sent a pack has the submodules' commits in the same repository. That comes last, because a
+        # partial clone asks its server for any commit that it lacks.
+        places = (part.repository / path, *modules, download, part.repository)
         repository = next((place for place in places if _holds(place, commit)), None)
         if repository is None:
             if declaration is None or declaration.is_optional:

@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from .git_command import git, git_bytes
+from .git_command import adding_objects, git, git_bytes
 from .submodules import SUBMODULE_MODE
 
 # With a fixed author and date, the same edits give the same commit, and so reuse the cached build.
@@ -19,7 +19,7 @@ def commit_working_tree(folder: Path) -> str:
 
 def _write_tree(folder: Path) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+        index = {"GIT_INDEX_FILE": str(Path(scratch, "index")), **adding_objects(folder)}
         # What is staged counts too: an ignored file that was added by force, or the pointer of an absent submodule.
         staged = git_bytes(folder, "ls-files", "--stage", "-z")
         git(folder, "update-index", "-z", "--index-info", stdin=staged, variables=index)
@@ -38,4 +38,5 @@ def _submodule_commit(folder: Path) -> str:
 
 
 def _commit(folder: Path, tree: str) -> str:
-    return git(folder, "commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree, variables=_AUTHORSHIP)
+    variables = _AUTHORSHIP | adding_objects(folder)
+    return git(folder, "commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree, variables=variables)
