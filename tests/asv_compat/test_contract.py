@@ -22,6 +22,7 @@ EXPECTED = {
     "asv.commands.compare:get_environments": "conf env_specifiers verbose",
     "asv.commands.asv_profiling:get_environments": "conf env_specifiers verbose",
     "asv.benchmarks:Benchmarks.discover": "conf repo environments commit_hash regex check",
+    "asv.commands.run:get_existing_hashes": "results",
     "asv.commands.run:Run.run_from_conf_args": "conf args kwargs",
     "asv.commands.continuous:Continuous.run_from_conf_args": "conf args kwargs",
     "asv.commands.publish:Publish.run": "conf range_spec pull",

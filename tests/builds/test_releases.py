@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from opwatch.builds.histories.ranges import including_start
 from opwatch.builds.histories.releases import ReleaseHistory
+from opwatch.plugin.lost_revisions import lost_from_history
 from opwatch.project.frameworks import FRAMEWORKS
 from opwatch.project.settings import Settings
 from opwatch.system.errors import OpwatchError
@@ -95,6 +96,14 @@ def test_ranges_read_as_in_git(history, range_spec, versions):
 )
 def test_tracking_includes_the_start(history, range_spec, versions):
     assert [history.label(commit) for commit in including_start(history, range_spec)] == versions.split()
+
+
+def test_a_measured_release_is_lost_when_the_index_drops_it_but_not_when_it_is_yanked(index, tmp_path):
+    history = releases_of(index, tmp_path, [wheel(version) for version in ("1.9.0", "1.11.0", "1.12.0")])
+    measured = history.in_range("HEAD")
+    history.describe(measured)
+    (lost,) = lost_from_history(releases_of(index, tmp_path), measured).values()
+    assert lost.startswith("1.12.0")
 
 
 def test_a_backward_range_is_refused(history):

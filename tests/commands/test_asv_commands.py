@@ -105,6 +105,20 @@ def test_asv_find_and_a_build_of_the_users_own(workspace, repository):
     assert slow in marker.read_text()
 
 
+def test_a_measured_commit_that_was_amended_and_pruned_is_passed_over(workspace, repository):
+    lost = repository.commit("Second")
+    workspace.configure(repo=repository.folder)
+    workspace.run("asv", "run", "trunk", *ONLY_RELU)
+    before = workspace.stored()[lost][RELU_FORWARD]
+    repository.git("commit", "--amend", "--allow-empty", "--no-gpg-sign", "--message", "Amended")
+    repository.git("reflog", "expire", "--expire=now", "--all")
+    repository.git("gc", "--prune=now")
+    for chosen in (["EXISTING", "-k"], ["NEW", "--date-period", "0s"]):
+        assert f"keeping its results: {lost[:8]}" in workspace.run("asv", "run", *chosen, *ONLY_RELU)
+    assert workspace.stored().keys() == {repository.first, lost, repository.git("rev-parse", "HEAD")}
+    assert workspace.stored()[lost][RELU_FORWARD] == before
+
+
 def test_a_shallow_clone_says_which_fetch_mends_it(workspace, repository, tmp_path):
     repository.commit("Second")
     subprocess.run(["git", "clone", "-q", "--depth=1", repository.folder.as_uri(), tmp_path / "shallow"], check=True)

@@ -351,3 +351,17 @@ def test_a_site_that_can_not_be_published_is_refused(tmp_path, monkeypatch, sett
     (tmp_path / "asv.conf.json").write_text(json.dumps({"version": 1, "repo": ".", "opwatch": settings}))
     with pytest.raises(OpwatchError, match=message):
         open_project()
+
+
+def test_asv_run_existing_passes_over_a_commit_that_the_repository_has_lost(tmp_path):
+    theirs = Theirs(tmp_path)
+    theirs.asv("run", "HEAD~2..HEAD", "--bench", "track_size")
+    theirs.git("reset", "--hard", "HEAD~1")
+    theirs.git("reflog", "expire", "--expire=now", "--all")
+    theirs.git("gc", "--prune=now")
+    (lost,) = theirs.results.glob(f"*/{theirs.commits[3][:8]}-*.json")
+    before = lost.read_bytes()
+    theirs.asv("run", "EXISTING", "--bench", "track_size")
+    assert f"keeping its results: {theirs.commits[3][:8]}" in theirs.output
+    assert "(1 commits * " in theirs.output
+    assert lost.read_bytes() == before

@@ -42,6 +42,12 @@ def replace_runner(run_benchmarks: Callable[..., Any]) -> None:
     run.run_benchmarks = find.run_benchmarks = run_benchmarks
 
 
+def filter_measured_commits(keep: Callable[[list[str]], list[str]]) -> None:
+    """Change the commits that `asv run` finds in the stored results."""
+    find_measured = run.get_existing_hashes
+    run.get_existing_hashes = lambda results_dir: keep(find_measured(results_dir))
+
+
 def after_each_benchmark(callback: Callable[[Any, str], None]) -> None:
     """Call back with the results and the benchmark's name, as soon as asv's runner has finished its last round."""
     log_result = runner.log_benchmark_result

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import signal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from ..system.text import did_you_mean
 from .continuous import run_continuous
 from .credentials import keep_credentials_from_asv, keep_matrix_secrets_from_asv
 from .levels import show_levels
+from .lost_revisions import lost_from_history, pass_over_lost
 from .operator_suite import OperatorSuite
 from .selection import patterns_for_show
 from .stock import MEASURING_COMMANDS, WRITING_COMMANDS, run_stock
@@ -74,6 +76,8 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
             return hooks.commit_to_github_pages(stock, str(project.html_root), args)
         if name == "Show" and args.bench:
             args.bench = patterns_for_show(project, args.bench)
+        if name == "Run":
+            pass_over_lost(args, partial(lost_from_history, history))
         show_levels(name, project, history, args)
         suite = OperatorSuite(project, history, args)
         suite.install(use_our_workers=name != "Continuous")

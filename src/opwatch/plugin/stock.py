@@ -20,6 +20,7 @@ from ..results.revision import save_one_benchmark
 from ..results.store import STANDARD
 from ..system.files import replacing_folder
 from .levels import READING_COMMANDS, show_levels
+from .lost_revisions import lost_from_asvs_repository, pass_over_lost
 
 # By the names of asv's command classes.
 MEASURING_COMMANDS = ("Run", "Continuous", "Find", "Profile", "Setup")
@@ -38,6 +39,8 @@ def run_stock(name: str, stock: hooks.StockCommand, conf: Any, args: argparse.Na
             save_after_each_benchmark(results_dir, args)
         if name in MEASURING_COMMANDS:
             replace_saving_of_benchmarks(partial(save_asvs_list, results_dir))
+        if name == "Run":
+            pass_over_lost(args, partial(lost_from_asvs_repository, conf))
         if name in READING_COMMANDS and any(results_dir.glob(f"*/{STANDARD}-*{SUFFIX}")):
             project = Project(conf)
             show_levels(name, project, open_history(project), args)
