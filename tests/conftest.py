@@ -10,7 +10,7 @@ from support import Workspace
 from opwatch.builds.environments import open_environments
 from opwatch.builds.histories import open_history
 from opwatch.project.project import Project
-from opwatch.system.nvml import gpus
+from opwatch.system.nvml import gpus, listing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -45,12 +45,12 @@ def fake_driver(driver_folder, monkeypatch):
     def answer(**answers):
         for name, value in answers.items():
             monkeypatch.setenv(f"FAKE_{name.upper()}", str(value))
-        gpus.cache_clear()
+        listing.cache_clear()
 
     load_driver_from(driver_folder, monkeypatch)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     yield answer
-    gpus.cache_clear()
+    listing.cache_clear()
 
 
 @pytest.fixture

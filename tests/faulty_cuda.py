@@ -31,7 +31,12 @@ int cuDevicePrimaryCtxRetain(void** context, int device) { *context = 0; return 
 int cuDevicePrimaryCtxRelease(int device) { return 0; }
 
 int open_starts() { return starts; }
-int nvmlInitWithFlags(unsigned flags) { int error = setting("FAKE_NVML_INIT", 0); starts += !error; return error; }
+int nvmlInitWithFlags(unsigned flags) {
+    int error = setting("FAKE_NVML_INIT_ONCE", setting("FAKE_NVML_INIT", 0));
+    unsetenv("FAKE_NVML_INIT_ONCE");
+    starts += !error;
+    return error;
+}
 int nvmlShutdown() { return starts ? (starts--, 0) : 1; }
 int nvmlSystemGetDriverVersion(char* version, unsigned size) { strcpy(version, "550.54.15"); return !starts; }
 int nvmlSystemGetCudaDriverVersion_v2(int* version) { *version = setting("FAKE_CUDA", 12040); return !starts; }
@@ -59,6 +64,20 @@ int nvmlDeviceGetComputeRunningProcesses_v3(long handle, unsigned* count, unsign
     int pid = atoi(of(handle, "FAKE_PID", "0"));
     *count = pid != 0;
     return !pid ? 0 : first_pid ? (*first_pid = pid, 0) : 7;
+}
+int nvmlDeviceGetProcessUtilization(long handle, void* uses, unsigned* count, long since) { return 3; }
+// The MIG slices of a GPU have the numbers from 10, so FAKE_NAME_10 names the first. A place without a name is empty.
+int nvmlDeviceGetMaxMigDeviceCount(long handle, unsigned* count) {
+    *count = atoi(of(handle, "FAKE_SLICES", "0"));
+    return 0;
+}
+int nvmlDeviceGetMigDeviceHandleByIndex(long handle, unsigned index, long* slice) {
+    *slice = 11 + index;
+    return of(*slice, "FAKE_NAME", 0) ? 0 : 6;
+}
+int nvmlDeviceGetUUID(long handle, char* uuid, unsigned size) {
+    snprintf(uuid, size, "%s-%ld-abcd", handle > 10 ? "MIG" : "GPU", handle - 1);
+    return 0;
 }
 }
 """
@@ -88,7 +107,7 @@ def multiply(a, b):
 
 
 cuda = SimpleNamespace(
-    runtime=SimpleNamespace(getDeviceCount=lambda: 1),
+    runtime=SimpleNamespace(getDeviceCount=lambda: 1, is_hip=False),
     driver=SimpleNamespace(get_build_version=lambda: int(os.environ.get("FAKE_BUILT_FOR", 12090))),
     nvrtc=SimpleNamespace(getVersion=lambda: (12, 9)),
     get_cuda_path=lambda: os.environ.get("CUDA_PATH"),
@@ -122,4 +141,4 @@ def load_driver_from(folder, monkeypatch):
     monkeypatch.setattr(pynvml, "CDLL", redirected)
     monkeypatch.setattr(pynvml, "nvmlLib", None)
     monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer_cache", {})
-    nvml.gpus.cache_clear()
+    nvml.listing.cache_clear()

@@ -181,7 +181,7 @@ class Proposal:
     is_profiled: bool = False
     # For a user's own function: what it costs to load it again for another round.
     setup_seconds: float = 0.0
-    # The PCI bus id of its GPU. A whole script shows that only once it has run.
+    # The address of its GPU. A whole script shows that only once it has run.
     gpu: str | None = None
 
 

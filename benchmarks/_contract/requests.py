@@ -47,7 +47,7 @@ class ChildRequests(Protocol):
         attributes: Mapping[str, Any],
         watch: Watch | None,
     ) -> str | None:
-        """Set a case up, and return the PCI bus id of the GPU that it runs on. With a watch, the setup is traced.
+        """Set a case up, and return the address of the GPU that it runs on. With a watch, the setup is traced.
 
         With `fill_cache`, only run asv's `setup_cache`, and save the result in `cwd`.
         """

@@ -27,7 +27,7 @@ class CuPyGpu(Gpu):
     hold_kernel = "opwatch_hold"
 
     def __init__(self, cupy: Any, index: int = 0) -> None:
-        self._cupy = cupy
+        self._cupy, self._index = cupy, index
         self._device = cupy.cuda.Device(index)
 
     def synchronize(self) -> None:
@@ -93,8 +93,11 @@ class CuPyGpu(Gpu):
                 cupti.activity_disable(kind)
         return found
 
-    def memory(self) -> tuple[int, int]:
+    def _memory_by_cuda(self) -> tuple[int, int]:
         return tuple(self._cupy.cuda.runtime.memGetInfo())
+
+    def _attribute(self, number: int) -> int:
+        return int(self._cupy.cuda.runtime.deviceGetAttribute(number, self._index))
 
     def release_cached_memory(self) -> None:
         self._cupy.get_default_memory_pool().free_all_blocks()
@@ -103,8 +106,7 @@ class CuPyGpu(Gpu):
     def multiprocessors(self) -> int:
         return int(self._device.attributes["MultiProcessorCount"])
 
-    @property
-    def pci_bus_id(self) -> str:
+    def _pci_bus_id(self) -> str:
         return str(self._device.pci_bus_id)
 
     def pool_peak(self, call: Callable[[], Any]) -> int:

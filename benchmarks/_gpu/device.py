@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 # Twice the largest L2 cache of any current device.
 FLUSH_BYTES = 256 << 20
 # A hold counts clock cycles. At a slower clock it only lasts longer.
 CYCLES_A_SECOND = 2e9
+# Device attributes, as CUDA's driver and its runtime both number them.
+_INTEGRATED, _USES_HOST_PAGE_TABLES = 18, 100
 
 
 class Activity(NamedTuple):
@@ -25,6 +31,8 @@ class Gpu(ABC):
 
     # A part of the name by which a profiler lists the kernel of `hold`.
     hold_kernel: str
+    # Its place among the visible devices.
+    _index: int
 
     @abstractmethod
     def synchronize(self) -> None: ...
@@ -63,9 +71,22 @@ class Gpu(ABC):
     def activities(self, run: Callable[[], Any]) -> list[Activity]:
         """All that the device does during `run`, in any order."""
 
-    @abstractmethod
     def memory(self) -> tuple[int, int]:
         """The free bytes, and the total."""
+        free, total = self._memory_by_cuda()
+        # On a Jetson or a GB10, CUDA counts the page cache as taken.
+        return (available_bytes() if self._attribute(_INTEGRATED) else free), total
+
+    @cached_property
+    def has_unified_memory(self) -> bool:
+        """Whether Linux counts the device's memory as the machine's. It does so for a GH200's own memory too."""
+        return bool(self._attribute(_INTEGRATED) or self._attribute(_USES_HOST_PAGE_TABLES))
+
+    @abstractmethod
+    def _memory_by_cuda(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def _attribute(self, number: int) -> int: ...
 
     @abstractmethod
     def release_cached_memory(self) -> None:
@@ -75,7 +96,17 @@ class Gpu(ABC):
     @abstractmethod
     def multiprocessors(self) -> int: ...
 
-    @property
+    @cached_property
+    def address(self) -> str:
+        """Names the device to the host. MIG slices share a PCI bus id, so a slice that was named is added to it."""
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        named = visible[self._index].strip() if self._index < len(visible) else ""
+        return f"{self._pci_bus_id()} {named}" if named.startswith("MIG-") else self._pci_bus_id()
+
     @abstractmethod
-    def pci_bus_id(self) -> str:
-        """Names the device whatever CUDA_VISIBLE_DEVICES is."""
+    def _pci_bus_id(self) -> str: ...
+
+
+def available_bytes() -> int:
+    """What Linux can still give out on the whole machine, if it drops its page cache."""
+    return 1024 * int(re.findall(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())[0])

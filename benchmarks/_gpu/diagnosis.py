@@ -77,6 +77,13 @@ def start_fault(driver: Cuda | None) -> GpuFault | None:
     return GpuFault(f"the CUDA driver can't start (error {code})", remedy)
 
 
+def rocm_fault(package: str, module: Any) -> GpuFault | None:
+    """Such a build calls AMD's devices `cuda`, and runs kernels. But we could neither name nor watch the device."""
+    is_rocm = getattr(module.version, "hip", None) if package == "torch" else getattr(module.cuda.runtime, "is_hip", 0)
+    cause = f"{package} {module.__version__} was built for ROCm, and opwatch supports only NVIDIA's GPUs"
+    return GpuFault(cause, "Use `--device cpu`, or a CUDA build.", FaultKind.CPU_ONLY) if is_rocm else None
+
+
 def _cpu_only_fault(framework: str, package: str, module: Any, error: Exception) -> GpuFault | None:
     if framework == "chainer" and isinstance(error, ModuleNotFoundError) and error.name == package:
         return GpuFault("Chainer has no CuPy here", CHAINER_REMEDY, FaultKind.CPU_ONLY)

@@ -47,7 +47,7 @@ class Cuda:
 
     def __init__(self, ordinal: int = 0) -> None:
         """Starts CUDA. Raises OSError if there is no libcuda."""
-        self._library = library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        self._library = library = ctypes.CDLL("libcuda.so.1")
         self._device = ctypes.c_int()
         # An error code, or 0.
         self.start_error = int(library.cuInit(0) or library.cuDeviceGet(ctypes.pointer(self._device), ordinal))
@@ -58,6 +58,12 @@ class Cuda:
         if not code:
             self._library.cuDevicePrimaryCtxRelease(self._device)
         return code
+
+    def attribute(self, number: int) -> int:
+        """0 if the driver does not know it."""
+        value = ctypes.c_int()
+        self._library.cuDeviceGetAttribute(ctypes.pointer(value), number, self._device)
+        return value.value
 
     def pci_bus_id(self) -> str:
         text = ctypes.create_string_buffer(32)

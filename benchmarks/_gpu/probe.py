@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._contract.gpu_fault import FaultKind, GpuFault
-from .diagnosis import CHAINER_REMEDY, diagnose, mode_fault, parse_version, start_fault, unexplained
+from .diagnosis import CHAINER_REMEDY, diagnose, mode_fault, parse_version, rocm_fault, start_fault, unexplained
 from .driver import device_facts, start_cuda
 
 _INPUT, _SQUARES = [1, 2, 3, 4], [1, 4, 9, 16]
@@ -25,6 +25,8 @@ def gpu_fault(framework: str) -> GpuFault | None:
     module = None
     try:
         module = importlib.import_module(package)
+        if fault := rocm_fault(package, module):
+            return fault
         squares = _square_in_torch(module) if package == "torch" else _square_in_cupy(module)
     except Exception as error:
         return diagnose(framework, package, module, error)

@@ -63,8 +63,11 @@ class TorchGpu(Gpu):
             if event.device_type == torch.autograd.DeviceType.CUDA and not getattr(event, "is_user_annotation", False)
         ]
 
-    def memory(self) -> tuple[int, int]:
+    def _memory_by_cuda(self) -> tuple[int, int]:
         return tuple(self._torch.cuda.mem_get_info())
+
+    def _attribute(self, number: int) -> int:
+        return self._driver.attribute(number)
 
     def release_cached_memory(self) -> None:
         self._torch.cuda.empty_cache()
@@ -73,7 +76,10 @@ class TorchGpu(Gpu):
     def multiprocessors(self) -> int:
         return int(self._torch.cuda.get_device_properties("cuda").multi_processor_count)
 
+    def _pci_bus_id(self) -> str:
+        return self._driver.pci_bus_id()
+
     @cached_property
-    def pci_bus_id(self) -> str:
-        # Only recent releases of PyTorch tell it, so the driver is asked.
-        return Cuda(self._index).pci_bus_id()
+    def _driver(self) -> Cuda:
+        """For what only recent releases of PyTorch tell, or none."""
+        return Cuda(self._index)

@@ -52,7 +52,7 @@ class _Replayed(MayUseGpu):
             return
         if device == "cuda":
             gpu = under_test()(device, None).gpu
-            self._used_gpu = UsedGpu(gpu.pci_bus_id if gpu else None, gpu)
+            self._used_gpu = UsedGpu(gpu.address if gpu else None, gpu)
         elif self.calls_by_label[label].device != device:
             raise Unsupported("it was recorded on a GPU")
         replay = dispatcher_under_test().replay(self.calls_by_label[label])

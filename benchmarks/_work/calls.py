@@ -38,7 +38,7 @@ _TIMINGS = {
 def note_gpu(work: Work) -> None:
     """For each trial: whether the code has used a GPU, and whether that one's clock can time it."""
     used = UsedGpu.so_far()
-    work.note(_GPUS_IN_TRIALS, [*(work.noted(_GPUS_IN_TRIALS) or []), (bool(used.pci_bus_id), bool(used.only_device))])
+    work.note(_GPUS_IN_TRIALS, [*(work.noted(_GPUS_IN_TRIALS) or []), (bool(used.address), bool(used.only_device))])
 
 
 class _Timing:

@@ -23,7 +23,8 @@ def waits_in_use() -> list[Callable[[], Any]]:
 def cuda_devices_in_use() -> list[tuple[str, int]]:
     """The package and the device's number, for each CUDA device on which PyTorch or CuPy has taken memory."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    # A build for AMD's devices has `torch.cuda` too.
+    # A build for AMD's devices calls them `cuda` too.
+    cupy = None if cupy and getattr(cupy.cuda.runtime, "is_hip", False) else cupy
     has_cuda = torch and getattr(getattr(torch, "version", None), "cuda", None) and _is_started(torch.cuda)
     return [
         *(("torch", index) for index in (_with_memory(torch.cuda) if torch and has_cuda else ())),

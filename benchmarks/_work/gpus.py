@@ -20,7 +20,7 @@ _WHY_NO_CLOCK = "it does not use the first CUDA device alone"
 class UsedGpu:
     """The default stands for none."""
 
-    pci_bus_id: str | None = None
+    address: str | None = None
     # Events and holds go to the first visible device, so work on any other would be missed.
     only_device: Gpu | None = None
 
@@ -32,7 +32,7 @@ class UsedGpu:
             return cls()
         package, index = used[0]
         gpu = _gpu_of(package, index)
-        return cls(gpu.pci_bus_id, None if any(index for _, index in used) else gpu)
+        return cls(gpu.address, None if any(index for _, index in used) else gpu)
 
     def for_timing(self) -> Gpu:
         if self.only_device is None:
@@ -58,7 +58,7 @@ class MayUseGpu:
 
     @property
     def opwatch_gpu(self) -> str | None:
-        return self.used_gpu.pci_bus_id
+        return self.used_gpu.address
 
     def kernels(self, direction: str | None) -> dict[str, tuple[float, float]]:
         gpu, clock = self.used_gpu.for_timing(), self.clock

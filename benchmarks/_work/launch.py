@@ -113,7 +113,7 @@ def _run(work: Work, request: dict[str, Any]) -> dict[str, Any]:
         "family_seconds": family_cpu,
         "import_seconds": imports.seconds,
         "profiled": vars(imports.windows.result(1, ())),
-        "gpu": UsedGpu.so_far().pci_bus_id,
+        "gpu": UsedGpu.so_far().address,
         "lines": count.lines,
         "received": downloads.digests(),
     }

@@ -89,9 +89,9 @@ def device(monkeypatch):
     monkeypatch.setattr(gpu_watch, "_PAUSES", (0, 0))
     monkeypatch.setattr(gpu_watch, "_watches", {})
     monkeypatch.setattr(nvml, "earlier_processes", frozenset)
-    nvml.gpus.cache_clear()
+    nvml.listing.cache_clear()
     yield simulated_nvml.device
-    nvml.gpus.cache_clear()
+    nvml.listing.cache_clear()
 
 
 def build(**variables):

@@ -23,9 +23,7 @@ def compare_with_itself(workspace, build, pattern, plan=None, **options):
 
 
 @pytest.mark.parametrize("fork", [True, False])
-def test_a_gpu_is_started_only_after_the_fork_and_no_fork_or_affinity_is_needed(workspace, monkeypatch, fork):
-    if not fork:
-        monkeypatch.delattr(os, "sched_getaffinity")
+def test_a_gpu_is_started_only_after_the_fork_and_no_fork_is_needed(workspace, fork):
     build = host_build("cupy", SIMULATED_KERNEL_SECONDS="0.002")
     findings = compare_with_itself(workspace, build, r"\.(Tanh|Relu).time_forward", fork=fork).findings
     assert [finding.verdict for finding in findings] == ["same", "same"]

@@ -17,6 +17,10 @@ import numpy
 KERNEL_SECONDS = float(os.environ.get("SIMULATED_KERNEL_SECONDS", "0"))
 BYTES_A_SECOND = float(os.environ.get("SIMULATED_BYTES_A_SECOND", "1e12"))
 TOTAL_BYTES = int(os.environ.get("SIMULATED_TOTAL_BYTES", 2**33))
+# The numbers of CUDA's device attributes that are true.
+ATTRIBUTES = [int(number) for number in os.environ.get("SIMULATED_ATTRIBUTES", "").split()]
+# A build for ROCm, on a machine without NVIDIA's driver.
+IS_ROCM = bool(os.environ.get("SIMULATED_ROCM"))
 EVENT_SECONDS = 2e-6
 CYCLES_A_SECOND = 1.5e9
 # If set, the file names the process that used the device last. Another then pays this much for the switch.
@@ -150,6 +154,8 @@ cuda = SimpleNamespace(
     runtime=SimpleNamespace(
         CUDARuntimeError=CUDARuntimeError,
         getDeviceCount=_device_count,
+        deviceGetAttribute=lambda attribute, device: int(attribute in ATTRIBUTES),
+        is_hip=IS_ROCM,
         memGetInfo=lambda: (int(os.environ.get("SIMULATED_FREE_BYTES", 2**33)), TOTAL_BYTES),
     ),
 )

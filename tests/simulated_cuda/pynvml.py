@@ -58,6 +58,10 @@ def nvmlDeviceGetHandleByIndex(index):
     return device
 
 
+def nvmlDeviceGetMaxMigDeviceCount(device):
+    return 0
+
+
 def nvmlDeviceGetClockInfo(handle, type):
     return handle.sm_mhz() if type == NVML_CLOCK_SM else 2600
 

@@ -85,4 +85,6 @@ def install(torch):
         assert hasattr(torch.cuda, name), name
         setattr(torch.cuda, name, value)
     torch.profiler.profile, torch.version.cuda = Profile, "13.0"
+    if device.IS_ROCM:
+        torch.version.cuda, torch.version.hip, torch.cuda.is_available = None, "6.4", lambda: True
     OnSimulatedDevice().__enter__()

@@ -11,7 +11,16 @@ from types import SimpleNamespace
 def _with_driver(name, *others, load=ctypes.CDLL, **options):
     if name != "libcuda.so.1":
         return load(name, *others, **options)
+    import cupy
+
+    if cupy.IS_ROCM:
+        raise OSError(f"{name}: cannot open shared object file")
+
+    def get_attribute(value, attribute, device):
+        value.contents.value = cupy.cuda.runtime.deviceGetAttribute(attribute, device)
+
     return SimpleNamespace(
+        cuDeviceGetAttribute=get_attribute,
         cuInit=lambda flags: 0,
         cuDeviceGet=lambda device, number: 0,
         cuDeviceGetPCIBusId=lambda text, size, device: setattr(text, "value", b"0000:01:00.0"),

@@ -4,7 +4,7 @@ import pynvml
 import pytest
 
 from opwatch.system import hardware
-from opwatch.system.nvml import InstalledGpu, driver_trouble, gpu_processes, gpus
+from opwatch.system.nvml import InstalledGpu, gpu_processes, gpus, listing
 
 H100, T4 = "NVIDIA H100 80GB HBM3", "Tesla T4"
 CPU = {"arch": "x86_64", "cpu": "AMD EPYC 7763 64-Core Processor", "num_cpu": "16", "ram": "135000000000"}
@@ -40,7 +40,7 @@ def test_a_machine_keeps_the_name_of_its_stored_results(
 def test_a_gpu_is_listed_even_if_its_capability_is_not_told(fake_driver):
     fake_driver(**BOTH, capability_1=0)
     assert gpus() == [InstalledGpu(H100, "550.54.15", (9, 0)), InstalledGpu(T4, "550.54.15", None)]
-    assert driver_trouble() is None
+    assert listing().trouble is None
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_gpu_is_listed_even_if_its_capability_is_not_told(fake_driver):
 )
 def test_a_driver_that_lists_no_gpu_says_why(fake_driver, answers, words):
     fake_driver(**answers)
-    assert gpus() == [] and words in driver_trouble()
+    assert gpus() == [] and words in listing().trouble
 
 
 def test_a_lost_gpu_does_not_hide_the_users_of_another(fake_driver):

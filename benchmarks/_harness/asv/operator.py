@@ -104,9 +104,9 @@ class Operator(Declaration):
 
     @property
     def opwatch_gpu(self) -> str | None:
-        """The PCI bus id of the current case's GPU, by which the host watches it."""
+        """The address of the current case's GPU, by which the host watches it."""
         gpu = self._prepared.framework.gpu if hasattr(self, "_prepared") else None
-        return gpu.pci_bus_id if gpu else None
+        return gpu.address if gpu else None
 
     def kernels(self, direction: str) -> dict[str, tuple[float, float]]:
         assert self._prepared.framework.gpu is not None

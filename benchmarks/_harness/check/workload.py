@@ -11,7 +11,7 @@ import numpy as np
 from ..._frameworks import Framework
 from ..._gpu.large_arrays import Blocks, Growth, in_layout_of
 from ..binding import bind, bind_implementation, named_inputs, staged
-from ..declare.capacity import bytes_needed, require_device_memory, require_host_memory
+from ..declare.capacity import bytes_needed, require_memory
 from ..declare.cases import Case
 from ..declare.declaration import Declaration
 from ..declare.inputs import INDEX, OTHER, TIMED, Input, draw_all
@@ -186,12 +186,11 @@ class Workload:
             arrays = sum(self._specs[name].nbytes(self.case.dtype) for name in used)
             arrays += self.tiling.output_elements() * np.dtype(self.case.dtype).itemsize
             needed = _DEVICE_MEMORY_FACTOR * arrays + bind(self.operator.workspace, self.values)() // 3
-            require_device_memory(needed, self.framework.gpu, "OPWATCH_LARGE_MB makes the large cases smaller")
+            require_memory(0, needed, self.framework.gpu, "OPWATCH_LARGE_MB makes the large cases smaller")
             return
         needed = bytes_needed(self.operator, self.case.dtype, self.values, self._specs)
-        require_host_memory(needed)
         # The reference stays on the host.
-        require_device_memory(needed // 3, self.framework.gpu)
+        require_memory(needed, needed // 3, self.framework.gpu)
 
 
 class Graph:

@@ -1,14 +1,12 @@
 """Skips cases that would not fit in memory, before they allocate."""
 
-import os
-import re
-import sys
+import resource
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..._frameworks import Unsupported
-from ..._gpu.device import Gpu
+from ..._gpu.device import Gpu, available_bytes
 from ..binding import bind
 from .declaration import Declaration
 from .inputs import Input
@@ -34,45 +32,35 @@ def bytes_needed(
     return int(input_bytes * operator.memory_factor + bind(operator.workspace, values)())
 
 
-def require_host_memory(needed: int) -> None:
-    if (free := free_host_bytes()) is not None and needed > free:
-        raise NoRoom(_shortage(needed, free, "host"))
-
-
-def require_device_memory(needed: int, gpu: Gpu | None, advice: str = "") -> None:
-    """A device that is too small skips the case. One that something else has filled is a fault of the machine."""
+def require_memory(on_host: int, on_device: int, gpu: Gpu | None, advice: str = "") -> None:
+    """A machine that is too small skips the case. A device that something else has filled is a fault of the machine."""
+    if on_host > (free := _free_host_bytes()):
+        raise NoRoom(_shortage(on_host, free, "host"))
     if gpu is None:
         return
     free, total = gpu.memory()
-    if needed <= free:
-        return
-    if needed * _SHARES_OF_A_DEVICE <= total:
-        raise DeviceFull(f"{_shortage(needed, free, 'device')}, because something else holds the rest")
-    raise NoRoom(". ".join(filter(None, [_shortage(needed, free, "device"), advice])))
+    if on_device > free:
+        if on_device * _SHARES_OF_A_DEVICE <= total:
+            raise DeviceFull(f"{_shortage(on_device, free, 'device')}, because something else holds the rest")
+        raise NoRoom(_shortage(on_device, free, "device", advice))
+    if gpu.has_unified_memory and on_host + on_device > (free := available_bytes()):
+        raise NoRoom(_shortage(on_host + on_device, free, "unified", advice))
 
 
-def _shortage(needed: int, free: int, where: str) -> str:
-    return f"needs about {_size_text(needed)} of {where} memory; {_size_text(free)} is free"
+def _shortage(needed: int, free: int, where: str, advice: str = "") -> str:
+    shortage = f"needs about {_size_text(needed)} of {where} memory; {_size_text(free)} is free"
+    return f"{shortage}. {advice}" if advice else shortage
 
 
 def _size_text(size: int) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e8 else f"{size / 1e6:.1f} MB"
 
 
-def free_host_bytes() -> int | None:
-    """The lowest of the machine's, the container's and the process's limits, or None if unknown."""
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    limits += [1024 * int(kb) for kb in re.findall(r"MemAvailable:\s*(\d+)", _read("/proc/meminfo"))]
-    limits += [int(text) for path in _CGROUP_LIMITS if (text := _read(path).strip()).isdigit()]
+def _free_host_bytes() -> int:
+    """The lowest of the machine's, the container's and the process's limits."""
+    of_container = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
+    limits = [available_bytes(), *(int(text) for text in of_container if text.isdigit())]
     address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
     if address_space != resource.RLIM_INFINITY:
         limits.append(address_space)
     return min(limits)
-
-
-def _read(path: str) -> str:
-    return Path(path).read_text() if Path(path).exists() else ""

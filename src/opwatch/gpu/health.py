@@ -10,7 +10,7 @@ from ..contract.gpu_fault import FaultKind
 from ..model.diagnosis import Diagnosis, ok, problem, warning
 from ..project.frameworks import Framework
 from ..project.project import Project
-from ..system.nvml import driver_trouble, gpu_processes, gpus
+from ..system.nvml import gpu_processes, gpus, listing
 from ..system.text import one_line
 from .kernel_trial import driver_fault, kernel_fault
 
@@ -32,7 +32,7 @@ def _devices() -> Diagnosis:
 def _no_device(needed_by: str | None) -> Diagnosis:
     if (fault := driver_fault()) and fault.kind == FaultKind.UNUSABLE:
         return (problem if needed_by else warning)("gpu", fault.cause, fault.remedy)
-    trouble = driver_trouble()
+    trouble = listing().trouble
     finding = f"NVIDIA's driver lists no GPU: {trouble}" if trouble else "no NVIDIA GPU"
     if needed_by:
         return problem("gpu", finding, f"{needed_by} needs an NVIDIA GPU and its driver.")

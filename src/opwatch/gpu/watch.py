@@ -17,9 +17,9 @@ _Measured = TypeVar("_Measured")
 
 
 class GpuWatch:
-    def __init__(self, pci_bus_id: str) -> None:
+    def __init__(self, address: str) -> None:
         self.so_far: GpuConditions | None = None
-        self._sensors = GpuSensors(pci_bus_id)
+        self._sensors = GpuSensors(address)
         self._readings: list[GpuReading] = []
         # While the trouble lasts, no case waits, or a run of thousands would spend hours on pauses.
         self._is_in_trouble = False
@@ -54,15 +54,15 @@ class GpuWatch:
 _watches: dict[str, GpuWatch] = {}
 
 
-def watch_of(pci_bus_ids: Collection[str]) -> GpuWatch:
+def watch_of(addresses: Collection[str]) -> GpuWatch:
     """The watch on the one device that all of these workers use."""
-    if len(set(pci_bus_ids)) > 1:
-        devices = " and ".join(sorted(pci_bus_ids))
+    if len(set(addresses)) > 1:
+        devices = " and ".join(sorted(addresses))
         raise machine_fault(f"the sides run on different GPUs, {devices}. Give both the same CUDA_VISIBLE_DEVICES")
-    (pci_bus_id,) = set(pci_bus_ids)
-    if pci_bus_id not in _watches:
-        _watches[pci_bus_id] = GpuWatch(pci_bus_id)
-    return _watches[pci_bus_id]
+    (address,) = set(addresses)
+    if address not in _watches:
+        _watches[address] = GpuWatch(address)
+    return _watches[address]
 
 
 def conditions_so_far() -> GpuConditions | None:

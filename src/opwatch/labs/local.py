@@ -31,12 +31,12 @@ from ..model.measurement import Failure, Machine, Measurement
 from ..model.sampling import FOR_A_SERIES, Sampling
 from ..model.suite import Suite
 from ..project.project import Project
-from ..results.machines import machine_for_hardware, machine_known_to_asv
+from ..results.machines import machine_for_hardware, machine_known_to_asv, require_usual_name
 from ..results.recovery import recover
 from ..system.console import say
 from ..system.errors import BuildError
 from ..system.hardware import Hardware
-from ..system.nvml import gpus
+from ..system.nvml import gpus, listing
 from .protocol import OneSide, Sides
 
 
@@ -93,7 +93,10 @@ class LocalLab:
         recover(self.project.results_dir)
         if self.project.released is None:
             return machine_known_to_asv(self._machine_name)
-        return machine_for_hardware(Hardware.detect(), self.project.results_dir, self._machine_name)
+        hardware = Hardware.detect()
+        if not self._machine_name and (trouble := listing().trouble):
+            require_usual_name(hardware, self.project.results_dir, trouble)
+        return machine_for_hardware(hardware, self.project.results_dir, self._machine_name)
 
     def build(self, targets: Sequence[AnyTarget]) -> None:
         for target in targets:

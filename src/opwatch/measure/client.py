@@ -73,7 +73,7 @@ class Worker:
         self.output = ""
         # What importing the benchmarks has run, if they were described with a watch.
         self.imports: ImportTrace | None = None
-        # The PCI bus id of the GPU that the child has started CUDA on.
+        # The address of the GPU that the child has started CUDA on.
         self.gpu: str | None = None
         self._options = options
         self._folder = tempfile.TemporaryDirectory(prefix="opwatch-", ignore_cleanup_errors=True)

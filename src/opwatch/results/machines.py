@@ -1,7 +1,8 @@
 """Decides which machine's name results are stored under, and reads and writes machine.json."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..model.base import Record
 from ..model.measurement import Machine
 from ..system.console import say
 from ..system.errors import OpwatchError
-from ..system.files import parse, read_json
+from ..system.files import Damaged, parse, read_json
 from ..system.hardware import Hardware
 
 BENCHMARKS_FILE, MACHINE_FILE = "benchmarks.json", "machine.json"
@@ -64,6 +65,21 @@ def machine_for_hardware(hardware: Hardware, results_dir: Path, name: str | None
                 "Choose another --machine name, or leave it out."
             )
     return Machine(name, {**asdict(hardware), "machine": name})
+
+
+def require_usual_name(hardware: Hardware, results_dir: Path, driver_trouble: str) -> None:
+    """A driver that fails takes the GPU out of the machine's name, which would split its series."""
+    if (results_dir / hardware.name / MACHINE_FILE).exists():
+        return
+    cause = f"NVIDIA's driver lists no GPU ({driver_trouble})"
+    for folder in machine_folders(results_dir):
+        with suppress(Damaged):
+            if folder.name == replace(hardware, gpu=load_machine(folder).description.get("gpu", "")).name:
+                raise OpwatchError(
+                    f"{cause}, so this run would not join the results of '{folder.name}'. See what nvidia-smi and "
+                    f"dmesg report, or start series without a GPU with `--machine {hardware.name}`."
+                )
+    say(f"{cause}, so results go under '{hardware.name}'. With a GPU, the machine will have another name.")
 
 
 def machine_known_to_asv(name: str | None) -> Machine:

@@ -16,7 +16,6 @@ from pathlib import Path
 import psutil
 from asv.machine import Machine
 
-from .errors import OpwatchError
 from .nvml import gpus
 
 # Lanes share the last cache and the memory bus, so more of them would add noise.
@@ -69,8 +68,8 @@ def cuda_toolkit() -> str | None:
 
 
 def usable_cpus() -> list[int]:
-    """The CPUs that a process may be pinned to. Empty on a system without CPU affinity."""
-    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    """The CPUs that a process may be pinned to."""
+    return sorted(os.sched_getaffinity(0))
 
 
 @contextlib.contextmanager
@@ -106,8 +105,7 @@ def free_bytes() -> int:
 
 def limit_cores(count: int) -> None:
     """Keep this process, and all that it starts, on that many CPUs."""
-    if not (cpus := usable_cpus()):
-        raise OpwatchError("--jobs needs a system with CPU affinity, such as Linux.")
+    cpus = usable_cpus()
     # Chosen at random, so that several runs on one machine do not all take the first ones.
     os.sched_setaffinity(0, random.sample(cpus, min(count, len(cpus))))
 
@@ -121,7 +119,6 @@ def _gpu_models() -> str:
 
 def _cpu_generation() -> str:
     """The CPU's family and model numbers. Hypervisors often give every generation one name, such as "AMD EPYC"."""
-    cpuinfo = Path("/proc/cpuinfo")
-    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    text = Path("/proc/cpuinfo").read_text()
     fields = dict(re.findall(r"^(cpu family|model|CPU part)\s*: (.+)$", text, re.MULTILINE))
     return f" ({', '.join(f'{key} {value}' for key, value in fields.items())})" if fields else ""

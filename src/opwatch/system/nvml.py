@@ -1,10 +1,11 @@
 """This machine's GPUs, their clocks and their users, from NVIDIA's management library. It never changes a setting.
 
-NVML does not start CUDA, and ignores CUDA_VISIBLE_DEVICES. It lists a GPU that is split by MIG as one.
+NVML does not start CUDA, and ignores CUDA_VISIBLE_DEVICES. A GPU that is split by MIG counts here as its slices.
 """
 
 import os
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -15,6 +16,7 @@ import pynvml
 POWER_CAP = "power cap"
 # NVML counts each process's use over periods of up to a second.
 _USE_PERIOD_SECONDS = 1.0
+_SECONDS_BEFORE_ASKING_AGAIN = 0.5
 _Value = TypeVar("_Value")
 
 
@@ -28,6 +30,12 @@ class InstalledGpu(NamedTuple):
         return f"{self.name} (driver {self.driver})"
 
 
+class Listing(NamedTuple):
+    gpus: list[InstalledGpu]
+    # Why there is none, though NVIDIA's driver is installed.
+    trouble: str | None = None
+
+
 class GpuReading(NamedTuple):
     """A field is None if the driver does not tell it."""
 
@@ -38,11 +46,16 @@ class GpuReading(NamedTuple):
 
 
 class GpuSensors:
-    def __init__(self, pci_bus_id: str) -> None:
+    def __init__(self, address: str) -> None:
+        """`address` is a PCI bus id, and then the MIG slice if one was named."""
+        pci_bus_id, _, named = address.partition(" ")
         self._device = None
+        # The slices share the clocks, but a process on another has its own multiprocessors, cache and memory.
+        self._used: list[Any] = []
         with suppress(pynvml.NVMLError):
             pynvml.nvmlInit()
             self._device = pynvml.nvmlDeviceGetHandleByPciBusId(pci_bus_id)
+            self._used = [part for _, part in _usable_parts([self._device], named)]
 
     def read(self) -> GpuReading:
         names = {
@@ -65,7 +78,7 @@ class GpuSensors:
         The count is None if NVML does not even list ours. `since` is from `time.time`. An `own_count` of None means
         that this very process is the one that is timed.
         """
-        listed = {one.pid for one in self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses) or ()}
+        listed = _processes_on(self._used)
         if own_count is None:
             # In a container, NVML gives other process ids than we see. One busy process is then taken to be this one.
             others = listed - {os.getpid()}
@@ -90,35 +103,40 @@ class GpuSensors:
         return None if self._device is None else _ask(query, self._device, *arguments)
 
 
-@cache
 def gpus() -> list[InstalledGpu]:
-    """As nvidia-smi lists them. Their names are part of the machine's name, so any change would split stored series."""
-    return _gpus_or_trouble()[0]
+    """Their names and order are part of the machine's name, so any change would split stored series."""
+    return listing().gpus
 
 
-def driver_trouble() -> str | None:
-    """Why no GPU is listed though NVIDIA's driver is installed. None if one is listed, or if there is no driver."""
-    return _gpus_or_trouble()[1]
+@cache
+def listing() -> Listing:
+    """It holds for the whole run, so a failure is not believed at once."""
+    if (first := _listing()).trouble is None:
+        return first
+    time.sleep(_SECONDS_BEFORE_ASKING_AGAIN)
+    return _listing()
 
 
-def _gpus_or_trouble() -> tuple[list[InstalledGpu], str | None]:
+def _listing() -> Listing:
     try:
         with _devices() as devices:
             driver, capability = pynvml.nvmlSystemGetDriverVersion(), pynvml.nvmlDeviceGetCudaComputeCapability
-            found = [InstalledGpu(pynvml.nvmlDeviceGetName(one), driver, _ask(capability, one)) for one in devices]
+            found = [
+                InstalledGpu(pynvml.nvmlDeviceGetName(part), driver, _ask(capability, device))
+                for device, part in _usable_parts(devices, _first_visible())
+            ]
     except pynvml.NVMLError as error:
-        return [], None if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND else str(error)
+        return Listing([], None if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND else str(error))
     except UnicodeDecodeError:
         # Driver 555 under WSL does this.
-        return [], "it gives an unreadable name"
-    return found, None if found else "it has no device that this user may open"
+        return Listing([], "it gives an unreadable name")
+    return Listing(found, None if found else "it has no device that this user may open")
 
 
 def gpu_processes() -> frozenset[int]:
     """The processes that have any GPU open."""
     with suppress(pynvml.NVMLError), _devices(skip_broken=True) as devices:
-        lists = [_ask(pynvml.nvmlDeviceGetComputeRunningProcesses, device) or () for device in devices]
-        return frozenset(process.pid for one in lists for process in one)
+        return frozenset(_processes_on([part for _, part in _usable_parts(devices, _first_visible())]))
     return frozenset()
 
 
@@ -126,6 +144,29 @@ def gpu_processes() -> frozenset[int]:
 def earlier_processes() -> frozenset[int]:
     """The processes that had any GPU open when this was first called."""
     return gpu_processes()
+
+
+def _processes_on(parts: Sequence[Any]) -> set[int]:
+    return {one.pid for part in parts for one in _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, part) or ()}
+
+
+def _first_visible() -> str:
+    return os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0].strip()
+
+
+def _usable_parts(devices: Sequence[Any], named: str) -> list[tuple[Any, Any]]:
+    """Pairs of a GPU and one of its slices, or itself if it is whole. Only one if `named` starts a slice's UUID."""
+    parts = [(device, part) for device in devices for part in _slices_of(device) or [device]]
+    if not named.startswith("MIG-"):
+        return parts
+    return [pair for pair in parts if (_ask(pynvml.nvmlDeviceGetUUID, pair[1]) or "").startswith(named)] or parts
+
+
+def _slices_of(device: Any) -> list[Any]:
+    """Those that this process may see."""
+    places = range(_ask(pynvml.nvmlDeviceGetMaxMigDeviceCount, device) or 0)
+    found = (_ask(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, device, place) for place in places)
+    return [one for one in found if one is not None]
 
 
 @contextmanager

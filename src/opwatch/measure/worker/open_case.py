@@ -62,7 +62,7 @@ class OpenCase(CaseRequests):
 
     @property
     def gpu(self) -> str | None:
-        """The PCI bus id of the GPU that the case has used so far."""
+        """The address of the GPU that the case has used so far."""
         return getattr(self._benchmark.instance, "opwatch_gpu", None)
 
     def trace(self) -> Traced:

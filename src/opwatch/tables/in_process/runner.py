@@ -42,7 +42,7 @@ class Runner:
         self.lets_threads_rest = False
         with failing_the_case():
             self.clock, self._call = checked.clocked(on_device_clock)
-            self.gpu = checked.framework.gpu.pci_bus_id if checked.framework.gpu else None
+            self.gpu = checked.framework.gpu.address if checked.framework.gpu else None
             self.pool = pool_of(lambda: self.clock.calibrate(self._call))
         # A device keeps working while this process waits for a CPU.
         self._stopwatch = Stopwatch(self.clock.read) if can_see_waiting() and not self.clock.is_asynchronous else None
