@@ -1,13 +1,15 @@
 """Nightly wheels as a history, and the commits that wheels record. The indexes are on loopback."""
 
 import hashlib
+import re
 import shutil
-from datetime import datetime, timezone
+from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
 
 import numpy
 import pytest
 from asv.config import Config
+from chainer_repository import ROOT
 from nightly_support import Upstream, serve_wheels
 
 from opwatch.builds.histories import open_history
@@ -18,7 +20,7 @@ from opwatch.builds.histories.source_commits import ends_on_main, fetch_original
 from opwatch.project.nightlies import UPSTREAMS
 from opwatch.project.pip_settings import PipSettings
 from opwatch.project.project import Project
-from opwatch.system.errors import OpwatchError
+from opwatch.system.errors import BuildError, OpwatchError
 
 
 @pytest.fixture
@@ -107,13 +109,44 @@ def test_a_day_without_a_wheel_is_never_replaced_in_silence(index, capsys):
         ("2024-13-01", "is not a date"),
         ("2.5.0", "can't mix"),
         ("2.6.0.dev0", "overwrites"),
-        ("2023-01-01", "nearest is"),
     ],
 )
 def test_a_wrong_name_is_explained(index, name, words):
     publish(index, "torch", "2.5.0", "2.6.0.dev20241110")
     with pytest.raises(OpwatchError, match=words):
         open_history(project_for(index, "2024-11-10")).resolve(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_too_old"),
+    [("2024-11-09", True), ("2.6.0.dev20240101+cpu", True), ("HEAD~3", True), ("2024-11-14", False)],
+)
+def test_a_nightly_beyond_the_index_is_answered_with_what_the_index_keeps(index, name, is_too_old):
+    publish(index, "torch", *(f"2.6.0.dev202411{day}+cpu" for day in (10, 11, 13)))
+    index.add("torch", "2.6.0.dev20241108+cpu", tag="cp27-none-any")
+    with pytest.raises(OpwatchError, match=r"has 3, from 2.6.0.dev20241110\+cpu to 2.6.0.dev20241113\+cpu") as error:
+        open_history(project_for(index, repo="nightlies")).resolve(name)
+    assert (f"releases, or the commits with --repo {UPSTREAMS['torch'].repository}" in str(error.value)) == is_too_old
+
+
+def test_a_measured_nightly_that_the_index_has_dropped_says_what_is_left(index):
+    old = index.add("torch", "2.6.0.dev20241110+cpu")
+    index.add("torch", "2.6.0.dev20241111+cpu")
+    measure(project_for(index, repo="nightlies"), "HEAD^")
+    old.unlink()
+    history = open_history(project_for(index, repo="nightlies"))
+    with pytest.raises(BuildError, match=r"no longer on the index. The index has only 2.6.0.dev20241111\+cpu. For an"):
+        history.published_version(history.resolve("2024-11-10"))
+
+
+def test_the_manuals_examples_need_no_particular_day(index):
+    publish(index, "torch", *(f"9.0.dev{date(2099, 1, 1) + timedelta(day):%Y%m%d}+cpu" for day in range(60)))
+    section = (ROOT / "docs/reference/revisions.md").read_text().partition("## Nightly wheels")[2]
+    examples = re.findall(r"(?m)^opwatch (?:bisect|compare) (\S+) (\S+)(?: --repo (\w+))?", section)
+    assert examples
+    for old, new, repo in examples:
+        history = open_history(project_for(index, old, new, repo=repo or "releases"))
+        assert history.resolve(old) != history.resolve(new)
 
 
 def test_kinds_of_build_are_never_mixed(index):

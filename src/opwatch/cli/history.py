@@ -103,7 +103,7 @@ def bisect(**arguments: Any) -> int:
     """Find the package, release or commit behind a difference between GOOD and BAD.
 
     Each is a revision, or else a virtual environment, a requirements file or a lock file. It follows every case that
-    differs. A date, such as 2024-11-12, means that day's nightly wheel.
+    differs. A date, written YYYY-MM-DD, means that day's nightly wheel.
     """
     lab, specifiers = arguments.pop("lab"), arguments["environments"]
     arguments["lab"] = lab.in_each_environment(specifiers)[0] if specifiers else lab

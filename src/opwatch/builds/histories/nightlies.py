@@ -10,9 +10,9 @@ from pathlib import Path
 from packaging.version import Version
 
 from ...project.location import NIGHTLIES, RELEASES
-from ...project.nightlies import DAY, day_of, dev_version, variant_of
+from ...project.nightlies import DAY, UPSTREAMS, day_of, dev_version, variant_of
 from ...project.project import Project
-from ...system.errors import OpwatchError
+from ...system.errors import BuildError, OpwatchError
 from .index import Index, Listing
 from .protocol import UnknownRevision
 from .ranges import names_in
@@ -102,6 +102,17 @@ class NightlyIndex(Index):
 class NightlyHistory(ReleaseHistory):
     default_branch = NIGHTLIES
 
+    def resolve(self, name: str | None) -> str:
+        if self._position_of(name or "HEAD") < 0 and (kept := self._what_the_index_keeps()):
+            raise UnknownRevision(f"There is no nightly of {self._package.name} at '{name or 'HEAD'}'.{kept}")
+        return super().resolve(name)
+
+    def published_version(self, commit: str) -> Version:
+        release = self._release(commit)
+        if release.left_out_because and release.listing is None:
+            raise BuildError(f"{release.left_out_because}.{self._what_the_index_keeps()}")
+        return super().published_version(commit)
+
     def _in_order(self, versions: Collection[Version], listings: Mapping[Version, Listing]) -> list[Version]:
         """NumPy's versions of one day differ only in a hash, which says nothing about their order."""
         days = {version: day for version in versions if (day := day_of(version))}
@@ -151,5 +162,18 @@ class NightlyHistory(ReleaseHistory):
     def _nearest_to(self, day: date) -> str:
         """Neither is taken in its place, since the change that is looked for may lie just there."""
         usable = [(day_of(one.version) or day, str(one.version)) for one in self._releases if not one.left_out_because]
-        nearest = [name for at, name in usable if at <= day][-1:] + [name for at, name in usable if at > day][:1]
-        return f" The nearest {'are' if len(nearest) > 1 else 'is'} {' and '.join(nearest)}." if nearest else ""
+        earlier, later = [name for at, name in usable if at <= day], [name for at, name in usable if at > day]
+        if earlier and later:
+            return f" The nearest are {earlier[-1]} and {later[0]}."
+        return self._what_the_index_keeps(with_advice=not earlier)
+
+    def _what_the_index_keeps(self, with_advice: bool = True) -> str:
+        """An index drops its old nightlies, as PyTorch's does beyond the newest 60. Empty if it lists none to use."""
+        kept = [str(one.version) for one in self._releases if one.listing and not one.left_out_because]
+        if not kept:
+            return ""
+        span = f"{len(kept)}, from {kept[0]} to {kept[-1]}" if len(kept) > 1 else f"only {kept[0]}"
+        upstream = UPSTREAMS.get(self._package.name)
+        repository = upstream.repository if upstream else "ITS_REPOSITORY"
+        advice = f" For an earlier change, search the releases, or the commits with --repo {repository}"
+        return f" The index has {span}.{advice * with_advice}"
