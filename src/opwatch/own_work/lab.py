@@ -152,17 +152,20 @@ class WorkLab(LocalLab):
         revisions = [one for one in plain if isinstance(one, RevisionTarget)]
         if revisions and project.released:
             environment = self.environment
-            if added := packages_to_add(project, self.code, self._build_ends(revisions), environment.python):
+            if added := packages_to_add(project, self.code, self._with_packages(revisions), environment.python):
                 say(f"Adding {', '.join(added.values())}, which {self.work.title} imports. --with names another.")
                 project.imported_packages = tuple(sorted({*project.imported_packages, *added.values()}))
                 again = open_environments(project, [f":{environment.python}"])
                 self._builder = Builder(project, next(one for one in again if one.name == environment.name))
-                require_modules(self._build_ends(revisions), added)
+                require_modules(self._with_packages(revisions), added)
         self._modules = modules_under_test(project, [self._builder.build(one) for one in plain])
         _hand_over(self, self._work_file)
 
-    def _build_ends(self, revisions: Sequence[RevisionTarget]) -> Build:
-        """Returns the newer one's build."""
+    def _with_packages(self, revisions: Sequence[RevisionTarget]) -> Build:
+        """A build that shows which packages the work would find. Usually it is the newer end's."""
+        # A package that suits no commit must be refused before the builds, which take hours.
+        if self.project.lacks_companions and (bare := self.environment.bare_build()):
+            return bare
         old, new = revisions[0], revisions[-1]
         if isinstance(environment := self.environment, ResolvedEnvironment):
             environment.share_between((old.history, old.commit), (new.history, new.commit))

@@ -46,6 +46,7 @@ def packages_to_add(project: Project, code: WorkCode, build: Build, python: str)
         # A part of a library may need one of the library's extras.
         declared = {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in requirements_in(build.root)}
         wanted |= {name for name in code.required_imports(own, build.root) if distribution_of(name) in declared}
+    wanted -= set(project.framework.further_modules if project.framework else ())
     # A tensor is saved and replayed as an array.
     wanted |= {"numpy"} if project.framework_in_use else set()
     return installable([name for name in missing_modules(build, wanted) if not code.may_find_nearby(name)], python)

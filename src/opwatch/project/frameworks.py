@@ -44,6 +44,8 @@ class Framework(Package):
     source_paths: tuple[str, ...] = ()
     # Packages on the index that are installed with each release, in the newest version that accepts it.
     companion_names: tuple[str, ...] = ()
+    # The top-level modules that its builds have besides `name`.
+    further_modules: tuple[str, ...] = ()
 
     def is_named(self, distribution: str) -> bool:
         """Whether this is the framework on the index, where a name may add a CUDA version, as cupy-cuda12x does."""
@@ -92,6 +94,7 @@ _RECORDS = (
         build_gb=6,
         install_timeout=SOURCE_BUILD_SECONDS,
         companion_names=("torchvision",),
+        further_modules=("functorch", "torchgen"),
     ),
     Framework(
         "cupy",

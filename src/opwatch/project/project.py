@@ -129,6 +129,11 @@ class Project:
         return self.released is not None and is_on_index(self.location)
 
     @property
+    def lacks_companions(self) -> bool:
+        """Whether it builds commits of a framework whose releases come with other packages, such as torchvision."""
+        return bool(self.framework and self.framework.companion_names) and not (self.tracks_releases or self.is_library)
+
+    @property
     def tracks_nightlies(self) -> bool:
         return self.tracks_releases and self.location != RELEASES
 

@@ -28,6 +28,7 @@ from ..source.commands import Commands
 from ..source.reuse import RECORD, reuse_build
 from ..uv import InstallRequest
 from .cuda_toolkit import cupy_wheel, library_variables, toolkit_requirement
+from .held_companions import HeldCompanions
 from .installer import Installer
 from .integrity import incomplete_packages
 from .numpy_pin import own_numpy_notice, pinned_numpy
@@ -44,11 +45,12 @@ class LayeredEnvironment(CustomVirtualenv):
         self._framework, self._settings, self._conf = project.framework, project.settings, project.conf
         self._package = project.package
         self._interpreter = find_python(row.python)
-        numpy = {"numpy": pinned_numpy(row.python)}
+        numpy = {"numpy": row.requirements["numpy"] if "numpy" in row.requirements else pinned_numpy(row.python)}
         # This replaces asv's own list, which leaves its runner unpinned and adds the working folder's build tools.
         self._packages = {**self._framework.requirements, **numpy, **row.requirements}
         self._packages |= {"asv_runner": version("asv_runner"), "pympler": ""}
-        self._provided_names = sorted({canonicalize_name(project.distribution), *self._framework.companion_names})
+        companions = () if project.lacks_companions else self._framework.companion_names
+        self._provided_names = sorted({canonicalize_name(project.distribution), *companions})
         self._extras = self._read_extras((*project.extra_packages, *project.imported_packages))
         self._cupy_wheel = cupy_wheel(project, row.requirements)
         # The requirement for NVIDIA's wheels, if CuPy gets them.
@@ -59,6 +61,8 @@ class LayeredEnvironment(CustomVirtualenv):
         super().__init__(project.conf, project.config_folder, MatrixRow(row.python, named, row.variables))
         self._commands = Commands(project, self)
         self._installer = Installer(project, self)
+        held = HeldCompanions(self._framework, self.folder, self.python, self._commands, self._extras, row.requirements)
+        self._held = held if project.lacks_companions else None
         max_count = getattr(project.conf, "build_cache_size", None)
         self._builds = BuildCache(project.env_dir / "builds", self._settings.build_cache_gb * 1e9, max_count)
         self._current: tuple[History, str] | None = None
@@ -122,7 +126,7 @@ class LayeredEnvironment(CustomVirtualenv):
         (self.folder / _TOOLKIT_MARKER).touch()
 
     def _read_extras(self, packages: tuple[str, ...]) -> list[Requirement]:
-        """A companion is left out, because it comes with the framework in the version that matches."""
+        """Beside a release, a companion is left out, because it comes with that in the version that matches."""
         extras = []
         for text in dict.fromkeys(packages):
             try:
@@ -197,8 +201,12 @@ class LayeredEnvironment(CustomVirtualenv):
         self.create()
         self._install_toolkit()
         bare, label, key = self.bare_build(), history.label(commit), self._key(history, commit)
+        if self._held:
+            self._held.require_named()
 
         def fill(folder: Path) -> None:
+            if self._held:
+                self._held.mention_absent()
             alike = self._builds.latest(key.replace(commit[:16], "*"))
             if not reuse_build(history, commit, (one / RECORD for one in alike), folder):
                 self._installer.install(history, commit, folder)
@@ -210,6 +218,8 @@ class LayeredEnvironment(CustomVirtualenv):
 
         try:
             folder = self._builds.get(key, fill)
+            if self._held:
+                self._held.require_to_import(folder / "site")
         except (BuildError, OSError) as error:
             stop_if_disk_is_full(error, f"build {label}")
             raise BuildError(f"Can't build {self._package} {label}: {error}") from error
