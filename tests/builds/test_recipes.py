@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,7 @@ from opwatch.builds.build import BuildMethod, digest
 from opwatch.builds.environments import open_environments
 from opwatch.builds.histories import open_history
 from opwatch.builds.source import build_log
+from opwatch.builds.source.backend import Backend, Tools
 from opwatch.builds.source.build_log import cause_in
 from opwatch.builds.source.recipes import CupyRecipe, NumpyRecipe, TorchRecipe
 from opwatch.project.config_files import open_project
@@ -133,6 +135,17 @@ def test_progress_follows_ninjas_steps_even_after_many_lines_of_configuring(tmp_
         monkeypatch.setattr(build_log, "progress", lambda total, text: tqdm(total=total, desc=text, file=screen))
         build_log.BuildLog(tmp_path / "log", "abc", 30).run("compiling", ["sh", "-c", script], tmp_path, os.environ)
     assert "abc: compiling:  33%" in drawn.read_text()
+
+
+def test_a_backends_warnings_go_to_the_log_and_not_to_the_terminal(tmp_path, recwarn):
+    backend = "import warnings\ndef build_wheel(*args): warnings.warn('Classifiers are deprecated')\n"
+    source = tree(tmp_path, {"pyproject.toml": LIKE_TORCH["pyproject.toml"], "backend.py": backend})
+    log = build_log.BuildLog(tmp_path / "log", "abc", 30)
+    tools = Tools(tmp_path / "tools", sys.executable, log, os.environ)
+    tools.provide([])
+    Backend(source, tools, log, os.environ).build_wheel(tmp_path, {})
+    assert "Classifiers are deprecated" in (tmp_path / "log").read_text()
+    assert not recwarn
 
 
 def test_a_full_disk_is_part_of_the_cause():

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import distributions
@@ -104,6 +105,12 @@ class Backend:
             hooks = BuildBackendHookCaller(
                 str(self._source), system.backend, system.backend_path, run, self._tools.python
             )
-            return getattr(hooks, hook)(*arguments)
+            # The caller repeats the backend's warnings in this process, as if they were ours.
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                result = getattr(hooks, hook)(*arguments)
         except (BackendUnavailable, HookMissing, ValueError) as error:
             raise BuildError(f"its build backend {system.backend} can't be used: {error}") from error
+        for warning in caught:
+            self._log.note(f"Warning: {warning.message}")
+        return result
