@@ -53,7 +53,7 @@ def test_a_file_that_only_another_program_reads_is_built_for_and_its_neighbours_
 
 @pytest.mark.slow
 def test_where_reads_cannot_be_watched_every_edit_is_built_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(ctypes, "CDLL", lambda name: types.SimpleNamespace())
+    monkeypatch.setattr(ctypes, "CDLL", lambda name: types.SimpleNamespace(inotify_init1=lambda flags: -1))
     bench = bench_with(tmp_path, "a module")
     assert bench.report(bench.repo.change({"torch/option.py": ("1", "2")}))["option"] == 2
 

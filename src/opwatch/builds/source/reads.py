@@ -31,7 +31,7 @@ class Reads:
     def __enter__(self) -> "Reads":
         self._notes.write_bytes(b"")
         libc = ctypes.CDLL(None)
-        if hasattr(libc, "inotify_init1") and (descriptor := libc.inotify_init1(os.O_CLOEXEC)) >= 0:
+        if (descriptor := libc.inotify_init1(os.O_CLOEXEC)) >= 0:
             for folder in self._folders:
                 watch = libc.inotify_add_watch(descriptor, os.fsencode(self._source / folder), _OPEN | _CLOSE)
                 self._watched[watch] = folder

@@ -39,7 +39,7 @@ class TorchRecipe(Recipe):
 
     @cached_property
     def _brings_mkl(self) -> bool:
-        return "BLAS" not in self.environ and (platform.system(), platform.machine()) == ("Linux", "x86_64")
+        return "BLAS" not in self.environ and platform.machine() == "x86_64"
 
     def _defaults(self) -> dict[str, str]:
         # CMake 4 would refuse the submodules of older commits.
@@ -50,7 +50,7 @@ class TorchRecipe(Recipe):
         # Once a BLAS is named, the build fails without it. Otherwise it would fall back to Eigen.
         if self._brings_mkl:
             defaults |= {"BLAS": "MKL", "USE_STATIC_MKL": "1"}
-        elif platform.system() == "Linux":
+        else:
             defaults["BLAS"] = "OpenBLAS"
         architectures = toolchain.gpu_architectures()
         wants_cuda = architectures is not None or "TORCH_CUDA_ARCH_LIST" in self.environ
