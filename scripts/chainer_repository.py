@@ -7,10 +7,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from opwatch.builds.environments.pythons import HOST_PYTHON
 from opwatch.builds.histories.index import Index
 from opwatch.project.frameworks import FRAMEWORKS
 from opwatch.project.settings import Settings
+from opwatch.system.python_versions import HOST_PYTHON
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent

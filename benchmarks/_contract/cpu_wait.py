@@ -7,12 +7,9 @@ only folder that both can import.
 from __future__ import annotations
 
 import os
-import sys
+import resource
 import time
 from functools import lru_cache
-
-if sys.platform == "linux":
-    import resource
 
 # An idle helper thread uses far less CPU time than this share of the main thread's.
 THREADED_SHARE = 0.05
@@ -35,16 +32,14 @@ def cpu_seconds() -> tuple[float, float]:
     return own, time.process_time() - own + times.children_user + times.children_system
 
 
-def times_slept() -> int | None:
-    """How often this thread has given up its CPU, as for I/O or a lock. None where that is not counted."""
-    if sys.platform != "linux":
-        return None
+def times_slept() -> int:
+    """How often this thread has given up its CPU, as for I/O or a lock."""
     return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
 
 def page_faults() -> int:
-    """Of this process, so far. 0 where they are not counted."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt if sys.platform == "linux" else 0
+    """Of this process, so far."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
 @lru_cache(maxsize=None)

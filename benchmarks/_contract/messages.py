@@ -15,7 +15,6 @@ class Launch(TextEnum):
     # The quickest, since one import serves many cases. Threads and CUDA do not survive it.
     FORK_AFTER_IMPORT = "fork_after_import"
     FORK_BEFORE_IMPORT = "fork_before_import"
-    NO_FORK = "no_fork"
 
 
 class Status(TextEnum):

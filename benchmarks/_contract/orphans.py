@@ -2,12 +2,10 @@
 
 import ctypes
 import signal
-import sys
 
 _PR_SET_PDEATHSIG = 1
 
 
 def die_with_parent() -> None:
     """An idle process exits when its pipe closes, but one that hangs or is paused would not."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from itertools import repeat
@@ -23,8 +22,7 @@ _SPIN = compile("while monotonic() < end: pass", CLOCK_FILE, "exec")
 
 def allow_sampling_by(host: int) -> None:
     """Many systems let only a process's ancestors read it, and py-spy is another child of the host."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(host), 0, 0, 0)
+    ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(host), 0, 0, 0)
 
 
 def show_clock() -> None:

@@ -57,7 +57,7 @@ def _installer() -> tuple[Any, Any] | None:
     """NumPy's function that sets the allocator, and the allocator to give it."""
     # Release 1.22 added this function, along with allocators. A source build may call itself 0.
     core: Any = sys.modules.get("numpy._core._multiarray_umath") or sys.modules.get("numpy.core._multiarray_umath")
-    if sys.platform != "linux" or not (hasattr(core, "get_handler_name") or is_at_least(np, "1.23")):
+    if not (hasattr(core, "get_handler_name") or is_at_least(np, "1.23")):
         return None
     if not hasattr(core, "_ARRAY_API"):
         # With only one side aligned, the comparison would be biased.

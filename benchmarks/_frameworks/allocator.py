@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
 from typing import Any, NamedTuple
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
@@ -120,9 +121,6 @@ class _Probed(NamedTuple):
 
 def _probe(call: Callable[[], Any], mapped_from: int, smallest_filled: int = _SMALLEST_FILLED) -> _Probed:
     """Make one call, in which each block of `mapped_from` bytes or more gets pages of its own."""
-    # Windows lacks this module.
-    from resource import RUSAGE_SELF, getrusage
-
     libc = _libc()
     with ExitStack() as stack:
         # Collected garbage would make new holes, and huge pages would spoil the count.

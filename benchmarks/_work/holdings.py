@@ -51,7 +51,7 @@ class Holdings:
     def map_pages(self) -> None:
         """Make the system provide the memory of each array, as a first write would."""
         ndarray = getattr(sys.modules.get("numpy"), "ndarray", None)
-        for array in (held.holder for held in self._held.values()) if sys.platform == "linux" else ():
+        for array in (held.holder for held in self._held.values()):
             if type(array) is ndarray and array.flags.owndata:
                 _map_pages(array.ctypes.data, array.nbytes)
             elif type(array).__name__ == "Tensor" and is_tensor(array) and _is_plain_memory(array):

@@ -23,8 +23,7 @@ class _Seeds:
 
     def __init__(self) -> None:
         self.start(_SEED)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_parent=self._draw, after_in_child=lambda: self.start(self._draw()))
+        os.register_at_fork(after_in_parent=self._draw, after_in_child=lambda: self.start(self._draw()))
 
     def start(self, seed: int) -> None:
         self.seed, self.entropy, self._of_children = seed, random.Random(seed), random.Random(f"forks of {seed}")

@@ -29,6 +29,10 @@ def __getattr__(name: str) -> object:
     import multiprocessing
     from importlib import import_module
 
+    from .system.platforms import why_it_cannot_run
+
+    if reason := why_it_cannot_run():
+        raise ImportError(reason)
     # Importing asv makes a lock, after which the caller could no longer choose how to start its processes.
     start_method = multiprocessing.get_start_method(allow_none=True)
     module = import_module(f".{_MODULES[name]}", __name__)

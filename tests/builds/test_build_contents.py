@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from importlib.metadata import distributions
+from importlib.metadata import Distribution, distributions
 from types import SimpleNamespace
 
 import numpy
@@ -15,14 +15,18 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from opwatch.builds.cache import without_unused
+from opwatch.builds.contents import Installed
 from opwatch.builds.environments import open_environments
 from opwatch.builds.environments.companions import newest_fitting
 from opwatch.builds.environments.cuda_toolkit import library_variables
 from opwatch.builds.environments.installer import Installer
-from opwatch.builds.environments.numpy_pin import own_numpy_notice, stand_in
+from opwatch.builds.environments.numpy_pin import own_numpy_notice, pinned_numpy, stand_in
 from opwatch.builds.histories import open_history
+from opwatch.builds.histories.index import Index
 from opwatch.project.config_files import open_project
+from opwatch.project.frameworks import FRAMEWORKS
 from opwatch.project.project import Project
+from opwatch.project.settings import Settings
 from opwatch.system.errors import OpwatchError
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -152,6 +156,33 @@ def test_a_build_that_refuses_that_numpy_gets_a_fixed_one_and_says_so(install, t
 )
 def test_a_stand_in_has_wheels_for_the_python(required, python, pin):
     assert stand_in(SpecifierSet(required), python) == pin
+
+
+@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"])
+def test_the_index_has_a_wheel_of_the_default_numpy(python):
+    listings = Index(FRAMEWORKS["numpy"], Settings(framework="numpy"), python).listings()
+    (pinned,) = (one for one in listings if str(one.version) == pinned_numpy(python))
+    tag = f"cp{python.replace('.', '')}"
+    assert {link.filename.split("-")[3] for link in pinned.usable} == {tag}
+
+
+def test_a_python_that_is_newer_than_every_pin_is_told_to_name_its_numpy():
+    with pytest.raises(OpwatchError, match=r"no default NumPy for Python 3\.40.*matrix\.req"):
+        pinned_numpy("3.40")
+
+
+@pytest.mark.parametrize(
+    ("file", "suited"),
+    [
+        ("a.py", "3.14.1 3.14.1t 3.13.0"),
+        ("a.abi3.so", "3.14.1 3.13.0"),
+        ("a.cpython-314-x86_64-linux-gnu.so", "3.14.1"),
+    ],
+)
+def test_compiled_files_are_not_lent_to_a_python_that_cannot_load_them(tmp_path, file, suited):
+    (tmp_path / "RECORD").write_text(f"{file},,\n")
+    installed = Installed("a", Distribution.at(tmp_path))
+    assert [one for one in ("3.14.1", "3.14.1t", "3.13.0") if installed.suits(one, "3.14.0")] == suited.split()
 
 
 @pytest.mark.parametrize(

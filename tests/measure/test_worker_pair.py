@@ -22,10 +22,9 @@ def compare_with_itself(workspace, build, pattern, plan=None, **options):
         return compare(pair, Selection((pattern,), Tier.SMOKE), plan or Plan(1.5))
 
 
-@pytest.mark.parametrize("fork", [True, False])
-def test_a_gpu_is_started_only_after_the_fork_and_no_fork_is_needed(workspace, fork):
+def test_a_gpu_is_started_only_after_the_fork(workspace):
     build = host_build("cupy", SIMULATED_KERNEL_SECONDS="0.002")
-    findings = compare_with_itself(workspace, build, r"\.(Tanh|Relu).time_forward", fork=fork).findings
+    findings = compare_with_itself(workspace, build, r"\.(Tanh|Relu).time_forward").findings
     assert [finding.verdict for finding in findings] == ["same", "same"]
     assert min(finding.base_value for finding in findings) >= 0.002
 

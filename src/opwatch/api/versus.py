@@ -9,7 +9,7 @@ from typing import Any
 
 from ..model.table import Row, TableReport
 from ..report.table import as_html, row_line
-from ..system.errors import OpwatchError
+from ..system.errors import OpwatchError, require_linux
 from ..tables.in_process.grid import Amount, Extras, rows_over
 from ..tables.in_process.subjects import Function, of_callables, of_operator, points_of
 from .table import ROW_KEYS, Table
@@ -51,6 +51,7 @@ def versus(
         time_budget: the most seconds to spend on timing. What is undecided by then is `unsure`.
         quiet: if set, rows are not shown as they become known.
     """
+    require_linux()
     named = _by_name(implementations)
     points = points_of(grid or {}, reserved=ROW_KEYS)
     for name, value, least in (("factor", factor, 1), ("time_budget", time_budget, 0)):

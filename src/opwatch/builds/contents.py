@@ -15,13 +15,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ..system.errors import OpwatchError
+from ..system.python_versions import abi_of, is_free_threaded, markers_for, written
 from .build import Build
 
 OLDEST_PYTHON = (3, 8)
 _CODE = (".py", ".so", ".pyd")
 # Any Python can run these, so that one which is too old can say so. A worker finds no module in the working folder.
 _PRELUDE = "import json, sys; sys.path = list(filter(None, sys.path)); "
-_FACTS = "print(json.dumps([sys.version_info[:3], sys.path]))"
+_FACTS = "print(json.dumps([sys.version_info[:3], getattr(sys, 'abiflags', ''), sys.path]))"
 _MISSING = "import importlib.util as u; print(json.dumps([one for one in sys.argv[1:] if not u.find_spec(one)]))"
 
 
@@ -65,9 +66,11 @@ class Installed:
     def is_editable(self) -> bool:
         return bool(json.loads(self.origin or "{}").get("dir_info", {}).get("editable"))
 
-    @property
-    def suits_any_python(self) -> bool:
-        return not any(".cpython-" in file and file.endswith(".so") for file in self.files)
+    def suits(self, python: str, installed_for: str) -> bool:
+        """Whether another Python can load these files. A free-threaded one lacks even the stable ABI."""
+        is_same_kind = is_free_threaded(python) == is_free_threaded(installed_for)
+        bound = (file for file in self.files if file.endswith(".so") and (".cpython-" in file or not is_same_kind))
+        return abi_of(python) == abi_of(installed_for) or not any(bound)
 
     def is_same_as(self, other: "Installed") -> bool:
         """One version may have been built in two ways, or be installed from two checkouts."""
@@ -81,7 +84,7 @@ class Installed:
 
     def requirements(self, python: str, extras: Collection[str] = ()) -> list[Requirement]:
         """Those that hold on this version of Python. An extra may include others of the same package."""
-        markers = {"python_version": python.rpartition(".")[0], "python_full_version": python}
+        markers = markers_for(python)
         needed = []
         for line in self.distribution.requires or ():
             with suppress(InvalidRequirement):
@@ -99,15 +102,15 @@ class Installed:
 @dataclass(frozen=True)
 class Contents:
     python: str
-    # Such as 3.11.7.
+    # Such as 3.11.7, or 3.14.2t.
     python_version: str
     import_path: tuple[str, ...]
 
     @classmethod
     def of(cls, build: Build) -> "Contents":
         """Raises an error if it is no Python that a worker can run on."""
-        numbers, import_path = _ask(build, _FACTS)
-        version = ".".join(map(str, numbers))
+        numbers, abi_flags, import_path = _ask(build, _FACTS)
+        version = written(numbers, abi_flags)
         if tuple(numbers) < OLDEST_PYTHON:
             oldest = ".".join(map(str, OLDEST_PYTHON))
             raise OpwatchError(f"{build.label} is Python {version}, and opwatch runs code on {oldest} or later.")

@@ -17,6 +17,7 @@ from ..system.console import say
 from ..system.credentials import protect, remember_secrets
 from ..system.errors import BuildError, OpwatchError
 from ..system.files import MAX_EDITED_MB, require_size
+from ..system.python_versions import markers_for
 from ..system.text import one_line
 from .uv import InstallRequest
 from .virtualenvs import Virtualenvs, version_in
@@ -131,7 +132,8 @@ def _path_in(line: str, start: Path) -> Path | None:
 def _lines_of_lock(file: Path, label: str, virtualenvs: Virtualenvs) -> Iterator[str]:
     lock = read_toml(file, _MAX_LOCK_MB)
     try:
-        if not SpecifierSet(pythons := lock.get("requires-python", "")).contains(virtualenvs.python_version):
+        python = markers_for(virtualenvs.python_version)["python_full_version"]
+        if not SpecifierSet(pythons := lock.get("requires-python", "")).contains(python):
             raise OpwatchError(f"{label} is for Python {pythons}. Choose one with --python, such as --python 3.12.")
         if "lock-version" in lock:
             packages = lock.get("packages", [])

@@ -129,7 +129,7 @@ def _path_of(name: str) -> Path:
 
 def _interpreter_at(path: Path) -> str | None:
     # On some file systems every file is executable.
-    places = [path] * (path.suffix not in _TEXT_SUFFIXES) + [path / "bin" / "python", path / "Scripts" / "python.exe"]
+    places = [path] * (path.suffix not in _TEXT_SUFFIXES) + [path / "bin" / "python"]
     return next((str(one) for one in places if os.path.isfile(one) and os.access(one, os.X_OK)), None)
 
 

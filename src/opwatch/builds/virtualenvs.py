@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -107,7 +106,7 @@ class Virtualenvs:
 
 
 def python_in(virtualenv: Path) -> str:
-    return str(virtualenv / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python"))
+    return str(virtualenv / "bin/python")
 
 
 def version_in(pin: str) -> Version | None:

@@ -21,6 +21,7 @@ from ..project.project import PLUGIN, Project
 from ..report.output import write_json
 from ..results.access import prepare_to_read, writing_in
 from ..system.console import show
+from ..system.errors import require_linux
 from ..system.exits import ExitCode
 from ..system.hardware import Hardware
 from ..system.lock import is_locked
@@ -39,6 +40,7 @@ def doctor(
     environments: Sequence[str] = (),
     may_build: bool = False,
 ) -> ExitCode:
+    require_linux()
     diagnoses = []
     for one in _examine(open_project, environments, may_build):
         diagnoses.append(one)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ..builds.environments.pythons import HOST_PYTHON
 from ..builds.histories.releases import ReleaseHistory
 from ..own_work.pytest_files import benchmark_files
 from ..project.config_files import read_config
@@ -25,6 +24,7 @@ from ..system.console import say, show
 from ..system.credentials import with_credentials
 from ..system.errors import OpwatchError
 from ..system.exits import ExitCode
+from ..system.python_versions import HOST_PYTHON
 from ..system.text import counted
 
 

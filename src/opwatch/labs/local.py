@@ -34,7 +34,7 @@ from ..project.project import Project
 from ..results.machines import machine_for_hardware, machine_known_to_asv, require_usual_name
 from ..results.recovery import recover
 from ..system.console import say
-from ..system.errors import BuildError
+from ..system.errors import BuildError, require_linux
 from ..system.hardware import Hardware
 from ..system.nvml import gpus, listing
 from .protocol import OneSide, Sides
@@ -52,6 +52,7 @@ class LocalLab:
         machine_name: str | None = None,
     ) -> None:
         """By default: the config's history, first environment and worker options, and this machine's usual name."""
+        require_linux()
         self.project = project
         self._history = history
         self._builder = Builder(project, environment)

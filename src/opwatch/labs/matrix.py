@@ -8,6 +8,7 @@ from ..builds.configured import without_settings
 from ..builds.targets import InterpreterTarget
 from ..system.errors import OpwatchError
 from ..system.hardware import Hardware
+from ..system.python_versions import is_python_version
 from .local import LocalLab
 from .protocol import Lab, Sides
 
@@ -54,7 +55,7 @@ def choose_environments(lab: Lab, sides: Sides, specifiers: Sequence[str] = ()) 
 def chosen_python(specifiers: Sequence[str]) -> str | None:
     """The first Python version that the specifiers name. It decides which releases can run."""
     versions = (specifier.partition(":")[2] for specifier in specifiers)
-    return next((version for version in versions if version.replace(".", "").isdigit()), None)
+    return next(filter(is_python_version, versions), None)
 
 
 def _chosen(lab: Lab, specifier: str | None) -> ChosenEnvironment:

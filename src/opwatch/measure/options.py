@@ -1,7 +1,5 @@
 """How workers are started."""
 
-import os
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +14,6 @@ from ..project.project import Project
 class WorkerOptions:
     benchmark_dir: Path
     default_timeout: float = 60.0
-    fork: bool = hasattr(os, "fork")
     # asv's --launch-method: "spawn", "forkserver", or anything else to choose for each case.
     launch_method: str | None = None
     # The values of asv's --attribute, which override the benchmarks' own.
@@ -42,14 +39,12 @@ class WorkerOptions:
         )
 
     def launch_for(self, case: Case, is_safe_to_fork: bool) -> Launch:
-        if not self.fork:
-            return Launch.NO_FORK
         # A peak of memory would count whatever the parent had imported for other benchmarks.
         suits_fork = case.operator or (is_safe_to_fork and case.benchmark.type != "peakmemory")
         if self.launch_method == "forkserver" or (suits_fork and self.launch_method != "spawn"):
             return Launch.FORK_AFTER_IMPORT
-        # On Linux this is as safe as a new interpreter, and unlike one it does not inherit the host's peak of memory.
-        return Launch.FORK_BEFORE_IMPORT if sys.platform == "linux" else Launch.NO_FORK
+        # This is as safe as a new interpreter, and unlike one it does not inherit the host's peak of memory.
+        return Launch.FORK_BEFORE_IMPORT
 
     def timeout(self, case: Case) -> float:
         return float(self.attributes.get("timeout") or case.timeout or self.default_timeout)

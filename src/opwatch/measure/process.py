@@ -115,13 +115,10 @@ class WorkerProcess:
             pass
 
     def _kill(self) -> None:
-        if hasattr(os, "killpg"):
-            self.signal(signal.SIGKILL)
-        else:
-            self._process.kill()
+        self.signal(signal.SIGKILL)
 
     def _kill_when_late(self) -> None:
-        # This needs a thread, because not every system can read a pipe with a time limit.
+        # This needs a thread, because reading the worker's answer blocks.
         while not self._stopped.wait(0.2):
             if time.monotonic() > self._kill_at:
                 self._timed_out = True

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import signal
 import statistics
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -83,7 +82,7 @@ class Turns:
         setup_seconds = proposals[Side.BASE].setup_seconds
         self._setup_seconds = setup_seconds and setup_seconds + self._options.parents_seconds
         # An idle thread pool keeps spinning, on the very cores that the other side is being timed on.
-        self._pauses_idle_side, self._gpu_watch = is_threaded and hasattr(signal, "SIGSTOP"), gpu_watch
+        self._pauses_idle_side, self._gpu_watch = is_threaded, gpu_watch
         cpu = None if is_threaded else self._options.cpu
         self._agree_on_samples(proposals, cpu, is_threaded)
         # A core that falls idle between turns is slow to wake, so the host does its part on the same one.

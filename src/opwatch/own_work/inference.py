@@ -8,7 +8,6 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from ..builds.environments.pythons import HOST_PYTHON
 from ..builds.targets import WORKING_TREE, is_version
 from ..project.frameworks import FRAMEWORKS, topmost_framework
 from ..project.location import NIGHTLIES, RELEASES, absolute, local_folder
@@ -16,6 +15,7 @@ from ..project.nightlies import DAY
 from ..project.source_tree import SourceTree
 from ..system.console import say
 from ..system.errors import OpwatchError
+from ..system.python_versions import HOST_PYTHON
 from .code import WorkCode
 from .distributions import distribution_of, having_releases
 from .work import OwnWork

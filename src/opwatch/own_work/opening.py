@@ -13,7 +13,7 @@ from ..project.project import Project
 from ..project.source_tree import SourceTree
 from ..results.access import writing_in
 from ..system.credentials import remember_secrets, remember_variables
-from ..system.errors import OpwatchError
+from ..system.errors import OpwatchError, require_linux
 from .code import WorkCode
 from .lab import WorkLab
 from .protection import protection_for
@@ -26,6 +26,7 @@ def open_work_lab(
     project: Project, work: OwnWork, machine_name: str | None = None, specifiers: Sequence[str] = ()
 ) -> Iterator[WorkLab]:
     """The project is locked for as long as the lab is open. `specifiers` are the values of `-E`."""
+    require_linux()
     code = WorkCode(work)
     project.require_device()
     with writing_in(project):

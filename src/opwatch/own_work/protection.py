@@ -17,13 +17,13 @@ def protection_for(work: OwnWork) -> Protection:
     if work.may_write:
         return Protection.NONE
     causes = []
-    for method in (Protection.OVERLAY, Protection.LANDLOCK) if sys.platform == "linux" else ():
+    for method in (Protection.OVERLAY, Protection.LANDLOCK):
         if (cause := _why_not(method)) is None:
             return method
         causes.append(f"{method}: {cause}")
     raise OpwatchError(
         f"{work.title} would be run many times, and this system can't keep it from changing your files "
-        f"({'; '.join(causes) or 'that takes Linux'}). If it may change them, add --allow-writes."
+        f"({'; '.join(causes)}). If it may change them, add --allow-writes."
     )
 
 

@@ -11,6 +11,7 @@ from ..asv_compat import hooks, safe_files
 from ..builds.histories import open_history
 from ..builds.histories.asv_repo import config_using
 from ..commands.publish import publish
+from ..labs.matrix import chosen_python
 from ..project.project import Project
 from ..results.access import prepare_to_read, writing_in
 from ..system.console import hide_credentials_in_logs
@@ -63,7 +64,7 @@ def _run_in_project(name: str, stock: hooks.StockCommand, project: Project, args
             prepare_to_read(project)
         typed = (getattr(args, key, None) for key in ("range", "base", "branch", "revision"))
         project.revisions_typed = [one for one in typed if isinstance(one, str)]
-        history = open_history(project, _chosen_python(args))
+        history = open_history(project, chosen_python(getattr(args, "env_spec", None) or ()))
         if is_paired:
             return run_continuous(project, history, args)
         if name == "Publish":
@@ -98,8 +99,3 @@ def _ended_by_ctrl_c(stock: hooks.StockCommand) -> hooks.StockCommand:
         return stock(conf, args)
 
     return run
-
-
-def _chosen_python(args: argparse.Namespace) -> str | None:
-    versions = (specifier.partition(":")[2] for specifier in getattr(args, "env_spec", None) or ())
-    return next((version for version in versions if version.replace(".", "").isdigit()), None)

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 
 from ..system.credentials import protect
 from ..system.errors import OpwatchError
+from ..system.python_versions import markers_for
 from .pip_config import pip_config
 
 
@@ -98,14 +99,13 @@ class PipSettings:
 
     def constraints_on(self, distribution: str, python: str) -> list[Constraint]:
         """A constraints file on a server is not read, though it still applies when packages are installed."""
-        platform = {"python_version": ".".join(python.split(".")[:2])}
         seen: set[Path] = set()
         return [
             Constraint(requirement.specifier, file)
             for name in self.constraint_files
             for requirement, file in _requirements_in(name, Path(), seen)
             if canonicalize_name(requirement.name) == canonicalize_name(distribution)
-            and (requirement.marker is None or requirement.marker.evaluate(platform))
+            and (requirement.marker is None or requirement.marker.evaluate(markers_for(python)))
         ]
 
 

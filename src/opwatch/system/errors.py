@@ -6,6 +6,7 @@ import os
 from asv.util import UserError
 
 from .credentials import hide
+from .platforms import why_it_cannot_measure
 
 
 class OpwatchError(UserError):
@@ -25,6 +26,11 @@ class DiskFull(OpwatchError):
 
 class OutOfTime(Exception):
     """The run's time budget is spent."""
+
+
+def require_linux() -> None:
+    if reason := why_it_cannot_measure():
+        raise OpwatchError(reason)
 
 
 def stop_if_disk_is_full(failure: object, doing: str) -> None:

@@ -45,9 +45,8 @@ class Interruption:
         with ExitStack() as stack:
             stack.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
             sys.unraisablehook = self._on_unraisable
-            if hasattr(signal, "SIGALRM"):
-                _handle(stack, signal.SIGALRM, self._on_reminder)
-                stack.callback(_remind_in, 0)
+            _handle(stack, signal.SIGALRM, self._on_reminder)
+            stack.callback(_remind_in, 0)
             for number in _SIGNALS:
                 _handle(stack, number, self._on_signal)
             yield
@@ -85,8 +84,7 @@ def _handle(stack: ExitStack, number: int, handler: Callable[[int, Any], None]) 
 
 def _remind_in(seconds: float) -> None:
     """The reminder then repeats. 0 cancels it."""
-    if hasattr(signal, "setitimer"):
-        signal.setitimer(signal.ITIMER_REAL, seconds, _REMINDER_SECONDS)
+    signal.setitimer(signal.ITIMER_REAL, seconds, _REMINDER_SECONDS)
 
 
 def is_handling_interrupt() -> bool:

@@ -1,11 +1,13 @@
 """Covers the slow imports at the start of the program. This module imports only the standard library."""
 
 import gc
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .interrupts import exit_at_once_on_signals
+from .platforms import why_it_cannot_run
 
 _STARTED = time.monotonic()
 
@@ -16,6 +18,9 @@ def seconds_since_start() -> float:
 
 @contextmanager
 def starting_up() -> Iterator[None]:
+    if reason := why_it_cannot_run():
+        print(reason, file=sys.stderr)
+        raise SystemExit(2)
     # The imports take about a second, and a signal must end the program during that time too.
     exit_at_once_on_signals()
     # What they make stays until the end, so searching it for garbage, now or later, only takes time.

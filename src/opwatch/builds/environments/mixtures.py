@@ -80,12 +80,12 @@ class Mixtures:
             home, packages = self._home(PYTHON, chosen), self._packages(chosen)
             virtualenvs = Virtualenvs(self.project, home.python, home.python_version, pip=self.pip)
             pins = self._pins_for(*release, packages, virtualenvs) if release else {}
-            minor = home.python_version.rpartition(".")[0]
+            python = home.python_version
             for name, one in list(packages.items()):
-                if not (self._home(name, chosen).python_version.startswith(f"{minor}.") or one.suits_any_python):
+                if not one.suits(python, installed_for=self._home(name, chosen).python_version):
                     del packages[name]
                     if name in self.loaded and one.origin:
-                        raise BuildError(f"{name} is not from an index, so it can't be had for Python {minor}")
+                        raise BuildError(f"{name} is not from an index, so it can't be had for Python {python}")
                     if name in self.loaded:
                         pins.setdefault(name, f"{name}=={one.version}")
             folder = Path(tempfile.mkdtemp(prefix="mixture-"))

@@ -3,17 +3,24 @@
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import Version
 
+from ...system.errors import OpwatchError
+from ...system.python_versions import numbers_of
 from .site_packages import installed_in, requirements_in, versions_required
 
-# Each with the last minor version of Python that it is the default for. NumPy 1 is used wherever it has wheels, because
-# PyTorch before 2.3 needs it. 2.1 can still promote types as 1 did.
-_PINS = {"1.26.4": 12, "2.1.3": 13, "2.3.5": 99}
+# Each with the minor versions of Python that it has wheels for. A Python gets the first that fits. NumPy 1 is used
+# wherever it can be, because PyTorch before 2.3 needs it. 2.1 can still promote types as 1 did.
+_PINS = {"1.26.4": range(9, 13), "2.1.3": range(10, 14), "2.3.5": range(11, 15), "2.5.5": range(12, 16)}
 
 
 def pinned_numpy(python: str) -> str:
-    return next(pin for pin, last_minor in _PINS.items() if Version(python).minor <= last_minor)
+    if pins := _pins_for(python):
+        return pins[0]
+    raise OpwatchError(f"opwatch has no default NumPy for Python {python}. Name one in the config's `matrix.req`.")
+
+
+def _pins_for(python: str) -> list[str]:
+    return [pin for pin, minors in _PINS.items() if numbers_of(python)[1] in minors]
 
 
 def numpy_required(site: Path, python: str) -> SpecifierSet:
@@ -23,10 +30,7 @@ def numpy_required(site: Path, python: str) -> SpecifierSet:
 
 def stand_in(required: SpecifierSet, python: str) -> str | None:
     """For a build that refuses the environment's NumPy. It is fixed too, so that all such builds get the same one."""
-    has_wheels = (pin for pin, last_minor in _PINS.items() if Version(python).minor <= last_minor)
-    # 2.3 has none for Python 3.10.
-    usable = (pin for pin in has_wheels if Version(pin) < Version("2.3") or Version(python).minor > 10)
-    return next((pin for pin in usable if required.contains(pin)), None)
+    return next((pin for pin in _pins_for(python) if required.contains(pin)), None)
 
 
 def own_numpy_notice(site: Path, python: str, build_name: str) -> str | None:

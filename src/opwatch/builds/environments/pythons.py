@@ -1,22 +1,20 @@
 """Reads a row of the config's matrix: its Python, and its packages."""
 
-import re
 import sys
 from collections.abc import Mapping
 
 import python_discovery
 
 from ...system.errors import OpwatchError
-
-HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+from ...system.python_versions import HOST_PYTHON, is_python_version
 
 
 def find_python(python: str) -> str:
     if python == HOST_PYTHON:
         return sys.executable
-    found = python_discovery.get_interpreter(python) if re.fullmatch(r"3\.\d+(\.\d+)?", python) else None
+    found = python_discovery.get_interpreter(python) if is_python_version(python) else None
     if found is None or found.executable is None:
-        raise OpwatchError(f"Python {python} is not installed, or not on PATH.")
+        raise OpwatchError(f"Python {python} is not installed, or not on PATH. opwatch itself runs on {HOST_PYTHON}.")
     return str(found.executable)
 
 

@@ -1,13 +1,15 @@
 """Reads and removes the packages in a folder that they were installed into."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+
+from ...system.python_versions import markers_for
 
 
 def installed_in(site: Path, name: str) -> Distribution | None:
@@ -21,18 +23,14 @@ def requirements_in(site: Path) -> list[str]:
 
 def versions_required(name: str, requirements: Iterable[str], python: str) -> SpecifierSet:
     """The versions of one package that these lines of metadata allow, on this Python and without extras."""
-    markers: Mapping[str, str] = {
-        "python_version": ".".join(python.split(".")[:2]),
-        "python_full_version": python,
-        "extra": "",
-    }
+    markers = {**markers_for(python), "extra": ""}
     allowed = SpecifierSet()
     for line in requirements:
         try:
             one = Requirement(line)
         except InvalidRequirement:
             continue
-        if canonicalize_name(one.name) == name and (not one.marker or one.marker.evaluate(dict(markers))):
+        if canonicalize_name(one.name) == name and (not one.marker or one.marker.evaluate(markers)):
             allowed &= one.specifier
     return allowed
 

@@ -28,6 +28,7 @@ from ...project.settings import Settings
 from ...system.console import say
 from ...system.credentials import protect, with_credentials, without_credentials
 from ...system.errors import BuildError, OpwatchError
+from ...system.python_versions import abi_of, numbers_of
 
 _ACCELERATOR = re.compile(r"cpu|xpu|cu\d+|rocm[\d.]+")
 
@@ -106,7 +107,7 @@ class Index:
             ) from error
         if packages and (refusal := self._describe_refusal(distribution, ignored=HTTPStatus.FORBIDDEN)):
             say(f"{refusal} Going on with the other indexes.")
-        target = TargetPython(py_ver=Version(self._python).release)
+        target = TargetPython(py_ver=numbers_of(self._python), abis=[f"cp{abi_of(self._python).replace('.', '')}"])
         evaluator = PackageFinder(target_python=target).build_evaluator(distribution, allow_yanked=True)
         # Sources are unpacked without pip, so its constraints apply only to wheels.
         constraints = self.pip.constraints_on(distribution, self._python) if self._wants_wheels else []

@@ -8,7 +8,6 @@ import platform
 import resource
 import select
 import struct
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -129,8 +128,8 @@ def sampled_by_kernel(pid: int, rate: int, python_sampler: int | None) -> Iterat
 
     `python_sampler` is the id of py-spy's process, which sleeps between its readings.
     """
-    if sys.platform != "linux" or platform.machine() not in _SYSTEM_CALLS:
-        raise CannotSample("that needs Linux on x86-64 or Arm")
+    if platform.machine() not in _SYSTEM_CALLS:
+        raise CannotSample("that needs x86-64 or Arm")
     recording = KernelRecording(1 / min(rate, _setting("perf_event_max_sample_rate", 2 * rate) // 2))
     with ExitStack() as stack:
         rings = _open_rings(pid, recording.period, python_sampler, stack)

@@ -44,7 +44,7 @@ def _run_child(channel: Channel, root: str, request: Request) -> None:
             load(root, request.arguments["name"])
     sys.stdout.flush()
     gc.freeze()  # Otherwise a garbage collection in the child would copy all of the parent's pages.
-    child = 0 if launch == Launch.NO_FORK else os.fork()
+    child = os.fork()
     if child == 0:
         serve_cases(channel, root, request)
     _, status = os.waitpid(child, 0)
@@ -120,8 +120,6 @@ class Parent(ParentRequests):
 
 def _is_safe_to_fork() -> bool:
     """Whether the imports have started no thread or process that a forked child would lack. CUDA starts threads."""
-    if sys.platform != "linux":
-        return False
     # Some thread pools, such as OpenBLAS's, shut down at a fork and start again on demand.
     child = os.fork() or os._exit(0)
     os.waitpid(child, 0)
