@@ -50,7 +50,7 @@ lint: .venv/.test-installed
 
 # This needs no network, and so no .venv. It checks the frameworks that $(PYTHON) has.
 gpu-check:
-	$(PYTHON) scripts/check_gpu.py $(PARTS)
+	$(PYTHON) scripts/check_gpu.py $(PARTS) $(if $(BUDGET),--budget $(BUDGET))
 
 gpu-wheels: setup
 	$(BIN)/python scripts/gpu_wheels.py $(FOR)

@@ -7,10 +7,14 @@ import argparse
 import shutil
 import subprocess
 import sys
+import time
 from ctypes.util import find_library
+from pathlib import Path
 
 from gpu_check import ROOT, WHEELS, WORK
 
+# Ten minutes, less a margin.
+_BUDGET_SECONDS = 570
 _NO_GPU = "There is no GPU: NVIDIA's driver is missing, or lists none. Nothing was checked."
 
 
@@ -27,14 +31,18 @@ def unpack_wheels() -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("parts", nargs="*", help="Default: all. Other parts' earlier results stay in the report.")
-    parser.add_argument("--in-this-process", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("parts", nargs="*", help="Or `all`. Other parts' earlier results stay in the report.")
+    parser.add_argument("--budget", type=float, default=_BUDGET_SECONDS, help="For the whole command, in seconds.")
+    parser.add_argument("--in-this-process", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    end = time.monotonic() + arguments.budget
     if not arguments.in_this_process:
         unpack_wheels()
     sys.path[1:1] = [str(ROOT / "src"), str(WORK / "packages" / "host")]
     try:
         from gpu_check import parts
+        from gpu_check.report import Report
+        from gpu_check.schedule import run_parts
 
         from opwatch.system.nvml import gpus
     except ImportError as error:
@@ -43,8 +51,10 @@ def main() -> int:
     if not gpus():
         sys.exit(_NO_GPU)
     if arguments.in_this_process:
-        return parts.run_here(arguments.parts[0], WORK)
-    return parts.run_each(arguments.parts, WORK, [sys.executable, __file__, "--in-this-process"])
+        name, deadline, file = arguments.in_this_process
+        return parts.run_here(name, float(deadline), Path(file))
+    command = [sys.executable, __file__, "--in-this-process"]
+    return run_parts(parts.chosen(arguments.parts), Report(WORK, parts.PARTS), command, end)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from asv.util import pick_n
+
 from opwatch.contract.facts import Tier
 from opwatch.contract.messages import Status
 from opwatch.measure.client import Worker
@@ -30,13 +32,17 @@ class _Times(NamedTuple):
         return self.by_events / self.by_profiler - 1
 
 
-def check_agreement(framework: str, deadline: float) -> PartResult:
+def check_agreement(framework: str, deadline: float, sample: int | None = None) -> PartResult:
+    """With `sample`, only that many of the large cases, evenly spaced."""
     build = build_of(framework)
     cases = cases_of(build, lambda case: case.times_device and case.tier == Tier.STANDARD)
     largest: dict[str, Case] = {}
     for case in sorted(cases, key=lambda case: math.prod(case.shape)):
         largest |= {} if case.facts.library_off else {case.benchmark.name: case}
-    found = measure_each(build, list(largest.values()), deadline, _both_times)
+    chosen = list(largest.values())
+    if sample:
+        chosen = pick_n(sorted((case for case in chosen if case.facts.is_large), key=lambda case: case.name), sample)
+    found = measure_each(build, chosen, deadline, _both_times)
     failures = {case.name: one for case, one in found.items() if isinstance(one, Failure)}
     timed = {case: one for case, one in found.items() if isinstance(one, _Times)}
     long = {case: one for case, one in timed.items() if one.by_profiler > _LEAST_KERNEL_SECONDS * one.launches}

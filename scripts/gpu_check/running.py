@@ -1,5 +1,6 @@
 """Checks many cases at once, and times them one at a time."""
 
+import fcntl
 import os
 import queue
 import statistics
@@ -21,6 +22,8 @@ from opwatch.model.case import Case
 from opwatch.model.measurement import CaseFailed, Failure
 from opwatch.system.errors import OutOfTime
 
+from . import WORK
+
 OUT_OF_TIME = Failure(Status.TIMEOUT, "the part's time ran out first")
 _MAX_WORKERS = 8
 _Value = TypeVar("_Value")
@@ -41,13 +44,17 @@ def check_all(build: Build, cases: Sequence[Case], deadline: float) -> dict[Case
     for group in by_setup(cases):
         waiting.put(group)
     count = min(_MAX_WORKERS, len(os.sched_getaffinity(0)))
-    with ThreadPoolExecutor(count) as pool:
-        for running in [pool.submit(work) for _ in range(count)]:
-            running.result()
-    # The other workers may have held the memory that a case lacked.
-    for group in by_setup(case for case, failure in ended.items() if failure and _wants_memory(failure)):
-        waiting.put(group)
-    work()
+    with (WORK / "device.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        with ThreadPoolExecutor(count) as pool:
+            for running in [pool.submit(work) for _ in range(count)]:
+                running.result()
+        # Other workers, of this part or of one beside it, may have held the memory that a case lacked.
+        if lacking := by_setup(case for case, failure in ended.items() if failure and _wants_memory(failure)):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for group in lacking:
+                waiting.put(group)
+            work()
     return ended
 
 

@@ -30,30 +30,29 @@ from .result import PartResult, table
 from .running import FAILURE_HEADERS, failure_rows, measure_each, median_seconds
 
 _FAMILIES = ("activation", "pointwise")
-_RUNS, _OPERATORS_IN_A_RUN = 10, 2
-_PLANTS_OF_A_KIND, _SLOWDOWN, _SHARE_TO_FIND = 20, 0.05, 0.95
+_OPERATORS, _SLOWDOWN, _SHARE_TO_FIND = 20, 0.05, 0.95
 
 
-def check_identical(framework: str, runs: range, deadline: float) -> PartResult:
-    """Each round of a run starts two processes, so all ten runs may not fit in one part."""
+def check_identical(framework: str, runs: Sequence[slice], deadline: float) -> PartResult:
+    """Each run compares its slice of the operators. Each of its rounds starts two processes, so runs are dear."""
     build = build_of(framework)
-    operators = _timings_by_operator(build, _RUNS * _OPERATORS_IN_A_RUN)
+    operators = _timings_by_operator(build, _OPERATORS)
     failed, unfinished, rows = 0, 0, []
-    for run in runs:
-        cases = [case for own in operators[run::_RUNS] for case in (*_small(own), *_large(own))]
+    for number, run in enumerate(runs, 1):
+        cases = [case for own in operators[run] for case in (*_small(own), *_large(own))]
         comparison = _compare(build, build, cases, CATALOGUE, deadline)
         is_cut_short = any(one.ran_out_of_time for one in comparison.findings)
-        unfinished += is_cut_short
+        unfinished += not all(map(_is_finished, comparison.findings))
         failed += comparison.exit_code() not in (ExitCode.OK, *[ExitCode.COULD_NOT_MEASURE] * is_cut_short)
-        rows += [[str(run + 1), *_cells(one)] for one in comparison.findings if one.verdict != Verdict.SAME]
+        rows += [[str(number), *_cells(one)] for one in comparison.findings if one.verdict != Verdict.SAME]
     details = table(["run", *OUTCOME_HEADERS, "case", "why"], rows)
-    summary = f"{failed} of {len(runs)} runs fail" + f"; the time ran out in {unfinished}" * bool(unfinished)
+    summary = f"{failed} of {len(runs)} runs fail" + _unfinished(unfinished, "runs")
     return PartResult(holds=not failed and not unfinished, summary=summary, details=details)
 
 
 def check_planted(framework: str, deadline: float) -> PartResult:
     build = build_of(framework)
-    operators = _timings_by_operator(build, _PLANTS_OF_A_KIND)
+    operators = _timings_by_operator(build, _OPERATORS)
     # Dispatch is most of a small case's time, and the kernel most of a large one's.
     places = {case: "kernel" for own in operators for case in _large(own) if case.times_device}
     places |= {case: "dispatch" for own in operators for case in _small(own) if not case.times_device}
@@ -68,17 +67,29 @@ def check_planted(framework: str, deadline: float) -> PartResult:
     # A slowdown in dispatch that `gpu_time` shows too was not told apart from one in a kernel.
     confused = {case.setup_key for case in bystanders if case in slower}
     found = [place for case, place in places.items() if case in slower and case.setup_key not in confused]
-    rows = [[places.get(one.case, ""), *_cells(one)] for one in findings if one.case in places or one.case in slower]
+    shown = [one for one in findings if one.case in places or one.case in slower or not _is_finished(one)]
+    rows = [[places.get(one.case, ""), *_cells(one)] for one in shown]
     failures = failure_rows((case.name, one) for case, one in times.items() if isinstance(one, Failure))
     tables = table(["planted in", *OUTCOME_HEADERS, "case", "why"], rows), table(FAILURE_HEADERS, failures)
+    unfinished = len(places) + len(bystanders) - sum(map(_is_finished, findings))
     return PartResult(
-        holds=all(found.count(place) >= _SHARE_TO_FIND * len(operators) for place in ("kernel", "dispatch")),
+        holds=not unfinished
+        and all(found.count(place) >= _SHARE_TO_FIND * len(operators) for place in ("kernel", "dispatch")),
         summary=(
             f"{found.count('kernel')} of {len(operators)} found in a kernel by gpu_time, and "
-            f"{found.count('dispatch')} of {len(operators)} in dispatch by time alone"
+            f"{found.count('dispatch')} of {len(operators)} in dispatch by time alone{_unfinished(unfinished, 'cases')}"
         ),
         details="\n\n".join(filter(None, tables)),
     )
+
+
+def _is_finished(finding: Finding) -> bool:
+    """A case that was never timed to its end shows no slowdown, which must not count in its favour."""
+    return not finding.ran_out_of_time and finding.failure is None
+
+
+def _unfinished(count: int, what: str) -> str:
+    return f"; {count} of the {what} ran out of time or were not measured" * bool(count)
 
 
 def _timings_by_operator(build: Build, count: int) -> list[list[Case]]:
