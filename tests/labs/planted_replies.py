@@ -31,6 +31,10 @@ def give_back(value, lab, targets, deadline):
     return value
 
 
+def variables(lab, targets, deadline):
+    return dict(os.environ)
+
+
 def fail_to_build(lab, targets, deadline):
     raise BuildError("no compiler")
 

@@ -76,3 +76,9 @@ def test_results_arrive_whole_and_errors_keep_their_kind(address, tmp_path):
     assert arrived[0].suite.benchmarks[0].asv_entry == entry
     with pytest.raises(BuildError, match=r"^no compiler$"):
         run_on(address, tmp_path, planted_replies.fail_to_build)
+
+
+def test_a_job_has_the_variables_that_the_user_set_and_none_of_the_nannys(address, tmp_path):
+    variables = run_on(address, tmp_path, planted_replies.variables)
+    tuning = {name: value for name, value in variables.items() if name.endswith(("_THREADS", "THRESHOLD_", "HASHSEED"))}
+    assert tuning == {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYTHONHASHSEED": "7"}

@@ -1,1 +1,1 @@
-"""Measures on a Dask cluster. Dask does the scheduling, and only `cluster` and `tasks` import it."""
+"""Measures on a Dask cluster. Dask does the scheduling, and only `cluster`, `tasks` and `nanny` import it."""

@@ -17,6 +17,7 @@ from ...project.settings import OVERRIDES
 from ...system.errors import OpwatchError
 from ...system.hardware import Hardware
 from .job import Job
+from .nanny import users_environ
 from .payload import PackedProject, code_digest
 
 
@@ -49,7 +50,7 @@ def run_job(job: Job[Any], project: PackedProject) -> tuple[str, str] | None:
     folder.mkdir(parents=True, exist_ok=True)
     task = worker.state.tasks[worker.get_current_task()]
     # The config that was sent already has the client's overrides.
-    environ = {name: value for name, value in os.environ.items() if name not in OVERRIDES}
+    environ = {name: value for name, value in users_environ().items() if name not in OVERRIDES}
     with tempfile.TemporaryDirectory(dir=worker.local_directory) as scratch:
         reply_file = Path(scratch, "reply")
         command = [sys.executable, "-m", Job.__module__, str(folder), str(reply_file)]
