@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,7 @@ from opwatch.project.project import PLUGIN
 from opwatch.system.errors import OpwatchError
 
 EVERYTHING = Selection(tier=Tier.FULL)
+STAND_IN = "opwatch/plugin.py"
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +39,10 @@ def write(path, text=""):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     return path
+
+
+def files_in(folder):
+    return {path for path in folder.rglob("*") if path.is_file()}
 
 
 def write_config(path="asv.conf.json", **keys):
@@ -115,10 +122,10 @@ def test_the_loose_forms_that_asv_lets_pass_are_read(root):
 def test_init_and_other_commands_find_a_config_in_a_subfolder(root, config, start):
     path = write_config(config)
     write("docs/index.md")
-    before = sorted(root.rglob("*"))
+    before = files_in(root)
     os.chdir(start)
     init(None)
-    assert (read_config(path).plugins, sorted(root.rglob("*"))) == ([PLUGIN], before)
+    assert (read_config(path).plugins, files_in(root) - before) == ([PLUGIN], {path.parent / STAND_IN})
     assert open_project().benchmark_dir == path.parent / "benchmarks"
 
 
@@ -141,11 +148,40 @@ def test_other_projects_below_are_not_taken_for_this_one(root):
 )
 def test_init_asks_for_the_config_when_it_is_unsure(root, configs):
     first, *_ = (write_config(config) for config in configs)
-    before = sorted(root.rglob("*"))
+    before = files_in(root)
     with pytest.raises(OpwatchError, match=f"{', '.join(configs)}.*--config FILE"):
         init(None, framework="numpy")
     init(None, config=first)
-    assert (read_config(first).plugins, sorted(root.rglob("*"))) == ([PLUGIN], before)
+    assert (read_config(first).plugins, files_in(root) - before) == ([PLUGIN], {first.parent / STAND_IN})
+
+
+def test_after_init_asv_runs_without_opwatch_and_uses_it_where_it_is_installed(root):
+    path = write_config("bench/asv.conf.json", repo="..")
+    write("bench/results/benchmarks.json", '{"version": 2}')
+    (root / ".git").rmdir()
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    init(None)
+    # Only the plugin minds this key.
+    write_config(path, repo="..", plugins=read_config(path).plugins, opwatch={"thraeds": 1})
+
+    def asv_show(*options):
+        command = [sys.executable, *options, "-m", "asv", "show", "--config", path]
+        environ = {**os.environ, "PYTHONPATH": sysconfig.get_path("purelib")}
+        return subprocess.run(command, env=environ, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+    # With -S, Python does not find an editable install.
+    colleague = asv_show("-S")
+    assert colleague.returncode == 0, colleague.stdout
+    assert "Unknown config key 'opwatch.thraeds'" in asv_show().stdout
+
+
+@pytest.mark.parametrize("neighbour", ["pyproject.toml", "setup.py", "opwatch/notes.txt"])
+def test_init_first_warns_that_others_will_need_opwatch_where_a_stand_in_would_be_in_the_way(root, neighbour, capsys):
+    write_config()
+    write(neighbour)
+    init(None)
+    assert "every asv command fails for those who lack opwatch" in capsys.readouterr().out.partition("Added")[0]
+    assert not (root / STAND_IN).exists()
 
 
 def test_a_new_project_can_go_beside_an_existing_one(root):

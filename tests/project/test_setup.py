@@ -104,9 +104,9 @@ def test_init_in_the_project_that_asv_itself_makes(workspace):
     (workspace.folder / "asv.conf.json").unlink()
     (workspace.folder / "benchmarks").rename(workspace.folder / "unused")
     workspace.run("asv", "quickstart", "--top-level")
-    before = sorted(workspace.folder.rglob("*"))
+    before = set(workspace.folder.rglob("*"))
     assert "Added the plugin" in workspace.run("opwatch", "init")
-    assert sorted(workspace.folder.rglob("*")) == before
+    assert {path.name for path in set(workspace.folder.rglob("*")) - before} == {"opwatch", "plugin.py"}
     assert read_config(workspace.folder / "asv.conf.json").plugins == [PLUGIN]
 
 

@@ -16,7 +16,14 @@ from ..project.config_search import config_at_or_below, config_in_repository, li
 from ..project.frameworks import DEFAULT_FRAMEWORK, Framework, framework_named
 from ..project.library import Library, why_not_a_library
 from ..project.location import RELEASES, absolute, is_git_repository, is_path
-from ..project.scaffold import EXAMPLE_FILE, LIBRARY_FOLDER, add_plugin, make_library_project, make_project
+from ..project.scaffold import (
+    EXAMPLE_FILE,
+    LIBRARY_FOLDER,
+    add_plugin,
+    add_stand_in,
+    make_library_project,
+    make_project,
+)
 from ..project.settings import Settings
 from ..project.source_tree import SourceTree
 from ..project.workflow import add_workflow
@@ -45,11 +52,14 @@ def init(
     if config := config or _existing_config(folder, asks_for_new):
         if package:
             raise OpwatchError(f"There is an asv project here already: {listed([config])}. Name a new DIR.")
+        settings = Settings.of(read_config(config))
+        if settings.framework is None and settings.tests is None:
+            _provide_for_others(config)
         was_added = add_plugin(config)
         if framework or repo:
             say("This is an asv project already, so --framework and --repo are ignored. For a new one, name a new DIR.")
         show(f"Added the plugin to {listed([config])}." if was_added else f"{listed([config])} has the plugin already.")
-        if not is_named and Settings.of(read_config(config)).framework is None:
+        if not is_named and settings.framework is None:
             _add_workflow(config)
         return ExitCode.OK
     if others := unusual_configs(folder):
@@ -81,6 +91,17 @@ def init(
         made, steps = f"Made a project for the catalogue on {chosen.title}.", ["opwatch track --tier smoke"]
     show("\n  ".join([f"{made} Next:", f"cd {shlex.quote(str(folder))}", *steps]))
     return ExitCode.OK
+
+
+def _provide_for_others(config: Path) -> None:
+    """asv fails on a plugin that it can't import, and the user's colleagues share the config."""
+    if stand_in := add_stand_in(config):
+        show(f"{listed([stand_in])} keeps asv working for those who lack opwatch. Commit it with the config.")
+    else:
+        show(
+            f"Warning: with the plugin in {listed([config])}, every asv command fails for those who lack opwatch. "
+            "Commit that line only once they, and your CI, have it. `opwatch compare` works without the line."
+        )
 
 
 def _init_library(folder: Path, tree: SourceTree, file_count: int) -> ExitCode:

@@ -38,6 +38,15 @@ from importlib import import_module
 __path__.append(os.environ["OPWATCH_CATALOGUE"])
 import_module("._frameworks", __name__).preload()
 '''
+# asv imports the plugin with the config's folder first on the path. Python takes a folder that has no __init__.py only
+# if no real package has its name, so this file never hides an installed opwatch.
+_STAND_IN = Path("opwatch", "plugin.py")
+_STAND_IN_TEXT = '''\
+"""Lets asv run without opwatch, whose plugin the config names. Where opwatch is installed, Python ignores this file.
+
+Keep this folder free of an __init__.py, which would hide the real plugin.
+"""
+'''
 
 
 def make_project(folder: Path, framework: Framework, repo: str, library: Library | None = None) -> None:
@@ -116,6 +125,19 @@ def add_plugin(path: Path) -> bool:
             write_atomically(path.resolve(), edited)
             return True
     raise OpwatchError(f'Can\'t find the place in {path}. Add "{PLUGIN}" to its "plugins" yourself.')
+
+
+def add_stand_in(config: Path) -> Path | None:
+    """Writes the file that asv loads in place of a missing opwatch. None if it would be in the way of something."""
+    folder = config.absolute().parent
+    path = folder / _STAND_IN
+    if path.is_file():
+        return path
+    # A build may take any folder at its top for one of its packages, and setuptools then refuses to choose.
+    if any(os.path.lexists(folder / name) for name in ("pyproject.toml", "setup.py", "setup.cfg", _STAND_IN.parent)):
+        return None
+    write_atomically(path, _STAND_IN_TEXT)
+    return path
 
 
 def _candidate_edits(text: str, has_other_plugins: bool) -> Iterator[str]:
