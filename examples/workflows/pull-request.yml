@@ -3,60 +3,72 @@
 name: Operator speed
 
 # Don't use pull_request_target: this job builds and runs the pull request's code.
-on: pull_request
+on:
+  pull_request:
+  # A pull request can use the default branch's cache, but not another pull request's. So these runs fill it.
+  push:
+    branches: [main, master]
 
 permissions:
   contents: read
 
 concurrency:
-  group: opwatch-${{ github.event.pull_request.number }}
-  cancel-in-progress: true
+  group: opwatch-${{ github.ref }}
+  # On a busy default branch, a long build would otherwise never finish.
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 env:
   # It is written here because a pull request from a fork gets no repository variables. It must be public.
   OPWATCH_REPOSITORY: your-organization/opwatch
   FRAMEWORK: chainer
   TIER: smoke
+  CCACHE_DIR: ${{ github.workspace }}/ccache
 
 jobs:
   compare:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    # The most that GitHub's runners allow.
+    timeout-minutes: 360
     steps:
       - name: Check out the merge commit and its parents
-        uses: actions/checkout@v5
+        uses: actions/checkout@v7
         with:
           path: framework
           fetch-depth: 2
           persist-credentials: false
 
       - name: Check out opwatch
-        uses: actions/checkout@v5
+        uses: actions/checkout@v7
         with:
           repository: ${{ env.OPWATCH_REPOSITORY }}
           path: opwatch
           persist-credentials: false
 
-      - id: python
-        uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: opwatch/pyproject.toml
 
-      # A cache saved by a pull request is visible only to that pull request.
-      - name: Restore the environment and builds
+      # Only compiled objects are kept. Whole builds would outgrow the 10 GB that a repository has for all its caches.
+      - name: Restore the compiler cache
         id: cache
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
-          path: opwatch/env
-          key: opwatch-${{ env.FRAMEWORK }}-${{ steps.python.outputs.python-version }}-${{ github.sha }}
-          restore-keys: opwatch-${{ env.FRAMEWORK }}-${{ steps.python.outputs.python-version }}-
+          path: ccache
+          key: opwatch-ccache-${{ env.FRAMEWORK }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: opwatch-ccache-${{ env.FRAMEWORK }}-
+
+      - name: Install ccache
+        run: sudo apt-get update && sudo apt-get install --yes ccache && ccache --max-size 4G
 
       - run: make -C opwatch setup
 
       # The merge commit's first parent is the target branch, so the two sides differ only by this pull request.
       - name: Compare
+        # This leaves time to save the cache, so the next run on the default branch continues an unfinished build.
+        timeout-minutes: 330
+        continue-on-error: ${{ github.event_name == 'push' }}
         working-directory: opwatch
         run: >-
           .venv/bin/opwatch compare HEAD^ HEAD --repo ../framework --framework "$FRAMEWORK" --tier "$TIER"
@@ -66,14 +78,14 @@ jobs:
         if: ${{ !cancelled() && hashFiles('opwatch/report.md') != '' }}
         run: cat opwatch/report.md >> "$GITHUB_STEP_SUMMARY"
 
-      - name: Save the environment and builds
-        if: ${{ !cancelled() && steps.cache.outputs.cache-hit != 'true' }}
-        uses: actions/cache/save@v4
+      - name: Save the compiler cache
+        if: ${{ !cancelled() && github.event_name == 'push' && steps.cache.outcome == 'success' }}
+        uses: actions/cache/save@v6
         with:
-          path: opwatch/env
+          path: ccache
           key: ${{ steps.cache.outputs.cache-primary-key }}
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: opwatch

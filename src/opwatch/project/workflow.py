@@ -30,16 +30,17 @@ env:
 jobs:
   compare:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    # The most that GitHub's runners allow. The time budget, below, does not count the two builds.
+    timeout-minutes: 360
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           # A build may take its version from the tags.
           fetch-depth: 0
           submodules: recursive
           persist-credentials: false
 
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "PYTHON_HERE"
 
