@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import threading
 from datetime import datetime, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -104,6 +105,14 @@ def test_a_measured_release_is_lost_when_the_index_drops_it_but_not_when_it_is_y
     history.describe(measured)
     (lost,) = lost_from_history(releases_of(index, tmp_path), measured).values()
     assert lost.startswith("1.12.0")
+
+
+def test_a_release_with_no_wheel_for_this_python_names_the_newest_that_has_one(index, tmp_path):
+    here = f"manylinux_2_17_{platform.machine()}"
+    tags = (f"cp39-cp39-{here}", f"cp310-cp310-{here}", "cp312-cp312-win_amd64", f"cp313-cp313t-{here}")
+    history = releases_of(index, tmp_path, [*(wheel("1.9.0", tag) for tag in tags), wheel("2.0.0")])
+    with pytest.raises(OpwatchError, match=r"for lack of a wheel\. Try --python 3\.10$"):
+        history.published_version(history.resolve("1.9.0"))
 
 
 def test_a_backward_range_is_refused(history):

@@ -9,7 +9,7 @@ import time
 
 import pytest
 from chainer_repository import ROOT
-from support import RELU
+from support import RELU, SLEEPY_RELU
 
 from opwatch.system.nvml import gpus
 
@@ -117,6 +117,18 @@ def test_a_measured_commit_that_was_amended_and_pruned_is_passed_over(workspace,
         assert f"keeping its results: {lost[:8]}" in workspace.run("asv", "run", *chosen, *ONLY_RELU)
     assert workspace.stored().keys() == {repository.first, lost, repository.git("rev-parse", "HEAD")}
     assert workspace.stored()[lost][RELU_FORWARD] == before
+
+
+def test_a_frameworks_commits_are_compared_with_no_project_but_not_tracked(workspace, repository, env_dir, tmp_path):
+    repository.append(RELU, SLEEPY_RELU)
+    repository.commit("Sleep")
+    (workspace.folder / "asv.conf.json").unlink()
+    (cache := tmp_path / "cache/opwatch").mkdir(parents=True)
+    (cache / "env").symlink_to(env_dir)
+    options, variables = ("--repo", repository.folder, *ONLY_RELU), {"XDG_CACHE_HOME": str(cache.parent)}
+    report = workspace.report("compare", "HEAD^", "HEAD", *options, "--factor", "2", expect=1, **variables)
+    assert [one["name"] for one in report["cases"] if one["verdict"] == "slower"] == [RELU_FORWARD]
+    assert "opwatch init" in workspace.run("opwatch", "track", *options, expect=2, **variables)
 
 
 def test_a_shallow_clone_says_which_fetch_mends_it(workspace, repository, tmp_path):

@@ -15,10 +15,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ..system.errors import OpwatchError
-from ..system.python_versions import abi_of, is_free_threaded, markers_for, written
+from ..system.python_versions import OLDEST_PYTHON, abi_of, is_free_threaded, markers_for, written
 from .build import Build
 
-OLDEST_PYTHON = (3, 8)
 _CODE = (".py", ".so", ".pyd")
 # Any Python can run these, so that one which is too old can say so. A worker finds no module in the working folder.
 _PRELUDE = "import json, sys; sys.path = list(filter(None, sys.path)); "

@@ -19,14 +19,17 @@ from ..labs.protocol import Lab
 from ..model.shards import Shard
 from ..own_work.opening import open_work_lab
 from ..own_work.project import project_for_work, tracked_work
-from ..project.config_files import open_project
+from ..project.config_files import NoProject, open_project
 from ..project.frameworks import FRAMEWORKS
+from ..project.project import Project
+from ..project.scratch import framework_in, scratch_project
 from ..report.output import ReportFiles, require_writable
 from ..system.hardware import limit_cores
 from ..system.text import did_you_mean
 from .help import Section, option_in
 
 Command = Callable[..., int]
+_STORING_COMMANDS = ("track", "hunt")
 
 
 class OutputPath(click.Path):
@@ -208,7 +211,7 @@ def _open_lab(
         sides = [name for text in _revisions_typed() for name in sides_in(text)]
         project = project_for_work(work, sides, config, framework, repo, package, chosen_python(specifiers))
     else:
-        project = open_project(config, framework, repo)
+        project = _project_or_catalogue(config, framework, repo)
         work = tracked_work(project)
     if work and scheduler:
         raise click.UsageError("A library's pytest benchmarks run on this machine alone, with no --scheduler.")
@@ -217,6 +220,17 @@ def _open_lab(
     if work:
         return open_work_lab(project, work, machine, specifiers)
     return open_lab(project, scheduler, machine, specifiers)
+
+
+def _project_or_catalogue(config: Path | None, framework: str | None, repo: str | None) -> Project:
+    """Outside a project, a framework is measured on the catalogue, unless results would be left in the cache."""
+    try:
+        return open_project(config, framework, repo)
+    except NoProject:
+        framework = framework or (repo and framework_in(repo))
+        if not framework or click.get_current_context().command.name in _STORING_COMMANDS:
+            raise
+    return scratch_project(framework, repo)
 
 
 def _revisions_typed() -> list[str]:

@@ -1,6 +1,7 @@
 """The project in the user's cache, for a command that needs only the catalogue and is run outside any project."""
 
 import importlib.util
+import re
 from pathlib import Path
 
 from asv.config import Config
@@ -8,7 +9,7 @@ from platformdirs import user_cache_path
 
 from ..system.files import write_atomically
 from .frameworks import FROM_THE_TOP, SOURCE_BUILD_SECONDS
-from .location import RELEASES, absolute
+from .location import RELEASES, absolute, local_folder
 from .project import FOLDER_KEYS, Project
 from .scaffold import BENCHMARKS_INIT
 
@@ -29,6 +30,14 @@ def catalogue_folder() -> Path:
 def installed_frameworks() -> list[str]:
     """The topmost first."""
     return [name for name in FROM_THE_TOP if importlib.util.find_spec(name)]
+
+
+def framework_in(repo: str) -> str | None:
+    """The framework whose repository this is, by its packages or else by its name."""
+    location = absolute(repo)
+    folder, name = local_folder(location, Path()), re.split("[/:]", location.rstrip("/").removesuffix(".git"))[-1]
+    held = (one for one in FROM_THE_TOP if folder and (folder / one / "__init__.py").is_file())
+    return next(held, None) or next((one for one in FROM_THE_TOP if name.lower() in (one, f"py{one}")), None)
 
 
 def scratch_project(framework: str | None, repo: str | None = None) -> Project:

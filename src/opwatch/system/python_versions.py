@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Iterable
 
+# The oldest that a worker runs on.
+OLDEST_PYTHON = (3, 8)
 _FREE_THREADED = "t"
 
 

@@ -23,6 +23,11 @@ def starting_up() -> Iterator[None]:
         raise SystemExit(2)
     # The imports take about a second, and a signal must end the program during that time too.
     exit_at_once_on_signals()
+    if sys.platform == "linux":
+        import multiprocessing
+
+        # From Python 3.14 on, a pool's processes would come from a server, which lacks our patches to asv.
+        multiprocessing.set_start_method("fork", force=True)
     # What they make stays until the end, so searching it for garbage, now or later, only takes time.
     gc.disable()
     try:

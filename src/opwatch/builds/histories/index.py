@@ -1,6 +1,7 @@
 """Lists and downloads releases from the package index that pip uses."""
 
 import hashlib
+import platform
 import re
 import ssl
 import sys
@@ -28,7 +29,7 @@ from ...project.settings import Settings
 from ...system.console import say
 from ...system.credentials import protect, with_credentials, without_credentials
 from ...system.errors import BuildError, OpwatchError
-from ...system.python_versions import abi_of, numbers_of
+from ...system.python_versions import OLDEST_PYTHON, abi_of, numbers_of
 
 _ACCELERATOR = re.compile(r"cpu|xpu|cu\d+|rocm[\d.]+")
 
@@ -51,6 +52,14 @@ class Listing:
     why_refused: str | None = None
     # The whole version of each kind of build that can be installed. The one that pip would choose comes first.
     builds: Mapping[str, Version] = field(default_factory=dict)
+
+    @property
+    def newest_python_with_wheel(self) -> str | None:
+        """On this kind of machine, among those that can run a worker."""
+        wheels = (link.filename for link in self.files if link.is_wheel)
+        found = (re.search(rf"-cp3(\d+)-[^-]*linux[^-]*{platform.machine()}\.whl$", name) for name in wheels)
+        minor = max((int(one[1]) for one in found if one), default=0)
+        return f"3.{minor}" if (3, minor) >= OLDEST_PYTHON else None
 
     @property
     def fingerprint(self) -> str:

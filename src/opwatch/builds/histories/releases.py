@@ -186,7 +186,9 @@ class ReleaseHistory:
         release = self._release(commit)
         # A yanked release can still be installed by its exact version.
         if release.left_out_because not in (None, _YANKED):
-            raise BuildError(release.left_out_because)
+            other = release.listing and not release.listing.usable and release.listing.newest_python_with_wheel
+            advice = f". Try --python {other}" if other and other != self._python else ""
+            raise BuildError(f"{release.left_out_because}{advice}")
         return release.version
 
     def unpack_source(self, commit: str, folder: Path, needed: Sequence[Path] = ()) -> None:
