@@ -17,7 +17,7 @@ from .._gpu.cupy_device import CuPyGpu
 from .._gpu.guard import require_working_gpu
 from .._unmeasurable import Unsupported
 from .alignment import align_new_arrays
-from .base import Framework, callables_in, framework_as_guest, functions_in
+from .base import Framework, callables_in, framework_as_guest, functions_in, is_at_least
 from .cupy import empty_kernel_cache, gpu_of
 
 
@@ -45,6 +45,8 @@ class Chainer(Framework):
         if framework_as_guest():
             return
         align_new_arrays()
+        if is_at_least(np, "2.2"):
+            _skip_loss_if_widened(self.api)
         np.random.seed(0)  # Chainer's random operators draw from NumPy's global stream.
         if device == "cuda":
             self._use_cudnn(library_off != "cudnn")
@@ -148,6 +150,24 @@ def _has_cupy() -> bool:
 def _has_cudnn(cuda: Any) -> bool:
     """Remembered, because in Chainer 1 a case with cuDNN off clears the flag."""
     return bool(cuda.cudnn_enabled)
+
+
+@cache
+def _skip_loss_if_widened(functions: Any) -> None:
+    """Before Chainer 6 this loss needs NumPy 1's type promotion, which 2.2 dropped. That is no fault of a revision.
+
+    Only the first call is looked at, so nothing is added to timings.
+    """
+    loss = functions.softmax_cross_entropy
+
+    def first_call(x: Any, *args: Any, **keywords: Any) -> Any:
+        output = loss(x, *args, **keywords)
+        if output.dtype == np.float64 != x.dtype:
+            raise Unsupported("this Chainer's softmax_cross_entropy needs NumPy 2.1 or older, and so Python 3.13")
+        functions.softmax_cross_entropy = loss
+        return output
+
+    functions.softmax_cross_entropy = first_call
 
 
 def prepare_for_import() -> None:

@@ -154,3 +154,24 @@ def test_the_box_sides_left_out_are_exactly_those_where_chainer_differs(release_
         """,
     )
     assert found == listed
+
+
+@pytest.mark.parametrize(("version", "outcome"), [("2.1.0", "needs NumPy 2.1 or older"), ("7.8.1", "float32 chainer.")])
+def test_a_loss_that_numpy_2s_type_promotion_breaks_is_skipped_and_a_sound_one_is_unwrapped(
+    version, outcome, release_build
+):
+    code = """
+        import json, numpy as np
+        from benchmarks._frameworks.chainer import Chainer
+        Chainer.load()
+        if hasattr(np, "_set_promotion_state"):
+            np._set_promotion_state("weak")
+            np.__version__ = "2.2.0"
+        F = Chainer("cpu", None).api
+        try:
+            loss = F.softmax_cross_entropy(np.ones((2, 3), "float32"), np.zeros(2, "int32"))
+            print(json.dumps(f"{loss.dtype} {F.softmax_cross_entropy.__module__}"))
+        except NotImplementedError as error:
+            print(json.dumps(str(error)))
+    """
+    assert outcome in run_in(release_build(version), code)
