@@ -126,6 +126,12 @@ def test_the_cause_is_the_first_real_error(error):
     assert cause_in("\n".join([*noise, error, *ending]))[0] == error
 
 
+def test_the_cause_may_come_before_ninja_says_that_the_step_failed():
+    probe, error = "probe.c:1:1: error: no AVX", "CMake Error at cmake_install.cmake:47 (file):"
+    lines = [probe, "[8/9] Linking", "[8/9] Install the project...", error, *["  more"] * 9, "FAILED: install.util"]
+    assert cause_in("\n".join(lines))[0] == error
+
+
 def test_progress_follows_ninjas_steps_even_after_many_lines_of_configuring(tmp_path, monkeypatch):
     drawn = tmp_path / "drawn"
     # The command goes on only once each state has been drawn.

@@ -95,8 +95,10 @@ class BuildLog:
 def cause_in(output: str) -> list[str]:
     """The first error and the lines after it, or else the last lines."""
     lines = [line for line in re.sub(r"\x1b\[[\d;]*[mK]", "", output).splitlines() if line.strip()]
-    # Before Ninja's first failure, any talk of errors comes from probes that were allowed to fail.
-    start = next((number for number, line in enumerate(lines) if line.lstrip().startswith("FAILED: ")), 0)
+    # Before the step that failed, any talk of errors comes from probes that were allowed to fail.
+    failure = next((number for number, line in enumerate(lines) if line.lstrip().startswith("FAILED: ")), 0)
+    # A step that has the terminal, as CMake's installation does, prints its error before Ninja says that it failed.
+    start = next((number for number in reversed(range(failure)) if _STEP.match(lines[number].encode())), failure)
     errors = (n for n in range(start, len(lines)) if _ERROR.search(lines[n]) and not _ECHO.search(lines[n]))
     first = next(errors, None)
     shown = lines[-_LINES_SHOWN:] if first is None else lines[first : first + _LINES_SHOWN]
