@@ -4,6 +4,7 @@ This file needs only the standard library, because opwatch's own dependencies ma
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -38,7 +39,9 @@ def main() -> int:
     end = time.monotonic() + arguments.budget
     if not arguments.in_this_process:
         unpack_wheels()
-    sys.path[1:1] = [str(ROOT / "src"), str(WORK / "packages" / "host")]
+    # PYTHONPATH comes before the wheels, as it would before installed packages. The simulated device relies on that.
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    sys.path[1:1] = [str(ROOT / "src"), *given, str(WORK / "packages" / "host")]
     try:
         from gpu_check import parts
         from gpu_check.report import Report

@@ -4,9 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from chainer_repository import ROOT
+from gpu_wheels import lacking_dependencies
 from support import SIMULATED_CUDA
 
 pytestmark = pytest.mark.real
@@ -28,6 +30,14 @@ def test_it_fails_without_a_gpu(gpu_check, fake_driver):
     fake_driver(count=0)
     done = gpu_check("")
     assert (done.returncode, "There is no GPU" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("python", "lacking"), [("3.10", ["tomli>=1"]), ("3.12", [])])
+def test_wheels_for_an_older_python_bring_what_only_it_needs(tmp_path, python, lacking):
+    needs = ['tomli>=1; python_version < "3.11"', 'Own; python_version < "3.11"', 'pytest; extra == "test"']
+    with zipfile.ZipFile(tmp_path / "own-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("own-1.dist-info/METADATA", "".join(f"Requires-Dist: {one}\n" for one in needs))
+    assert lacking_dependencies(tmp_path, python) == lacking
 
 
 @pytest.mark.slow
