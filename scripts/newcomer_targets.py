@@ -35,7 +35,7 @@ class Newcomer:
     def __init__(self, home: Path) -> None:
         self.home, self.failures, self.log = home, 0, home / "output"
         path = os.pathsep.join([str(home / "venv/bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
+        inherited = {name: value for name, value in os.environ.items() if not re.fullmatch("XDG_.*_HOME", name)}
         who = {f"GIT_{role}_{key}": "newcomer" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
         self.environ = inherited | who | {"HOME": str(home), "PATH": path, "PYTHONUNBUFFERED": "1"}
         # What stands for the word `opwatch` in a command.
@@ -45,12 +45,12 @@ class Newcomer:
         subprocess.run(["bash", "-ec", command], cwd=self.home, env=self.environ, check=True)
 
     def follow(
-        self, shown: str, folder: str = "", codes: tuple[int, ...] = (0,), prints: str = "", **words: str
+        self, shown: str, folder: str = "", codes: tuple[int, ...] = (0,), prints: str = "", typed: str = ""
     ) -> None:
-        """Run a command that the README shows. `words` replace its placeholders."""
+        """Run a command that the README shows. `typed` is the command with its placeholders filled in."""
         if shown not in README:
             raise SystemExit(f"The README no longer shows: {shown}")
-        command = " ".join({"opwatch": self.program, **words}.get(word, word) for word in shown.split(" "))
+        command = re.sub("^opwatch", lambda _: self.program, typed or shown)
         started = time.monotonic()
         with self._start(command, folder) as process:
             if shown == "make site":
@@ -97,13 +97,13 @@ def install(newcomer: Newcomer, source: str) -> None:
     newcomer.prepare(f"{shlex.quote(sys.executable)} -m venv venv")
     if source == "wheel":
         newcomer.prepare("pip wheel --quiet --no-deps ./opwatch")
-        newcomer.follow("pip install SOURCE", SOURCE="opwatch-*.whl")
+        newcomer.follow("pip install SOURCE", typed="pip install opwatch-*.whl")
     elif source == "git":
-        newcomer.follow("pip install SOURCE", SOURCE=url)
+        newcomer.follow("pip install SOURCE", typed=f"pip install {url}")
     else:
         newcomer.prepare("pip install --quiet uv")
         newcomer.program = f"uvx --from {url} opwatch"
-        newcomer.follow("uvx --from SOURCE opwatch", SOURCE=url, opwatch="opwatch --help")
+        newcomer.follow("uvx --from SOURCE opwatch", typed="opwatch --help")
 
 
 def use(newcomer: Newcomer, chainer: Path, with_torch: bool) -> None:
@@ -123,11 +123,12 @@ def use(newcomer: Newcomer, chainer: Path, with_torch: bool) -> None:
     if with_torch:
         newcomer.follow("pip install torch")
         (newcomer.home / "work/snippet.py").write_text(re.findall(r"```python\n(.*?)```", README, re.DOTALL)[0])
-        newcomer.follow("opwatch.versus", "work", prints="95% interval", **{"opwatch.versus": "python snippet.py"})
+        newcomer.follow("import opwatch, torch", "work", prints="95% interval", typed="python snippet.py")
     newcomer.follow("opwatch bisect old.txt new.txt --script slow.py", "work", prints="packaging 22.0")
     newcomer.follow("opwatch compare main HEAD", "library", (1,), "test_tally")
     newcomer.follow("opwatch versus rms_norm --kernel norm.py:mine", "work", prints="mine")
-    newcomer.follow("opwatch compare main HEAD --repo PATH", "work", (0, 1), "unchanged", PATH="../chainer")
+    shown = "opwatch compare main HEAD --repo PATH"
+    newcomer.follow(shown, "work", (0, 1), "unchanged", typed=shown.replace("PATH", "../chainer"))
 
 
 def main() -> None:
