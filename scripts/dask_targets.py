@@ -54,7 +54,7 @@ class Machine:
                 (folder / settings).symlink_to(Path.home() / settings)
 
     def start(self, *arguments: str) -> None:
-        command = [self.folder / "venv/bin/dask", *arguments, *_LOOPBACK]
+        command = [str(self.folder / "venv/bin/dask"), *arguments, *_LOOPBACK]
         with (self.folder / "log").open("w") as log:
             self._dask = psutil.Popen(command, cwd=self.folder, env=self._environ, stdout=log, stderr=log)
 
