@@ -53,15 +53,15 @@ class Tools:
     def provide(self, requirements: Sequence[str]) -> None:
         """Start again unless exactly these were asked for last time."""
         wanted = "\n".join(
-            [f"# for {os.path.realpath(self._base_python)}, with {note_copies.NOTES}", *sorted(requirements)]
+            [f"# for {os.path.realpath(self._base_python)}, with notes {note_copies.VERSION}", *sorted(requirements)]
         )
         if not (self._record.exists() and self._record.read_text("utf-8") == wanted):
             shutil.rmtree(self.folder, ignore_errors=True)
             create = [self._base_python, "-m", "venv", "--without-pip", str(self.folder)]
             self._log.run("making a virtualenv for the build tools", create, self.folder.parent, self._environ)
             self._install(requirements)
-            shutil.copy(note_copies.__file__, self.site_packages / "opwatch_note_copies.py")
-            (self.site_packages / "opwatch.pth").write_text("import opwatch_note_copies as it; it.start()\n")
+            shutil.copy(note_copies.__file__, self.site_packages / f"{note_copies.MODULE}.py")
+            (self.site_packages / "opwatch.pth").write_text(f"import {note_copies.MODULE}\n")
             self._record.write_text(wanted, "utf-8")
 
     def add(self, requirements: Sequence[str]) -> None:

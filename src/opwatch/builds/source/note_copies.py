@@ -9,6 +9,10 @@ from types import FrameType
 
 CHECKOUT_VARIABLE = "OPWATCH_CHECKOUT"
 NOTES = ".git/opwatch-copies"
+# The name under which the build tools import it.
+MODULE = "opwatch_note_copies"
+# Raise it when earlier notes may have hidden a read. Nothing that was built on their word is then reused.
+VERSION = 2
 # These open a file or a folder on behalf of their caller.
 _GO_BETWEENS = ("pathlib.", "os.", "glob.", "codecs.")
 _PACKAGERS = (
@@ -17,7 +21,7 @@ _PACKAGERS = (
 )
 
 
-def start() -> None:
+def _start() -> None:
     if not (checkout := os.environ.get(CHECKOUT_VARIABLE)):
         return
     inside, notes = os.path.realpath(checkout) + os.sep, os.path.join(checkout, NOTES)
@@ -32,7 +36,8 @@ def start() -> None:
             return
         # setuptools runs setup.py from a string, so only its globals tell the file.
         is_own_code = os.path.realpath(frame.f_globals.get("__file__") or checkout + "/-c").startswith(inside)
-        if _packages(frame, path) if event == "open" else not is_own_code:
+        # setuptools finds folders by trying to list every file, which opens nothing.
+        if _packages(frame, path) if event == "open" else not is_own_code and os.path.isdir(path):
             with open(notes, "ab") as stream:
                 stream.write(os.fsencode(path) + b"\0")
 
@@ -48,3 +53,8 @@ def _packages(frame: FrameType, path: str) -> bool:
 
 def _module_of(frame: FrameType) -> str:
     return f"{frame.f_globals.get('__name__')}."
+
+
+# A virtualenv's Python may run a .pth file twice, but it imports only once. Two hooks would note each copy twice.
+if __name__ == MODULE:
+    _start()

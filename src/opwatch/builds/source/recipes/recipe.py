@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ....system.credentials import hide
 from ....system.errors import OpwatchError
-from .. import toolchain
+from .. import note_copies, toolchain
 from ..backend import Tools
 from ..build_log import BuildLog
 from ..variables import SPEED_VARIABLES, build_variables
@@ -80,7 +80,12 @@ class Recipe:
     @cached_property
     def identity(self) -> str:
         """Objects and cached builds are reused only if this is the same."""
-        contents = self.settings, toolchain.fingerprint(self.environ), build_variables(self.environ)
+        contents = (
+            self.settings,
+            toolchain.fingerprint(self.environ),
+            build_variables(self.environ),
+            note_copies.VERSION,
+        )
         return hashlib.sha256(repr(contents).encode()).hexdigest()[:16]
 
     def _defaults(self) -> dict[str, str]:
