@@ -16,6 +16,8 @@ from support import Workspace, wait_for
 from tiny_projects import AT_FIRST, LIKE_CUPY, LIKE_NUMPY, LIKE_TORCH, Bench, TinyRepo, evaluate, report_of, wheel_with
 
 from opwatch.builds.source import toolchain
+from opwatch.builds.source.build_log import BuildLog
+from opwatch.builds.source.ninja import run_generators_again
 from opwatch.builds.source.recipes import CupyRecipe, NumpyRecipe, TorchRecipe
 from opwatch.builds.source.workspace import outdate_build_output
 from opwatch.system.errors import BuildError
@@ -95,6 +97,27 @@ def test_python_files_need_no_compiler_and_the_version_is_the_commits_own(bench)
     # The staging folder still holds old.py.
     assert bench.report(repo.change(KERNEL)) == AT_FIRST | {"kernel": 2, "python": 2, "modules": ["new"]}
     assert bench.compiled == ["kernel.c"]
+
+
+def test_generators_run_again_without_configuring_though_the_configuration_includes_their_output(tmp_path):
+    (tmp_path / "build.ninja").write_text(
+        "rule CUSTOM_COMMAND\n  command = touch $out && echo generate >> steps\n"
+        "rule CONFIGURE\n  command = touch $out && echo configure >> steps\n  generator = 1\n"
+        "build a$ list.cmake: CUSTOM_COMMAND\nbuild build.ninja: CONFIGURE a$ list.cmake\n"
+    )
+    (tmp_path / "a list.cmake").touch()
+    run_generators_again(tmp_path, (".h",), BuildLog(tmp_path / "log", "abc", 30), os.environ)
+    assert (tmp_path / "steps").read_text() == "generate\n"
+
+
+def test_a_header_that_a_generator_does_not_declare_is_new_only_if_it_differs(tmp_path):
+    command = "touch $out && echo 1 > same.h && echo 2 > other.h"
+    (tmp_path / "build.ninja").write_text(f"rule CUSTOM_COMMAND\n command = {command}\nbuild a.proto: CUSTOM_COMMAND\n")
+    for name in ("a.proto", "same.h", "other.h"):
+        (tmp_path / name).write_text("1\n")
+        os.utime(tmp_path / name, (1, 1))
+    run_generators_again(tmp_path, (".h",), BuildLog(tmp_path / "log", "abc", 30), os.environ)
+    assert (tmp_path / "same.h").stat().st_mtime == 1 < (tmp_path / "other.h").stat().st_mtime
 
 
 def test_a_python_file_that_generates_code_is_compiled_for(bench):

@@ -10,7 +10,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from ..histories.git_files import Blob
-from .ninja import MANIFEST
+from .ninja import MANIFEST, escaped
 from .recipes.recipe import BUILD_FOLDER, Recipe, matches
 from .workspace import Built, Workspace
 
@@ -121,7 +121,7 @@ class Changes:
         )
 
     def _is_ninja_input(self, path: str) -> bool:
-        spelling = os.fsencode(path.replace("$", "$$").replace(" ", "$ ").replace(":", "$:"))
+        spelling = os.fsencode(escaped(path))
         return any(start + spelling in self._manifest for start in (b"../", os.fsencode(f"{self._source.name}/")))
 
     @cached_property

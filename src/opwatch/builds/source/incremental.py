@@ -98,7 +98,9 @@ class IncrementalBuild:
         try:
             if recipe.uses_ninja:
                 with watching():
-                    ninja.run_generators_again(source / BUILD_FOLDER, self._log, self._environ())
+                    ninja.run_generators_again(
+                        source / BUILD_FOLDER, recipe.tracked_suffixes, self._log, self._environ()
+                    )
                 ninja.forget_configuration(source / BUILD_FOLDER)
             self._workspace.remove_untracked(recipe.staging)
         except (BuildError, GitError) as error:
