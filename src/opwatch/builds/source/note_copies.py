@@ -29,6 +29,9 @@ def _start() -> None:
     def note(event: str, arguments: tuple[object, ...]) -> None:
         if event not in ("open", "os.listdir", "os.scandir") or not isinstance(arguments[0], (str, os.PathLike)):
             return
+        # setuptools finds folders by trying to list every file, which opens nothing.
+        if event != "open" and not os.path.isdir(arguments[0]):
+            return
         frame = sys._getframe().f_back  # noqa: SLF001 - inspect would slow the start of every Python
         while frame and _module_of(frame).startswith(_GO_BETWEENS):
             frame = frame.f_back
@@ -36,8 +39,7 @@ def _start() -> None:
             return
         # setuptools runs setup.py from a string, so only its globals tell the file.
         is_own_code = os.path.realpath(frame.f_globals.get("__file__") or checkout + "/-c").startswith(inside)
-        # setuptools finds folders by trying to list every file, which opens nothing.
-        if _packages(frame, path) if event == "open" else not is_own_code and os.path.isdir(path):
+        if _packages(frame, path) if event == "open" else not is_own_code:
             with open(notes, "ab") as stream:
                 stream.write(os.fsencode(path) + b"\0")
 
