@@ -45,7 +45,7 @@ class Chainer(Framework):
         if framework_as_guest():
             return
         align_new_arrays()
-        if is_at_least(np, "2.2"):
+        if is_at_least(np, "2.2") and hasattr(self.api, "softmax_cross_entropy"):
             _skip_loss_if_widened(self.api)
         np.random.seed(0)  # Chainer's random operators draw from NumPy's global stream.
         if device == "cuda":

@@ -142,7 +142,8 @@ def test_a_build_leaves_the_environments_numpy_in_front(install, tmp_path):
 
 @pytest.mark.real
 def test_a_build_that_refuses_that_numpy_gets_a_fixed_one_and_says_so(install, tmp_path):
-    fixed = "2.3.5" if numpy.__version__ == "2.1.3" or sys.version_info >= (3, 14) else "2.1.3"
+    pins = {(3, 14): ["2.3.5", "2.5.5"], (3, 15): ["2.5.5"]}.get(sys.version_info[:2], ["2.1.3", "2.3.5"])
+    fixed = next(pin for pin in pins if pin != numpy.__version__)
     write_wheel(tmp_path, "cupy_cuda12x", "14.0.0", f"numpy>=2,!={numpy.__version__}")
     for version in (fixed, "99.0"):
         write_wheel(tmp_path, "numpy", version)

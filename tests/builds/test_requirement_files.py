@@ -127,7 +127,7 @@ def test_a_lock_for_another_python_says_so(installed):
 
 
 def test_a_python_that_is_too_old_is_named_with_the_oldest_that_works(tmp_path):
-    (python := tmp_path / "python").write_text("#!/bin/sh\necho '[[3, 7, 17], []]'")
+    (python := tmp_path / "python").write_text("#!/bin/sh\necho '[[3, 7, 17], \"m\", []]'")
     python.chmod(0o755)
     with pytest.raises(OpwatchError, match=r"python is Python 3\.7\.17, and opwatch runs code on 3\.8 or later"):
         Builder(project_in(tmp_path)).build(InterpreterTarget(str(python)))

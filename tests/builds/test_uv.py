@@ -245,6 +245,7 @@ def test_pips_certificates_and_trusted_hosts_are_used(machine):
     both.write_text(certificate("both", *signed, "-addext", "subjectAltName=IP:127.0.0.1"))
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=authority)
     tls.load_cert_chain(both)
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # From Python 3.13 on, it asks more of an authority than this one has.
     tls.verify_mode = ssl.CERT_REQUIRED
     pip = {"index_url": machine.serve("aa 1", tls=tls), "client_cert": both}
     with pytest.raises(BuildError, match="certificate"):

@@ -17,7 +17,7 @@ import os, time
 import numpy as np
 from ._harness import Case, Operator
 
-IS_HEAD = np.__version__ == "2.1.3"
+IS_HEAD = np.__version__ in ("2.1.3", "2.5.5")
 
 def doubled(xp, x, note=""):
     time.sleep(0.002 if IS_HEAD and x.dtype == np.float64 else 0.0005)
@@ -42,7 +42,7 @@ def steep(xp, x):
 class Steep(Doubled):
     xp = steep
 """
-SIDES = ("2.0.2", "2.1.3")
+SIDES = ("2.0.2", "2.1.3") if sys.version_info < (3, 13) else ("2.5.4", "2.5.5")
 
 
 @pytest.fixture(scope="module")
@@ -83,9 +83,11 @@ def test_a_standard_run_keeps_the_series_of_variants(project):
     def stored():
         return {row["name"] for row in csv.DictReader(io.StringIO(project.run("opwatch", "export"))) if row["value"]}
 
-    project.run("opwatch", "track", "2.0.2^!", "--op", "doubled", "--tier", "wide", "--dtype", "float16")
+    project.run("opwatch", "track", f"{SIDES[0]}^!", "--op", "doubled", "--tier", "wide", "--dtype", "float16")
     assert stored() == {"mine.Doubled.time_forward_variant('8x8 float16', 'cpu')"}
-    output = project.run("opwatch", "track", "2.0.2^!", "--op", "doubled", "--tier", "standard", "--metric", "time")
+    output = project.run(
+        "opwatch", "track", f"{SIDES[0]}^!", "--op", "doubled", "--tier", "standard", "--metric", "time"
+    )
     assert "ends" not in output
     assert len(stored()) == 2
     assert "No selected case" in project.run("opwatch", "export", "--threads", "2", expect=2)

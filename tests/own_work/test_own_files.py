@@ -196,12 +196,14 @@ AS_A_USER = """
 import multiprocessing, os, shutil, socket, sys
 from files import METHODS, Places
 top = sys.argv[1]
+os.environ["HOME"] = top + "/elsewhere/a"
 listener = socket.socket(socket.AF_UNIX)
 listener.bind(top + "/socket"), listener.listen()
 files = METHODS["overlay"](Places(top + "/group/folder", top + "/scratch", top + "/scratch", top + "/scratch/kept"))
 for _ in range(3):
     files.renew()
     for folder in ("group/folder", "split", "split/mounted"):
+        open(os.environ["HOME"] + "/new", "w")
         os.chdir(f"{top}/{folder}")
         assert open("log").read() == "old" and not os.path.exists("new")
         open("log", "w").write("new"), open("new", "w"), shutil.rmtree("runs/1"), os.rename("ckpt/result", "moved")
@@ -217,15 +219,17 @@ def test_an_overlay_needs_no_privileges_even_around_a_mount_or_in_a_folder_of_an
         shutil.copytree(SUITE / "_work/files", top / "files")
         for folder in ("group/folder", "split", "elsewhere"):
             fill(top / folder)
-        for folder in ("scratch", "split/mounted"):
+        for folder in ("scratch", "split/mounted", "elsewhere/a"):
             (top / folder).mkdir()
         subprocess.run(["chown", "-R", "4321:4321", top], check=True)
         os.chown(top / "group", 0, 0)
         before = {folder: contents(top / folder) for folder in ("group", "split", "elsewhere")}
         as_user = "setpriv --reuid 4321 --regid 4321 --clear-groups /usr/bin/python3"
         shell = f'mount --bind elsewhere split/mounted && {as_user} -c "$0" "$1"'
-        done = subprocess.run(
-            ["unshare", "-m", "sh", "-c", shell, AS_A_USER, top], cwd=top, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stderr
+        # The home folder's name is as short as ".", so the order of a set must not decide which is made first.
+        for seed in range(8):
+            command = ["env", f"PYTHONHASHSEED={seed}", "unshare", "-m", "sh", "-c", shell, AS_A_USER, top]
+            done = subprocess.run(command, cwd=top, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            (top / "socket").unlink()
         assert {folder: contents(top / folder) for folder in before} == before

@@ -120,7 +120,8 @@ def test_a_forked_run_leaves_what_an_import_has_made_and_both_sides_drew_alike(d
     ["atexit.register(step)", pytest.param("multiprocessing.Process(target=step).start()", marks=pytest.mark.slow)],
 )
 def test_work_that_python_waits_for_at_its_exit_is_timed_and_forks_draw_apart(desk, start):
-    draws = "pool = multiprocessing.Pool(2, maxtasksperchild=1)\nassert len(set(pool.map(draw, [0, 1], 1))) == 2"
+    draws = "multiprocessing.set_start_method('fork')\npool = multiprocessing.Pool(2, maxtasksperchild=1)\n"
+    draws += "assert len(set(pool.map(draw, [0, 1], 1))) == 2"
     functions = f"def step(): {WORK}\ndef draw(_): return numpy.random.default_rng().random()"
     desk.write(
         "late.py", f"import atexit, multiprocessing, time, numpy\n{functions}\n{draws}\npool.terminate()\n{start}"

@@ -158,6 +158,7 @@ def test_init_asks_for_the_config_when_it_is_unsure(root, configs):
 def test_after_init_asv_runs_without_opwatch_and_uses_it_where_it_is_installed(root):
     path = write_config("bench/asv.conf.json", repo="..")
     write("bench/results/benchmarks.json", '{"version": 2}')
+    write("bench/results/desk/machine.json", '{"machine": "desk", "version": 1}')
     (root / ".git").rmdir()
     subprocess.run(["git", "init", "--quiet"], check=True)
     init(None)

@@ -28,7 +28,7 @@ SAMPLES = Path(__file__).parent / "samples"
 CATALOGUE = Path(__file__).parents[2] / "benchmarks"
 FRAMEWORKS = ("chainer", "torch", "numpy", "cupy")
 PYTHON = "{}.{}".format(*sys.version_info)
-NUMPY = "1.26.4" if sys.version_info < (3, 13) else "2.1.3" if sys.version_info < (3, 14) else "2.3.5"
+NUMPY = {"3.13": "2.1.3", "3.14": "2.3.5", "3.15": "2.5.5"}.get(PYTHON, "1.26.4")
 
 # Far above any noise, and far below the planted slowdown.
 WIDE = ("--factor", "4")

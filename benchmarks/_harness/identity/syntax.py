@@ -92,7 +92,7 @@ def dump(node: Any) -> str:
     fields = (
         f"{name}={dump(value)}"
         for name, value in ast.iter_fields(node)
-        if value not in (None, []) and name not in ("annotation", "returns")
+        if value not in (None, []) and name not in ("annotation", "returns") and (name, value) != ("is_lazy", 0)
     )
     return f"{type(node).__name__}({' '.join(fields)})"
 

@@ -154,7 +154,7 @@ class View:
         """Without privileges, the kernel can't copy a folder of another user or group, so those are made here."""
         wanted = (one for one in self._usual if _is_below(one, path) and not self._namespace.is_privileged)
         inner = {str(step) for one in wanted for step in _way_to(PurePath(one).relative_to(path))}
-        for name in sorted(inner | {"."}, key=len):
+        for name in sorted(inner | {"."}, key=lambda one: PurePath(one).parts):
             status = os.stat(self._namespace.real(os.path.join(path, name)))
             made = os.path.normpath(os.path.join(upper, name))
             os.mkdir(made)

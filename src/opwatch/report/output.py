@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -37,8 +38,8 @@ def require_writable(folder: Path, target: Path) -> None:
     try:
         nearest = next(one for one in (folder, *folder.parents) if os.path.lexists(one))
         # Trying is the only sure test: permission bits say nothing of a read-only mount.
-        with tempfile.NamedTemporaryFile(dir=nearest):
-            target.exists()  # Raises if the name is too long.
+        with tempfile.NamedTemporaryFile(dir=nearest), suppress(FileNotFoundError):
+            target.stat()  # Raises if the name is too long.
     except OSError as error:
         raise OpwatchError(f"Can't write {target}: {error.strerror}.") from error
 

@@ -9,6 +9,7 @@ from asv import util
 from packaging.requirements import InvalidRequirement, Requirement
 
 from ...asv_compat.environments import CustomVirtualenv
+from ...contract import CATALOGUE
 from ...project.project import Project
 from ...system.console import say
 from ...system.errors import BuildError
@@ -101,7 +102,12 @@ class LibraryInstaller(SourceInstaller):
     def _require_import(self, site: Path, scratch: Path) -> None:
         """The framework comes first, because an extension that links to its libraries can't be loaded without it."""
         code = (
-            f"import {self._framework.name}, {self._package} as found\n"
+            # The catalogue's adapter restores the names that an old framework needs, as it does in a worker.
+            "import sys, types\n"
+            f"sys.modules['catalogue'] = types.SimpleNamespace(__path__=[{str(CATALOGUE)!r}], __spec__=None)\n"
+            "from catalogue._frameworks import ADAPTERS\n"
+            f"ADAPTERS[{self._framework.name!r}].load()\n"
+            f"import {self._package} as found\n"
             "print(getattr(found, '__file__', None) or list(found.__path__)[0], file=open('origin', 'w'))"
         )
         path = os.pathsep.join(map(str, [site, *self._folders_with(dependencies_in(site))]))
