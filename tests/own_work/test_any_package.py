@@ -204,7 +204,16 @@ def test_a_setting_of_one_side_is_measured_and_named_without_its_secret(desk):
     settings = "--head-env", "SCALE=5", "--head-env", f"API_TOKEN={token}", "--base-setup", "size //= 4"
     setup = "import os; size = 4000 * int(os.environ.get('SCALE', 1))"
     desk.run(
-        "compare", "same", "same", "--setup", setup, "--stmt", "sum(range(size)); None", *settings, *QUICK[2:], expect=1
+        "compare",
+        "same",
+        "same",
+        "--setup",
+        setup,
+        "--stmt",
+        "sum(range(2000, 2000 + size)); None",
+        *settings,
+        *QUICK[2:],
+        expect=1,
     )
     report = report_of(desk)
     assert 10 < report["cases"][0]["ratio"] < 40

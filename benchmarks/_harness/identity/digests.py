@@ -17,7 +17,7 @@ from enum import Enum
 from fractions import Fraction
 from functools import partial
 from operator import attrgetter, itemgetter, methodcaller
-from types import FunctionType, MethodType, ModuleType, NoneType, SimpleNamespace
+from types import FunctionType, MethodType, ModuleType, NoneType, SimpleNamespace, UnionType
 from typing import Any
 
 import numpy as np
@@ -100,6 +100,8 @@ class Describer:
 
 
 def name_of(value: Any) -> str:
+    if isinstance(value, UnionType):
+        return "UnionType"  # Python 3.14 renamed it.
     return str(getattr(value, "__name__", type(value).__name__)).rpartition(".")[2]
 
 

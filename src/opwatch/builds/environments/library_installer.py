@@ -104,7 +104,7 @@ class LibraryInstaller(SourceInstaller):
         code = (
             # The catalogue's adapter restores the names that an old framework needs, as it does in a worker.
             "import sys, types\n"
-            f"sys.modules['catalogue'] = types.SimpleNamespace(__path__=[{str(CATALOGUE)!r}], __spec__=None)\n"
+            f"sys.modules.setdefault('catalogue', types.ModuleType('catalogue')).__path__ = [{str(CATALOGUE)!r}]\n"
             "from catalogue._frameworks import ADAPTERS\n"
             f"ADAPTERS[{self._framework.name!r}].load()\n"
             f"import {self._package} as found\n"
