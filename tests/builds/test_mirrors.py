@@ -153,3 +153,5 @@ def test_a_mirror_holds_branches_tags_and_only_the_pull_requests_that_are_named(
         next_run().resolve("pull/2/head")
     with pytest.raises(OpwatchError, match="Did you mean 'fix/it'"):
         next_run().resolve("fix/ti")
+    with pytest.raises(OpwatchError, match="that pull request is pull/3/head"):
+        next_run().resolve("#3")

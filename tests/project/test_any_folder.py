@@ -43,6 +43,16 @@ def configure(path, **keys):
     return path
 
 
+def test_an_env_dir_that_cannot_be_written_gives_way_to_one_in_the_cache(root, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    assert open_project(root / "asv.conf.json").env_dir == root / "env"
+    # Root may write anywhere, so permissions would not do.
+    monkeypatch.setattr("os.access", lambda path, mode: not Path(path).is_relative_to(root))
+    with writing_in(project := open_project(root / "asv.conf.json")):
+        assert project.env_dir.is_relative_to(tmp_path / "cache")
+    assert (project.results_root, (root / "env").exists()) == (root / "results", False)
+
+
 def folders_of(project):
     return [project.benchmark_dir, project.env_dir, project.results_root, project.html_root, *accepted_files(project)]
 

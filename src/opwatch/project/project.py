@@ -1,6 +1,7 @@
 """A project: an asv config, with its settings validated and its paths resolved."""
 
 import copy
+import hashlib
 import json
 import os
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 from asv.config import Config
 from packaging.utils import canonicalize_name
+from platformdirs import user_cache_path
 
 from ..system.credentials import protect
 from ..system.errors import OpwatchError
@@ -68,6 +70,7 @@ class Project:
             raise OpwatchError(f"`repo` must be the git repository of {self.package}, and not '{self.location}'.")
         for key in FOLDER_KEYS:
             setattr(conf, key, os.path.abspath(self.config_folder / getattr(conf, key)))
+        conf.env_dir = _here_or_in_cache(conf.env_dir)
         if self.framework:
             conf.environment_type = conf.environment_type or "virtualenv"
         self.benchmark_dir = Path(conf.benchmark_dir)
@@ -192,3 +195,11 @@ class Project:
             raise OpwatchError(
                 f"{self.framework.title} needs an NVIDIA GPU, and this machine has none that the driver lists."
             )
+
+
+def _here_or_in_cache(env_dir: str) -> str:
+    """All that it holds can be made again, so it need not be in a checkout that is read-only or another user's."""
+    nearest = next(one for one in (env_dir, *Path(env_dir).parents) if os.path.exists(one))
+    if os.access(nearest, os.W_OK):
+        return env_dir
+    return str(user_cache_path("opwatch") / "projects" / hashlib.sha256(os.fsencode(env_dir)).hexdigest()[:16])

@@ -98,4 +98,8 @@ def _advice_for_unknown(path: Path, name: str) -> str:
         return " The clone is shallow: run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`."
     if hint := did_you_mean(name, git(path, "for-each-ref", "--format=%(refname:short)").split()):
         return hint
-    return f" Try `git fetch origin {shlex.quote(f'{name}:{name}')}`." if git(path, "remote") else ""
+    wanted = f"pull/{name[1:]}/head" if re.fullmatch(r"#\d+", name) else name
+    if git(path, "rev-parse", "--is-bare-repository") == "true":
+        # It is probably our mirror, which fetches by itself.
+        return f" On GitHub, that pull request is {wanted}." if wanted != name else ""
+    return f" Try `git fetch origin {shlex.quote(f'{wanted}:{wanted}')}`." if git(path, "remote") else ""

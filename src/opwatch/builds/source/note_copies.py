@@ -38,7 +38,9 @@ def _start() -> None:
         if not frame or not ((path := os.path.realpath(arguments[0])) + os.sep).startswith(inside):
             return
         # setuptools runs setup.py from a string, so only its globals tell the file.
-        is_own_code = os.path.realpath(frame.f_globals.get("__file__") or checkout + "/-c").startswith(inside)
+        file = os.path.realpath(frame.f_globals.get("__file__") or checkout + "/-c")
+        # Python 3.10's own importer has no file either.
+        is_own_code = file.startswith(inside) and not frame.f_code.co_filename.startswith("<frozen ")
         if _packages(frame, path) if event == "open" else not is_own_code:
             with open(notes, "ab") as stream:
                 stream.write(os.fsencode(path) + b"\0")

@@ -42,7 +42,8 @@ def reuse_build(history: History, commit: str, records: Iterable[Path], folder: 
         except (OSError, ValueError):
             continue
         if _digest(history.files(commit), set(inputs["read"]), set(inputs["unlisted"])) == inputs["digest"]:
-            say(f"{history.label(commit)} needs no build: it differs from {inputs['label']} in nothing that is built")
+            if (label := history.label(commit)) != inputs["label"]:
+                say(f"{label} needs no build: it differs from {inputs['label']} in nothing that is built")
             output = inputs["output"]
             shutil.copytree(record.parent / output, folder / output, symlinks=True, dirs_exist_ok=True)
             shutil.copy(record, folder)
