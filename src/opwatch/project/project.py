@@ -199,7 +199,7 @@ class Project:
 
 def _here_or_in_cache(env_dir: str) -> str:
     """All that it holds can be made again, so it need not be in a checkout that is read-only or another user's."""
-    nearest = next(one for one in (env_dir, *Path(env_dir).parents) if os.path.exists(one))
+    nearest = next(one for one in (Path(env_dir), *Path(env_dir).parents) if os.path.exists(one))
     if os.access(nearest, os.W_OK):
         return env_dir
     return str(user_cache_path("opwatch") / "projects" / hashlib.sha256(os.fsencode(env_dir)).hexdigest()[:16])
