@@ -135,3 +135,14 @@ def test_a_commit_unpacks_like_a_checkout_on_a_python_whose_tarfile_has_no_filte
     unpacked, checked_out = ({one.name: one.lstat().st_mode for one in (tmp_path / to).glob("[!.]*")} for to in "ab")
     assert unpacked == checked_out
     assert (tmp_path / "a/link").read_text() == "words"
+
+
+def test_moving_a_checkout_keeps_the_time_of_a_file_that_was_touched_but_restores_one_that_was_edited(tmp_path):
+    repo, build = Repo(tmp_path / "repo"), tmp_path / "build"
+    old, new = repo.commit(header="same", edited="same", source="old"), repo.commit(source="new")
+    repo.history().check_out(old, build)
+    os.utime(build / "header", (1000, 1000))
+    (build / "edited").write_text("else")
+    repo.history().move_checkout(new, build)
+    assert (build / "header").stat().st_mtime == 1000
+    assert [(build / name).read_text() for name in ("edited", "source")] == ["same", "new"]

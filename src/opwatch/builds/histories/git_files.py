@@ -77,6 +77,8 @@ def _switch(clone: Path, part: Part) -> None:
     if not commits_named(clone, [f"{part.commit}^"]):
         with (clone / ".git/shallow").open("a") as shallow:
             shallow.write(f"{part.commit}\n")
+    # Git would write again each file that a build has only touched, and all that includes it would be compiled.
+    git(clone, "update-index", "-q", "--refresh")
     git(clone, "checkout", "--quiet", "--force", "--detach", part.commit)
     # Some builds check `git submodule status`. This fails for a link that `.gitmodules` does not declare.
     if (clone / ".gitmodules").exists():
