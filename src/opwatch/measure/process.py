@@ -109,18 +109,15 @@ class WorkerProcess:
 
     def stop(self) -> None:
         self._stopped.set()
-        self._kill()
+        self.signal(signal.SIGKILL)
         # Leaving these blocks closes the pipes and the log, and waits for the process.
         with self._process, self._log:
             pass
-
-    def _kill(self) -> None:
-        self.signal(signal.SIGKILL)
 
     def _kill_when_late(self) -> None:
         # This needs a thread, because reading the worker's answer blocks.
         while not self._stopped.wait(0.2):
             if time.monotonic() > self._kill_at:
                 self._timed_out = True
-                self._kill()
+                self.signal(signal.SIGKILL)
                 return

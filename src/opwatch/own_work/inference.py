@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from ..builds.targets import WORKING_TREE, is_version
 from ..project.frameworks import FRAMEWORKS, topmost_framework
-from ..project.location import NIGHTLIES, RELEASES, absolute, local_folder
+from ..project.location import NIGHTLIES, RELEASES, absolute, local_folder, repository_name
 from ..project.nightlies import DAY
 from ..project.source_tree import SourceTree
 from ..system.console import say
@@ -36,7 +36,7 @@ def package_in_repository(code: WorkCode, repo: str, framework: str | None) -> s
     tree = SourceTree(folder) if (folder := local_folder(location, Path())) else None
     if tree and tree.declared_name:
         return framework_or_itself(tree.declared_name)
-    name = canonicalize_name(re.split(r"[/:]", location.rstrip("/").removesuffix(".git"))[-1])
+    name = canonicalize_name(repository_name(location))
     own = [one for one in sorted(code.imports) if distribution_of(one) == name or (tree and tree.has_module(one))]
     if framework and (not own or framework in own):
         return framework

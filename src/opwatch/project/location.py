@@ -46,6 +46,11 @@ def absolute(location: str) -> str:
     return os.path.abspath(folder) if (folder := local_folder(location, Path())) else location
 
 
+def repository_name(location: str) -> str:
+    """The last part of a path or URL, without `.git`."""
+    return re.split("[/:]", location.rstrip("/").removesuffix(".git"))[-1]
+
+
 def git_history_name(owner: str, location: str) -> str:
     """The name of the folders for a git repository's results, site and mirror."""
     location = location.rstrip("/").removesuffix(".git")

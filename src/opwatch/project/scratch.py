@@ -1,7 +1,6 @@
 """The project in the user's cache, for a command that needs only the catalogue and is run outside any project."""
 
 import importlib.util
-import re
 from pathlib import Path
 
 from asv.config import Config
@@ -9,7 +8,7 @@ from platformdirs import user_cache_path
 
 from ..system.files import write_atomically
 from .frameworks import FROM_THE_TOP, SOURCE_BUILD_SECONDS
-from .location import RELEASES, absolute, local_folder
+from .location import RELEASES, absolute, local_folder, repository_name
 from .project import FOLDER_KEYS, Project
 from .scaffold import BENCHMARKS_INIT
 
@@ -35,7 +34,7 @@ def installed_frameworks() -> list[str]:
 def framework_in(repo: str) -> str | None:
     """The framework whose repository this is, by its packages or else by its name."""
     location = absolute(repo)
-    folder, name = local_folder(location, Path()), re.split("[/:]", location.rstrip("/").removesuffix(".git"))[-1]
+    folder, name = local_folder(location, Path()), repository_name(location)
     held = (one for one in FROM_THE_TOP if folder and (folder / one / "__init__.py").is_file())
     return next(held, None) or next((one for one in FROM_THE_TOP if name.lower() in (one, f"py{one}")), None)
 
